@@ -1,0 +1,171 @@
+// Package conf loads and validates Sluice's configuration.
+package conf
+
+import "time"
+
+// Config is the content of sluice.yaml. Paths are absolute once loaded.
+type Config struct {
+	DataDir string `koanf:"data_dir"`
+	NATS    NATS   `koanf:"nats"`
+	HTTP    HTTP   `koanf:"http"`
+	Canal   Canal  `koanf:"canal"`
+	// Path is the file that was read, if any.
+	Path string `koanf:"-"`
+}
+
+// NATS selects the embedded server (Listen) or an external one (URL).
+type NATS struct {
+	Listen      string `koanf:"listen"`
+	URL         string `koanf:"url"`
+	User        string `koanf:"user"`
+	Password    Secret `koanf:"password"`
+	Token       Secret `koanf:"token"`
+	Credentials string `koanf:"credentials"`
+	TLS         TLS    `koanf:"tls"`
+	// Replicas is the number of copies of each stream; 0 means 3 on a cluster and 1 otherwise.
+	Replicas int `koanf:"replicas"`
+}
+
+// HTTP is the listener for health, metrics, the API and the console.
+type HTTP struct {
+	Listen string `koanf:"listen"`
+}
+
+// Canal is the listener for Canal's TCP protocol. It is off unless Listen is set.
+type Canal struct {
+	Listen string `koanf:"listen"`
+}
+
+// TLS names the files of a TLS connection.
+type TLS struct {
+	// Mode, for MySQL alone, is disabled, preferred, required, verify_ca or verify_identity.
+	Mode       string `koanf:"mode"`
+	CA         string `koanf:"ca"`
+	Cert       string `koanf:"cert"`
+	Key        string `koanf:"key"`
+	ServerName string `koanf:"server_name"`
+}
+
+// Secret is text that prints and marshals as "***". Convert it to a string to use it.
+type Secret string
+
+func (Secret) String() string { return "***" }
+
+// MarshalText hides the secret from logs and replies.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Size is a number of bytes, written as 10GiB, 512MB or 1024.
+type Size int64
+
+// Instance is the content of instances/NAME.yaml, with defaults filled in.
+type Instance struct {
+	Name string `koanf:"-"`
+	Path string `koanf:"-"`
+	// Sources holds the one source, under the instance's name, or the members of a group.
+	Sources map[string]Source `koanf:"sources"`
+	Tables  Tables            `koanf:"tables"`
+	Plugins []Plugin          `koanf:"plugins"`
+	Outputs []Output          `koanf:"outputs"`
+	Lookups map[string]Lookup `koanf:"lookups"`
+	Stream  Stream            `koanf:"stream"`
+	History History           `koanf:"history"`
+	// Statements is what to do with DML logged as SQL: halt, publish or skip.
+	Statements string `koanf:"statements"`
+	// OnTableError is what to do with rows that cannot be decoded: halt or skip.
+	OnTableError string `koanf:"on_table_error"`
+	// OriginalSQL adds the text of rows-query events to messages.
+	OriginalSQL bool `koanf:"original_sql"`
+}
+
+// Source is one MySQL or MariaDB server, or a folder of binlog files.
+type Source struct {
+	// Address (host:port), or Dir for file://, and User and Password come from the url key and its siblings.
+	Address  string `koanf:"-"`
+	Dir      string `koanf:"-"`
+	User     string `koanf:"user"`
+	Password Secret `koanf:"password"`
+	TLS      TLS    `koanf:"tls"`
+	// ServerID is the replica id to use; 0 picks one that no other replica has.
+	ServerID uint32 `koanf:"server_id"`
+	Start    Start  `koanf:"start"`
+	// Timeout is how long the server may be silent before Sluice reconnects.
+	Timeout time.Duration `koanf:"timeout"`
+	// SchemaFile holds CREATE statements for the tables as they were at the start position.
+	SchemaFile string `koanf:"schema_file"`
+}
+
+// Start is where the first run begins. Exactly one of At, File, GTID and Time is set.
+type Start struct {
+	At     string    `koanf:"-"` // now, earliest or snapshot
+	File   string    `koanf:"file"`
+	Offset uint64    `koanf:"offset"`
+	GTID   string    `koanf:"gtid"`
+	Time   time.Time `koanf:"time"`
+}
+
+// Tables selects tables by whole-name RE2 patterns, in any letter case.
+type Tables struct {
+	Include []string `koanf:"include"`
+	Exclude []string `koanf:"exclude"`
+}
+
+// Plugin is one step of a chain.
+type Plugin struct {
+	// Use is a stock plugin's name, the path of a .wasm file, or "store:NAME" for a pushed plugin.
+	Use string `koanf:"use"`
+	// SHA256 pins the module's digest.
+	SHA256  string         `koanf:"sha256"`
+	With    map[string]any `koanf:"with"`
+	OnError string         `koanf:"on_error"` // halt, dead_letter or skip
+	Limits  Limits         `koanf:"limits"`
+}
+
+// Limits bounds one copy of a plugin, and one call to it.
+type Limits struct {
+	Memory Size          `koanf:"memory"`
+	Time   time.Duration `koanf:"time"`
+	Output Size          `koanf:"output"`
+}
+
+// Lookup is a parameterised query on the source that plugins may run by name.
+type Lookup struct {
+	SQL     string        `koanf:"sql"`
+	Timeout time.Duration `koanf:"timeout"`
+}
+
+// Output is one rendering of an instance's changes, identified by its Prefix.
+type Output struct {
+	Format    string    `koanf:"format"`
+	Prefix    string    `koanf:"prefix"`
+	Tables    Tables    `koanf:"tables"`
+	Plugins   []Plugin  `koanf:"plugins"`
+	Partition Partition `koanf:"partition"`
+	// RowsPerMessage limits the rows in a message; 0 leaves only MaxMessageBytes.
+	RowsPerMessage  int  `koanf:"rows_per_message"`
+	MaxMessageBytes Size `koanf:"max_message_bytes"`
+	Pack            bool `koanf:"pack"`
+	// CommitRecords adds a record at each commit with the row count per subject.
+	CommitRecords  bool `koanf:"commit_records"`
+	BigintAsString bool `koanf:"bigint_as_string"`
+	NestedJSON     bool `koanf:"nested_json"`
+}
+
+// Partition spreads an output over Count subjects for each table. It is off when Count is 0.
+type Partition struct {
+	Count   int      `koanf:"count"`
+	By      string   `koanf:"by"` // table, key or columns
+	Columns []string `koanf:"columns"`
+}
+
+// Stream bounds an instance's stream.
+type Stream struct {
+	MaxBytes Size          `koanf:"max_bytes"`
+	MaxAge   time.Duration `koanf:"max_age"`
+	WhenFull string        `koanf:"when_full"` // pause or drop
+}
+
+// History says how often the schema history is snapshotted and how long it is kept.
+type History struct {
+	SnapshotEvery int           `koanf:"snapshot_every"` // statements
+	MaxAge        time.Duration `koanf:"max_age"`
+}

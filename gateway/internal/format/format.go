@@ -1,0 +1,62 @@
+// Package format states what an output format must do. Each format is a package of its own.
+package format
+
+import "github.com/sluice-cdc/sluice/gateway/internal/change"
+
+// Message is one encoded message.
+type Message struct {
+	// Subject is the whole subject, partition included.
+	Subject string
+	Data    []byte
+	// Header holds any headers of the format's own. It is never modified.
+	Header map[string][]string
+	// Rows is the number of changes in Data, and First is the Index of the first.
+	Rows  int
+	First uint64
+	// Raw marks a plugin's own bytes, which are neither sealed nor packed.
+	Raw bool
+}
+
+// Buffer collects messages. Their Data may point into Bytes, which is reused once they are published.
+type Buffer struct {
+	Messages []Message
+	Bytes    []byte
+}
+
+// Reset empties the buffer and keeps its memory.
+func (b *Buffer) Reset() {
+	b.Messages, b.Bytes = b.Messages[:0], b.Bytes[:0]
+}
+
+// Needs lists costly inputs that are only prepared for formats that ask.
+type Needs struct {
+	ExecutedGTIDs bool
+	BinaryJSON    bool
+}
+
+// Format encodes the changes of one output. All methods are safe for concurrent use.
+//
+// Which rows share a message, and on which subject, depends on the rows alone and not on
+// file names, offsets or the clock: a replay, even from another server, must cut the same messages.
+type Format interface {
+	Needs() Needs
+	// Table prepares to encode rows of one shape, which is published as the given version.
+	Table(table *change.Table, version int) (TableEncoder, error)
+	// DDL appends the messages for a statement. Version is that of ddl.Table, or 0.
+	DDL(out *Buffer, txn *change.Txn, ddl *change.DDL, version int)
+	// Seal runs on each message that is not Raw, in stream order, just before it is published, and
+	// returns its final bytes. It may modify data. When last is true, txn.Commit and txn.XID are set.
+	Seal(data []byte, txn *change.Txn, place Place) []byte
+}
+
+// Place says where a message stands among those of its transaction in one output.
+type Place struct {
+	First, Last bool
+}
+
+// TableEncoder encodes rows of one shape. It is safe for concurrent use.
+type TableEncoder interface {
+	// Rows appends the messages for rows, whose Raw is nil. A message passes the output's
+	// size limit only when it holds a single change.
+	Rows(out *Buffer, txn *change.Txn, rows *change.Routed) error
+}

@@ -1,0 +1,56 @@
+// Package schema tracks MySQL and MariaDB table definitions through DDL.
+// It is a pure state machine: it does no I/O, and its values never change once made.
+package schema
+
+// Name is a table's name. An empty Table names the database itself.
+type Name struct {
+	Schema string `json:"schema"`
+	Table  string `json:"table"`
+}
+
+func (n Name) String() string {
+	if n.Table == "" {
+		return n.Schema
+	}
+	return n.Schema + "." + n.Table
+}
+
+// Table is one version of a table's definition. DDL makes a new one, so pointers compare versions.
+type Table struct {
+	Name
+	// Columns are in the order of a row event, hidden ones included.
+	Columns []Column `json:"columns,omitempty"`
+	// Key indexes Columns: the primary key, else the first unique NOT NULL index, else nothing.
+	Key []int `json:"key,omitempty"`
+	// PrimaryKey tells whether Key is a declared primary key.
+	PrimaryKey bool `json:"primary_key,omitempty"`
+	// Sequence marks a MariaDB sequence, whose row events are not changes.
+	Sequence bool `json:"sequence,omitempty"`
+	// Unknown says why the definition cannot be trusted. It is empty when it can.
+	Unknown string `json:"unknown,omitempty"`
+}
+
+// Column is one column of a Table.
+type Column struct {
+	Name string `json:"name"`
+	// Type is spelled as information_schema's COLUMN_TYPE: "int unsigned", "enum('a','b')".
+	Type string `json:"type"`
+	// Base is spelled as information_schema's DATA_TYPE: "int", "varchar", "point", "uuid".
+	Base string `json:"base"`
+	// Length is the declared characters, bytes, bits, dimensions or DECIMAL precision.
+	Length int `json:"length,omitempty"`
+	// Scale is the digits after the point, of a DECIMAL or of a time's seconds.
+	Scale    int  `json:"scale,omitempty"`
+	Unsigned bool `json:"unsigned,omitempty"`
+	Nullable bool `json:"nullable,omitempty"`
+	// Charset is set on text, ENUM and SET columns. The three-byte UTF-8 is always "utf8mb3".
+	Charset string `json:"charset,omitempty"`
+	// Labels are the members of an ENUM or SET, in UTF-8.
+	Labels     []string `json:"labels,omitempty"`
+	Generated  bool     `json:"generated,omitempty"`
+	Compressed bool     `json:"compressed,omitempty"`
+	// Hidden marks a column that row events carry and no SELECT lists. It is never published.
+	Hidden bool `json:"hidden,omitempty"`
+	// RowEnd marks the end of a system-versioned row's period: rows where it has passed are history.
+	RowEnd bool `json:"row_end,omitempty"`
+}
