@@ -31,11 +31,6 @@ type HTTP struct {
 	Listen string `koanf:"listen"`
 }
 
-// Canal is the listener for Canal's TCP protocol. It is off unless Listen is set.
-type Canal struct {
-	Listen string `koanf:"listen"`
-}
-
 // TLS names the files of a TLS connection.
 type TLS struct {
 	// Mode, for MySQL alone, is disabled, preferred, required, verify_ca or verify_identity.
@@ -148,6 +143,10 @@ type Output struct {
 	CommitRecords  bool `koanf:"commit_records"`
 	BigintAsString bool `koanf:"bigint_as_string"`
 	NestedJSON     bool `koanf:"nested_json"`
+	// TimeZone is where Canal's formats print TIMESTAMP values: an IANA name or +08:00. The default is UTC.
+	TimeZone string      `koanf:"time_zone"`
+	Canal    CanalOutput `koanf:"canal"`
+	Kafka    Kafka       `koanf:"kafka"`
 }
 
 // Partition spreads an output over Count subjects for each table. It is off when Count is 0.

@@ -1,0 +1,61 @@
+package conf
+
+// Canal is the listener for Canal's TCP protocol. It is off unless Listen is set.
+type Canal struct {
+	Listen string `koanf:"listen"`
+	// User, if set, is the only name that may log in.
+	User     string `koanf:"user"`
+	Password Secret `koanf:"password"`
+	// PasswordHash replaces Password. It is Canal's canal.passwd: SHA1(SHA1(password)) in hex.
+	PasswordHash Secret `koanf:"password_hash"`
+	// AllowAnonymous permits listening beyond loopback without a password.
+	AllowAnonymous bool `koanf:"allow_anonymous"`
+	// ZooKeeper, as host:port,host:port[/chroot], is where to announce the running server.
+	ZooKeeper string `koanf:"zookeeper"`
+	// Advertise is the host or host:port to announce; the default is the listener's address.
+	Advertise string `koanf:"advertise"`
+	// Metrics adds Canal's metric names to /metrics.
+	Metrics bool `koanf:"metrics"`
+}
+
+// CanalOutput holds the settings of the canal-json and canal-proto formats. Rules keep Canal's syntax.
+type CanalOutput struct {
+	// GTID puts the executed GTID set in each entry, as Canal's gtidon does.
+	GTID bool `koanf:"gtid"`
+
+	Topic           string `koanf:"topic"`
+	DynamicTopic    string `koanf:"dynamic_topic"`
+	Partition       int    `koanf:"partition"`
+	Partitions      int    `koanf:"partitions"`
+	TopicPartitions string `koanf:"topic_partitions"`
+	PartitionHash   string `koanf:"partition_hash"`
+	// HashWithoutDatabase is Canal's database.hash = false.
+	HashWithoutDatabase bool `koanf:"hash_without_database"`
+
+	// BatchMode says what a TCP client's fetch size counts: memsize (units of MemUnit bytes) or itemsize (entries).
+	BatchMode string `koanf:"batch_mode"`
+	MemUnit   Size   `koanf:"mem_unit"`
+	// DDLIsolation gives TCP clients each DDL entry in a batch of its own.
+	DDLIsolation bool `koanf:"ddl_isolation"`
+	// ThinTransactions withholds most transaction begins and ends from TCP clients.
+	ThinTransactions bool `koanf:"thin_transactions"`
+	// Clients gives the first filter of client ids that hold the stream from the start, before they connect.
+	Clients map[string]string `koanf:"clients"`
+}
+
+// Kafka relays an output to Kafka. It is off unless Brokers is set.
+type Kafka struct {
+	Brokers []string `koanf:"brokers"`
+	// Topic receives the messages for which the format names no topic.
+	Topic string `koanf:"topic"`
+	// Compression is none, gzip, snappy, lz4 or zstd.
+	Compression     string `koanf:"compression"`
+	MaxMessageBytes Size   `koanf:"max_message_bytes"`
+	// SASL is plain, scram-sha-256 or scram-sha-512.
+	SASL     string `koanf:"sasl"`
+	User     string `koanf:"user"`
+	Password Secret `koanf:"password"`
+	// UseTLS turns TLS on. Setting any key of TLS does so too.
+	UseTLS bool `koanf:"use_tls"`
+	TLS    TLS  `koanf:"tls"`
+}
