@@ -1,0 +1,172 @@
+// Package binlog reads the binlog's own structures: events, positions and GTID sets. It does no I/O.
+package binlog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+)
+
+// Sizes of an event's fixed parts, and the most that a server will log in one event.
+const (
+	HeaderSize   = 19
+	MaxEventSize = 1<<30 + 1<<20
+	checksumSize = 4
+)
+
+const (
+	artificialFlag = 0x20
+	ignorableFlag  = 0x80
+)
+
+// ErrMalformed is the cause of every error about an event that cannot be read.
+var ErrMalformed = errors.New("malformed binlog event")
+
+// Event is one event. Body points into the reader's buffer and lasts until the next event is read.
+type Event struct {
+	Type     replication.EventType
+	Seconds  uint32
+	ServerID uint32
+	Size     uint32
+	// End holds the low 32 bits of the offset after the event, or 0 if the server left it out.
+	End   uint32
+	flags uint16
+	Body  []byte
+}
+
+// Size reads an event's whole size from its header.
+func Size(header []byte) (int, error) {
+	size := binary.LittleEndian.Uint32(header[9:])
+	if size < HeaderSize || size > MaxEventSize {
+		return 0, fmt.Errorf("%w: it claims %d bytes", ErrMalformed, size)
+	}
+	return int(size), nil
+}
+
+// Parse splits raw into header and body. With checksum set it verifies and drops the checksum.
+func Parse(raw []byte, checksum bool) (Event, error) {
+	if len(raw) < HeaderSize {
+		return Event{}, fmt.Errorf("%w: %d bytes", ErrMalformed, len(raw))
+	}
+	e := Event{
+		Seconds:  binary.LittleEndian.Uint32(raw),
+		Type:     replication.EventType(raw[4]),
+		ServerID: binary.LittleEndian.Uint32(raw[5:]),
+		Size:     binary.LittleEndian.Uint32(raw[9:]),
+		End:      binary.LittleEndian.Uint32(raw[13:]),
+		flags:    binary.LittleEndian.Uint16(raw[17:]),
+		Body:     raw[HeaderSize:],
+	}
+	// A format description says for itself whether it has a checksum, and servers alter it after summing it.
+	if !checksum || e.Type == replication.FORMAT_DESCRIPTION_EVENT {
+		return e, nil
+	}
+	end := len(raw) - checksumSize
+	if end < HeaderSize || crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
+		return Event{}, fmt.Errorf("%w: wrong checksum", ErrMalformed)
+	}
+	e.Body = raw[HeaderSize:end]
+	return e, nil
+}
+
+// Artificial reports whether the server made the event up, so that it is in no file.
+func (e *Event) Artificial() bool { return e.flags&artificialFlag != 0 }
+
+// Ignorable reports whether a reader that does not know the event's type may skip it.
+func (e *Event) Ignorable() bool { return e.flags&ignorableFlag != 0 }
+
+// Format is what a file's first event says of the file.
+type Format struct {
+	ServerVersion string
+	MariaDB       bool
+	Checksum      bool
+}
+
+// ParseFormat reads a format description event.
+func ParseFormat(body []byte) (Format, error) {
+	const versionStart, versionEnd = 2, 52
+	if len(body) < versionEnd+1+checksumSize {
+		return Format{}, fmt.Errorf("%w: short format description", ErrMalformed)
+	}
+	version, _, _ := bytes.Cut(body[versionStart:versionEnd], []byte{0})
+	return Format{
+		ServerVersion: string(version),
+		MariaDB:       bytes.Contains(version, []byte("MariaDB")),
+		Checksum:      body[len(body)-checksumSize-1] == 1,
+	}, nil
+}
+
+// ParseRotate reads where a rotate event says the binlog goes on.
+func ParseRotate(body []byte) (Point, error) {
+	if len(body) <= 8 {
+		return Point{}, fmt.Errorf("%w: short rotate", ErrMalformed)
+	}
+	return Point{File: string(body[8:]), Offset: binary.LittleEndian.Uint64(body)}, nil
+}
+
+// ParsePreviousGTIDs reads the event that lists the GTIDs of all earlier files, on either server.
+func ParsePreviousGTIDs(e *Event) (GTIDSet, error) {
+	if e.Type == replication.PREVIOUS_GTIDS_EVENT {
+		set, err := mysql.DecodeMysqlGTIDSet(e.Body)
+		if err != nil {
+			return GTIDSet{}, fmt.Errorf("%w: previous GTIDs: %w", ErrMalformed, err)
+		}
+		return fromLibrary(set), nil
+	}
+	var set GTIDSet
+	f := fields{rest: e.Body}
+	// A domain is listed once for each server that wrote to it, the latest last.
+	for count := f.uint(4) & (1<<28 - 1); count > 0 && !f.short; count-- {
+		set.Add(fmt.Sprintf("%d-%d-%d", f.uint(4), f.uint(4), f.uint(8)))
+	}
+	return set, f.err("GTID list")
+}
+
+// fields reads little-endian fields. Past the end it gives zeros and remembers that it did.
+type fields struct {
+	rest  []byte
+	short bool
+}
+
+func (f *fields) bytes(n int) []byte {
+	if n < 0 || n > len(f.rest) {
+		f.rest, f.short = nil, true
+		return nil
+	}
+	taken := f.rest[:n]
+	f.rest = f.rest[n:]
+	return taken
+}
+
+func (f *fields) uint(size int) (value uint64) {
+	for i, b := range f.bytes(size) {
+		value |= uint64(b) << (8 * i)
+	}
+	return value
+}
+
+// packed reads the protocol's length-encoded integer.
+func (f *fields) packed() uint64 {
+	switch first := f.uint(1); first {
+	case 252:
+		return f.uint(2)
+	case 253:
+		return f.uint(3)
+	case 254:
+		return f.uint(8)
+	default:
+		return first
+	}
+}
+
+func (f *fields) err(what string) error {
+	if f.short {
+		return fmt.Errorf("%w: short %s", ErrMalformed, what)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package binlog
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+)
+
+// Opening is what the GTID event at the head of a transaction says. Anonymous ones have no GTID.
+type Opening struct {
+	GTID string
+	// Time is the commit time on the server where the transaction first ran.
+	Time                          time.Time
+	SequenceNumber, LastCommitted int64
+	// Begins is set when the event also stands for BEGIN, as on MariaDB.
+	Begins bool
+}
+
+// ParseOpening reads any of the GTID events.
+func ParseOpening(e *Event) (Opening, error) {
+	switch e.Type {
+	case replication.MARIADB_GTID_EVENT:
+		return parseMariaDBOpening(e)
+	case replication.GTID_TAGGED_LOG_EVENT:
+		return parseTaggedOpening(e)
+	default:
+		return parseMySQLOpening(e)
+	}
+}
+
+func parseMySQLOpening(e *Event) (Opening, error) {
+	const timestampSize, hasOriginal = 7, 1 << 55
+	o := Opening{Time: time.Unix(int64(e.Seconds), 0)}
+	f := fields{rest: e.Body}
+	f.bytes(1)
+	id, number := f.bytes(16), f.uint(8)
+	if len(f.rest) > 0 {
+		f.bytes(1)
+		o.LastCommitted, o.SequenceNumber = int64(f.uint(8)), int64(f.uint(8))
+	}
+	if len(f.rest) >= timestampSize {
+		micros := f.uint(timestampSize)
+		if micros&hasOriginal != 0 {
+			micros = f.uint(timestampSize)
+		}
+		if micros != 0 { // unknown when the first server was too old to record it
+			o.Time = time.UnixMicro(int64(micros))
+		}
+	}
+	if !f.short && e.Type == replication.GTID_EVENT {
+		o.GTID = formatGTID(id, "", number)
+	}
+	return o, f.err("GTID")
+}
+
+func parseTaggedOpening(e *Event) (o Opening, err error) {
+	defer func() {
+		if recover() != nil { // the library indexes without checking
+			err = fmt.Errorf("%w: short tagged GTID", ErrMalformed)
+		}
+	}()
+	var tagged replication.GtidTaggedLogEvent
+	if err := tagged.Decode(e.Body); err != nil {
+		return o, fmt.Errorf("%w: tagged GTID: %w", ErrMalformed, err)
+	}
+	return Opening{
+		GTID:           formatGTID(tagged.SID, tagged.Tag.String(), uint64(tagged.GNO)),
+		Time:           time.UnixMicro(int64(cmp.Or(tagged.OriginalCommitTimestamp, tagged.ImmediateCommitTimestamp))),
+		SequenceNumber: tagged.SequenceNumber,
+		LastCommitted:  tagged.LastCommitted,
+	}, nil
+}
+
+func parseMariaDBOpening(e *Event) (Opening, error) {
+	const standalone = 1
+	f := fields{rest: e.Body}
+	number, domain, flags := f.uint(8), f.uint(4), f.uint(1)
+	gtid := append(strconv.AppendUint(make([]byte, 0, 48), domain, 10), '-')
+	gtid = append(strconv.AppendUint(gtid, uint64(e.ServerID), 10), '-')
+	return Opening{
+		GTID:   string(strconv.AppendUint(gtid, number, 10)),
+		Time:   time.Unix(int64(e.Seconds), 0),
+		Begins: flags&standalone == 0,
+	}, f.err("GTID")
+}
+
+func formatGTID(id []byte, tag string, number uint64) string {
+	text := make([]byte, 0, 96)
+	for _, size := range [...]int{4, 2, 2, 2, 6} {
+		text, id = append(hex.AppendEncode(text, id[:size]), '-'), id[size:]
+	}
+	text[len(text)-1] = ':'
+	if tag != "" {
+		text = append(append(text, tag...), ':')
+	}
+	return string(strconv.AppendUint(text, number, 10))
+}
+
+// ParseXAPrepare reads the event that ends the first phase of an XA transaction, or its only one.
+// The id is spelled as servers spell it in XA COMMIT.
+func ParseXAPrepare(body []byte) (id string, onePhase bool, err error) {
+	f := fields{rest: body}
+	onePhase = f.uint(1) != 0
+	format, globalSize, branchSize := int32(f.uint(4)), f.uint(4), f.uint(4)
+	id = fmt.Sprintf("X'%x',X'%x',%d", f.bytes(int(globalSize)), f.bytes(int(branchSize)), format)
+	return id, onePhase, f.err("XA prepare")
+}
+
+// ParsePayload returns the events inside a transaction payload, and whether zstd compressed them.
+func ParsePayload(body []byte) (events []byte, compressed bool, err error) {
+	const endOfFields, compressionField, zstd, none = 0, 2, 0, 255
+	f := fields{rest: body}
+	algorithm := uint64(none)
+	for field := f.packed(); field != endOfFields; field = f.packed() {
+		value := fields{rest: f.bytes(int(f.packed()))}
+		if field == compressionField {
+			algorithm = value.packed()
+		}
+	}
+	if algorithm != zstd && algorithm != none {
+		return nil, false, fmt.Errorf("%w: unknown compression %d", ErrMalformed, algorithm)
+	}
+	return f.rest, algorithm == zstd, f.err("transaction payload")
+}

@@ -1,0 +1,127 @@
+package binlog
+
+import (
+	"bytes"
+	"compress/zlib"
+	"fmt"
+	"io"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+)
+
+// Query is a statement as the binlog holds it. Its slices point into the event's Body.
+type Query struct {
+	ThreadID  uint32
+	ErrorCode uint16
+	Schema    []byte
+	// SQL is in the character set of the client that sent it.
+	SQL    []byte
+	status []byte
+}
+
+// ParseQuery reads a query event, plain or compressed, or the query of a LOAD DATA.
+func ParseQuery(e *Event) (Query, error) {
+	const loadFieldsSize = 13
+	f := fields{rest: e.Body}
+	q := Query{ThreadID: uint32(f.uint(4))}
+	f.bytes(4)
+	schemaSize := f.uint(1)
+	q.ErrorCode = uint16(f.uint(2))
+	statusSize := f.uint(2)
+	if e.Type == replication.EXECUTE_LOAD_QUERY_EVENT {
+		f.bytes(loadFieldsSize)
+	}
+	q.status, q.Schema = f.bytes(int(statusSize)), f.bytes(int(schemaSize))
+	f.bytes(1)
+	q.SQL = f.rest
+	if e.Type == replication.MARIADB_QUERY_COMPRESSED_EVENT {
+		f.bytes(int(f.uint(1) & 7))
+		var err error
+		if q.SQL, err = inflate(f.rest); err != nil {
+			return q, fmt.Errorf("%w: compressed query: %w", ErrMalformed, err)
+		}
+	}
+	return q, f.err("query")
+}
+
+func inflate(data []byte) ([]byte, error) {
+	r, err := zlib.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(r, MaxEventSize))
+}
+
+// Session holds the settings that a statement ran under. Collations are the server's ids, 0 if not logged.
+type Session struct {
+	SQLMode                                               uint64
+	ClientCollation, ConnectionCollation, ServerCollation uint16
+	UTF8MB4Collation                                      uint16
+	// Options are the session's option bits; MariaDB keeps explicit_defaults_for_timestamp there.
+	Options uint32
+	// ExplicitTimestampDefaults is MySQL's explicit_defaults_for_timestamp, logged only where it matters.
+	ExplicitTimestampDefaults *bool
+	// Undecided marks the first half of an ALTER that MariaDB logs in two phases, and the rollback of one.
+	Undecided bool
+}
+
+// The status variables of a query event.
+const (
+	statusOptions           = 0
+	statusSQLMode           = 1
+	statusCharset           = 4
+	statusTimeZone          = 5
+	statusCatalog           = 6
+	statusInvoker           = 11
+	statusUpdatedSchemas    = 12
+	statusExplicitTimestamp = 16
+	statusUTF8MB4Collation  = 18
+	statusGTIDFlags         = 130
+)
+
+// skippedStatus gives the size of each fixed-size status variable that Sluice has no use for.
+var skippedStatus = map[uint64]int{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 17: 8, 19: 1, 20: 1, 128: 3, 129: 8}
+
+// Session reads the status variables. Like the servers, it stops at the first that it does not know.
+func (q *Query) Session() Session {
+	const startAlter, rollbackAlter = 2, 8
+	var s Session
+	for f := (fields{rest: q.status}); len(f.rest) > 0; {
+		switch code := f.uint(1); code {
+		case statusOptions:
+			s.Options = uint32(f.uint(4))
+		case statusSQLMode:
+			s.SQLMode = f.uint(8)
+		case statusCharset:
+			s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(f.uint(2)), uint16(f.uint(2)), uint16(f.uint(2))
+		case statusTimeZone, statusCatalog:
+			f.bytes(int(f.uint(1)))
+		case statusInvoker:
+			f.bytes(int(f.uint(1)))
+			f.bytes(int(f.uint(1)))
+		case statusUpdatedSchemas:
+			skipUpdatedSchemas(&f)
+		case statusExplicitTimestamp:
+			s.ExplicitTimestampDefaults = new(f.uint(1) != 0)
+		case statusUTF8MB4Collation:
+			s.UTF8MB4Collation = uint16(f.uint(2))
+		case statusGTIDFlags:
+			s.Undecided = f.uint(1)&(startAlter|rollbackAlter) != 0
+			return s
+		default:
+			size, known := skippedStatus[code]
+			if !known {
+				return s
+			}
+			f.bytes(size)
+		}
+	}
+	return s
+}
+
+func skipUpdatedSchemas(f *fields) {
+	const tooManyToList = 254
+	for count := f.uint(1); count > 0 && count != tooManyToList; count-- {
+		f.bytes(bytes.IndexByte(f.rest, 0) + 1)
+	}
+}

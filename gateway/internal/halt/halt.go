@@ -1,0 +1,21 @@
+// Package halt marks the errors that retrying cannot mend.
+package halt
+
+import (
+	"errors"
+	"fmt"
+)
+
+type reason struct{ error }
+
+func (r reason) Unwrap() error { return r.error }
+
+// Errorf returns an error that halts an instance. It should name the cause and the way out.
+func Errorf(format string, args ...any) error {
+	return reason{fmt.Errorf(format, args...)}
+}
+
+// Is reports whether err halts an instance. Any other error is retried.
+func Is(err error) bool {
+	return errors.As(err, new(reason))
+}
