@@ -1,0 +1,196 @@
+package decode
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/bits"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/binjson"
+	"github.com/sluice-cdc/sluice/gateway/internal/charset"
+	"github.com/sluice-cdc/sluice/gateway/internal/sqltext"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+var (
+	errLabel  = errors.New("a value has no label in the table's definition")
+	errLength = errors.New("a value is longer than its type allows")
+	errVector = errors.New("a VECTOR is malformed")
+)
+
+// converter appends the flat form of a value, given its logged bytes without their length.
+type converter func(dst, raw []byte) ([]byte, error)
+
+// column reads one column of a row image.
+type column struct {
+	// A value is size bytes long, unless it begins with a length of prefix bytes.
+	size, prefix int
+	convert      converter
+	hidden, json bool
+}
+
+// newColumn prepares to read a column. Its definition must agree with the table map.
+func newColumn(def *schema.Column, got *logged, options Options) (c column, ok bool) {
+	t := sqlTypes[def.Base]
+	c = column{size: t.size, hidden: def.Hidden, convert: appendBytes}
+	switch t.logged {
+	case typeTiny, typeShort, typeInt24, typeLong, typeLongLong:
+		c.convert = appendSigned
+		if def.Unsigned {
+			c.convert = appendUnsigned
+		}
+	case typeYear:
+		c.convert = appendYear
+	case typeBit:
+		c.size, c.convert = bitmapSize(got.length), appendBits
+	case typeDecimal:
+		precision, scale := got.length, got.scale
+		c.size = sqltext.DecimalSize(precision, scale)
+		c.convert = func(dst, raw []byte) ([]byte, error) { return sqltext.AppendDecimal(dst, raw, precision, scale) }
+	case typeDate:
+		c.convert = appendDate
+	case typeTime, typeDateTime, typeTimestamp:
+		if def.Scale < 0 || def.Scale > sqltext.MaxScale {
+			return c, false
+		}
+		c.size, c.convert = temporal(got, def.Scale)
+	case typeEnum:
+		c.size, c.convert = got.length, labelsOf(def).appendEnum
+	case typeSet:
+		c.size, c.convert = got.length, labelsOf(def).appendSet
+	case typeChar, typeVarchar, typeBlob:
+		c.prefix, c.convert = lengthSize(got), stringConverter(def, got)
+	case typeJSON:
+		c.prefix, c.json, c.convert = got.length, true, binjson.MySQL.Append
+		if options.MySQL57 {
+			c.convert = binjson.MySQL57.Append
+		}
+	case typeGeometry:
+		c.prefix = got.length
+	case typeVector:
+		c.prefix, c.convert = got.length, appendVector
+	}
+	return c, c.size > 0 || c.prefix > 0
+}
+
+// lengthSize returns the bytes in the length of a string.
+func lengthSize(got *logged) int {
+	switch {
+	case got.code == typeBlob:
+		return got.length
+	case got.length > 255, got.length == 255 && got.compressed:
+		return 2
+	}
+	return 1
+}
+
+func stringConverter(def *schema.Column, got *logged) converter {
+	convert := converter(appendBytes)
+	switch def.Base {
+	case "binary":
+		convert = zeroPadded(got.length)
+	case "uuid":
+		convert = fixedBinary(16, appendUUID)
+	case "inet6":
+		convert = fixedBinary(16, appendINET6)
+	case "inet4":
+		convert = fixedBinary(4, appendINET4)
+	default:
+		if set, ok := charset.Lookup(def.Charset); ok && sqlTypes[def.Base].kind == abi.Text {
+			convert = func(dst, raw []byte) ([]byte, error) { return set.AppendUTF8(dst, raw), nil }
+		}
+	}
+	if got.compressed {
+		return decompressing(convert)
+	}
+	return convert
+}
+
+// span returns where the value at the front of src starts and ends. The end may be past that of src.
+func (c *column) span(src []byte) (start, end int) {
+	switch {
+	case c.prefix == 0:
+		return 0, c.size
+	case len(src) < c.prefix:
+		return c.prefix, c.prefix
+	}
+	return c.prefix, c.prefix + int(min(littleEndian(src[:c.prefix]), 1<<31-8))
+}
+
+func appendBytes(dst, raw []byte) ([]byte, error) { return append(dst, raw...), nil }
+
+func appendUnsigned(dst, raw []byte) ([]byte, error) {
+	return binary.LittleEndian.AppendUint64(dst, littleEndian(raw)), nil
+}
+
+func appendSigned(dst, raw []byte) ([]byte, error) {
+	return binary.LittleEndian.AppendUint64(dst, uint64(signed(raw))), nil
+}
+
+func signed(raw []byte) int64 {
+	spare := uint(64-8*len(raw)) & 63
+	return int64(littleEndian(raw)<<spare) >> spare
+}
+
+func appendBits(dst, raw []byte) ([]byte, error) {
+	return binary.LittleEndian.AppendUint64(dst, bigEndian(raw)), nil
+}
+
+func appendYear(dst, raw []byte) ([]byte, error) {
+	year := uint64(raw[0])
+	if year != 0 {
+		year += 1900
+	}
+	return binary.LittleEndian.AppendUint64(dst, year), nil
+}
+
+func appendVector(dst, raw []byte) ([]byte, error) {
+	if len(raw)%4 != 0 {
+		return dst, errVector
+	}
+	return append(dst, raw...), nil
+}
+
+// zeroPadded puts back the trailing zeros that the binlog leaves off.
+func zeroPadded(size int) converter {
+	return func(dst, raw []byte) ([]byte, error) {
+		if len(raw) > size {
+			return dst, errLength
+		}
+		return append(append(dst, raw...), make([]byte, size-len(raw))...), nil
+	}
+}
+
+type labels [][]byte
+
+func labelsOf(def *schema.Column) labels {
+	all := make(labels, len(def.Labels))
+	for i, label := range def.Labels {
+		all[i] = charset.UTF8.AppendUTF8(nil, []byte(label))
+	}
+	return all
+}
+
+func (l labels) appendEnum(dst, raw []byte) ([]byte, error) {
+	switch number := littleEndian(raw); {
+	case number == 0: // what a lenient sql_mode stores for a wrong label
+		return dst, nil
+	case number <= uint64(len(l)):
+		return append(dst, l[number-1]...), nil
+	}
+	return dst, errLabel
+}
+
+func (l labels) appendSet(dst, raw []byte) ([]byte, error) {
+	members := littleEndian(raw)
+	if bits.Len64(members) > len(l) {
+		return dst, errLabel
+	}
+	for start := len(dst); members != 0; members &= members - 1 {
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		dst = append(dst, l[bits.TrailingZeros64(members)]...)
+	}
+	return dst, nil
+}

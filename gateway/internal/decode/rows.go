@@ -1,0 +1,80 @@
+package decode
+
+import (
+	"errors"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+var errRowsEvent = errors.New("a rows event is malformed")
+
+// Rows is a rows event, or a run of whole changes from one.
+type Rows struct {
+	TableID uint64
+	Op      abi.Op
+	// EndsStatement marks a statement's last rows event, after which its table maps lapse.
+	EndsStatement bool
+	// Data holds the row images. It may be replaced by a copy, or cut where Measure says.
+	Data []byte
+	// Bitmaps says which columns the images have. It may be replaced by a copy.
+	Bitmaps []byte
+
+	columns int
+	partial bool
+}
+
+type rowsType struct {
+	op                         abi.Op
+	extra, partial, compressed bool
+}
+
+var rowsTypes = [256]rowsType{
+	replication.WRITE_ROWS_EVENTv1:        {op: abi.Insert},
+	replication.UPDATE_ROWS_EVENTv1:       {op: abi.Update},
+	replication.DELETE_ROWS_EVENTv1:       {op: abi.Delete},
+	replication.WRITE_ROWS_EVENTv2:        {op: abi.Insert, extra: true},
+	replication.UPDATE_ROWS_EVENTv2:       {op: abi.Update, extra: true},
+	replication.DELETE_ROWS_EVENTv2:       {op: abi.Delete, extra: true},
+	replication.PARTIAL_UPDATE_ROWS_EVENT: {op: abi.Update, extra: true, partial: true},
+
+	// MariaDB's compressed events, in version 1 and then version 2.
+	166: {op: abi.Insert, compressed: true},
+	167: {op: abi.Update, compressed: true},
+	168: {op: abi.Delete, compressed: true},
+	169: {op: abi.Insert, compressed: true, extra: true},
+	170: {op: abi.Update, compressed: true, extra: true},
+	171: {op: abi.Delete, compressed: true, extra: true},
+}
+
+// IsRows reports whether events of a type carry rows.
+func IsRows(eventType byte) bool { return rowsTypes[eventType].op != 0 }
+
+// ParseRows reads a rows event's header. Data and Bitmaps point into body,
+// except that the Data of a compressed event is newly made.
+func ParseRows(eventType byte, body []byte) (Rows, error) {
+	t := rowsTypes[eventType]
+	r := reader{rest: body}
+	rows := Rows{TableID: r.fixed(6), Op: t.op, partial: t.partial}
+	rows.EndsStatement = r.fixed(2)&replication.RowsEventStmtEndFlag != 0
+	if t.extra {
+		r.bytes(r.fixed(2) - 2) // the length counts itself
+	}
+	rows.columns = int(min(r.number(), maxColumns+1))
+	size := bitmapSize(rows.columns)
+	if t.op == abi.Update {
+		size *= 2
+	}
+	rows.Bitmaps = r.bytes(uint64(size))
+	rows.Data = r.rest
+	if r.short || t.op == 0 || rows.columns > maxColumns {
+		return Rows{}, errRowsEvent
+	}
+	if t.compressed {
+		var err error
+		rows.Data, err = inflate(rows.Data)
+		return rows, err
+	}
+	return rows, nil
+}

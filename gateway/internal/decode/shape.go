@@ -1,0 +1,43 @@
+// Package decode turns the rows events of a binlog into flat rows.
+//
+// Its functions take an event's body: what follows the 19-byte header, without the checksum.
+// No error quotes a value.
+package decode
+
+import (
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// Shape returns the shape of a table's decoded rows, which lack its hidden columns.
+func Shape(table *schema.Table) *change.Table {
+	shape := &change.Table{Table: abi.Table{Schema: table.Schema, Name: table.Table}, Origin: table}
+	places := make([]int, len(table.Columns))
+	for i := range table.Columns {
+		column := &table.Columns[i]
+		if column.Hidden {
+			continue
+		}
+		places[i] = len(shape.Columns)
+		shape.From = append(shape.From, i)
+		shape.Columns = append(shape.Columns, abi.Column{Name: column.Name, Type: column.Type, Kind: kindOf(column), Nullable: column.Nullable})
+	}
+	for _, i := range table.Key {
+		if !table.Columns[i].Hidden {
+			shape.Key = append(shape.Key, places[i])
+		}
+	}
+	return shape
+}
+
+func kindOf(column *schema.Column) abi.Kind {
+	kind := sqlTypes[column.Base].kind
+	switch {
+	case kind == abi.Int && column.Unsigned:
+		return abi.Uint
+	case kind == 0: // New refuses such a column
+		return abi.Bytes
+	}
+	return kind
+}

@@ -1,0 +1,109 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// maxColumns is above what any server allows: 4096, and MariaDB's hidden ones.
+const maxColumns = 8192
+
+var errTableMap = errors.New("a table map event is malformed")
+
+// TableMap is a table map event: how the rows events that follow it lay out one table's columns.
+type TableMap struct {
+	ID   uint64
+	Name schema.Name
+
+	types, metadata, nullable, optional []byte
+}
+
+// ParseTableMap reads a table map event and keeps nothing of body.
+// A type that Sluice does not know is no error here, since the table may not be wanted.
+func ParseTableMap(body []byte) (*TableMap, error) {
+	r := reader{rest: bytes.Clone(body)}
+	name := func() string {
+		text := r.bytes(r.fixed(1))
+		r.bytes(1)
+		return string(text)
+	}
+	m := &TableMap{ID: r.fixed(6)}
+	r.bytes(2) // flags
+	m.Name.Schema = name()
+	m.Name.Table = name()
+	m.types = r.field()
+	m.metadata = r.field()
+	m.nullable = r.bytes(uint64(bitmapSize(len(m.types))))
+	m.optional = r.rest
+	if r.short || len(m.types) == 0 || len(m.types) > maxColumns {
+		return nil, errTableMap
+	}
+	return m, nil
+}
+
+// logged is what a table map says of one column.
+type logged struct {
+	code byte // old and compressed types are given as the plain ones, with a flag
+	// length is the bytes in a CHAR, VARCHAR, ENUM or SET, the bytes in the
+	// length of a BLOB, the bits in a BIT, or the digits in a DECIMAL.
+	length, scale             int
+	nullable, old, compressed bool
+
+	// The rest comes from optional metadata, and is zero where there is none.
+	name              string
+	signed, unsigned  bool
+	collation         uint16
+	labels            [][]byte
+	shape, dimensions int
+}
+
+// columns reads the types and their metadata.
+func (m *TableMap) columns() ([]logged, error) {
+	r := reader{rest: m.metadata}
+	columns := make([]logged, len(m.types))
+	for i, code := range m.types {
+		c := &columns[i]
+		c.code, c.nullable = code, bit(m.nullable, i)
+		c.readMetadata(&r)
+		if typeNames[c.code] == "" {
+			return nil, &unknownTypeError{i + 1, c.code}
+		}
+	}
+	if r.short || r.more() {
+		return nil, errTableMap
+	}
+	return columns, nil
+}
+
+func (c *logged) readMetadata(r *reader) {
+	next := func() int { return int(r.fixed(1)) }
+	switch c.code {
+	case typeFloat, typeDouble, typeBlob, typeJSON, typeGeometry, typeVector:
+		c.length = next()
+	case typeTime, typeDateTime, typeTimestamp:
+		c.scale = next()
+	case typeOldTime:
+		c.code, c.old = typeTime, true
+	case typeOldDateTime:
+		c.code, c.old = typeDateTime, true
+	case typeOldTimestamp:
+		c.code, c.old = typeTimestamp, true
+	case typeDecimal:
+		c.length = next()
+		c.scale = next()
+	case typeBit:
+		c.length = next()
+		c.length += 8 * next()
+	case typeVarchar:
+		c.length = int(r.fixed(2))
+	case typeCompressedVarchar: // its length counts a header byte
+		c.code, c.compressed, c.length = typeVarchar, true, int(r.fixed(2))-1
+	case typeCompressedBlob:
+		c.code, c.compressed, c.length = typeBlob, true, next()
+	case typeChar: // also ENUM and SET; two bits of the real type hold the top of the length, inverted
+		real := next()
+		c.code, c.length = byte(real|0x30), (^real&0x30)<<4|next()
+	}
+}

@@ -1,0 +1,64 @@
+// Package jsonformat writes Sluice's own JSON message, which docs/messages.md describes.
+package jsonformat
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+)
+
+type jsonFormat struct{ output conf.Output }
+
+// New returns the json format for an output. It also has the method SnapshotPhase.
+func New(output conf.Output) format.Format { return &jsonFormat{output} }
+
+func (*jsonFormat) Needs() format.Needs { return format.Needs{} }
+
+// Seal marks the last message of a transaction. "true" is a byte shorter than "false",
+// so the envelope before it moves up by one, and the rows after it stay where they are.
+func (*jsonFormat) Seal(data []byte, _ *change.Txn, place format.Place) []byte {
+	if !place.Last {
+		return data
+	}
+	// Quotes inside strings are escaped, and no earlier key ends this way.
+	before, after, _ := bytes.Cut(data, []byte(`last":`))
+	if !bytes.HasPrefix(after, []byte("false")) {
+		return data
+	}
+	copy(data[1:], before)
+	copy(data[1+len(before):], `last":true`)
+	return data[1:]
+}
+
+// SnapshotPhase appends the messages that begin or end a table's snapshot, one for each partition.
+func (f *jsonFormat) SnapshotPhase(out *format.Buffer, txn *change.Txn, table *change.Table, version int, phase string) {
+	data := appendTable([]byte(`{"op":"snapshot"`), nameOf(table), originOf(table), table, version)
+	data = appendText(append(appendTxn(data, txn, 0), `,"phase":`...), phase)
+	f.broadcast(out, f.subjectOf(nameOf(table)), append(data, '}'))
+}
+
+// broadcast appends a message for every partition. Each has its own bytes, since Seal changes them.
+func (f *jsonFormat) broadcast(out *format.Buffer, base string, data []byte) {
+	for _, subject := range f.subjects(base) {
+		start := len(out.Bytes)
+		out.Bytes = append(out.Bytes, data...)
+		out.Messages = append(out.Messages, format.Message{Subject: subject, Data: out.Bytes[start:len(out.Bytes):len(out.Bytes)]})
+	}
+}
+
+// subjects returns the subject of each partition, or base alone.
+func (f *jsonFormat) subjects(base string) []string {
+	if f.output.Partition.Count == 0 {
+		return []string{base}
+	}
+	subjects := make([]string, f.output.Partition.Count)
+	for n := range subjects {
+		subjects[n] = partitionSubject(base, n)
+	}
+	return subjects
+}
+
+func partitionSubject(base string, n int) string { return base + "." + strconv.Itoa(n) }
