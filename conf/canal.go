@@ -2,7 +2,7 @@ package conf
 
 // Canal is the listener for Canal's TCP protocol. It is off unless Listen is set.
 type Canal struct {
-	Listen string `koanf:"listen"`
+	Listen string `koanf:"listen" conf:"listen"`
 	// User, if set, is the only name that may log in.
 	User     string `koanf:"user"`
 	Password Secret `koanf:"password"`
@@ -33,7 +33,7 @@ type CanalOutput struct {
 	HashWithoutDatabase bool `koanf:"hash_without_database"`
 
 	// BatchMode says what a TCP client's fetch size counts: memsize (units of MemUnit bytes) or itemsize (entries).
-	BatchMode string `koanf:"batch_mode"`
+	BatchMode string `koanf:"batch_mode" oneof:"memsize itemsize"`
 	MemUnit   Size   `koanf:"mem_unit"`
 	// DDLIsolation gives TCP clients each DDL entry in a batch of its own.
 	DDLIsolation bool `koanf:"ddl_isolation"`
@@ -49,10 +49,10 @@ type Kafka struct {
 	// Topic receives the messages for which the format names no topic.
 	Topic string `koanf:"topic"`
 	// Compression is none, gzip, snappy, lz4 or zstd.
-	Compression     string `koanf:"compression"`
+	Compression     string `koanf:"compression" oneof:"none gzip snappy lz4 zstd"`
 	MaxMessageBytes Size   `koanf:"max_message_bytes"`
 	// SASL is plain, scram-sha-256 or scram-sha-512.
-	SASL     string `koanf:"sasl"`
+	SASL     string `koanf:"sasl" oneof:"plain scram-sha-256 scram-sha-512"`
 	User     string `koanf:"user"`
 	Password Secret `koanf:"password"`
 	// UseTLS turns TLS on. Setting any key of TLS does so too.

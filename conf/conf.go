@@ -1,26 +1,36 @@
 // Package conf loads and validates Sluice's configuration.
+//
+// The structs are the schema: a field with a koanf tag is a key. A oneof tag lists its choices, and
+// a conf tag marks a path on the host ("path"), a plugin ("module") or an address to bind ("listen").
 package conf
 
-import "time"
+import (
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
 
 // Config is the content of sluice.yaml. Paths are absolute once loaded.
 type Config struct {
-	DataDir string `koanf:"data_dir"`
+	DataDir string `koanf:"data_dir" conf:"path"`
 	NATS    NATS   `koanf:"nats"`
 	HTTP    HTTP   `koanf:"http"`
 	Canal   Canal  `koanf:"canal"`
 	// Path is the file that was read, if any.
 	Path string `koanf:"-"`
+
+	// defaults is the block that instances inherit. It is read anew for each, with any files it names.
+	defaults *yaml.Node
 }
 
 // NATS selects the embedded server (Listen) or an external one (URL).
 type NATS struct {
-	Listen      string `koanf:"listen"`
+	Listen      string `koanf:"listen" conf:"listen"`
 	URL         string `koanf:"url"`
 	User        string `koanf:"user"`
 	Password    Secret `koanf:"password"`
 	Token       Secret `koanf:"token"`
-	Credentials string `koanf:"credentials"`
+	Credentials string `koanf:"credentials" conf:"path"`
 	TLS         TLS    `koanf:"tls"`
 	// Replicas is the number of copies of each stream; 0 means 3 on a cluster and 1 otherwise.
 	Replicas int `koanf:"replicas"`
@@ -28,16 +38,16 @@ type NATS struct {
 
 // HTTP is the listener for health, metrics, the API and the console.
 type HTTP struct {
-	Listen string `koanf:"listen"`
+	Listen string `koanf:"listen" conf:"listen"`
 }
 
 // TLS names the files of a TLS connection.
 type TLS struct {
 	// Mode, for MySQL alone, is disabled, preferred, required, verify_ca or verify_identity.
-	Mode       string `koanf:"mode"`
-	CA         string `koanf:"ca"`
-	Cert       string `koanf:"cert"`
-	Key        string `koanf:"key"`
+	Mode       string `koanf:"mode" oneof:"disabled preferred required verify_ca verify_identity"`
+	CA         string `koanf:"ca" conf:"path"`
+	Cert       string `koanf:"cert" conf:"path"`
+	Key        string `koanf:"key" conf:"path"`
 	ServerName string `koanf:"server_name"`
 }
 
@@ -57,7 +67,7 @@ type Instance struct {
 	Name string `koanf:"-"`
 	Path string `koanf:"-"`
 	// Sources holds the one source, under the instance's name, or the members of a group.
-	Sources map[string]Source `koanf:"sources"`
+	Sources map[string]Source `koanf:"-"`
 	Tables  Tables            `koanf:"tables"`
 	Plugins []Plugin          `koanf:"plugins"`
 	Outputs []Output          `koanf:"outputs"`
@@ -65,9 +75,9 @@ type Instance struct {
 	Stream  Stream            `koanf:"stream"`
 	History History           `koanf:"history"`
 	// Statements is what to do with DML logged as SQL: halt, publish or skip.
-	Statements string `koanf:"statements"`
+	Statements string `koanf:"statements" oneof:"halt publish skip"`
 	// OnTableError is what to do with rows that cannot be decoded: halt or skip.
-	OnTableError string `koanf:"on_table_error"`
+	OnTableError string `koanf:"on_table_error" oneof:"halt skip"`
 	// OriginalSQL adds the text of rows-query events to messages.
 	OriginalSQL bool `koanf:"original_sql"`
 }
@@ -86,7 +96,7 @@ type Source struct {
 	// Timeout is how long the server may be silent before Sluice reconnects.
 	Timeout time.Duration `koanf:"timeout"`
 	// SchemaFile holds CREATE statements for the tables as they were at the start position.
-	SchemaFile string `koanf:"schema_file"`
+	SchemaFile string `koanf:"schema_file" conf:"path"`
 }
 
 // Start is where the first run begins. Exactly one of At, File, GTID and Time is set.
@@ -107,11 +117,11 @@ type Tables struct {
 // Plugin is one step of a chain.
 type Plugin struct {
 	// Use is a stock plugin's name, the path of a .wasm file, or "store:NAME" for a pushed plugin.
-	Use string `koanf:"use"`
+	Use string `koanf:"use" conf:"module"`
 	// SHA256 pins the module's digest.
 	SHA256  string         `koanf:"sha256"`
 	With    map[string]any `koanf:"with"`
-	OnError string         `koanf:"on_error"` // halt, dead_letter or skip
+	OnError string         `koanf:"on_error" oneof:"halt dead_letter skip"`
 	Limits  Limits         `koanf:"limits"`
 }
 
@@ -130,7 +140,7 @@ type Lookup struct {
 
 // Output is one rendering of an instance's changes, identified by its Prefix.
 type Output struct {
-	Format    string    `koanf:"format"`
+	Format    string    `koanf:"format" oneof:"json canal-json canal-proto"`
 	Prefix    string    `koanf:"prefix"`
 	Tables    Tables    `koanf:"tables"`
 	Plugins   []Plugin  `koanf:"plugins"`
@@ -152,7 +162,7 @@ type Output struct {
 // Partition spreads an output over Count subjects for each table. It is off when Count is 0.
 type Partition struct {
 	Count   int      `koanf:"count"`
-	By      string   `koanf:"by"` // table, key or columns
+	By      string   `koanf:"by" oneof:"table key columns"`
 	Columns []string `koanf:"columns"`
 }
 
@@ -160,7 +170,7 @@ type Partition struct {
 type Stream struct {
 	MaxBytes Size          `koanf:"max_bytes"`
 	MaxAge   time.Duration `koanf:"max_age"`
-	WhenFull string        `koanf:"when_full"` // pause or drop
+	WhenFull string        `koanf:"when_full" oneof:"pause drop"`
 }
 
 // History says how often the schema history is snapshotted and how long it is kept.

@@ -1,0 +1,87 @@
+package conf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const maxFileBytes = 1 << 20
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", path)
+	}
+	return text, err
+}
+
+// parse returns the root of the one YAML document in text. Nodes keep their lines, for errors,
+// and their spelling, so that a password such as 007 or 1e3 is not read as a number.
+func parse(name string, text []byte) (*yaml.Node, error) {
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", name)
+	}
+	root := &yaml.Node{Kind: yaml.MappingNode}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: %s", name, explainSyntax(err, text))
+		case isNull(document.Content[0]):
+		case root.Line > 0:
+			return nil, fmt.Errorf("%s:%d: a second YAML document begins here; a file holds one", name, document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+var tabIndent = regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`)
+
+func explainSyntax(err error, text []byte) string {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	switch tab := tabIndent.FindIndex(text); {
+	case tab != nil:
+		return fmt.Sprintf("line %d is indented with a tab; YAML needs spaces", bytes.Count(text[:tab[0]], []byte("\n"))+1)
+	case strings.Contains(message, "unknown anchor"):
+		// The parser would quote the value, which may be a password.
+		return "a value begins with * but names no anchor; put it in 'single quotes'"
+	case strings.Contains(message, "UTF-8"):
+		return "the text is not UTF-8; save the file as UTF-8"
+	case strings.Contains(message, "unknown escape"):
+		return message + "; put a value that has backslashes in 'single quotes'"
+	case strings.Contains(message, "cannot start any token"):
+		return message + "; put a value that begins with @, % or ` in 'single quotes'"
+	}
+	return message
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+func scalarNode(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+}
+
+// nestedNode is a document that sets one dotted key.
+func nestedNode(key, value string) *yaml.Node {
+	first, rest, nested := strings.Cut(key, ".")
+	inner := scalarNode(value)
+	if nested {
+		inner = nestedNode(rest, value)
+	}
+	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalarNode(first), inner}}
+}
