@@ -1,0 +1,87 @@
+// Package mysqlconn opens connections to a source and explains why it cannot.
+package mysqlconn
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/client"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+// Dial logs in and sets the session to utf8mb4 and UTC. The context bounds only the login.
+// Each later read and write fails after src.Timeout of silence, unless an option changes that.
+func Dial(ctx context.Context, src conf.Source, options ...client.Option) (*client.Conn, error) {
+	config, err := tlsConfig(src)
+	if err != nil {
+		return nil, permanent("%v", err)
+	}
+	conn, err := connect(ctx, src, config, options)
+	if err != nil && config != nil && !insistsOnTLS(src.TLS) && lacksTLS(err) {
+		conn, err = connect(ctx, src, nil, options)
+	}
+	if ctx.Err() != nil && err != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		return nil, explain(src, err)
+	}
+	return conn, nil
+}
+
+// lacksTLS reports whether the server offers no TLS, or none that Go still speaks.
+// go-mysql gives these errors no type.
+func lacksTLS(err error) bool {
+	text := err.Error()
+	return strings.Contains(text, "does not support TLS") ||
+		strings.Contains(text, "writeAuthHandshake") && (strings.Contains(text, "tls: ") || strings.HasSuffix(text, "EOF"))
+}
+
+func connect(ctx context.Context, src conf.Source, config *tls.Config, options []client.Option) (*client.Conn, error) {
+	if src.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, src.Timeout)
+		defer cancel()
+	}
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", src.Address)
+	if err != nil {
+		return nil, err
+	}
+	stopWatching := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	conn, err := logIn(ctx, socket, src, config, options)
+	if !stopWatching() {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func logIn(ctx context.Context, socket net.Conn, src conf.Source, config *tls.Config, options []client.Option) (conn *client.Conn, err error) {
+	defer func() {
+		// go-mysql indexes the server's greeting without checking its length.
+		if recover() != nil {
+			conn, err = nil, errNotMySQL
+		}
+	}()
+	configure := func(c *client.Conn) error {
+		c.ReadTimeout, c.WriteTimeout = src.Timeout, src.Timeout
+		c.SetTLSConfig(config)
+		c.SetAttributes(map[string]string{"program_name": "sluice"})
+		return c.SetCollation("utf8mb4_general_ci") // the one that all supported servers know
+	}
+	dial := func(context.Context, string, string) (net.Conn, error) { return socket, nil }
+	conn, err = client.ConnectWithDialer(ctx, "tcp", src.Address, src.User, string(src.Password), "", dial,
+		append([]client.Option{configure}, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	// A server may be set to ignore the character set that the handshake asks for.
+	_, err = conn.Execute("SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1")
+	return conn, err
+}

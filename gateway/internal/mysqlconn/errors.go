@@ -1,0 +1,78 @@
+package mysqlconn
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+// Server errors that go-mysql has no name for.
+const (
+	errAccountLocked           = 3118
+	errSecureTransportRequired = 3159
+	errMariaDBAccountLocked    = 4151
+)
+
+var errNotMySQL = errors.New("the reply is not MySQL's protocol")
+
+type permanentError string
+
+func (e permanentError) Error() string { return string(e) }
+
+func permanent(format string, args ...any) error { return permanentError(fmt.Sprintf(format, args...)) }
+
+// Permanent reports whether an error from Dial needs a person to mend it, as a wrong password does.
+// Other errors, such as a server that is down, may pass by themselves.
+func Permanent(err error) bool {
+	_, ok := errors.AsType[permanentError](err)
+	return ok
+}
+
+func explain(src conf.Source, err error) error {
+	if refusal, ok := errors.AsType[*mysql.MyError](err); ok {
+		return explainRefusal(src, refusal)
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return permanent("the certificate of MySQL at %s is not trusted (%v): check source.tls.ca and server_name", src.Address, untrusted.Err)
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
+		return fmt.Errorf("cannot reach MySQL at %s: %w", src.Address, network.Err)
+	}
+	switch text := err.Error(); {
+	case errors.Is(err, context.DeadlineExceeded) || strings.Contains(text, "i/o timeout"):
+		return fmt.Errorf("MySQL at %s did not answer within %v", src.Address, src.Timeout)
+	case strings.Contains(text, "does not support TLS"):
+		return permanent("MySQL at %s does not offer TLS: turn it on there, or set source.tls.mode to preferred", src.Address)
+	case errors.Is(err, errNotMySQL) || strings.Contains(text, "invalid protocol version") || strings.Contains(text, "invalid sequence"):
+		return permanent("%s does not speak MySQL's classic protocol: check the port, which is usually 3306", src.Address)
+	case strings.Contains(text, "auth plugin"):
+		return permanent("cannot log in to MySQL at %s (%v): give the account caching_sha2_password or mysql_native_password", src.Address, err)
+	}
+	return fmt.Errorf("connect to MySQL at %s: %w", src.Address, err)
+}
+
+func explainRefusal(src conf.Source, refusal *mysql.MyError) error {
+	var fix string
+	switch refusal.Code {
+	case mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
+		fix = "check the user and password, the account's host, and whether it requires TLS"
+	case mysql.ER_HOST_NOT_PRIVILEGED:
+		fix = "create the account for this host"
+	case mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN:
+		fix = "set a new password with ALTER USER ... IDENTIFIED BY ... PASSWORD EXPIRE NEVER"
+	case errAccountLocked, errMariaDBAccountLocked:
+		fix = "run ALTER USER ... ACCOUNT UNLOCK"
+	case errSecureTransportRequired:
+		fix = "set source.tls.mode to required"
+	default:
+		return fmt.Errorf("MySQL at %s refused the connection: %w", src.Address, refusal)
+	}
+	return permanent("MySQL at %s refused the login (%s): %s", src.Address, refusal.Message, fix)
+}
