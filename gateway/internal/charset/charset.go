@@ -4,6 +4,8 @@
 // the server lets through and UTF-8 forbids, becomes U+FFFD.
 package charset
 
+//go:generate go test -run TestGenerateTables -generate
+
 import (
 	"encoding/binary"
 	"strings"
@@ -37,6 +39,9 @@ func index() map[string]*Charset {
 	for name, characters := range singleByteSets {
 		add(&Charset{name, 1, newSingleByte(characters).convert})
 	}
+	for _, set := range multiByteSets {
+		add(&Charset{set.name, set.maxLen, set.convert})
+	}
 	sets["utf8"] = sets["utf8mb3"]
 	return sets
 }
@@ -45,6 +50,18 @@ func index() map[string]*Charset {
 func Lookup(name string) (*Charset, bool) {
 	set, ok := byName[strings.ToLower(name)]
 	return set, ok
+}
+
+// OfCollation names the character set of a collation id that means the same on every server that has it.
+func OfCollation(id uint16) (name string, ok bool) {
+	for name, ranges := range collations {
+		for ; len(ranges) > 0; ranges = ranges[2:] {
+			if id >= ranges[0] && id <= ranges[1] {
+				return name, true
+			}
+		}
+	}
+	return "", false
 }
 
 // AppendUTF8 appends src, converted. What it appends is valid UTF-8 whatever src holds.

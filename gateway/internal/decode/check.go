@@ -56,12 +56,30 @@ func difference(def *schema.Column, got *logged) string {
 		return "a signed number"
 	case t.kind == abi.Int && got.unsigned && !def.Unsigned:
 		return "an unsigned number"
+	case otherCharset(def, got) != "":
+		return "character set " + otherCharset(def, got)
 	case got.labels != nil && len(got.labels) != len(def.Labels):
 		return fmt.Sprintf("%d labels", len(got.labels))
 	case got.nullable != def.Nullable && nullabilityIsDeclared(def):
 		return map[bool]string{true: "a column that may be NULL", false: "a NOT NULL column"}[got.nullable]
 	}
 	return ""
+}
+
+// otherCharset returns the character set that the binlog gives a string, if the definition has another.
+func otherCharset(def *schema.Column, got *logged) string {
+	name, ok := charset.OfCollation(got.collation)
+	if !ok || got.code == typeEnum || got.code == typeSet { // labels are UTF-8 already
+		return ""
+	}
+	want := "binary"
+	if set, ok := charset.Lookup(def.Charset); ok && isText(sqlTypes[def.Base]) {
+		want = set.Name
+	}
+	if name == want {
+		return ""
+	}
+	return name
 }
 
 // nullabilityIsDeclared is false where the server decides it, by settings that the binlog may not show.
