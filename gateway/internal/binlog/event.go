@@ -22,6 +22,8 @@ const (
 const (
 	artificialFlag = 0x20
 	ignorableFlag  = 0x80
+	// unsummedFlag is Sluice's own, on the events that it makes up.
+	unsummedFlag = 0x8000
 )
 
 // ErrMalformed is the cause of every error about an event that cannot be read.
@@ -63,7 +65,7 @@ func Parse(raw []byte, checksum bool) (Event, error) {
 		Body:     raw[HeaderSize:],
 	}
 	// A format description says for itself whether it has a checksum, and servers alter it after summing it.
-	if !checksum || e.Type == replication.FORMAT_DESCRIPTION_EVENT {
+	if !checksum || e.Type == replication.FORMAT_DESCRIPTION_EVENT || e.flags&unsummedFlag != 0 {
 		return e, nil
 	}
 	end := len(raw) - checksumSize
@@ -79,6 +81,21 @@ func (e *Event) Artificial() bool { return e.flags&artificialFlag != 0 }
 
 // Ignorable reports whether a reader that does not know the event's type may skip it.
 func (e *Event) Ignorable() bool { return e.flags&ignorableFlag != 0 }
+
+// ArtificialRotate makes the event with which a dump announces where it starts.
+func ArtificialRotate(to Point) []byte {
+	return append(binary.LittleEndian.AppendUint64(artificial(replication.ROTATE_EVENT), to.Offset), to.File...)
+}
+
+// Heartbeat makes the event with which a dump says that it has nothing more to send.
+func Heartbeat() []byte { return artificial(replication.HEARTBEAT_EVENT) }
+
+func artificial(kind replication.EventType) []byte {
+	header := make([]byte, HeaderSize)
+	header[4] = byte(kind)
+	binary.LittleEndian.PutUint16(header[17:], artificialFlag|unsummedFlag)
+	return header
+}
 
 // Format is what a file's first event says of the file.
 type Format struct {

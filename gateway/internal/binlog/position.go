@@ -43,6 +43,8 @@ type Step struct {
 	To   Point
 	GTID string
 	Time time.Time // zero outside a transaction
+	// CommitOffset is where the commit event begins, if the transaction has one of its own.
+	CommitOffset uint64
 	// Prepared and Resolved name the XA transaction that the step prepared, or committed or rolled back.
 	Prepared, Resolved string
 }

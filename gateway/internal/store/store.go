@@ -1,0 +1,195 @@
+// Package store keeps Sluice's own state in JetStream, where every gateway finds it.
+package store
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+)
+
+const (
+	stateBucket  = "SLUICE_state"
+	objectBucket = "SLUICE_objects"
+
+	formatVersion = 1
+	// maxInlineSize keeps values well inside any server's message limit. Larger ones become objects.
+	maxInlineSize = 48 << 10
+)
+
+// ErrNotFound is returned for a key or module that is not stored.
+var ErrNotFound = errors.New("not stored")
+
+// Store holds JSON values of any size under dotted keys, and plugin modules under their digests.
+type Store struct {
+	KV      jetstream.KeyValue
+	objects jetstream.ObjectStore
+}
+
+type envelope struct {
+	Format int             `json:"format"`
+	Value  json.RawMessage `json:"value,omitempty"`
+	// Object names the gzipped value, when it is too large to stand here.
+	Object string `json:"object,omitempty"`
+}
+
+// Open opens the buckets, and creates them if this is the first gateway.
+func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, error) {
+	kv, err := js.KeyValue(ctx, stateBucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		kv, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: stateBucket, Replicas: replicas})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", stateBucket, err)
+	}
+	objects, err := OpenObjects(ctx, js, objectBucket, replicas)
+	return &Store{KV: kv, objects: objects}, err
+}
+
+// OpenObjects opens an object store, and creates it if need be.
+func OpenObjects(ctx context.Context, js jetstream.JetStream, bucket string, replicas int) (jetstream.ObjectStore, error) {
+	objects, err := js.ObjectStore(ctx, bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		objects, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Replicas: replicas})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open object store %s: %w", bucket, err)
+	}
+	return objects, nil
+}
+
+// CheckFormat refuses what a newer version of Sluice stored.
+func CheckFormat(what string, found, known int) error {
+	if found > known {
+		return halt.Errorf("%s has format %d, and this version of Sluice reads up to %d: upgrade Sluice", what, found, known)
+	}
+	return nil
+}
+
+// Put stores value under key.
+func (s *Store) Put(ctx context.Context, key string, value any) error {
+	data, err := s.seal(ctx, key, value)
+	if err == nil {
+		_, err = s.KV.Put(ctx, key, data)
+	}
+	if err != nil {
+		return fmt.Errorf("store %s: %w", key, err)
+	}
+	return nil
+}
+
+func (s *Store) seal(ctx context.Context, key string, value any) ([]byte, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) <= maxInlineSize {
+		return json.Marshal(envelope{Format: formatVersion, Value: data})
+	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	if _, err := w.Write(data); err != nil {
+		return nil, err
+	}
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
+	if _, err := s.objects.PutBytes(ctx, key, packed.Bytes()); err != nil {
+		return nil, err
+	}
+	return json.Marshal(envelope{Format: formatVersion, Object: key})
+}
+
+// Get reads the value under key into value.
+func (s *Store) Get(ctx context.Context, key string, value any) error {
+	e, err := s.envelope(ctx, key)
+	if err == nil && e.Object != "" {
+		err = s.getObject(ctx, e.Object, value)
+	} else if err == nil {
+		err = json.Unmarshal(e.Value, value)
+	}
+	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrObjectNotFound) {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", key, err)
+	}
+	return nil
+}
+
+func (s *Store) envelope(ctx context.Context, key string) (e envelope, err error) {
+	entry, err := s.KV.Get(ctx, key)
+	if err != nil {
+		return e, err
+	}
+	if err := json.Unmarshal(entry.Value(), &e); err != nil {
+		return e, err
+	}
+	return e, CheckFormat("it", e.Format, formatVersion)
+}
+
+func (s *Store) getObject(ctx context.Context, name string, value any) error {
+	packed, err := s.objects.GetBytes(ctx, name)
+	if err != nil {
+		return err
+	}
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return err
+	}
+	return json.NewDecoder(r).Decode(value)
+}
+
+// Delete removes a key, if it is there.
+func (s *Store) Delete(ctx context.Context, key string) error {
+	e, err := s.envelope(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil
+	}
+	if err == nil && e.Object != "" {
+		err = s.objects.Delete(ctx, e.Object)
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+		return fmt.Errorf("delete %s: %w", key, err)
+	}
+	return s.KV.Purge(ctx, key)
+}
+
+// Digest returns a module's SHA-256 in hex.
+func Digest(module []byte) string {
+	sum := sha256.Sum256(module)
+	return hex.EncodeToString(sum[:])
+}
+
+// PutModule stores a plugin module under its digest.
+func (s *Store) PutModule(ctx context.Context, module []byte) error {
+	name := "module." + Digest(module)
+	_, err := s.objects.GetInfo(ctx, name)
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		_, err = s.objects.PutBytes(ctx, name, module)
+	}
+	if err != nil {
+		return fmt.Errorf("store %s: %w", name, err)
+	}
+	return nil
+}
+
+// Module returns the plugin module with the given digest.
+func (s *Store) Module(ctx context.Context, digest string) ([]byte, error) {
+	module, err := s.objects.GetBytes(ctx, "module."+digest)
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read module %s: %w", digest, err)
+	}
+	return module, nil
+}

@@ -1,0 +1,94 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+)
+
+const objectTimeout = 5 * time.Minute
+
+// oversized keeps the payloads that are too large for a message. An object's name begins with
+// its message's sequence, so that trimming knows when it may go.
+type oversized struct {
+	js       jetstream.JetStream
+	bucket   string
+	replicas int
+}
+
+// pointer is the payload of a message that stands for an object.
+type pointer struct {
+	Object struct {
+		Bucket string `json:"bucket"`
+		Name   string `json:"name"`
+		Size   int    `json:"size"`
+	} `json:"object"`
+}
+
+func (w *Writer) sendOversized(m *Message) error {
+	// The server would give up on a batch left open during a long upload.
+	if w.batch.count > 0 {
+		if err := w.checkpoint(); err != nil {
+			return err
+		}
+	}
+	var p pointer
+	p.Object.Bucket, p.Object.Size = w.objects.bucket, len(m.Data)
+	p.Object.Name = fmt.Sprintf("%d-%.16s", w.batch.last+1, store.Digest(m.Data))
+	if err := w.objects.put(w.failure, p.Object.Name, m.Data); err != nil {
+		return fmt.Errorf("store a payload of %d bytes: %w", len(m.Data), err)
+	}
+	w.count(int64(len(m.Data)))
+	small := *m
+	small.Header = map[string][]string{ObjectHeader: {p.Object.Name}}
+	maps.Copy(small.Header, m.Header)
+	var err error
+	if small.Data, err = json.Marshal(p); err != nil {
+		return err
+	}
+	return w.send(&small)
+}
+
+func (o *oversized) put(ctx context.Context, name string, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	objects, err := store.OpenObjects(ctx, o.js, o.bucket, o.replicas)
+	if err == nil {
+		_, err = objects.PutBytes(ctx, name, data)
+	}
+	return err
+}
+
+// list returns no store and no objects for an instance that never had one.
+func (o *oversized) list(ctx context.Context) (jetstream.ObjectStore, []*jetstream.ObjectInfo, error) {
+	objects, err := o.js.ObjectStore(ctx, o.bucket)
+	var infos []*jetstream.ObjectInfo
+	if err == nil {
+		infos, err = objects.List(ctx)
+	}
+	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrNoObjectsFound) {
+		err = nil
+	}
+	return objects, infos, err
+}
+
+// trim deletes the objects of messages before first, and returns the size of the others.
+func (o *oversized) trim(ctx context.Context, first uint64) (size int64, err error) {
+	objects, infos, err := o.list(ctx)
+	for _, info := range infos {
+		var sequence uint64
+		if _, unnumbered := fmt.Sscanf(info.Name, "%d-", &sequence); unnumbered != nil || sequence >= first {
+			size += int64(info.Size)
+		} else if err := objects.Delete(ctx, info.Name); err != nil {
+			return 0, err
+		}
+	}
+	return size, err
+}

@@ -1,0 +1,73 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+)
+
+// backstopMargin keeps the server's limit above Sluice's: a stream at the server's limit would refuse checkpoints too.
+const backstopMargin = 64 << 20
+
+const (
+	subjectOverlap      jetstream.ErrorCode = 10065
+	storageExceeded     jetstream.ErrorCode = 10047
+	noPeersForPlacement jetstream.ErrorCode = 10005
+)
+
+// Settings is what the configuration says of a stream.
+type Settings struct {
+	Prefixes []string
+	Limits   conf.Stream
+}
+
+// provision creates the stream or brings it in line, leaving alone what an operator may tune.
+func provision(ctx context.Context, js jetstream.JetStream, instance string, replicas int, s Settings) (jetstream.Stream, error) {
+	subjects := []string{LogSubject(instance, ">")}
+	for _, prefix := range s.Prefixes {
+		subjects = append(subjects, prefix+".>")
+	}
+	config := jetstream.StreamConfig{Name: Name(instance), Storage: jetstream.FileStorage, Replicas: replicas}
+	apply := js.CreateStream
+	existing, err := js.Stream(ctx, config.Name)
+	if err == nil {
+		config, apply = existing.CachedInfo().Config, js.UpdateStream
+	} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, fmt.Errorf("open stream %s: %w", config.Name, err)
+	}
+	// Lowering the server's limit under what is stored would make it drop messages that consumers still need.
+	backstop := int64(s.Limits.MaxBytes) + backstopMargin
+	if existing != nil && int64(existing.CachedInfo().State.Bytes) > int64(s.Limits.MaxBytes) {
+		backstop = max(backstop, config.MaxBytes)
+	}
+	if slices.Equal(config.Subjects, subjects) && config.MaxBytes == backstop && config.AllowBatchPublish {
+		return existing, nil
+	}
+	config.Subjects, config.MaxBytes = subjects, backstop
+	config.Discard, config.AllowBatchPublish, config.AllowDirect = jetstream.DiscardNew, true, false
+	stream, err := apply(ctx, config)
+	if err != nil {
+		return nil, explain(config.Name, err)
+	}
+	return stream, nil
+}
+
+func explain(name string, err error) error {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		switch refusal.ErrorCode {
+		case subjectOverlap:
+			return halt.Errorf("another stream already holds subjects of %s: choose another prefix for the output, or delete that stream", name)
+		case storageExceeded:
+			return halt.Errorf("NATS has no room to reserve for %s: lower stream.max_bytes, or raise the server's max_file_store", name)
+		case noPeersForPlacement:
+			return fmt.Errorf("set up stream %s (are nats.replicas servers up, each with room for stream.max_bytes?): %w", name, err)
+		}
+	}
+	return fmt.Errorf("set up stream %s: %w", name, err)
+}

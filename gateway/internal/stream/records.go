@@ -1,0 +1,78 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+)
+
+const (
+	formatVersion  = 1
+	fenceKind      = "fence"
+	checkpointKind = "checkpoint"
+)
+
+// record is a fence, or with Cursors a checkpoint.
+type record struct {
+	Format int    `json:"format"`
+	Epoch  uint64 `json:"epoch"`
+	// Written counts all the bytes that the stream had been given before this checkpoint.
+	Written int64                     `json:"written,omitempty"`
+	Cursors map[string]*cursor.Cursor `json:"cursors,omitempty"`
+
+	// sequence is 0 when there is no such record.
+	sequence uint64
+	stored   time.Time
+}
+
+// log reads the gateway's own records.
+type log struct {
+	stream   jetstream.Stream
+	instance string
+}
+
+func (l log) newest(ctx context.Context, kind string) (record, error) {
+	return readRecord(l.stream.GetLastMsgForSubject(ctx, LogSubject(l.instance, kind)))
+}
+
+// checkpointFrom returns the first checkpoint at or after a sequence.
+func (l log) checkpointFrom(ctx context.Context, sequence uint64) (record, error) {
+	return readRecord(l.stream.GetMsg(ctx, sequence, jetstream.WithGetMsgSubject(LogSubject(l.instance, checkpointKind))))
+}
+
+func readRecord(msg *jetstream.RawStreamMsg, err error) (record, error) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return record{}, nil
+	}
+	if err != nil {
+		return record{}, fmt.Errorf("read the stream's records: %w", err)
+	}
+	what := fmt.Sprintf("message %d (%s)", msg.Sequence, msg.Subject)
+	r := record{sequence: msg.Sequence, stored: msg.Time}
+	err = json.Unmarshal(msg.Data, &r)
+	if newer := store.CheckFormat(what, r.Format, formatVersion); newer != nil {
+		return r, newer
+	}
+	if err != nil || r.Format == 0 {
+		return r, halt.Errorf("%s was not written by Sluice: delete it, and keep other publishers off these subjects", what)
+	}
+	return r, nil
+}
+
+// Cursors returns the cursors of an instance's newest checkpoint, without disturbing its writer.
+func Cursors(ctx context.Context, js jetstream.JetStream, instance string) (map[string]*cursor.Cursor, error) {
+	s, err := js.Stream(ctx, Name(instance))
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", Name(instance), err)
+	}
+	checkpoint, err := log{s, instance}.newest(ctx, checkpointKind)
+	return checkpoint.Cursors, err
+}

@@ -1,0 +1,131 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+)
+
+// powerCutReach is how far back from a stream's end a power cut can lose messages: the longest
+// default sync interval, and a margin. An older gap is an operator's doing and is left alone.
+const powerCutReach = 3 * time.Minute
+
+// SupersededError says that a writer with a higher epoch has fenced the stream.
+type SupersededError struct{ Epoch uint64 }
+
+func (e SupersededError) Error() string {
+	return fmt.Sprintf("another gateway has taken over the stream, at epoch %d", e.Epoch)
+}
+
+// fence makes every other writer's next message fail, since each expects to follow its own last one.
+// It returns the fence's sequence.
+func (l log) fence(ctx context.Context, js jetstream.JetStream, epoch uint64) (uint64, error) {
+	previous, err := l.newest(ctx, fenceKind)
+	if err != nil {
+		return 0, err
+	}
+	checkpoint, err := l.newest(ctx, checkpointKind) // it outlives a fence that was trimmed
+	if err != nil {
+		return 0, err
+	}
+	if highest := max(previous.Epoch, checkpoint.Epoch); highest > epoch {
+		return 0, SupersededError{highest}
+	}
+	data, err := json.Marshal(record{Format: formatVersion, Epoch: epoch})
+	if err != nil {
+		return 0, err
+	}
+	// Expecting the last fence, not the last message, lets a new leader in while the old one still writes.
+	ack, err := js.Publish(ctx, LogSubject(l.instance, fenceKind), data, jetstream.WithExpectLastSequencePerSubject(previous.sequence))
+	if err != nil {
+		return 0, fmt.Errorf("fence the stream: %w", err)
+	}
+	return ack.Sequence, nil
+}
+
+// mendGap deals with a power cut that lost a block in the middle: it removes the messages after
+// the gap, which the source then sends again in order. It returns how many it removed.
+func (l log) mendGap(ctx context.Context, fence uint64) (removed int, err error) {
+	info, err := l.stream.Info(ctx, jetstream.WithDeletedDetails(true))
+	if err != nil || info.State.NumDeleted == 0 {
+		return 0, err
+	}
+	checkpoint, err := l.newest(ctx, checkpointKind)
+	if err != nil {
+		return 0, err
+	}
+	deleted := map[uint64]bool{}
+	for _, sequence := range info.State.Deleted {
+		deleted[sequence] = true
+	}
+	survivor := fence
+	for _, sequence := range info.State.Deleted {
+		if deleted[sequence+1] || sequence+1 >= survivor {
+			continue
+		}
+		next, err := l.stream.GetMsg(ctx, sequence+1)
+		if err != nil {
+			return 0, fmt.Errorf("read the message after a gap: %w", err)
+		}
+		// A fence right after a gap shows that its writer resumed from before the gap.
+		if next.Subject != LogSubject(l.instance, fenceKind) && next.Time.After(checkpoint.stored.Add(-powerCutReach)) {
+			survivor = next.Sequence
+		}
+	}
+	// Newest first, so that the gap is still found if this is cut short.
+	for sequence := fence - 1; sequence >= survivor; sequence-- {
+		if deleted[sequence] {
+			continue
+		}
+		if err := l.stream.DeleteMsg(ctx, sequence); err != nil {
+			return removed, fmt.Errorf("remove message %d after a gap: %w", sequence, err)
+		}
+		removed++
+	}
+	return removed, nil
+}
+
+// fold brings a checkpoint's cursors up to the fence, from the headers of the messages between.
+func (l log) fold(ctx context.Context, checkpoint record, fence uint64) error {
+	if checkpoint.sequence+1 == fence {
+		return nil
+	}
+	consumer, err := l.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: checkpoint.sequence + 1,
+		HeadersOnly: true, InactiveThreshold: 10 * time.Second,
+	})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(2000))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		meta, err := msg.Metadata()
+		if err != nil || meta.Sequence.Stream >= fence {
+			return err
+		}
+		header := msg.Headers().Get(PlaceHeader)
+		if header == "" {
+			continue
+		}
+		place, err := cursor.ParsePlace(header)
+		if err != nil {
+			return fmt.Errorf("message %d: %w", meta.Sequence.Stream, err)
+		}
+		if c := checkpoint.Cursors[place.Source]; c != nil {
+			c.Record(&place, msg.Headers().Get(ChainHeader))
+		}
+	}
+}

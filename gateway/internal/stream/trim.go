@@ -1,0 +1,230 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+)
+
+const (
+	// Trimming starts a little before the limit, so that reading need not pause, and frees a tenth.
+	trimFromPercent, trimToPercent = 95, 90
+	trimRetryDelay                 = 250 * time.Millisecond
+	trimTimeout                    = time.Minute
+	// settleTime is how old a checkpoint must be to have survived any power cut, and so to become the oldest.
+	settleTime = broker.SyncInterval * 3 / 2
+)
+
+func (w *Writer) count(size int64) {
+	w.written += size
+	w.stored += size
+	if w.crowded() {
+		signal(w.trimNow)
+	}
+}
+
+func (w *Writer) full() bool { return w.stored >= int64(w.options.Limits.MaxBytes) }
+
+func (w *Writer) crowded() bool {
+	return w.stored >= int64(w.options.Limits.MaxBytes)/100*trimFromPercent
+}
+
+// awaitRoom blocks while the stream is full. It releases the lock meanwhile.
+func (w *Writer) awaitRoom(ctx context.Context) error {
+	if !w.full() {
+		return nil
+	}
+	defer context.AfterFunc(ctx, w.wakeWaiters)()
+	// Trimming needs a checkpoint after the newest messages.
+	if w.batch.count > 0 || !w.pack.empty() {
+		if err := w.checkpoint(); err != nil {
+			return err
+		}
+	}
+	for w.full() && ctx.Err() == nil && w.failure.Err() == nil {
+		signal(w.trimNow)
+		w.room.Wait()
+	}
+	return ctx.Err()
+}
+
+func (w *Writer) wakeWaiters() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.room.Broadcast()
+}
+
+// Reconfigure applies new settings to the running stream.
+func (w *Writer) Reconfigure(ctx context.Context, s Settings) error {
+	if _, err := provision(ctx, w.options.JetStream, w.options.Instance, w.options.Replicas, s); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.options.Limits = s.Limits
+	w.room.Broadcast()
+	signal(w.trimNow)
+	return nil
+}
+
+// Usage returns the bytes that the stream holds, and its limits.
+func (w *Writer) Usage() (int64, conf.Stream) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stored, w.options.Limits
+}
+
+func (w *Writer) keepTrimmed(ctx context.Context) error {
+	var reported string
+	for {
+		holder, err := w.trim(ctx)
+		if err != nil && ctx.Err() == nil {
+			w.options.Log.Warn("cannot trim the stream", "error", err)
+		}
+		w.mu.Lock()
+		crowded, maxAge := w.crowded(), w.options.Limits.MaxAge
+		if !w.full() {
+			holder = ""
+			w.room.Broadcast()
+			if w.moved {
+				signal(w.wake)
+			}
+		}
+		w.mu.Unlock()
+		if holder != reported && err == nil {
+			reported = holder
+			w.options.OnFull(holder)
+		}
+		delay, sooner := min(max(maxAge/10, trimRetryDelay), time.Minute), w.trimNow
+		if crowded || err != nil {
+			delay, sooner = trimRetryDelay, nil
+		}
+		select {
+		case <-time.After(delay):
+		case <-sooner:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// trim removes what the limits need gone and consumers allow. It names the consumer that allowed less.
+func (w *Writer) trim(ctx context.Context) (holder string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
+	defer cancel()
+	w.mu.Lock()
+	limits, crowded, written := w.options.Limits, w.crowded(), w.written
+	w.mu.Unlock()
+	info, err := w.log.stream.Info(ctx)
+	if err != nil {
+		return "", err
+	}
+	state, expiry := info.State, time.Now().Add(-limits.MaxAge)
+	if !crowded && (limits.MaxAge == 0 || state.FirstTime.After(expiry)) {
+		return "", nil
+	}
+	// The first checkpoint that stays is the one after the last that the limits need gone.
+	_, keep, err := w.log.search(ctx, state, func(c record) bool {
+		return crowded && c.Written < written-int64(limits.MaxBytes)/100*trimToPercent
+	})
+	if err != nil {
+		return "", err
+	}
+	floor := uint64(math.MaxUint64 - 1)
+	if limits.WhenFull != "drop" {
+		if floor, holder, err = w.log.acknowledged(ctx, state.LastSeq); err != nil {
+			return "", err
+		}
+	}
+	settled := time.Now().Add(-settleTime)
+	oldest, _, err := w.log.search(ctx, state, func(c record) bool {
+		needed := keep == 0 || c.sequence <= keep || limits.MaxAge > 0 && c.stored.Before(expiry)
+		return needed && c.sequence <= floor+1 && c.stored.Before(settled)
+	})
+	if err != nil {
+		return "", err
+	}
+	if keep != 0 && keep <= floor+1 {
+		holder = ""
+	}
+	if oldest > state.FirstSeq {
+		if err := w.log.stream.Purge(ctx, jetstream.WithPurgeSequence(oldest)); err != nil {
+			return "", err
+		}
+	}
+	return holder, w.remeasure(ctx)
+}
+
+// search returns the sequences of the last checkpoint that passes a test and of the one after it,
+// or 0 for either that does not exist. The checkpoints that pass must all come first.
+func (l log) search(ctx context.Context, state jetstream.StreamState, passes func(record) bool) (last, next uint64, err error) {
+	for low, high := max(state.FirstSeq, 1), state.LastSeq; low <= high; {
+		middle := low + (high-low)/2
+		checkpoint, err := l.checkpointFrom(ctx, middle)
+		if err != nil {
+			return 0, 0, err
+		}
+		if checkpoint.sequence != 0 && passes(checkpoint) {
+			last, low = checkpoint.sequence, checkpoint.sequence+1
+		} else {
+			next, high = checkpoint.sequence, middle-1
+		}
+	}
+	return last, next, nil
+}
+
+// acknowledged returns the sequence up to which no durable consumer needs anything, and the slowest one.
+// The stream's last sequence must have been read before this is called.
+func (l log) acknowledged(ctx context.Context, last uint64) (floor uint64, slowest string, err error) {
+	floor = last
+	consumers := l.stream.ListConsumers(ctx)
+	for c := range consumers.Info() {
+		durable := c.Config.Durable != "" || c.Config.InactiveThreshold == 0
+		// The ack floor of an idle filtered consumer never moves.
+		if !durable || c.NumPending == 0 && c.NumAckPending == 0 {
+			continue
+		}
+		reached := c.AckFloor.Stream
+		if c.NumAckPending == 0 {
+			reached = c.Delivered.Stream
+		}
+		if reached < floor {
+			floor, slowest = reached, c.Name
+		}
+	}
+	if err := consumers.Err(); err != nil {
+		return 0, "", fmt.Errorf("list consumers: %w", err)
+	}
+	return floor, slowest, ctx.Err()
+}
+
+// measure returns the size of the stream and its objects, after deleting those whose messages are gone.
+func (w *Writer) measure(ctx context.Context) (int64, error) {
+	info, err := w.log.stream.Info(ctx)
+	if err != nil {
+		return 0, err
+	}
+	objects, err := w.objects.trim(ctx, info.State.FirstSeq)
+	return int64(info.State.Bytes) + objects, err
+}
+
+func (w *Writer) remeasure(ctx context.Context) error {
+	w.mu.Lock()
+	settled := w.written - w.batch.bytes
+	w.mu.Unlock()
+	size, err := w.measure(ctx)
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// What was in flight may be counted twice, until the next measurement.
+	w.stored = size + w.written - settled
+	return nil
+}

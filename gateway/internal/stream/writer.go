@@ -1,0 +1,261 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+)
+
+const (
+	// checkpointDelay is the longest that a batch stays open, or a moved cursor unstored.
+	checkpointDelay = 500 * time.Millisecond
+	// maxBatchBytes bounds what is in flight, and what recovery must read.
+	maxBatchBytes = 4 << 20
+	// The stream is trimmed at checkpoints, so a small one needs them closer.
+	checkpointsPerStream = 32
+	// headerReserve is room for the headers within the server's message limit.
+	headerReserve = 4 << 10
+)
+
+// Message is one message to store. Its memory is the caller's again once Publish returns.
+type Message struct {
+	Subject string
+	Data    []byte
+	Header  map[string][]string
+	// Place has no Source on a message that is not from the binlog, which then moves no cursor.
+	Place cursor.Place
+	Chain string
+	// Replay, if set, says why the message may repeat a change.
+	Replay string
+	// Limit, if set, is the size past which the payload goes to the object store.
+	Limit int
+	// PackUpTo, if set, lets the message share one of up to this size with its neighbours.
+	PackUpTo int
+}
+
+// Writer appends to one stream. It is safe for concurrent use. After any failure it
+// refuses everything: only a new Open can tell what was stored.
+type Writer struct {
+	options Options
+	log     log
+	conn    *nats.Conn
+	objects *oversized
+	created time.Time
+	emptied bool
+
+	failure       context.Context
+	fail          context.CancelCauseFunc
+	wake, trimNow chan struct{}
+
+	mu      sync.Mutex
+	batch   batcher
+	pack    pack
+	cursors map[string]*cursor.Cursor
+	// moved is set while the newest checkpoint is out of date.
+	moved bool
+	// written counts every byte ever sent, and stored those still in the stream.
+	written, stored int64
+	room            *sync.Cond
+
+	header      nats.Header
+	headerBytes []byte
+	headerTexts [3]string
+}
+
+// Run writes checkpoints and trims the stream until the writer fails or ctx ends.
+// In the second case it first stores a last checkpoint.
+func (w *Writer) Run(ctx context.Context) error {
+	defer w.conn.Close()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return w.keepTrimmed(ctx) })
+	group.Go(func() error {
+		err := w.keepCheckpointed(ctx)
+		w.fail(err)
+		w.wakeWaiters()
+		return err
+	})
+	return group.Wait()
+}
+
+func (w *Writer) keepCheckpointed(ctx context.Context) error {
+	var due <-chan time.Time
+	for {
+		select {
+		case <-w.wake:
+			due = time.After(checkpointDelay)
+		case <-due:
+			_ = w.Sync() // a failure is seen below
+		case <-w.failure.Done():
+			return w.failed(nil)
+		case <-ctx.Done():
+			return w.Sync()
+		}
+	}
+}
+
+// failed records err, if it is the first failure, and returns the first.
+func (w *Writer) failed(err error) error {
+	if err != nil {
+		w.fail(err)
+	}
+	if w.failure.Err() == nil {
+		return nil
+	}
+	return fmt.Errorf("publish to stream %s: %w", Name(w.options.Instance), context.Cause(w.failure))
+}
+
+// Created tells the stream from an earlier one of the same name.
+func (w *Writer) Created() time.Time { return w.created }
+
+// Emptied reports whether the stream once held messages and has lost every checkpoint.
+func (w *Writer) Emptied() bool { return w.emptied }
+
+// MaxPayload is the largest payload that fits a message.
+func (w *Writer) MaxPayload() int { return int(w.conn.MaxPayload()) - headerReserve }
+
+// Cursor returns a copy of a source's cursor, or nil if it has none yet.
+func (w *Writer) Cursor(source string) *cursor.Cursor {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if c := w.cursors[source]; c != nil {
+		return c.Clone()
+	}
+	return nil
+}
+
+// SetCursor replaces the cursor of a source that is not being read, and stores it.
+func (w *Writer) SetCursor(source string, c *cursor.Cursor) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cursors[source] = c.Clone()
+	return w.checkpoint()
+}
+
+// Advance moves a source's cursor past a transaction whose messages have all been published.
+func (w *Writer) Advance(source, txn string, step binlog.Step, schema int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cursors[source].Advance(txn, step, schema)
+	w.markMoved()
+}
+
+func (w *Writer) markMoved() {
+	if !w.moved {
+		w.moved = true
+		signal(w.wake)
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Publish sends a message, waiting while the stream is full. It is stored by the next checkpoint at the latest.
+func (w *Writer) Publish(ctx context.Context, m *Message) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.awaitRoom(ctx); err != nil {
+		return err
+	}
+	if err := w.failed(w.accept(m)); err != nil {
+		return err
+	}
+	if c := w.cursors[m.Place.Source]; c != nil {
+		c.Record(&m.Place, m.Chain)
+	}
+	w.markMoved()
+	if w.batch.bytes >= min(maxBatchBytes, int64(w.options.Limits.MaxBytes)/checkpointsPerStream) {
+		return w.checkpoint()
+	}
+	return nil
+}
+
+func (w *Writer) accept(m *Message) error {
+	if w.failure.Err() != nil || w.pack.join(m) {
+		return nil
+	}
+	if err := w.sendPack(); err != nil {
+		return err
+	}
+	switch {
+	case len(m.Data) > w.MaxPayload() || m.Limit > 0 && len(m.Data) > m.Limit:
+		return w.sendOversized(m)
+	case w.pack.start(m):
+		return nil
+	}
+	return w.send(m)
+}
+
+// Flush sends the documents that were waiting for more to share their message.
+func (w *Writer) Flush() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failed(w.sendPack())
+}
+
+func (w *Writer) sendPack() error {
+	if m := w.pack.take(); m != nil && w.failure.Err() == nil {
+		return w.send(m)
+	}
+	return nil
+}
+
+func (w *Writer) send(m *Message) error {
+	clear(w.header)
+	maps.Copy(w.header, m.Header)
+	if m.Place.Source != "" {
+		w.headerBytes = m.Place.AppendTo(w.headerBytes[:0])
+		w.setHeader(0, PlaceHeader, string(w.headerBytes))
+	}
+	w.setHeader(1, ChainHeader, m.Chain)
+	w.setHeader(2, ReplayHeader, m.Replay)
+	size, err := w.batch.add(&nats.Msg{Subject: m.Subject, Header: w.header, Data: m.Data})
+	w.count(size)
+	return err
+}
+
+func (w *Writer) setHeader(slot int, name, value string) {
+	if value != "" {
+		w.headerTexts[slot] = value
+		w.header[name] = w.headerTexts[slot : slot+1]
+	}
+}
+
+// Sync returns once all that was published is stored, with a checkpoint after it.
+func (w *Writer) Sync() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// While the stream is full, filtered transactions do not add checkpoints to it.
+	if !w.moved || w.full() && w.batch.count == 0 && w.pack.empty() {
+		return w.failed(nil)
+	}
+	return w.checkpoint()
+}
+
+func (w *Writer) checkpoint() error {
+	if err := w.failed(w.sendPack()); err != nil {
+		return err
+	}
+	data, err := json.Marshal(record{Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Cursors: w.cursors})
+	if err != nil {
+		return w.failed(err)
+	}
+	msg := nats.NewMsg(LogSubject(w.options.Instance, checkpointKind))
+	msg.Data = data
+	size, err := w.batch.commit(w.failure, msg)
+	w.count(size)
+	w.moved = false
+	return w.failed(err)
+}
