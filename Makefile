@@ -1,0 +1,33 @@
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice
+export PATH := $(CACHE)/golangci-lint/bin:$(CACHE)/rust/bin:$(PATH)
+export CGO_ENABLED := 0
+
+MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod))
+# Each package starts real servers, so only two run at once.
+TEST := go test -p 2
+
+.PHONY: build test test-all bench lint demo
+
+build:
+	go build -trimpath -o bin/sluice ./gateway/cmd/sluice
+
+test:
+	@.ci/install rust || echo "Tests of Rust plugins need cargo and its wasm32-unknown-unknown target."
+	set -e; for module in $(MODULES); do (cd $$module && $(TEST) -timeout 15m ./...); done
+
+# Adds the longer runs, and MySQL 5.7, 8.0 and 9 and MariaDB.
+test-all:
+	@.ci/install rust
+	set -e; for module in $(MODULES); do (cd $$module && SLUICE_TEST_ALL=1 $(TEST) -timeout 60m ./...); done
+
+bench:
+	go run ./gateway/internal/dev/bench
+
+lint:
+	@.ci/install golangci-lint
+	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run --allow-serial-runners ./...); done
+
+# Built, not run by `go run`, which would report Ctrl-C as a failure.
+demo: build
+	go build -trimpath -o bin/demo ./gateway/internal/dev/demo
+	@bin/demo bin/sluice

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+)
+
+// settings holds the flags that say where the configuration is and override parts of it.
+type settings struct {
+	config, source, natsURL, natsListen, httpListen, dataDir string
+}
+
+// clientFlags adds the flags of a command that talks to a running gateway.
+func clientFlags(cmd *cobra.Command) *settings {
+	s := &settings{}
+	cmd.Flags().StringVarP(&s.config, "config", "c", "", "read this sluice.yaml `file` and the instances beside it ($SLUICE_CONFIG)")
+	cmd.Flags().StringVar(&s.natsURL, "nats", "", "use the NATS server at this `url` ($SLUICE_NATS_URL)")
+	return s
+}
+
+// gatewayFlags adds the flags of a command that runs or checks a gateway.
+func gatewayFlags(cmd *cobra.Command) *settings {
+	s := clientFlags(cmd)
+	cmd.Flags().StringVar(&s.source, "source", "", "read mysql://user:password@host:3306, a `url`, as the instance \"default\" ($SLUICE_SOURCE)")
+	cmd.Flags().StringVar(&s.dataDir, "data-dir", "", "keep data in this `folder` ($SLUICE_DATA_DIR, default data)")
+	cmd.Flags().StringVar(&s.natsListen, "nats-listen", "", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
+	cmd.Flags().StringVar(&s.httpListen, "http-listen", "", "the `address` for health and metrics ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
+	cmd.MarkFlagsMutuallyExclusive("nats", "nats-listen")
+	return s
+}
+
+func (s *settings) load() (*conf.Config, error) {
+	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), map[string]string{
+		"data_dir": s.dataDir, "nats.url": s.natsURL, "nats.listen": s.natsListen, "http.listen": s.httpListen,
+	})
+}
+
+// loadGateway returns the configuration, and the instance that --source describes or nil.
+func (s *settings) loadGateway() (*conf.Config, *conf.Instance, error) {
+	config, err := s.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	url := cmp.Or(s.source, os.Getenv("SLUICE_SOURCE"))
+	if url == "" {
+		if config.Path == "" {
+			return nil, nil, errors.New("give --source mysql://user:password@host:3306, or --config sluice.yaml")
+		}
+		return config, nil, nil
+	}
+	instance, err := config.SourceInstance(url)
+	return config, instance, err
+}
+
+// connect connects to the gateway's NATS server as a client.
+func (s *settings) connect(ctx context.Context) (*nats.Conn, error) {
+	config, err := s.load()
+	if err != nil {
+		return nil, err
+	}
+	nc, err := broker.Connect(ctx, config.NATS)
+	if errors.Is(err, nats.ErrNoServers) {
+		return nil, fmt.Errorf("%w; start `sluice run`, or say where it is with --nats or --config", err)
+	}
+	return nc, err
+}
