@@ -1,0 +1,145 @@
+package plugin
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// Binding is a chain's plan for one version of one table. It needs no closing.
+type Binding struct {
+	output       *change.Table
+	steps        []*step // of the plugins that do something
+	withholdsSQL bool
+	// exposedBy names, for each column of output, a plugin that has put its values beyond later plugins' reach.
+	exposedBy map[int]string
+}
+
+// step is one plugin's plan for the table.
+type step struct {
+	plan
+	stage *stage
+	// digest is that of the plan as the plugin wrote it, which each copy must repeat.
+	digest [sha256.Size]byte
+}
+
+// Bind asks each plugin what it will do with a table. A refusal is an *Error.
+func (c *Chain) Bind(ctx context.Context, table *change.Table) (*Binding, error) {
+	b := &Binding{output: table}
+	for _, s := range c.stages {
+		if err := b.extend(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// Output is the shape of every row that comes out. It is the bound table itself if no plugin changes that.
+func (b *Binding) Output() *change.Table { return b.output }
+
+// Idle tells that Process would change nothing: no plugin wants the table, and none withholds SQL.
+func (b *Binding) Idle() bool { return len(b.steps) == 0 && !b.withholdsSQL }
+
+func (b *Binding) extend(ctx context.Context, s *stage) error {
+	st, err := s.plan(ctx, b.output)
+	if err == nil {
+		err = b.trackExposure(st)
+	}
+	if err != nil {
+		return s.blame(originOf(b.output).String(), err)
+	}
+	if st.process || st.out != st.in || st.outputs != nil {
+		b.steps = append(b.steps, st)
+	}
+	b.output = st.out
+	b.withholdsSQL = b.withholdsSQL || s.withholdsSQL
+	return nil
+}
+
+// trackExposure refuses to mask a column whose values are already in subjects or emitted messages.
+func (b *Binding) trackExposure(st *step) error {
+	if len(b.exposedBy) == 0 && !st.exposes {
+		return nil
+	}
+	exposed := map[int]string{}
+	for i := range st.out.Columns {
+		o := st.output(i)
+		if o.source == abi.SourceAdded {
+			continue
+		}
+		by, ok := b.exposedBy[o.from]
+		if ok && o.source == abi.SourceReplaced && st.stage.withholdsSQL {
+			return faultf("%s has already published the values of column %s: move %s before it", by, st.in.Columns[o.from].Name, st.stage.name)
+		}
+		if st.exposes && slices.Contains(st.reads, o.from) {
+			by, ok = st.stage.name, true
+		}
+		if ok {
+			exposed[i] = by
+		}
+	}
+	b.exposedBy = exposed
+	return nil
+}
+
+// plan binds a table on trial, which leaves nothing behind in the guest.
+func (s *stage) plan(ctx context.Context, table *change.Table) (*step, error) {
+	g, err := s.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.giveBack(g)
+	reply, err := g.ask(ctx, entryBind, bindRequest(0, table), 0)
+	if err != nil {
+		return nil, err
+	}
+	st := &step{stage: s, digest: sha256.Sum256(reply.Rest)}
+	st.plan, err = readPlan(&reply, table)
+	return st, err
+}
+
+// binding returns the number under which this copy knows a step, binding it first if need be.
+func (g *guest) binding(ctx context.Context, st *step) (int, error) {
+	if number, ok := g.bindings[st]; ok {
+		return number, nil
+	}
+	number := len(g.bindings) + 1
+	request := bindRequest(number, st.in)
+	reply, err := g.ask(ctx, entryBind, request, 0)
+	if err == nil && sha256.Sum256(reply.Rest) != st.digest {
+		err = faultf("it made two different plans for the same table: bind must be deterministic")
+	}
+	if err != nil {
+		g.broken = true
+		return 0, fmt.Errorf("bind: %w", err)
+	}
+	const overhead = 256
+	g.bindings[st] = number
+	g.boundBytes += len(request) + overhead
+	return number, nil
+}
+
+func bindRequest(number int, table *change.Table) []byte {
+	var w abi.Writer
+	origin := originOf(table)
+	w.U32(number)
+	w.Name(origin.Schema, origin.Table)
+	w.Table(table.Table)
+	return w
+}
+
+func originOf(table *change.Table) schema.Name {
+	if table.Origin == nil {
+		return nameOf(table)
+	}
+	return table.Origin.Name
+}
+
+func nameOf(table *change.Table) schema.Name {
+	return schema.Name{Schema: table.Schema, Table: table.Name}
+}

@@ -1,0 +1,127 @@
+package plugin
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+const (
+	lookupsPerCall   = 16
+	lookupsPerChange = 4
+	// maxLookupValues bounds the keys of one lookup, and their parameters all told.
+	maxLookupValues = 1 << 17
+)
+
+// ErrBadLookup marks a lookup that can never succeed as asked: its name is not declared, or the
+// parameters do not fit. Env.Lookup wraps it to blame the plugin. Any other error is passed on as it is.
+var ErrBadLookup = errors.New("bad lookup")
+
+// Value is a parameter of a lookup. Data is valid for its Kind.
+type Value struct {
+	Kind abi.Kind
+	Null bool
+	Data []byte
+}
+
+// LookupResult is what a query returned.
+type LookupResult struct {
+	Columns []abi.Column
+	// Rows has an entry for each key, in order, which holds that key's rows.
+	Rows [][]abi.Row
+}
+
+func (g *guest) lookup(stack []uint64) {
+	if g.current.lookupsLeft--; g.current.lookupsLeft < 0 {
+		g.abort(faultf("it made more than %d lookups, and %d for each change, in one call", lookupsPerCall, lookupsPerChange))
+	}
+	request := g.view("lookup", stack[0], stack[1])
+	if len(request) > int(g.stage.limits.Output) {
+		g.abort(g.stage.tooMuchOutput())
+	}
+	name, keys, err := readLookup(bytes.Clone(request))
+	if err != nil {
+		g.abort(faultf("its lookup is malformed: %v", err))
+	}
+	g.watch.setWaiting(true)
+	g.current.lookupResult, err = g.stage.lookup(g.current.ctx, name, keys)
+	g.watch.setWaiting(false)
+	if err != nil {
+		g.abort(err)
+	}
+	stack[0] = uint64(len(g.current.lookupResult))
+}
+
+func (g *guest) lookupResult(stack []uint64) {
+	result := g.current.lookupResult
+	copy(g.view("lookup_result", stack[0], uint64(len(result))), result)
+}
+
+func readLookup(request []byte) (name string, keys [][]Value, err error) {
+	r := abi.Reader{Rest: request}
+	name = r.Str()
+	keys = make([][]Value, r.Index(maxLookupValues+1))
+	room := maxLookupValues
+	for k := range keys {
+		keys[k] = make([]Value, r.Index(room+1))
+		room -= len(keys[k])
+		for i := range keys[k] {
+			kind := r.Kind()
+			data, state := r.Value()
+			if state == abi.Absent || state == abi.Present && !validValue(kind, data) {
+				r.Fail(errors.New("a parameter is absent, or does not fit its kind"))
+			}
+			keys[k][i] = Value{Kind: kind, Null: state == abi.Null, Data: data}
+		}
+	}
+	if len(name) > maxName || len(r.Rest) > 0 {
+		r.Fail(errors.New("it is too long"))
+	}
+	return name, keys, r.Err
+}
+
+// lookup returns an encoded result. A query's columns are asked for once, so that
+// binding many tables is quick and every copy of the plugin makes the same plan.
+func (s *stage) lookup(ctx context.Context, name string, keys [][]Value) ([]byte, error) {
+	if len(keys) > 0 {
+		return s.query(ctx, name, keys)
+	}
+	described, ok := s.described.Load(name)
+	if !ok {
+		result, err := s.query(ctx, name, nil)
+		if err != nil {
+			return nil, err
+		}
+		described, _ = s.described.LoadOrStore(name, result)
+	}
+	return described.([]byte), nil
+}
+
+func (s *stage) query(ctx context.Context, name string, keys [][]Value) ([]byte, error) {
+	if s.env.Lookup == nil {
+		return nil, faultf("lookup %q is not declared under lookups", name)
+	}
+	result, err := s.env.Lookup(ctx, name, keys)
+	switch {
+	case errors.Is(err, ErrBadLookup):
+		return nil, faultf("lookup %q: %v", name, err)
+	case err != nil:
+		return nil, fmt.Errorf("lookup %q: %w", name, err)
+	case len(result.Rows) != len(keys):
+		return nil, fmt.Errorf("lookup %q answered %d of %d keys", name, len(result.Rows), len(keys))
+	}
+	var w abi.Writer
+	w.Columns(result.Columns)
+	for _, rows := range result.Rows {
+		w.U32(len(rows))
+		for _, row := range rows {
+			if w = append(w, row...); len(w) > int(s.limits.Output) {
+				return nil, faultf("lookup %q returned more than limits.output allows", name)
+			}
+		}
+	}
+	return w, nil
+}

@@ -1,0 +1,146 @@
+package plugin
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+const (
+	maxName    = 256
+	maxColumns = 8192
+)
+
+// plan is a plugin's reply to bind, checked.
+type plan struct {
+	in, out          *change.Table
+	process, exposes bool
+	reads            []int
+	// outputs says where each column of out comes from. It is nil if rows keep their layout.
+	outputs []output
+}
+
+type output struct {
+	source   uint8
+	from     int
+	constant []byte
+	state    abi.State // of the constant
+}
+
+func (p *plan) output(i int) output {
+	if p.outputs == nil {
+		return output{source: abi.SourceCarried, from: i}
+	}
+	return p.outputs[i]
+}
+
+func readPlan(r *abi.Reader, in *change.Table) (plan, error) {
+	flags := r.Enum(abi.PlanProcess | abi.PlanShape | abi.PlanExposes)
+	p := plan{in: in, out: in, process: flags&abi.PlanProcess != 0, exposes: flags&abi.PlanExposes != 0}
+	p.reads = r.Indexes(len(in.Columns))
+	shape := in.Table
+	if flags&abi.PlanShape != 0 {
+		shape = p.readShape(r)
+	}
+	if err := finish(r); err != nil {
+		return p, err
+	}
+	if repeats(p.reads) || repeats(shape.Key) {
+		return p, faultf("its plan lists a column twice")
+	}
+	if flags&abi.PlanShape == 0 {
+		return p, nil
+	}
+	if err := p.check(shape); err != nil {
+		return p, err
+	}
+	p.adopt(shape)
+	return p, nil
+}
+
+func (p *plan) readShape(r *abi.Reader) abi.Table {
+	shape := abi.Table{Schema: r.Str(), Name: r.Str()}
+	for n := r.Index(maxColumns + 1); n > 0 && r.Err == nil; n-- {
+		shape.Columns = append(shape.Columns, r.Column())
+		o := output{source: r.Enum(abi.SourceAdded)}
+		if o.source == abi.SourceAdded {
+			o.constant, o.state = r.Value()
+			o.constant = bytes.Clone(o.constant)
+		} else {
+			o.from = r.Index(len(p.in.Columns))
+		}
+		p.outputs = append(p.outputs, o)
+	}
+	shape.Key = r.Indexes(len(shape.Columns))
+	return shape
+}
+
+func (p *plan) check(shape abi.Table) error {
+	if !validName(shape.Schema) || !validName(shape.Name) {
+		return faultf("the names of a schema and a table must have 1 to %d bytes", maxName)
+	}
+	if len(shape.Columns) == 0 {
+		return faultf("it leaves the table with no columns")
+	}
+	seen := make(map[string]bool, len(shape.Columns))
+	for i, c := range shape.Columns {
+		if !validName(c.Name) {
+			return faultf("a column's name must have 1 to %d bytes", maxName)
+		}
+		folded := strings.ToLower(c.Name)
+		if seen[folded] {
+			return faultf("it gives the table two columns named %q", c.Name)
+		}
+		seen[folded] = true
+		if err := p.checkOutput(p.outputs[i], c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *plan) checkOutput(o output, c abi.Column) error {
+	switch {
+	case o.source == abi.SourceAdded:
+		if o.state == abi.Present && !validValue(c.Kind, o.constant) {
+			return unfit(c)
+		}
+	case p.in.Columns[o.from].Nullable && !c.Nullable:
+		return faultf("column %q may hold NULL, so it must stay nullable", c.Name)
+	case o.source == abi.SourceCarried && p.in.Columns[o.from].Kind != c.Kind:
+		return faultf("column %q changes its kind, so it must be replaced", c.Name)
+	}
+	return nil
+}
+
+// adopt makes shape the output, keeping the input's table and layout where they are the same.
+func (p *plan) adopt(shape abi.Table) {
+	in := p.in
+	from := make([]int, len(shape.Columns))
+	inPlace, sameLayout := len(from) == len(in.Columns), true
+	for i, o := range p.outputs {
+		from[i] = -1
+		if o.source != abi.SourceAdded && o.from < len(in.From) {
+			if was, is := in.Columns[o.from], shape.Columns[i]; was.Type == is.Type && was.Kind == is.Kind {
+				from[i] = in.From[o.from]
+			}
+		}
+		inPlace = inPlace && o.source != abi.SourceAdded && o.from == i
+		sameLayout = sameLayout && o.source == abi.SourceCarried
+	}
+	if inPlace && sameLayout {
+		p.outputs = nil
+	}
+	if !inPlace || shape.Schema != in.Schema || shape.Name != in.Name || !slices.Equal(shape.Columns, in.Columns) || !slices.Equal(shape.Key, in.Key) {
+		p.out = &change.Table{Table: shape, Origin: in.Origin, From: from}
+	}
+}
+
+func validName(name string) bool { return name != "" && len(name) <= maxName }
+
+func repeats(indexes []int) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values(indexes)))) != len(indexes)
+}

@@ -1,0 +1,177 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// maxTimeouts bounds the time spent on one batch. Past it the plugin is at fault, not the rows.
+const maxTimeouts = 16
+
+// Process passes a batch through the chain and appends what comes of it to out: a part for each run of rows
+// on a subject, and one for each emitted message. It is safe for concurrent use with different Results.
+//
+// After an error out is as it was. An *Error means that the instance must halt;
+// any other comes from ctx or from Env.Lookup, and the batch may be tried again.
+func (b *Binding) Process(ctx context.Context, txn *change.Txn, in *change.Routed, out *Result) error {
+	part := *in
+	if b.withholdsSQL {
+		part.SQL = ""
+	}
+	part.Table = b.output
+	if len(b.steps) == 0 || in.Raw != nil || len(in.Index) == 0 {
+		out.Routed = append(out.Routed, part)
+		return nil
+	}
+	w := &out.work
+	w.begin(txn, in, len(b.steps[0].in.Columns))
+	for _, st := range b.steps {
+		if err := w.pass(ctx, st); err != nil {
+			return st.stage.blame(originOf(st.in).String(), err)
+		}
+	}
+	out.Failed = append(out.Failed, w.failed...)
+	if w.edited {
+		out.gather(part)
+	} else {
+		out.Routed = append(out.Routed, part)
+	}
+	return nil
+}
+
+// pass runs one plugin over w.now.
+func (w *work) pass(ctx context.Context, st *step) error {
+	rows := w.now.rows()
+	if rows == 0 {
+		return nil
+	}
+	s, started, failedBefore := st.stage, time.Now(), len(w.failed)
+	w.prepare(st)
+	changed, err := w.attempt(ctx, st, w.now.items)
+	if f, ok := errors.AsType[*fault](err); ok && !w.halted {
+		w.failed = w.failed[:failedBefore]
+		changed, err = true, w.isolate(ctx, st, f)
+	}
+	s.rowsIn.Add(uint64(rows))
+	s.failures.Add(uint64(len(w.failed) - failedBefore))
+	s.nanoseconds.Add(uint64(time.Since(started)))
+	if err != nil {
+		return err
+	}
+	earlierMessages := len(w.now.items) - rows
+	if changed {
+		w.advance(w.failed[failedBefore:])
+	}
+	s.rowsOut.Add(uint64(max(len(w.now.items)-earlierMessages, 0)))
+	return nil
+}
+
+// isolate finds the changes behind a batch's fault by giving them to the plugin one at a time.
+// Unlike halving the batch, this pays for a restart or a timeout only once for each bad change.
+func (w *work) isolate(ctx context.Context, st *step, cause *fault) error {
+	w.next.truncate(0, 0)
+	if len(w.now.items) == 1 {
+		return w.fail(st, w.now.items[0], cause.reason)
+	}
+	timeouts := 0
+	for i, it := range w.now.items {
+		alone := w.now.items[i : i+1]
+		items, size := len(w.next.items), len(w.next.data)
+		changed, err := w.attempt(ctx, st, alone)
+		if f, ok := errors.AsType[*fault](err); ok && !w.halted {
+			if f.timeout {
+				timeouts++
+			}
+			if timeouts > maxTimeouts {
+				return faultf("%s, on more than %d changes of one batch", f.reason, maxTimeouts)
+			}
+			w.next.truncate(items, size)
+			err = w.fail(st, it, f.reason)
+		} else if err == nil && !changed {
+			w.next.carry(&w.now, it)
+		}
+		if err != nil {
+			return err
+		}
+		// Each change is within the limit, so none of them is the one to blame.
+		if w.next.size()-w.now.size() > int(st.stage.limits.Output) {
+			return st.stage.tooMuchOutput()
+		}
+	}
+	return nil
+}
+
+// attempt makes one call for items and appends the outcome to w.next, unless that would be a mere copy.
+func (w *work) attempt(ctx context.Context, st *step, items []item) (changed bool, err error) {
+	var edits abi.Reader
+	if st.process && (len(items) > 1 || !items[0].raw) {
+		g, err := st.stage.take(ctx)
+		if err != nil {
+			return false, err
+		}
+		defer st.stage.giveBack(g) // only after the edits have been read from its memory
+		binding, err := g.binding(ctx, st)
+		if err != nil {
+			w.halted = true
+			return false, err
+		}
+		changes := w.writeRequest(st, binding, items)
+		if edits, err = g.ask(ctx, entryProcess, w.request, changes); err != nil {
+			return false, err
+		}
+	}
+	if len(edits.Rest) == 0 && st.outputs == nil {
+		return false, nil
+	}
+	return true, w.apply(st, items, &edits)
+}
+
+// fail applies on_error to one change.
+func (w *work) fail(st *step, it item, reason string) error {
+	s := st.stage
+	w.failed = append(w.failed, Failure{Plugin: s.name, Reason: reason, DeadLetter: s.onError == "dead_letter", Index: it.index})
+	if s.onError != "dead_letter" && s.onError != "skip" {
+		w.halted = true
+		return &fault{reason: reason}
+	}
+	return nil
+}
+
+func (w *work) writeRequest(st *step, binding int, items []item) (changes int) {
+	r := w.request[:0]
+	r.U32(binding)
+	r.U8(uint8(w.op))
+	r.I64(w.txn.Time.UnixMicro())
+	r.Str(w.txn.Source)
+	r.Str(w.txn.ID)
+	changes = (&flow{items: items}).rows()
+	r.U32(changes)
+	width := len(st.in.Columns)
+	for _, it := range items {
+		if it.raw || len(st.reads) == 0 {
+			continue
+		}
+		for rest := w.now.data[it.start:it.end]; len(rest) > 0; {
+			var row abi.Row
+			row, rest = abi.CutRow(rest, width)
+			r = project(r, row, width, st.reads)
+		}
+	}
+	w.request = r
+	return changes
+}
+
+// project appends a row that has only the given columns.
+func project(buf []byte, row abi.Row, width int, columns []int) []byte {
+	buf, start := abi.StartRow(buf, len(columns))
+	for i, column := range columns {
+		data, state := row.Value(column, width)
+		buf = append(buf, data...)
+		abi.EndValue(buf, start, i, state)
+	}
+	return buf
+}

@@ -1,0 +1,95 @@
+package plugin
+
+import (
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+)
+
+// maxRetained is the most memory that a Result keeps after one large batch.
+const maxRetained = 8 << 20
+
+// Result collects what Process makes. Its parts are valid until Reset, and
+// while the batches given to Process are, whose memory they may share. The zero value is ready.
+type Result struct {
+	Routed []change.Routed
+	Failed []Failure
+
+	// The parts point into these. They only grow, so earlier parts stay valid.
+	data    []byte
+	indexes []uint64
+	work    work
+}
+
+// Failure is a change that a plugin failed on. Nothing made from it is in Routed.
+type Failure struct {
+	Plugin string
+	Reason string
+	// DeadLetter is true for on_error: dead_letter, and false for skip.
+	DeadLetter bool
+	// Index is the change's entry in the batch's Index.
+	Index uint64
+}
+
+// Reset empties r and keeps its memory for reuse.
+func (r *Result) Reset() {
+	w := &r.work
+	if !w.edited {
+		w.now.data = nil
+	}
+	if cap(r.data)+cap(w.now.data)+cap(w.next.data)+cap(w.spare)+cap(w.request) > maxRetained {
+		*r = Result{}
+		return
+	}
+	clear(r.Routed)
+	clear(w.cells[:cap(w.cells)]) // these would keep a guest's memory alive
+	clear(w.extras[:cap(w.extras)])
+	r.Routed, r.Failed, r.data, r.indexes, w.txn = r.Routed[:0], r.Failed[:0], r.data[:0], r.indexes[:0], nil
+}
+
+// gather cuts the finished flow into parts, which are like part but for their content and subject.
+func (r *Result) gather(part change.Routed) {
+	w := &r.work
+	items := w.now.items
+	if len(w.subjects) > 1 {
+		w.groupBySubject(part.Table)
+	}
+	for len(items) > 0 {
+		first, n := items[0], 1
+		for !first.raw && n < len(items) && !items[n].raw && items[n].subject == first.subject {
+			n++
+		}
+		dataStart, indexStart := len(r.data), len(r.indexes)
+		for _, it := range items[:n] {
+			r.data = append(r.data, w.now.data[it.start:it.end]...)
+			r.indexes = append(r.indexes, it.index)
+		}
+		part.Subject, part.Index = w.subjects[first.subject], slices.Clip(r.indexes[indexStart:])
+		part.Data, part.Raw = slices.Clip(r.data[dataStart:]), nil
+		if first.raw {
+			if part.Data, part.Raw = nil, part.Data; part.Raw == nil {
+				part.Raw = []byte{}
+			}
+		}
+		r.Routed = append(r.Routed, part)
+		items = items[n:]
+	}
+}
+
+// groupBySubject brings each subject's items together, in their order.
+func (w *work) groupBySubject(table *change.Table) {
+	// A plugin may spell out the subject that the batch came with.
+	own := w.subjects[0]
+	if own == "" {
+		own = subject.Token(table.Schema) + "." + subject.Token(table.Name)
+	}
+	if alias, ok := w.subjectIDs[own]; ok {
+		for i := range w.now.items {
+			if it := &w.now.items[i]; it.subject == alias {
+				it.subject = 0
+			}
+		}
+	}
+	slices.SortStableFunc(w.now.items, func(a, b item) int { return a.subject - b.subject })
+}

@@ -1,0 +1,162 @@
+package plugin
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/time/rate"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/stock"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+var errClosed = errors.New("its chain is closed")
+
+// stage is one configured plugin of a chain, with its pool of copies.
+type stage struct {
+	host          *Host
+	module        *module
+	env           Env
+	name          string
+	onError       string
+	limits        conf.Limits
+	configuration abi.Writer
+	withholdsSQL  bool
+
+	log       *slog.Logger
+	logRate   *rate.Limiter
+	unlogged  atomic.Uint64
+	described sync.Map // a lookup's name to its encoded columns
+
+	rowsIn, rowsOut, failures, nanoseconds atomic.Uint64
+
+	// permits has an element for each copy in use.
+	permits chan struct{}
+
+	mu       sync.Mutex
+	idle     []*guest
+	closed   bool
+	counters map[string]string
+}
+
+func (h *Host) newStage(spec Spec, env Env) *stage {
+	name := strings.TrimSuffix(filepath.Base(strings.TrimPrefix(spec.Use, "store:")), ".wasm")
+	return &stage{
+		host: h, env: env, name: name, onError: spec.OnError, limits: withDefaults(spec.Limits),
+		log: env.Log.With("plugin", name), logRate: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond),
+		permits: make(chan struct{}, runtime.GOMAXPROCS(0)), counters: map[string]string{},
+	}
+}
+
+// load compiles the module and starts the first copy, which may refuse the configuration.
+func (s *stage) load(ctx context.Context, spec Spec) error {
+	wasm, digest, err := source(spec)
+	if err != nil {
+		return err
+	}
+	with := []byte("{}")
+	if len(spec.With) > 0 {
+		if with, err = json.Marshal(spec.With); err != nil {
+			return faultf("with: %v", err)
+		}
+	}
+	s.configuration.Str(s.name)
+	s.configuration.Bytes(with)
+	if s.module, err = s.host.acquire(ctx, wasm, digest); err != nil {
+		if ctx.Err() != nil {
+			return err
+		}
+		return faultf("%v", err)
+	}
+	g, flags, err := startGuest(ctx, s)
+	if err != nil {
+		s.host.release(s.module)
+		return err
+	}
+	s.idle, s.withholdsSQL = []*guest{g}, flags&abi.WithholdSQL != 0
+	return nil
+}
+
+func source(spec Spec) (wasm []byte, digest [sha256.Size]byte, err error) {
+	switch {
+	case spec.Wasm != nil:
+		wasm, digest = spec.Wasm, sha256.Sum256(spec.Wasm)
+	case IsStock(spec.Use):
+		wasm, digest = stock.Module, StockDigest()
+	default:
+		return nil, digest, faultf("there is no such stock plugin: use one of %s, or the path of a .wasm file", strings.Join(stock.Names, ", "))
+	}
+	if pin := strings.TrimSpace(spec.SHA256); pin != "" && !strings.EqualFold(pin, hex.EncodeToString(digest[:])) {
+		return nil, digest, faultf("the module's SHA-256 is %x, but sha256 pins it to %s", digest, pin)
+	}
+	return wasm, digest, nil
+}
+
+// take returns a copy for the caller alone, who must give it back.
+func (s *stage) take(ctx context.Context) (g *guest, err error) {
+	select {
+	case s.permits <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	s.mu.Lock()
+	if last := len(s.idle) - 1; s.closed {
+		err = errClosed
+	} else if last >= 0 {
+		g, s.idle[last], s.idle = s.idle[last], nil, s.idle[:last]
+	}
+	s.mu.Unlock()
+	if g == nil && err == nil {
+		if g, _, err = startGuest(ctx, s); err != nil {
+			err = s.blame("", err) // no row is at fault, so on_error must not apply
+		}
+	}
+	if err != nil {
+		<-s.permits
+	}
+	return g, err
+}
+
+// giveBack keeps a copy unless it is broken or full. Restarting is the one way that bindings are freed.
+func (s *stage) giveBack(g *guest) {
+	const bindingsShare = 16 // a binding takes several times its request in a guest
+	s.mu.Lock()
+	keep := !s.closed && !g.broken && g.boundBytes < int(s.limits.Memory/bindingsShare)
+	if keep {
+		s.idle = append(s.idle, g)
+	}
+	s.mu.Unlock()
+	if !keep {
+		g.close()
+	}
+	<-s.permits
+}
+
+func (s *stage) close() {
+	s.mu.Lock()
+	idle, again := s.idle, s.closed
+	s.idle, s.closed = nil, true
+	s.mu.Unlock()
+	if again {
+		return
+	}
+	for _, g := range idle {
+		g.close()
+	}
+	s.host.release(s.module)
+}
+
+func (s *stage) tooMuchOutput() error {
+	return faultf("its output is over the limit of %s (limits.output)", humanize.IBytes(uint64(s.limits.Output)))
+}

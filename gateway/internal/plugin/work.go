@@ -1,0 +1,111 @@
+package plugin
+
+import (
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// flow is a batch between two plugins. It stays one list, whatever the subjects, so
+// that changes keep their order even if a later plugin brings their subjects together.
+type flow struct {
+	items []item
+	data  []byte
+}
+
+// item is a change, a copy of one or an emitted message.
+type item struct {
+	index      uint64
+	start, end int // of its bytes in data; a copy shares its change's
+	subject    int // in work.subjects
+	raw        bool
+}
+
+// itemCost is what an item counts for against the limit on output.
+const itemCost = 40
+
+func (f *flow) size() int { return len(f.data) + itemCost*len(f.items) }
+
+func (f *flow) rows() (n int) {
+	for i := range f.items {
+		if !f.items[i].raw {
+			n++
+		}
+	}
+	return n
+}
+
+func (f *flow) truncate(items, data int) { f.items, f.data = f.items[:items], f.data[:data] }
+
+// add appends it with a copy of data as its bytes.
+func (f *flow) add(it item, data []byte) {
+	it.start, it.end = len(f.data), len(f.data)+len(data)
+	f.items, f.data = append(f.items, it), append(f.data, data...)
+}
+
+func (f *flow) carry(from *flow, it item) { f.add(it, from.data[it.start:it.end]) }
+
+// work is the scratch space for one batch's way through a chain.
+type work struct {
+	txn       *change.Txn
+	op        abi.Op
+	now, next flow
+	// edited is false while now.data is still the caller's, and spare is then the buffer that it displaced.
+	edited bool
+	spare  []byte
+	failed []Failure
+	// halted means that the error on its way up is final, so no change is to be blamed for it.
+	halted bool
+
+	subjects   []string
+	subjectIDs map[string]int
+
+	request abi.Writer
+	cells   []cell // for each output column of the before image, then of the after image
+	extras  []extra
+}
+
+func (w *work) begin(txn *change.Txn, in *change.Routed, width int) {
+	if w.edited {
+		w.spare = w.now.data
+	}
+	w.txn, w.op, w.edited, w.halted, w.failed = txn, in.Op, false, false, w.failed[:0]
+	w.subjects = append(w.subjects[:0], in.Subject)
+	clear(w.subjectIDs)
+	w.now = flow{items: w.now.items[:0], data: in.Data}
+	start := 0
+	for _, index := range in.Index {
+		before, after, _ := abi.CutChange(in.Data[start:], in.Op, width)
+		end := start + len(before) + len(after)
+		w.now.items = append(w.now.items, item{index: index, start: start, end: end})
+		start = end
+	}
+}
+
+func (w *work) prepare(st *step) {
+	w.next.truncate(0, 0)
+	cells := 2 * len(st.out.Columns)
+	w.cells = slices.Grow(w.cells[:0], cells)[:cells]
+}
+
+// advance makes a plugin's output the next one's input. A failed change takes with it all
+// that earlier plugins made of it, so that replaying its dead letter repeats nothing.
+func (w *work) advance(failed []Failure) {
+	w.now, w.next = w.next, w.now
+	if !w.edited {
+		w.next.data, w.spare, w.edited = w.spare, nil, true
+	}
+	if len(failed) == 0 {
+		return
+	}
+	gone := make(map[uint64]bool, len(failed))
+	w.failed = w.failed[:len(w.failed)-len(failed)]
+	for _, f := range failed {
+		if !gone[f.Index] {
+			gone[f.Index] = true
+			w.failed = append(w.failed, f)
+		}
+	}
+	w.now.items = slices.DeleteFunc(w.now.items, func(it item) bool { return gone[it.index] })
+}

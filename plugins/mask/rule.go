@@ -1,0 +1,90 @@
+package mask
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/sdk/plugin"
+)
+
+type rule struct {
+	text          string
+	table, column plugin.Pattern
+	namesOneTable bool
+	method        *method
+}
+
+type rules []rule
+
+func parseRules(c config) (rules, error) {
+	if len(c.Columns) == 0 {
+		return nil, errors.New("with.columns is empty: add a rule such as 'shop.user.email': redact")
+	}
+	var all rules
+	for _, text := range slices.Sorted(maps.Keys(c.Columns)) {
+		r, err := parseRule(strings.TrimSpace(text))
+		if err == nil {
+			r.method, err = parseMethod(c.Columns[text], c.Key)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the rule %s: %w", text, err)
+		}
+		all = append(all, r)
+	}
+	return all, nil
+}
+
+// parseRule reads schema.table.column, with * and | in any part, or RE2 whose parts are joined by `\.`.
+func parseRule(text string) (rule, error) {
+	parts := strings.Split(text, `\.`)
+	if !strings.Contains(text, `\`) {
+		parts = strings.Split(text, ".")
+		for i, part := range parts {
+			parts[i] = strings.NewReplacer("*", ".*", "$", `\$`).Replace(strings.TrimSpace(part))
+		}
+	}
+	if len(parts) < 3 || len(parts) > 3 && !strings.Contains(text, `\`) || slices.Contains(parts, "") {
+		return rule{}, errors.New(`write schema.table.column, with * for any text, or RE2 with the three parts joined by \.`)
+	}
+	last := len(parts) - 1
+	r := rule{text: text, namesOneTable: !strings.ContainsAny(strings.Join(parts[:last], ""), `.*+?|[{`)}
+	table := "(" + strings.Join(parts[:last], `)\.(`) + ")"
+	return r, errors.Join(r.table.UnmarshalText([]byte(table)), r.column.UnmarshalText([]byte(parts[last])))
+}
+
+// gh-ost copies t to _t_gho and retires it as _t_del or _t_20261225100000_del.
+// pt-online-schema-change uses _t_new and _t_old, with more underscores in front if those are taken.
+var shadow = regexp.MustCompile(`(?is)^_(.+?)(?:_gho|(?:_\d{14})?_del|_new|_old)$`)
+
+// covering returns the rules for a table under any of its names, or for the table that it shadows.
+func (all rules) covering(names ...plugin.Name) (found rules) {
+	var candidates []string
+	for _, name := range slices.Compact(names) {
+		candidates = append(candidates, name.String())
+		for table := name.Table; strings.HasPrefix(table, "_"); table = table[1:] {
+			if m := shadow.FindStringSubmatch(table); m != nil {
+				candidates = append(candidates, name.Schema+"."+m[1])
+			}
+		}
+	}
+	for _, r := range all {
+		if slices.ContainsFunc(candidates, r.table.Match) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+// method returns how to hide a column, or nil if no rule matches it.
+func (all rules) method(column string) (best *method) {
+	for _, r := range all {
+		if r.column.Match(column) && (best == nil || r.method.reveals < best.reveals) {
+			best = r.method
+		}
+	}
+	return best
+}

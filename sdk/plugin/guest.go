@@ -1,0 +1,131 @@
+package plugin
+
+import (
+	"errors"
+	"time"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/sdk/plugin/internal/port"
+)
+
+func init() { port.NewGuest = func() port.Guest { return new(guest) } }
+
+// guest turns the host's requests into calls to a Plugin.
+type guest struct {
+	plugin *Plugin
+	tables []*Table // by binding, from 1
+	reply  abi.Writer
+	txn    Txn
+	change Change
+}
+
+func (g *guest) begin(request []byte) abi.Reader {
+	g.reply = append(g.reply[:0], abi.StatusOK)
+	return abi.Reader{Rest: request}
+}
+
+func (g *guest) refuse(err error) []byte {
+	g.reply = append(append(g.reply[:0], abi.StatusError), err.Error()...)
+	return g.reply
+}
+
+func (g *guest) Configure(request []byte) []byte {
+	r := g.begin(request)
+	name := r.Str()
+	configure := find(name)
+	if configure == nil {
+		return g.refuse(errors.New("the module has no plugin named " + name + ": call plugin.Register from init, since main never runs"))
+	}
+	var err error
+	if g.plugin, err = configure(r.Bytes()); err != nil {
+		return g.refuse(err)
+	}
+	g.reply.Bool(g.plugin.WithholdSQL)
+	return g.reply
+}
+
+func (g *guest) Bind(request []byte) []byte {
+	r := g.begin(request)
+	binding := r.U32()
+	t := newTable(Name{r.Str(), r.Str()}, r.Table())
+	if r.Err != nil {
+		return g.refuse(errors.New("cannot read the table: " + r.Err.Error()))
+	}
+	if g.plugin.Bind != nil {
+		if err := g.plugin.Bind(t); err != nil {
+			return g.refuse(err)
+		}
+	}
+	if t.err != nil {
+		return g.refuse(t.err)
+	}
+	t.writePlan(&g.reply, g.rename(t.Name))
+	if binding != 0 {
+		g.tables = append(g.tables[:binding-1], t)
+	}
+	return g.reply
+}
+
+func (g *guest) rename(name Name) Name {
+	if g.plugin.Rename == nil || name == (Name{}) {
+		return name
+	}
+	return g.plugin.Rename(name)
+}
+
+func (g *guest) DDL(request []byte) []byte {
+	r := g.begin(request)
+	d := DDL{Kind: r.Str(), Name: Name{r.Str(), r.Str()}, RenamedFrom: Name{r.Str(), r.Str()}, Origin: Name{r.Str(), r.Str()}, SQL: r.Str()}
+	if g.plugin.DDL != nil {
+		if err := g.plugin.DDL(&d); err != nil {
+			return g.refuse(err)
+		}
+	}
+	g.reply.Bool(!d.dropped)
+	for _, name := range [...]Name{g.rename(d.Name), g.rename(d.RenamedFrom)} {
+		g.reply.Name(name.Schema, name.Table)
+	}
+	return g.reply
+}
+
+func (g *guest) Process(request []byte) []byte {
+	r := g.begin(request)
+	t := g.tables[r.U32()-1]
+	op := abi.Op(r.U8())
+	g.txn = Txn{micros: r.I64(), source: r.Bytes(), id: r.Bytes()}
+	count := int(r.U32())
+
+	c := &g.change
+	*c = Change{Op: op, Txn: &g.txn, edits: &g.reply}
+	c.Before = Row{change: c, image: abi.Before, width: len(t.reads), exists: op.Has(abi.Before)}
+	c.After = Row{change: c, image: abi.After, width: len(t.reads), exists: op.Has(abi.After)}
+	if t.prefetch != nil {
+		if err := t.prefetch(c.all(r.Rest, count)); err != nil {
+			return g.refuse(err)
+		}
+		g.begin(nil)
+	}
+	rows := r.Rest
+	for c.number = 0; c.number < count; c.number++ {
+		rows = c.load(rows)
+		if err := t.onChange(c); err != nil {
+			c.edit(abi.EditFail).Str(err.Error())
+		}
+	}
+	return g.reply
+}
+
+// Txn is the transaction that a change belongs to.
+type Txn struct {
+	micros     int64
+	source, id []byte
+}
+
+// Time is the commit time. Plugins have no other clock.
+func (t *Txn) Time() time.Time { return time.UnixMicro(t.micros).UTC() }
+
+// Source is the instance's name, or the member's in a group.
+func (t *Txn) Source() string { return string(t.source) }
+
+// ID is the GTID, or else the binlog file and offset.
+func (t *Txn) ID() string { return string(t.id) }

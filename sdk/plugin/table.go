@@ -1,0 +1,178 @@
+package plugin
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// Table is one version of a table, as earlier plugins left it. Its methods may be called only during Bind.
+// They find columns in any letter case, by the names that the columns had when Bind began.
+type Table struct {
+	Name Name
+	// Origin is the table's name at the source.
+	Origin Name
+
+	columns  []*Column
+	key      []*Column
+	reads    []int
+	flags    uint8
+	onChange func(*Change) error
+	prefetch func(iter.Seq[*Change]) error
+	err      error
+}
+
+// Column is a handle for reading and setting a column in the rows of its Table. Do not change its fields.
+type Column struct {
+	abi.Column
+
+	published abi.Column
+	source    uint8
+	constant  Value
+	// Its place in the input, in the rows sent and in the output; -1 where it has none.
+	in, read, out int
+}
+
+func newTable(origin Name, in abi.Table) *Table {
+	t := &Table{Name: Name{in.Schema, in.Name}, Origin: origin, columns: make([]*Column, len(in.Columns))}
+	for i, c := range in.Columns {
+		t.columns[i] = &Column{Column: c, published: c, in: i, read: -1}
+	}
+	for _, i := range in.Key {
+		t.key = append(t.key, t.columns[i])
+	}
+	return t
+}
+
+// Names lists the columns without asking for their values.
+func (t *Table) Names() []string { return names(t.columns) }
+
+// Key lists the columns of the key, if there is one.
+func (t *Table) Key() []string { return names(t.key) }
+
+func names(columns []*Column) []string {
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = c.Name
+	}
+	return list
+}
+
+// Column returns the named column, or nil if there is none. Only columns asked for are sent to the plugin.
+func (t *Table) Column(name string) *Column {
+	c := t.find(name)
+	if c != nil && c.in >= 0 && c.read < 0 {
+		c.read = len(t.reads)
+		t.reads = append(t.reads, c.in)
+	}
+	return c
+}
+
+func (t *Table) find(name string) *Column {
+	for _, c := range t.columns {
+		if strings.EqualFold(c.Name, name) {
+			return c
+		}
+	}
+	return nil
+}
+
+// reshape finds a column that must exist. If it does not, Bind fails when it returns.
+func (t *Table) reshape(name string) *Column {
+	t.flags |= abi.PlanShape
+	if c := t.find(name); c != nil {
+		return c
+	}
+	t.err = errors.New("there is no column " + name)
+	return &Column{in: -1, read: -1, out: -1}
+}
+
+// OnChange asks for the table's changes. An error fails that change alone, as on_error says.
+func (t *Table) OnChange(handle func(*Change) error) {
+	t.flags |= abi.PlanProcess
+	t.onChange = handle
+}
+
+// Prefetch shows each batch to prepare before OnChange is given its changes, so that one Lookup can
+// serve them all. Edits made here are ignored.
+func (t *Table) Prefetch(prepare func(changes iter.Seq[*Change]) error) { t.prefetch = prepare }
+
+// Exposes declares that the values read go into subjects or emitted messages, where no later plugin
+// can hide them. Sluice then refuses a chain that masks them afterwards.
+func (t *Table) Exposes() { t.flags |= abi.PlanExposes }
+
+// Drop leaves a column out. Dropping part of the key leaves the table with none.
+func (t *Table) Drop(name string) { t.reshape(name).out = -1 }
+
+// Rename publishes a column under another name.
+func (t *Table) Rename(name, to string) { t.reshape(name).published.Name = to }
+
+// Replace publishes a column as the type, kind and nullability of as. NULL stays NULL, and a change
+// fails unless every other value is set, so an original value cannot slip through.
+func (t *Table) Replace(name string, as abi.Column) *Column {
+	c := t.reshape(name)
+	if c.in >= 0 {
+		c.source = abi.SourceReplaced
+	}
+	c.published = abi.Column{Name: c.published.Name, Type: as.Type, Kind: as.Kind, Nullable: as.Nullable || c.Nullable}
+	return t.Column(name)
+}
+
+// Add appends a column, which holds initial wherever it is not set.
+func (t *Table) Add(column abi.Column, initial Value) *Column {
+	t.flags |= abi.PlanShape
+	c := &Column{Column: column, published: column, source: abi.SourceAdded, constant: initial, in: -1, read: -1}
+	t.columns = append(t.columns, c)
+	return c
+}
+
+// SetKey makes these columns the key.
+func (t *Table) SetKey(names ...string) {
+	t.flags |= abi.PlanShape
+	t.key = nil
+	for _, name := range names {
+		t.key = append(t.key, t.reshape(name))
+	}
+}
+
+func (t *Table) writePlan(w *abi.Writer, name Name) {
+	if name != t.Name {
+		t.flags |= abi.PlanShape
+	}
+	w.U8(t.flags)
+	w.Indexes(t.reads)
+	kept := slices.DeleteFunc(t.columns, dropped)
+	for i, c := range kept {
+		c.out = i
+	}
+	if t.flags&abi.PlanShape != 0 {
+		w.Name(name.Schema, name.Table)
+		writeShape(w, kept, t.key)
+	}
+	t.columns, t.key = nil, nil // a copy may hold thousands of tables
+}
+
+func dropped(c *Column) bool { return c.out < 0 }
+
+func writeShape(w *abi.Writer, columns, key []*Column) {
+	w.U32(len(columns))
+	for _, c := range columns {
+		w.Column(c.published)
+		w.U8(c.source)
+		if c.source == abi.SourceAdded {
+			w.Value(c.constant.Data, c.constant.State)
+		} else {
+			w.U32(c.in)
+		}
+	}
+	if slices.ContainsFunc(key, dropped) {
+		key = nil
+	}
+	w.U32(len(key))
+	for _, c := range key {
+		w.U32(c.out)
+	}
+}
