@@ -112,6 +112,8 @@ type Start struct {
 type Tables struct {
 	Include []string `koanf:"include"`
 	Exclude []string `koanf:"exclude"`
+	// Lookaround also admits the Perl patterns that RE2 lacks, such as (?!tmp_), under a time limit.
+	Lookaround bool `koanf:"lookaround"`
 }
 
 // Plugin is one step of a chain.

@@ -5,53 +5,110 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/dlclark/regexp2"
+)
+
+const (
+	maxLookaroundGroups = 100
+	lookaroundTimeout   = 2 * time.Second
 )
 
 var systemSchemas = []string{"mysql", "sys", "information_schema", "performance_schema"}
 
 // Matcher decides which tables are selected. It is safe for concurrent use.
 type Matcher struct {
-	include, exclude []*regexp.Regexp
+	include, exclude []pattern
 }
+
+type pattern func(name string) (bool, error)
 
 // Matcher compiles the patterns. It cannot fail for the Tables of a loaded Instance.
 func (t Tables) Matcher() (*Matcher, error) {
-	include, err := compilePatterns("include", t.Include)
+	include, err := t.compile("include", t.Include)
 	if err != nil {
 		return nil, err
 	}
-	exclude, err := compilePatterns("exclude", t.Exclude)
+	exclude, err := t.compile("exclude", t.Exclude)
 	if err != nil {
 		return nil, err
 	}
 	return &Matcher{include, exclude}, nil
 }
 
-func compilePatterns(key string, patterns []string) ([]*regexp.Regexp, error) {
-	compiled := make([]*regexp.Regexp, len(patterns))
-	for i, pattern := range patterns {
-		// Compiled alone first, so that a stray bracket cannot pair with the anchoring ones.
-		_, err := regexp.Compile(pattern)
-		if err == nil {
-			compiled[i], err = regexp.Compile(`(?is)^(?:` + pattern + `)$`)
+func (t Tables) compile(key string, sources []string) ([]pattern, error) {
+	compiled := make([]pattern, len(sources))
+	for i, source := range sources {
+		var err error
+		if compiled[i], err = compileRE2(source); err != nil && t.Lookaround {
+			compiled[i], err = compileLookaround(source)
 		}
 		if err != nil {
-			return nil, fmt.Errorf(`%s[%d]: %w; patterns are RE2, such as 'shop\..*'`, key, i, err)
+			return nil, fmt.Errorf("%s[%d]: %w", key, i, err)
 		}
 	}
 	return compiled, nil
 }
 
+func compileRE2(source string) (pattern, error) {
+	// Compiled alone first, so that a stray bracket cannot pair with the anchoring ones.
+	re, err := regexp.Compile(source)
+	if err == nil {
+		re, err = regexp.Compile(`(?is)^(?:` + source + `)$`)
+	}
+	if err != nil {
+		return nil, fmt.Errorf(`%w; patterns are RE2, such as 'shop\..*', unless lookaround is true`, err)
+	}
+	return func(name string) (bool, error) { return re.MatchString(name), nil }, nil
+}
+
+func compileLookaround(source string) (pattern, error) {
+	if strings.Count(source, "(") > maxLookaroundGroups {
+		return nil, fmt.Errorf("a pattern that is not RE2 may have at most %d groups", maxLookaroundGroups)
+	}
+	re, err := regexp2.Compile(source, regexp2.None)
+	if err == nil {
+		re, err = regexp2.Compile(`\A(?:`+source+`)\z`, regexp2.IgnoreCase|regexp2.Singleline)
+	}
+	if err != nil {
+		return nil, err
+	}
+	re.MatchTimeout = lookaroundTimeout
+	return func(name string) (bool, error) {
+		matched, err := re.MatchString(name)
+		if err != nil {
+			return false, fmt.Errorf("the pattern %.100q took over %s on %s; simplify it", source, lookaroundTimeout, name)
+		}
+		return matched, nil
+	}, nil
+}
+
 // Match reports whether schema.table is included and not excluded.
 // With no include patterns, every table outside the system schemas is included.
+// So is a table on which a lookaround pattern runs out of time: its changes are not to be lost.
 func (m *Matcher) Match(schema, table string) bool {
-	name := schema + "." + table
-	matches := func(pattern *regexp.Regexp) bool { return pattern.MatchString(name) }
-	if slices.ContainsFunc(m.exclude, matches) {
+	if len(m.include) == 0 && slices.Contains(systemSchemas, strings.ToLower(schema)) {
 		return false
 	}
-	if len(m.include) == 0 {
-		return !slices.Contains(systemSchemas, strings.ToLower(schema))
+	matched, err := m.MatchName(schema + "." + table)
+	return matched || err != nil
+}
+
+// MatchName applies the patterns alone to a whole name. It fails only if a lookaround pattern runs out of time.
+func (m *Matcher) MatchName(name string) (bool, error) {
+	if excluded, err := matchAny(m.exclude, name); excluded || err != nil {
+		return false, err
 	}
-	return slices.ContainsFunc(m.include, matches)
+	included, err := matchAny(m.include, name)
+	return included || len(m.include) == 0, err
+}
+
+func matchAny(patterns []pattern, name string) (bool, error) {
+	for _, matches := range patterns {
+		if matched, err := matches(name); matched || err != nil {
+			return matched, err
+		}
+	}
+	return false, nil
 }
