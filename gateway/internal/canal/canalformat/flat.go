@@ -1,0 +1,178 @@
+package canalformat
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/jsonstring"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// flatFormat makes each message one of Canal's flat JSON objects, whose keys are in alphabetical order.
+type flatFormat struct{ *settings }
+
+func (f flatFormat) Table(shape *change.Table, _ int) (format.TableEncoder, error) {
+	t, err := f.newTable(shape)
+	if err != nil {
+		return nil, err
+	}
+	t.layout = newFlatTable(t)
+	return t, nil
+}
+
+func (f flatFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _ int) {
+	if ddl.Ordinal > 0 {
+		return
+	}
+	start := len(out.Bytes)
+	buf := f.appendOrigin(append(out.Bytes, `{"data":null`...), txn, ddl.Name.Schema, orTransaction(ddl.Event, txn))
+	buf = strconv.AppendBool(append(buf, `,"isDdl":`...), ddl.Kind != change.Statement)
+	buf = appendString(append(buf, `,"mysqlType":null,"old":null,"pkNames":null,"sql":`...), validText(ddl.SQL))
+	out.Bytes = appendClosing(append(buf, `,"sqlType":null`...), ddl.Name.Table, classify(ddl))
+	f.finish(out, f.ddlAddress(ddl), start, txn)
+}
+
+func (flatFormat) Seal(data []byte, _ *change.Txn, _ format.Place) []byte { return data }
+
+// appendOrigin appends the keys from database to id.
+func (s *settings) appendOrigin(buf []byte, txn *change.Txn, schema string, event change.Event) []byte {
+	buf = appendString(append(buf, `,"database":`...), schema)
+	buf = strconv.AppendInt(append(buf, `,"es":`...), milliseconds(event), 10)
+	executed := ""
+	if s.Canal.GTID {
+		executed = txn.Executed
+	}
+	buf = appendString(append(buf, `,"gtid":`...), executed)
+	return strconv.AppendInt(append(buf, `,"id":`...), storedBatchID, 10)
+}
+
+// appendClosing appends the keys from table to type.
+func appendClosing(buf []byte, table string, eventType wire.EventType) []byte {
+	buf = appendString(append(buf, `,"table":`...), table)
+	buf = strconv.AppendInt(append(buf, `,"ts":`...), time.Now().UnixMilli(), 10)
+	return append(appendString(append(buf, `,"type":`...), eventType.String()), '}')
+}
+
+// flatTable holds a table's names and types as JSON.
+type flatTable struct {
+	*table
+	keys, types          [][]byte // `"name":` and `"type",` for each column
+	pkNames              []byte
+	messageSize, rowSize int
+}
+
+func newFlatTable(t *table) *flatTable {
+	const punctuation = 8
+	f := &flatTable{table: t, messageSize: t.entrySize() + t.longest(len(t.schema)+len(t.name)), rowSize: punctuation}
+	names := []byte{'['}
+	for _, c := range t.columns {
+		key, mysqlType := append(appendString(nil, c.Name), ':'), append(appendString(nil, c.Type), ',')
+		f.keys, f.types = append(f.keys, key), append(f.types, mysqlType)
+		f.messageSize += 3*len(key) + len(mysqlType) + punctuation
+		f.rowSize += 2 * len(key)
+		if c.key {
+			names = append(appendString(names, c.Name), ',')
+		}
+	}
+	if f.pkNames = []byte("null"); len(names) > 1 {
+		f.pkNames = endList(names, ']')
+	}
+	return f
+}
+
+func (f *flatTable) size() (message, row int) { return f.messageSize, f.rowSize }
+
+// endList closes an array or object, each of whose members ends in a comma.
+func endList(buf []byte, bracket byte) []byte {
+	if buf[len(buf)-1] == ',' {
+		buf = buf[:len(buf)-1]
+	}
+	return append(buf, bracket)
+}
+
+func (f *flatTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []row) []byte {
+	// Codes has the sqlType that fits all of a column's values, or 0 if no row carries the column.
+	var scratch [128]int
+	codes := append(scratch[:0], make([]int, len(f.columns))...)
+	buf = append(buf, `{"data":[`...)
+	for _, r := range rows {
+		buf = append(f.appendData(buf, r, batch, codes), ',')
+	}
+	event, _ := eventOf(rows[0].index, batch, txn)
+	buf = f.appendOrigin(endList(buf, ']'), txn, f.schema, event.Event)
+	buf = append(buf, `,"isDdl":false,"mysqlType":{`...)
+	for i, code := range codes {
+		if code != 0 {
+			buf = append(append(buf, f.keys[i]...), f.types[i]...)
+		}
+	}
+	buf = f.appendOld(append(endList(buf, '}'), `,"old":`...), rows, batch)
+	buf = append(append(buf, `,"pkNames":`...), f.pkNames...)
+	buf = appendString(append(buf, `,"sql":`...), validText(batch.SQL))
+	buf = append(buf, `,"sqlType":{`...)
+	for i, code := range codes {
+		if code != 0 {
+			buf = append(strconv.AppendInt(append(buf, f.keys[i]...), int64(code), 10), ',')
+		}
+	}
+	return appendClosing(endList(buf, '}'), f.name, eventTypeOf(batch.Op))
+}
+
+func (f *flatTable) appendData(buf []byte, r row, batch *change.Batch, codes []int) []byte {
+	buf = append(buf, '{')
+	for i := range f.columns {
+		value, state := f.current(r, i)
+		if state == abi.Absent {
+			continue
+		}
+		if c := &f.columns[i]; state == abi.Present && c.wide(value) {
+			codes[i] = c.wideCode
+		} else if codes[i] == 0 {
+			codes[i] = c.code
+		}
+		buf = f.appendMember(buf, i, value, state, batch)
+	}
+	return endList(buf, '}')
+}
+
+func (f *flatTable) appendOld(buf []byte, rows []row, batch *change.Batch) []byte {
+	if batch.Op != abi.Update {
+		return append(buf, "null"...)
+	}
+	buf = append(buf, '[')
+	for _, r := range rows {
+		buf = append(buf, '{')
+		for i := range f.columns {
+			value, was := r.before.Value(i, len(f.columns))
+			if _, is := r.after.Value(i, len(f.columns)); was != abi.Absent && is != abi.Absent && f.changed(r, i) {
+				buf = f.appendMember(buf, i, value, was, batch)
+			}
+		}
+		buf = append(endList(buf, '}'), ',')
+	}
+	return endList(buf, ']')
+}
+
+func (f *flatTable) appendMember(buf []byte, i int, value []byte, state abi.State, batch *change.Batch) []byte {
+	buf = append(buf, f.keys[i]...)
+	if state == abi.Null {
+		return append(buf, "null,"...)
+	}
+	switch c := &f.columns[i]; c.spelling {
+	case asText:
+		return append(jsonstring.Append(buf, value), ',')
+	case asInt, asUint, asYear, asFloat, asDouble:
+		return append(c.spell(append(buf, '"'), value, nil), '"', ',')
+	default:
+		start := len(buf)
+		buf = c.spell(buf, value, batch.BinaryJSON)
+		end := len(buf)
+		buf = jsonstring.Append(buf, buf[start:end])
+		return append(append(buf[:start], buf[end:]...), ',')
+	}
+}
+
+func appendString(buf []byte, text string) []byte { return jsonstring.Append(buf, []byte(text)) }

@@ -1,0 +1,148 @@
+// Package canalformat encodes changes as Canal does: flat JSON messages, or packets of protobuf entries.
+package canalformat
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // time_zone must work in an image that has no zone files
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+)
+
+// The names of the formats.
+const (
+	JSON  = "canal-json"
+	Proto = "canal-proto"
+)
+
+// New returns the format that output names.
+func New(output conf.Output) (format.Format, error) {
+	if output.Pack || output.CommitRecords || output.BigintAsString || output.NestedJSON {
+		return nil, fmt.Errorf("pack, commit_records, bigint_as_string and nested_json do not apply to %s: remove them", output.Format)
+	}
+	zone, err := ParseZone(output.TimeZone)
+	if err != nil {
+		return nil, err
+	}
+	routing, err := routingOf(output)
+	if err != nil {
+		return nil, err
+	}
+	router, err := rules.NewRouter(routing)
+	if err != nil {
+		return nil, err
+	}
+	shared := &settings{Output: output, zone: zone, router: router}
+	switch output.Format {
+	case JSON:
+		return flatFormat{shared}, nil
+	case Proto:
+		return protoFormat{shared}, nil
+	}
+	return nil, fmt.Errorf("format %q is neither %s nor %s", output.Format, JSON, Proto)
+}
+
+// ParseZone reads an IANA name, or an offset as MySQL and Java write it. The empty name is UTC.
+func ParseZone(name string) (*time.Location, error) {
+	offset := strings.TrimPrefix(strings.TrimPrefix(name, "GMT"), "UTC")
+	if len(offset) == 2 || len(offset) == 5 && offset[2] == ':' {
+		offset = offset[:1] + "0" + offset[1:]
+	}
+	for _, layout := range []string{"-07:00", "-0700", "-07"} {
+		if parsed, err := time.Parse(layout, offset); err == nil {
+			_, seconds := parsed.Zone()
+			return time.FixedZone(name, seconds), nil
+		}
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("time_zone %q is unknown: use a name like Asia/Shanghai or an offset like +08:00", name)
+	}
+	return zone, nil
+}
+
+// routingOf turns the partition block, which every format takes, into Canal's rules.
+func routingOf(output conf.Output) (conf.CanalOutput, error) {
+	routing, partition := output.Canal, output.Partition
+	if partition.Count == 0 {
+		return routing, nil
+	}
+	if routing.PartitionHash != "" {
+		return routing, errors.New("partition and canal.partition_hash are both set: keep one")
+	}
+	routing.Partitions, routing.PartitionHash = partition.Count, ".*"
+	switch partition.By {
+	case "table":
+	case "columns":
+		routing.PartitionHash += ":" + strings.Join(partition.Columns, "^")
+	default:
+		routing.PartitionHash += ":$pk$"
+	}
+	return routing, nil
+}
+
+// settings is what the two formats share.
+type settings struct {
+	conf.Output
+	zone   *time.Location
+	router *rules.Router
+}
+
+func (s *settings) Needs() format.Needs {
+	return format.Needs{ExecutedGTIDs: s.Canal.GTID, BinaryJSON: true}
+}
+
+// address returns an empty message for one partition of a topic.
+func (s *settings) address(base, topic string, partition int) format.Message {
+	message := format.Message{Subject: base}
+	if s.router.Hashes() {
+		message.Subject += "." + strconv.Itoa(partition)
+	}
+	if topic != "" || partition != 0 {
+		message.Header = map[string][]string{wire.PartitionHeader: {strconv.Itoa(partition)}}
+	}
+	if topic != "" {
+		message.Header[wire.TopicHeader] = []string{topicName(topic)}
+	}
+	return message
+}
+
+// topicName replaces what Kafka forbids in a topic, and a header could not hold, with underscores.
+func topicName(topic string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '.' || r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, topic)
+}
+
+// ddlAddress returns an empty message for a statement, which no hash applies to.
+func (s *settings) ddlAddress(ddl *change.DDL) format.Message {
+	// A rule that runs out of time halts the instance at the table's first row. Its DDL takes the default topic.
+	topic, _ := s.router.Topic(ddl.Name.Schema, ddl.Name.Table)
+	partition := s.Canal.Partition
+	if s.router.Hashes() {
+		partition = 0
+	}
+	return s.address(subject.Table(s.Prefix, ddl.Name.Schema, ddl.Name.Table), cmp.Or(topic, s.Canal.Topic), partition)
+}
+
+// orTransaction stands in for an event that the binlog does not have, as in a snapshot.
+func orTransaction(event change.Event, txn *change.Txn) change.Event {
+	if event == (change.Event{}) {
+		return change.Event{Offset: txn.Offset, Seconds: uint32(max(txn.Time.Unix(), 0)), ServerID: txn.ServerID}
+	}
+	return event
+}
+
+func milliseconds(event change.Event) int64 { return int64(event.Seconds) * 1000 }

@@ -1,0 +1,201 @@
+package canalformat
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// table sorts one table's rows into partitions and messages, for either format.
+type table struct {
+	*settings
+	schema, name string
+	columns      []column
+	route        rules.Route
+	hashed       []int // the columns that choose a row's partition
+	subject      string
+	addresses    sync.Map // partition to format.Message
+	layout       layout
+}
+
+// layout is the part of encoding that differs between the formats.
+type layout interface {
+	// size bounds the bytes of a message apart from its rows, and of a row apart from its values.
+	size() (message, row int)
+	appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []row) []byte
+}
+
+// row is one change on its way into a message.
+type row struct {
+	before, after abi.Row
+	index         uint64
+	partition     int
+}
+
+var rowLists = sync.Pool{New: func() any { return new([]row) }}
+
+func (s *settings) newTable(shape *change.Table) (*table, error) {
+	route, err := s.router.Route(shape.Schema, shape.Name)
+	if err != nil {
+		return nil, err
+	}
+	t := &table{settings: s, schema: shape.Schema, name: shape.Name, columns: columnsOf(shape, s.zone), route: route,
+		subject: subject.Table(s.Prefix, shape.Schema, shape.Name)}
+	for i, c := range t.columns {
+		if route.ByKey && c.key || slices.ContainsFunc(route.Columns, func(name string) bool { return s.names(name, c) }) {
+			t.hashed = append(t.hashed, i)
+		}
+	}
+	return t, nil
+}
+
+// names reports whether a rule's column name means c. Canal's flat messages alone mind the letter case.
+func (s *settings) names(name string, c column) bool {
+	if s.Format == JSON && s.Canal.PartitionHash != "" {
+		return name == c.Name
+	}
+	return strings.EqualFold(name, c.Name)
+}
+
+func (t *table) Rows(out *format.Buffer, txn *change.Txn, batch *change.Routed) error {
+	list := rowLists.Get().(*[]row)
+	*list = t.split((*list)[:0], &batch.Batch)
+	for rows := *list; len(rows) > 0; {
+		count := t.fitting(rows, &batch.Batch)
+		message := t.addressOf(rows[0].partition, batch.Subject)
+		message.Rows, message.First = count, rows[0].index
+		start := len(out.Bytes)
+		out.Bytes = t.layout.appendMessage(out.Bytes, txn, &batch.Batch, rows[:count])
+		t.finish(out, message, start, txn)
+		rows = rows[count:]
+	}
+	clear(*list)
+	rowLists.Put(list)
+	return nil
+}
+
+// finish adds the message whose bytes began at start, and leaves room after it for Seal to grow it in place.
+func (s *settings) finish(out *format.Buffer, message format.Message, start int, txn *change.Txn) {
+	end := len(out.Bytes)
+	if s.Format == Proto {
+		out.Bytes = append(out.Bytes, make([]byte, 2*(headerAllowance+len(txn.Executed)))...)
+	}
+	message.Data = out.Bytes[start:end:len(out.Bytes)]
+	out.Messages = append(out.Messages, message)
+}
+
+// split appends the batch's changes to rows, ordered by partition.
+func (t *table) split(rows []row, batch *change.Batch) []row {
+	data := batch.Data
+	var scratch [256]byte
+	for _, index := range batch.Index {
+		next := row{index: index, partition: t.route.Fixed}
+		next.before, next.after, data = abi.CutChange(data, batch.Op, len(t.columns))
+		if t.route.Count > 0 {
+			hash := t.route.Start
+			for _, i := range t.hashed {
+				if value, state := t.current(next, i); state == abi.Present {
+					hash ^= rules.Hash(t.columns[i].spell(scratch[:0], value, batch.BinaryJSON))
+				}
+			}
+			next.partition = rules.Partition(hash, t.route.Count)
+		}
+		rows = append(rows, next)
+	}
+	if t.route.Count > 1 {
+		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.partition, b.partition) })
+	}
+	return rows
+}
+
+// current returns a column's newest value. What a MINIMAL update leaves out of its after image has not changed.
+func (t *table) current(r row, i int) ([]byte, abi.State) {
+	if r.after != nil {
+		if value, state := r.after.Value(i, len(t.columns)); state != abi.Absent || r.before == nil {
+			return value, state
+		}
+	}
+	return r.before.Value(i, len(t.columns))
+}
+
+// changed reports whether column i of the after image is not known to be as it was.
+func (t *table) changed(r row, i int) bool {
+	if r.before == nil {
+		return true
+	}
+	before, was := r.before.Value(i, len(t.columns))
+	after, is := r.after.Value(i, len(t.columns))
+	return was != is || !bytes.Equal(before, after)
+}
+
+// fitting counts the leading rows that share a message. It reckons with the longest spelling
+// of their values and with fixed allowances, so that the cut depends on the rows alone.
+func (t *table) fitting(rows []row, batch *change.Batch) int {
+	size, perRow := t.layout.size()
+	size += t.longest(len(batch.SQL))
+	for i, r := range rows {
+		size += perRow + t.longest(len(r.before)+len(r.after))
+		full := i == t.RowsPerMessage && i > 0 || t.MaxMessageBytes > 0 && size > int(t.MaxMessageBytes)
+		if i > 0 && (full || r.partition != rows[0].partition) {
+			return i
+		}
+	}
+	return len(rows)
+}
+
+// longest bounds what size bytes of values grow to: a byte may become a code point, or \u0000 in JSON.
+func (s *settings) longest(size int) int {
+	if s.Format == JSON {
+		return 6 * size
+	}
+	return 3 * size
+}
+
+func (t *table) addressOf(partition int, suffix string) format.Message {
+	if suffix != "" {
+		return t.address(t.Prefix+"."+suffix, t.route.Topic, partition)
+	}
+	message, ok := t.addresses.Load(partition)
+	if !ok {
+		message, _ = t.addresses.LoadOrStore(partition, t.address(t.subject, t.route.Topic, partition))
+	}
+	return message.(format.Message)
+}
+
+// eventOf returns the rows event that holds the change at index, and the index at which the next begins.
+func eventOf(index uint64, batch *change.Batch, txn *change.Txn) (event change.RowsEvent, next uint64) {
+	at, found := slices.BinarySearchFunc(batch.Events, index, func(e change.RowsEvent, index uint64) int {
+		return cmp.Compare(e.First, index)
+	})
+	if found {
+		at++
+	}
+	if at > 0 {
+		event = batch.Events[at-1]
+	}
+	event.Event, next = orTransaction(event.Event, txn), ^uint64(0)
+	if at < len(batch.Events) {
+		next = batch.Events[at].First
+	}
+	return event, next
+}
+
+func eventTypeOf(op abi.Op) wire.EventType {
+	switch op {
+	case abi.Update:
+		return wire.Update
+	case abi.Delete:
+		return wire.Delete
+	default:
+		return wire.Insert
+	}
+}

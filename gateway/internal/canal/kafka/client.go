@@ -1,0 +1,100 @@
+package kafka
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+const (
+	defaultMaxRecordBytes = 1 << 20 // a broker's own default
+	largestRecordBytes    = 96 << 20
+	// recordOverhead is room for the framing of a batch with one record, and for a topic's name.
+	recordOverhead = 512
+)
+
+var codecs = map[string]kgo.CompressionCodec{
+	"": kgo.NoCompression(), "none": kgo.NoCompression(), "gzip": kgo.GzipCompression(),
+	"snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
+func maxRecordBytes(settings conf.Kafka) int32 {
+	return int32(min(cmp.Or(settings.MaxMessageBytes, defaultMaxRecordBytes), largestRecordBytes))
+}
+
+// Check reports what is wrong with a relay's settings, without connecting.
+func Check(settings conf.Kafka) error {
+	options, err := optionsOf(settings)
+	if err == nil {
+		err = kgo.ValidateOpts(options...)
+	}
+	return err
+}
+
+func newClient(settings conf.Kafka) (*kgo.Client, error) {
+	options, err := optionsOf(settings)
+	if err != nil {
+		return nil, err
+	}
+	return kgo.NewClient(options...)
+}
+
+func optionsOf(settings conf.Kafka) ([]kgo.Opt, error) {
+	options := []kgo.Opt{
+		kgo.SeedBrokers(settings.Brokers...), kgo.ClientID("sluice"), kgo.AllowAutoTopicCreation(),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[settings.Compression]),
+		kgo.ProducerBatchMaxBytes(maxRecordBytes(settings)),
+	}
+	user, password := settings.User, string(settings.Password)
+	switch {
+	case (settings.SASL == "") != (user == ""):
+		return nil, errors.New("kafka.sasl and kafka.user go together: set both or neither")
+	case settings.SASL == "plain":
+		options = append(options, kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()))
+	case settings.SASL == "scram-sha-256":
+		options = append(options, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha256Mechanism()))
+	case settings.SASL == "scram-sha-512":
+		options = append(options, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
+	}
+	if settings.UseTLS || settings.TLS != (conf.TLS{}) {
+		config, err := tlsConfig(settings.TLS)
+		if err != nil {
+			return nil, fmt.Errorf("kafka.tls: %w", err)
+		}
+		options = append(options, kgo.DialTLSConfig(config))
+	}
+	return options, nil
+}
+
+func tlsConfig(files conf.TLS) (*tls.Config, error) {
+	config := &tls.Config{ServerName: files.ServerName, MinVersion: tls.VersionTLS12}
+	if files.Mode != "" {
+		return nil, errors.New("mode is for MySQL alone; set kafka.use_tls")
+	}
+	if files.CA != "" {
+		authorities, err := os.ReadFile(files.CA)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", files.CA)
+		}
+	}
+	if files.Cert != "" {
+		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
