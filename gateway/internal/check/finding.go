@@ -1,0 +1,49 @@
+// Package check finds what would keep a gateway from streaming, and says how to mend it.
+package check
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Level is how much a finding matters.
+type Level int
+
+// An Error stops a source from being read. A Warning does not.
+const (
+	OK Level = iota
+	Warning
+	Error
+)
+
+func (l Level) String() string { return [...]string{"ok", "warning", "error"}[l] }
+
+// Finding is the result of one check. What and Fix are one line each, and Fix may be empty.
+type Finding struct {
+	Level Level
+	What  string
+	Fix   string
+}
+
+func (f Finding) String() string {
+	if f.Fix == "" {
+		return f.What
+	}
+	return f.What + ": " + f.Fix
+}
+
+// Err joins the findings of level Error into one line, or returns nil if there are none.
+func Err(findings []Finding) error {
+	var line string
+	for _, f := range findings {
+		if f.Level == Error {
+			line += " | " + f.String()
+		}
+	}
+	if line == "" {
+		return nil
+	}
+	return errors.New(line[len(" | "):])
+}
+
+func passed(format string, args ...any) Finding { return Finding{What: fmt.Sprintf(format, args...)} }

@@ -1,0 +1,150 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+// A shorter retention than this leaves little time to mend an outage.
+const shortRetention = 24 * time.Hour
+
+// Source checks a server's settings and the account's grants. It changes nothing.
+// If the connection fails meanwhile the one finding is a Warning, since nothing is known to be wrong.
+// Ending the context closes the connection.
+func Source(ctx context.Context, conn *client.Conn, src conf.Source) []Finding {
+	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
+	f, err := gather(conn, src.Address)
+	if err != nil {
+		return []Finding{{Level: Warning, What: fmt.Sprintf("could not check the server at %s: %v", src.Address, err)}}
+	}
+	return f.judge(src)
+}
+
+func (f *facts) judge(src conf.Source) []Finding {
+	findings := []Finding{passed("%s runs version %s", f.address, f.variables["version"]), f.privileges(), f.binlog()}
+	if f.variables["log_bin"] == "ON" {
+		findings = append(findings, f.rowImage(), f.retention(), f.replicaUpdates(), f.filters(), f.serverID(src), f.foreignKeys())
+	}
+	return slices.DeleteFunc(findings, func(finding Finding) bool { return finding == Finding{} })
+}
+
+// set says how to change a variable that takes effect without a restart.
+func (f *facts) set(name, value string) string {
+	switch {
+	case f.isAmazon():
+		return f.setAtStart(name, value)
+	case f.isMariaDB() || strings.HasPrefix(f.variables["version"], "5."):
+		return fmt.Sprintf("run SET GLOBAL %s = %s; and put %[1]s = %[2]s under [mysqld] in my.cnf", name, value)
+	}
+	return fmt.Sprintf("run SET PERSIST %s = %s;", name, value)
+}
+
+func (f *facts) setAtStart(name, value string) string {
+	switch {
+	case f.isAurora():
+		return fmt.Sprintf("set %s to %s in the DB cluster parameter group, then reboot the writer", name, value)
+	case f.isAmazon():
+		return fmt.Sprintf("set %s to %s in the instance's DB parameter group, then reboot it if the change is pending", name, value)
+	}
+	return fmt.Sprintf("put %s = %s under [mysqld] in my.cnf and restart the server", name, value)
+}
+
+func (f *facts) binlog() Finding {
+	if f.variables["log_bin"] != "ON" {
+		fix := "put log_bin = binlog, binlog_format = ROW and a server_id above 0 under [mysqld] in my.cnf, remove any skip-log-bin, and restart the server"
+		if f.isAurora() {
+			fix = f.setAtStart("binlog_format", "ROW") + ", and connect to the writer endpoint"
+		} else if f.isAmazon() {
+			fix = "turn on automated backups (a backup retention period of 1 day or more), and " + f.setAtStart("binlog_format", "ROW")
+		}
+		return Finding{Error, "the binlog is off (log_bin is OFF)", fix}
+	}
+	if format := f.variables["binlog_format"]; format != "ROW" {
+		return Finding{Error, "binlog_format is " + format + ", not ROW", f.set("binlog_format", "ROW") + " (writers must then reconnect)"}
+	}
+	if f.isMariaDB() || f.variables["gtid_mode"] == "ON" {
+		return passed("the binlog is on, in ROW format, with GTIDs")
+	}
+	return passed("the binlog is on, in ROW format, without GTIDs")
+}
+
+func (f *facts) rowImage() Finding {
+	if image := f.variables["binlog_row_image"]; !strings.HasPrefix(image, "FULL") {
+		return Finding{Warning, "binlog_row_image is " + image + ", so changes will lack some columns", f.set("binlog_row_image", "FULL")}
+	}
+	return passed("row images are full")
+}
+
+func (f *facts) retention() Finding {
+	seconds, _ := strconv.ParseFloat(f.variables["binlog_expire_logs_seconds"], 64)
+	days, _ := strconv.ParseFloat(f.variables["expire_logs_days"], 64)
+	kept := time.Duration(cmp.Or(seconds, days*86400)) * time.Second
+	fix := f.set("binlog_expire_logs_seconds", "604800")
+	if f.isAmazon() {
+		fix = "run CALL mysql.rds_set_configuration('binlog retention hours', 168);"
+		if f.retentionHours == nil {
+			return Finding{Warning, "could not read RDS's binlog retention hours", "see CALL mysql.rds_show_configuration; and if it is NULL, " + fix}
+		}
+		hours, _ := strconv.Atoi(*f.retentionHours)
+		if kept = time.Duration(hours) * time.Hour; kept == 0 {
+			return Finding{Warning, "binlog retention hours is not set, so RDS may purge a binlog before it is read", fix}
+		}
+	}
+	switch {
+	case kept == 0:
+		return passed("binlogs do not expire")
+	case kept < shortRetention:
+		return Finding{Warning, fmt.Sprintf("binlogs are kept for only %v, so a longer outage would lose changes", kept), fix}
+	}
+	return passed("binlogs are kept for %.4g days", kept.Hours()/24)
+}
+
+func (f *facts) replicaUpdates() Finding {
+	name := "log_replica_updates"
+	if f.variables[name] == "" {
+		name = "log_slave_updates"
+	}
+	if f.variables[name] != "OFF" {
+		return Finding{}
+	}
+	applying := func(channel row) bool {
+		return cmp.Or(channel["Replica_SQL_Running"], channel["Slave_SQL_Running"]) == "Yes"
+	}
+	switch {
+	case slices.ContainsFunc(f.channels, applying):
+		return Finding{Error, "this is a replica and " + name + " is OFF, so its binlog lacks the primary's changes", f.setAtStart(name, "ON")}
+	// MariaDB shows its channels only to SLAVE MONITOR, but its position to anyone.
+	case len(f.channels) > 0 || f.variables["gtid_slave_pos"] != "":
+		return Finding{Warning, "this is or was a replica and " + name + " is OFF, so its binlog lacks what it replicates", f.setAtStart(name, "ON")}
+	}
+	return Finding{}
+}
+
+func (f *facts) filters() Finding {
+	if only := f.status["Binlog_Do_DB"]; only != "" {
+		return Finding{Warning, "the binlog holds only the databases " + only, "to capture others, remove binlog-do-db from my.cnf and restart the server"}
+	}
+	if ignored := f.status["Binlog_Ignore_DB"]; ignored != "" {
+		return Finding{Warning, "the binlog leaves out the databases " + ignored, "to capture them, remove binlog-ignore-db from my.cnf and restart the server"}
+	}
+	return Finding{}
+}
+
+func (f *facts) serverID(src conf.Source) Finding {
+	switch id := f.variables["server_id"]; id {
+	case "0":
+		return Finding{Error, "server_id is 0, so the server refuses replicas", f.set("server_id", "1")}
+	case fmt.Sprint(src.ServerID):
+		return Finding{Error, "source.server_id is " + id + ", the server's own", "remove source.server_id, and a free one is picked"}
+	}
+	return Finding{}
+}
