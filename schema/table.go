@@ -28,6 +28,40 @@ type Table struct {
 	Sequence bool `json:"sequence,omitempty"`
 	// Unknown says why the definition cannot be trusted. It is empty when it can.
 	Unknown string `json:"unknown,omitempty"`
+	// Charset is what new text columns inherit. It is empty when the database's was not known.
+	Charset string `json:"charset,omitempty"`
+	// Engine is in lower case, and empty when no statement named it.
+	Engine string `json:"engine,omitempty"`
+	// Indexes are all kept, in the server's order, because their names and order decide Key after later DDL.
+	Indexes []Index `json:"indexes,omitempty"`
+	// Period names the start and end columns of a MariaDB application-time period.
+	Period []string `json:"period,omitempty"`
+}
+
+// Database is one version of a database's definition.
+type Database struct {
+	// Charset is what new tables inherit. It is empty when it is not known.
+	Charset string `json:"charset,omitempty"`
+}
+
+// Index is one index of a Table. The primary key is named PRIMARY.
+type Index struct {
+	Name   string      `json:"name"`
+	Parts  []IndexPart `json:"parts"`
+	Unique bool        `json:"unique,omitempty"`
+	// Search marks a FULLTEXT, SPATIAL or VECTOR index.
+	Search bool `json:"search,omitempty"`
+	// Implicit marks an index made for a foreign key, which the server drops once another can serve.
+	Implicit bool `json:"implicit,omitempty"`
+	// Hash marks a unique index that MariaDB keeps in a hidden column.
+	Hash bool `json:"hash,omitempty"`
+}
+
+// IndexPart is a column of an Index, or an expression when Column is empty.
+type IndexPart struct {
+	Column string `json:"column,omitempty"`
+	// Prefix is the number of leading characters indexed, or 0 for all.
+	Prefix int `json:"prefix,omitempty"`
 }
 
 // Column is one column of a Table.
@@ -45,7 +79,7 @@ type Column struct {
 	Nullable bool `json:"nullable,omitempty"`
 	// Charset is set on text, ENUM and SET columns. The three-byte UTF-8 is always "utf8mb3".
 	Charset string `json:"charset,omitempty"`
-	// Labels are the members of an ENUM or SET, in UTF-8.
+	// Labels are the members of an ENUM or SET, in UTF-8. A binary one that is not UTF-8 is spelled x'FF00'.
 	Labels     []string `json:"labels,omitempty"`
 	Generated  bool     `json:"generated,omitempty"`
 	Compressed bool     `json:"compressed,omitempty"`
@@ -53,4 +87,7 @@ type Column struct {
 	Hidden bool `json:"hidden,omitempty"`
 	// RowEnd marks the end of a system-versioned row's period: rows where it has passed are history.
 	RowEnd bool `json:"row_end,omitempty"`
+	// Invisible marks a column that SELECT * leaves out. It is published like any other.
+	Invisible     bool `json:"invisible,omitempty"`
+	AutoIncrement bool `json:"auto_increment,omitempty"`
 }

@@ -1,0 +1,207 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// builder makes the next version of one table.
+type builder struct {
+	*session
+	*alteration
+	old, table *Table
+	// forcedCharset is that of CONVERT TO.
+	forcedCharset string
+	slots         []slot
+}
+
+// slot is a column of the new table. origin is its name in the old one, if it was there.
+type slot struct {
+	Column
+	origin string
+	def    *columnDef
+}
+
+// sameName compares names of columns or indexes, which ignore letter case on every server.
+func sameName(a, b string) bool { return strings.EqualFold(a, b) }
+
+func (t *Table) columnIndex(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return !c.Hidden && sameName(c.Name, name) })
+}
+
+func (a *alteration) applyTo(old *Table, s *session, databaseCharset string) (*Table, error) {
+	if a.options.sequence != nil && *a.options.sequence || a.options.sequence == nil && old.Sequence {
+		return &Table{Sequence: true}, nil
+	}
+	b := builder{session: s, alteration: a, old: old, table: &Table{Engine: cmp.Or(a.options.engine, old.Engine)}}
+	if err := b.chooseCharset(databaseCharset); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{b.keepColumns, b.placeColumns, b.finishColumns, b.setPeriod, b.buildIndexes} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	b.addHiddenColumns()
+	b.table.chooseKey()
+	return b.table, nil
+}
+
+func (b *builder) chooseCharset(databaseCharset string) error {
+	inherited := b.old.Charset
+	if b.convert != nil {
+		if b.forcedCharset = b.convert.resolve("", databaseCharset); b.forcedCharset == "" {
+			return errors.New("it converts to its database's character set, which was not known")
+		}
+		inherited = b.forcedCharset
+	}
+	b.table.Charset = b.options.charset.resolve(inherited, databaseCharset)
+	return b.options.charset.err
+}
+
+// keepColumns carries over the old columns that are not dropped, each with its new definition if it has one.
+func (b *builder) keepColumns() error {
+	drops, edits := slices.Clone(b.droppedColumns), slices.Clone(b.edits)
+	for _, c := range b.old.Columns {
+		if c.Hidden {
+			continue
+		}
+		if _, dropped := takeFirst(&drops, func(d removal) bool { return sameName(d.name, c.Name) }); dropped {
+			continue
+		}
+		s := slot{Column: c, origin: c.Name}
+		if i := slices.IndexFunc(b.columns, func(def columnDef) bool { return sameName(def.replaces, c.Name) }); i >= 0 {
+			s.def, s.Name = &b.columns[i], b.columns[i].Name
+		} else {
+			s.edit(&edits)
+		}
+		b.slots = append(b.slots, s)
+	}
+	if len(drops) > 0 {
+		return missingColumn(drops[0].name)
+	}
+	b.edits = edits
+	return nil
+}
+
+// edit applies the edits that name the slot's column, and takes them off the list.
+func (s *slot) edit(edits *[]columnEdit) {
+	name := s.Name
+	*edits = slices.DeleteFunc(*edits, func(e columnEdit) bool {
+		if !sameName(e.from, name) {
+			return false
+		}
+		s.Name = cmp.Or(e.to, s.Name)
+		if e.invisible != nil {
+			s.Invisible = *e.invisible
+		}
+		return true
+	})
+}
+
+// placeColumns adds and moves columns in the statement's order. AFTER refers to the new names.
+func (b *builder) placeColumns() error {
+	for i := range b.columns {
+		def := &b.columns[i]
+		s := slot{Column: Column{Name: def.Name}, def: def}
+		if def.replaces != "" {
+			kept := slices.IndexFunc(b.slots, func(s slot) bool { return s.def == def })
+			if kept >= 0 && !def.first && def.after == "" {
+				continue
+			}
+			if kept < 0 && b.MariaDB {
+				// MariaDB lets a statement redefine a column that it has just added.
+				kept = b.slotNamed(def.Name)
+			}
+			if kept < 0 {
+				return missingColumn(def.replaces)
+			}
+			s.origin = b.slots[kept].origin
+			b.slots = slices.Delete(b.slots, kept, kept+1)
+		}
+		at := len(b.slots)
+		if def.first {
+			at = 0
+		} else if def.after != "" {
+			if at = b.slotNamed(def.after) + 1; at == 0 {
+				return missingColumn(def.after)
+			}
+		}
+		b.slots = slices.Insert(b.slots, at, s)
+	}
+	b.keepGeneratedKeyFirst()
+	return nil
+}
+
+func (b *builder) slotNamed(name string) int {
+	return slices.IndexFunc(b.slots, func(s slot) bool { return sameName(s.Name, name) })
+}
+
+// keepGeneratedKeyFirst follows MySQL, where no column can be put before a generated invisible primary key.
+func (b *builder) keepGeneratedKeyFirst() {
+	if !b.mysqlSince(80030) || !b.old.PrimaryKey || !slices.Equal(b.old.Key, []int{0}) {
+		return
+	}
+	key := b.old.Columns[0]
+	if !sameName(key.Name, "my_row_id") || key.Base != "bigint" || !key.Unsigned || !key.Invisible || !key.AutoIncrement {
+		return
+	}
+	if i := b.slotNamed(key.Name); i > 0 && b.slots[i].origin == key.Name && b.slots[i].def == nil {
+		s := b.slots[i]
+		b.slots = slices.Insert(slices.Delete(b.slots, i, i+1), 0, s)
+	}
+}
+
+func (b *builder) finishColumns() (err error) {
+	if len(b.slots) == 0 || len(b.slots) > maxColumns {
+		return fmt.Errorf("it leaves %d columns", len(b.slots))
+	}
+	seen := make(map[string]bool, len(b.slots))
+	for i := range b.slots {
+		s := &b.slots[i]
+		if s.def != nil {
+			s.Column, err = s.def.resolve(b.session, b.table.Charset, b.forcedCharset)
+			s.edit(&b.edits)
+		} else if b.forcedCharset != "" {
+			err = s.convert(b.forcedCharset, b.Server)
+		}
+		if err != nil {
+			return err
+		}
+		if seen[strings.ToLower(s.Name)] {
+			return fmt.Errorf("column %.64q is there already", s.Name)
+		}
+		seen[strings.ToLower(s.Name)] = true
+		b.table.Columns = append(b.table.Columns, s.Column)
+	}
+	if len(b.edits) > 0 {
+		return missingColumn(b.edits[0].from)
+	}
+	return nil
+}
+
+// successor finds what became of an old column. As on the server, a new one of the same name takes a dropped one's place.
+func (b *builder) successor(name string) *Column {
+	i := slices.IndexFunc(b.slots, func(s slot) bool { return sameName(cmp.Or(s.origin, s.Name), name) })
+	if i < 0 {
+		return nil
+	}
+	return &b.table.Columns[i]
+}
+
+func missingColumn(name string) error {
+	return fmt.Errorf("column %.64q is not in the tracked table", name)
+}
+
+func takeFirst[T any](list *[]T, match func(T) bool) (found T, ok bool) {
+	i := slices.IndexFunc(*list, match)
+	if i < 0 {
+		return found, false
+	}
+	found = (*list)[i]
+	*list = slices.Delete(*list, i, i+1)
+	return found, true
+}

@@ -1,0 +1,195 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const (
+	shardCount    = 256
+	catalogFormat = 1
+)
+
+var shardSeed = maphash.MakeSeed()
+
+// Catalog is every database and table of a server at one moment. It is safe to share.
+type Catalog struct {
+	server Server
+	// A new version copies only the shards that it changes. Keys are folded as the server compares them.
+	shards [shardCount]map[Name]entry
+}
+
+// entry is a table or a database, with its name as the server spells it.
+type entry struct {
+	name     Name
+	table    *Table
+	database *Database
+}
+
+// NewCatalog returns a catalog with no databases.
+func NewCatalog(server Server) *Catalog { return &Catalog{server: server} }
+
+// Server returns the server that the catalog describes.
+func (c *Catalog) Server() Server { return c.server }
+
+// Table returns the named table, or nil. It honours lower_case_table_names.
+func (c *Catalog) Table(name Name) *Table { return c.find(name).table }
+
+// Database returns the named database, or nil.
+func (c *Catalog) Database(name string) *Database { return c.find(Name{Schema: name}).database }
+
+// Tables yields every table, sorted by database and name.
+func (c *Catalog) Tables() iter.Seq[*Table] {
+	return func(yield func(*Table) bool) {
+		for _, e := range c.sorted(func(e entry) bool { return e.table != nil }) {
+			if !yield(e.table) {
+				return
+			}
+		}
+	}
+}
+
+// With returns the catalog after changes, which need not come from Apply:
+// any change that holds a table or a database replaces the one of that name.
+func (c *Catalog) With(changes []Change) *Catalog {
+	d := draft{Catalog: c}
+	for _, change := range changes {
+		d.store(change)
+	}
+	return d.Catalog
+}
+
+type storedCatalog struct {
+	Format    int                  `json:"format"`
+	Server    Server               `json:"server"`
+	Databases map[string]*Database `json:"databases"`
+	Tables    []*Table             `json:"tables"`
+}
+
+// MarshalJSON writes the whole catalog. Equal catalogs give equal bytes.
+func (c *Catalog) MarshalJSON() ([]byte, error) {
+	stored := storedCatalog{catalogFormat, c.server, map[string]*Database{}, slices.Collect(c.Tables())}
+	for _, e := range c.sorted(func(e entry) bool { return e.database != nil }) {
+		stored.Databases[e.name.Schema] = e.database
+	}
+	return json.Marshal(stored)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (c *Catalog) UnmarshalJSON(data []byte) error {
+	var stored storedCatalog
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	if stored.Format != catalogFormat {
+		return fmt.Errorf("schema catalog has format %d, and this version reads format %d: run the version that wrote it", stored.Format, catalogFormat)
+	}
+	d := draft{Catalog: NewCatalog(stored.Server)}
+	for name, database := range stored.Databases {
+		d.store(Change{Name: Name{Schema: name}, Database: database})
+	}
+	for _, table := range stored.Tables {
+		if table != nil {
+			d.store(Change{Name: table.Name, Table: table})
+		}
+	}
+	*c = *d.Catalog
+	return nil
+}
+
+func (c *Catalog) find(name Name) entry {
+	key := c.server.fold(name)
+	return c.shards[shardOf(key)][key]
+}
+
+func (c *Catalog) sorted(keep func(entry) bool) []entry {
+	var entries []entry
+	for _, shard := range &c.shards {
+		for _, e := range shard {
+			if keep(e) {
+				entries = append(entries, e)
+			}
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.name.Schema, b.name.Schema), cmp.Compare(a.name.Table, b.name.Table))
+	})
+	return entries
+}
+
+func shardOf(key Name) uint64 { return maphash.Comparable(shardSeed, key) % shardCount }
+
+func (s Server) fold(name Name) Name {
+	if s.LowerCaseTableNames == 0 {
+		return name
+	}
+	return Name{strings.ToLower(name.Schema), strings.ToLower(name.Table)}
+}
+
+// draft is a catalog in the making. It starts as its parent, and copies what it writes to.
+type draft struct {
+	*Catalog
+	copied    bool
+	ownShards [shardCount]bool
+	changes   []Change
+}
+
+func (d *draft) record(change Change) {
+	d.store(change)
+	d.changes = append(d.changes, change)
+}
+
+func (d *draft) store(change Change) {
+	if change.RenamedFrom != (Name{}) {
+		from := d.server.fold(change.RenamedFrom)
+		delete(d.writable(from), from)
+	}
+	key := d.server.fold(change.Name)
+	if change.Table == nil && change.Database == nil {
+		delete(d.writable(key), key)
+		return
+	}
+	d.writable(key)[key] = entry{change.Name, change.Table, change.Database}
+}
+
+func (d *draft) writable(key Name) map[Name]entry {
+	if !d.copied {
+		child := *d.Catalog
+		d.Catalog, d.copied = &child, true
+	}
+	i := shardOf(key)
+	if !d.ownShards[i] {
+		shard := make(map[Name]entry, len(d.shards[i])+1)
+		maps.Copy(shard, d.shards[i])
+		d.shards[i], d.ownShards[i] = shard, true
+	}
+	return d.shards[i]
+}
+
+// spelled returns a name as the server reports it, whatever letter case a statement used.
+func (d *draft) spelled(name Name) Name {
+	if e := d.find(name); e.name != (Name{}) {
+		return e.name
+	}
+	return d.spelledNew(name)
+}
+
+func (d *draft) spelledNew(name Name) Name {
+	if e := d.find(Name{Schema: name.Schema}); e.database != nil {
+		name.Schema = e.name.Schema
+	}
+	return name
+}
+
+func (d *draft) databaseCharset(name string) string {
+	if database := d.Database(name); database != nil {
+		return database.Charset
+	}
+	return ""
+}

@@ -1,0 +1,80 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+const (
+	binaryCharset = "binary"
+	// defaultCharset stands for CHARACTER SET DEFAULT.
+	defaultCharset = "default"
+)
+
+// charBytes is the most bytes that one character takes, in every character set of either flavour.
+var charBytes = map[string]int{
+	"armscii8": 1, "ascii": 1, "big5": 2, "binary": 1, "cp1250": 1, "cp1251": 1, "cp1256": 1, "cp1257": 1,
+	"cp850": 1, "cp852": 1, "cp866": 1, "cp932": 2, "dec8": 1, "eucjpms": 3, "euckr": 2, "gb18030": 4,
+	"gb2312": 2, "gbk": 2, "geostd8": 1, "greek": 1, "hebrew": 1, "hp8": 1, "keybcs2": 1, "koi8r": 1,
+	"koi8u": 1, "latin1": 1, "latin2": 1, "latin5": 1, "latin7": 1, "macce": 1, "macroman": 1, "sjis": 2,
+	"swe7": 1, "tis620": 1, "ucs2": 2, "ujis": 3, "utf16": 4, "utf16le": 4, "utf32": 4, "utf8mb3": 3, "utf8mb4": 4,
+}
+
+const modeUTF8IsMB4 = 1 << 33
+
+func (s *session) canonicalCharset(name string) string {
+	name = strings.ToLower(name)
+	switch {
+	case name != "utf8":
+		return name
+	case s.UTF8IsMB4, !s.MariaDB && s.SQLMode&modeUTF8IsMB4 != 0:
+		return "utf8mb4"
+	}
+	return "utf8mb3"
+}
+
+// charsetChoice gathers the CHARACTER SET and COLLATE clauses of a column, table or database.
+type charsetChoice struct {
+	charset string
+	err     error
+}
+
+func (c *charsetChoice) accept(r *reader) bool {
+	switch {
+	case r.accept("CHARACTER SET", "CHAR SET", "CHARSET"):
+		r.accept("=")
+		name := r.canonicalCharset(r.name())
+		if charBytes[name] == 0 && name != defaultCharset {
+			c.err = fmt.Errorf("unknown character set %.64q", name)
+		} else if name != defaultCharset || c.charset == "" {
+			c.charset = name
+		}
+	case r.accept("COLLATE"):
+		r.accept("=")
+		c.collate(r.session, r.name())
+	default:
+		return false
+	}
+	return true
+}
+
+// collate relies on a collation's name beginning with its character set's.
+func (c *charsetChoice) collate(s *session, collation string) {
+	prefix, _, _ := strings.Cut(collation, "_")
+	switch name := s.canonicalCharset(prefix); {
+	case charBytes[name] > 0:
+		c.charset = name
+	case name == defaultCharset, strings.HasPrefix(name, "uca"):
+		// These fit whichever character set applies.
+	default:
+		c.err = fmt.Errorf("unknown collation %.64q", collation)
+	}
+}
+
+func (c charsetChoice) resolve(ifUnsaid, ifDefault string) string {
+	if c.charset == defaultCharset {
+		return ifDefault
+	}
+	return cmp.Or(c.charset, ifUnsaid)
+}

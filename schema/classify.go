@@ -1,0 +1,109 @@
+package schema
+
+// command is a statement about tables or databases. Reading one needs no catalog.
+type command interface {
+	// touched names all whose definition the command may change.
+	touched() []Name
+	apply(*draft)
+}
+
+// Apply returns the catalog after a statement that the server ran and logged.
+// It never fails: what it cannot understand makes the statement's tables unknown.
+func (c *Catalog) Apply(statement Statement) (*Catalog, Result) {
+	d := draft{Catalog: c}
+	result := d.run(statement)
+	return d.Catalog, result
+}
+
+func (d *draft) run(statement Statement) Result {
+	cmd, result := classify(&session{d.server, statement})
+	if cmd != nil {
+		d.changes = nil
+		cmd.apply(d)
+		result.Changes = d.changes
+	}
+	return result
+}
+
+// Touched names the tables and databases whose definition a statement may change.
+// It leaves out the tables that go with a dropped database, which only a catalog can name.
+func Touched(server Server, statement Statement) []Name {
+	cmd, _ := classify(&session{server, statement})
+	if cmd == nil {
+		return nil
+	}
+	return cmd.touched()
+}
+
+func classify(s *session) (command, Result) {
+	r := newReader(s)
+	for r.accept("SET STATEMENT") {
+		r.until("FOR")
+		r.accept("FOR")
+	}
+	var cmd command
+	switch {
+	case r.accept("CREATE"):
+		cmd = readCreate(&r)
+	case r.accept("ALTER"):
+		cmd = readAlter(&r)
+	case r.accept("DROP"):
+		cmd = readDrop(&r)
+	case r.accept("RENAME TABLE", "RENAME TABLES"):
+		cmd = readRenameTables(&r)
+	case r.accept("TRUNCATE TABLE", "TRUNCATE"):
+		cmd = readTruncate(&r)
+	default:
+		return nil, classifyDML(&r)
+	}
+	if cmd == nil {
+		return nil, Result{}
+	}
+	result := Result{Class: DDL}
+	if create, ok := cmd.(*createTable); ok && create.selects {
+		result.Targets = create.touched()
+	}
+	return cmd, result
+}
+
+func readCreate(r *reader) command {
+	replace := r.accept("OR REPLACE")
+	r.accept("ONLINE", "OFFLINE")
+	switch {
+	case r.accept("TABLE"):
+		return readCreateTable(r, replace)
+	case r.accept("SEQUENCE"):
+		return readCreateSequence(r, replace)
+	case r.accept("DATABASE", "SCHEMA"):
+		return readCreateDatabase(r, replace)
+	case r.sees("INDEX", "UNIQUE INDEX", "FULLTEXT INDEX", "SPATIAL INDEX", "VECTOR INDEX"):
+		return readCreateIndex(r, replace)
+	}
+	return nil
+}
+
+func readAlter(r *reader) command {
+	r.accept("ONLINE", "OFFLINE")
+	ignore := r.accept("IGNORE")
+	r.accept("ONLINE")
+	switch {
+	case r.accept("TABLE"):
+		return readAlterTable(r, ignore)
+	case r.accept("DATABASE", "SCHEMA"):
+		return readAlterDatabase(r)
+	}
+	return nil
+}
+
+func readDrop(r *reader) command {
+	r.accept("ONLINE", "OFFLINE")
+	switch {
+	case r.accept("TABLE", "TABLES", "SEQUENCE"):
+		return readDropTables(r)
+	case r.accept("DATABASE", "SCHEMA"):
+		return readDropDatabase(r)
+	case r.accept("INDEX"):
+		return readDropIndex(r)
+	}
+	return nil
+}

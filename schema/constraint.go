@@ -1,0 +1,130 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+const primaryName = "PRIMARY"
+
+// indexDef is an index as a statement defines it. Its name may be empty.
+type indexDef struct {
+	Index
+	ifNotExists bool
+}
+
+var constraintKinds = []string{"PRIMARY", "UNIQUE", "FOREIGN", "CHECK"}
+
+func seesConstraint(r *reader) bool {
+	if ahead := *r; r.MariaDB && ahead.accept("VECTOR") {
+		return ahead.sees("INDEX", "KEY") || ahead.tok.kind == tokenGroup
+	}
+	return r.sees(constraintKinds...) || r.sees("CONSTRAINT", "INDEX", "KEY", "FULLTEXT", "SPATIAL", "PERIOD FOR", "PERIOD IF")
+}
+
+func (a *alteration) readConstraint(r *reader) error {
+	if r.accept("PERIOD FOR", "PERIOD IF NOT EXISTS FOR") {
+		return a.readPeriod(r)
+	}
+	var index indexDef
+	if r.accept("CONSTRAINT") {
+		index.ifNotExists = r.accept("IF NOT EXISTS")
+		if !r.sees(constraintKinds...) {
+			index.Name = r.name()
+		}
+	}
+	if r.sees("CHECK") {
+		a.unconditional = true
+		return nil
+	}
+	index.readHead(r)
+	if index.Implicit {
+		a.unconditional, index.ifNotExists = true, false
+	}
+	err := index.readParts(r)
+	a.indexes = append(a.indexes, index)
+	return err
+}
+
+func (a *alteration) readPeriod(r *reader) error {
+	a.unconditional = true
+	if r.accept("SYSTEM_TIME") {
+		return nil
+	}
+	r.name()
+	bounds := r.group()
+	start := bounds.name()
+	bounds.accept(",")
+	a.period = []string{start, bounds.name()}
+	return cmp.Or(bounds.expectEnd(), r.expectEnd())
+}
+
+// readHead reads all that comes before an index's columns.
+func (index *indexDef) readHead(r *reader) {
+	primary := r.accept("PRIMARY")
+	index.Unique = primary || r.accept("UNIQUE")
+	index.Implicit = r.accept("FOREIGN")
+	index.Search = r.accept("FULLTEXT", "SPATIAL", "VECTOR")
+	r.accept("INDEX", "KEY")
+	index.ifNotExists = r.accept("IF NOT EXISTS") || index.ifNotExists
+	if !r.sees("USING") {
+		// A foreign key's index prefers the constraint's name, and any other its own.
+		if name := r.columnName(); name != "" && (!index.Implicit || index.Name == "") {
+			index.Name = name
+		}
+	}
+	index.acceptAlgorithm(r)
+	if primary {
+		index.Name = primaryName
+	}
+}
+
+func (index *indexDef) acceptAlgorithm(r *reader) bool {
+	if !r.accept("USING", "TYPE") {
+		return false
+	}
+	index.Hash = strings.EqualFold(r.name(), "HASH")
+	return true
+}
+
+// periodPart stands for "p WITHOUT OVERLAPS" until the period's columns are known. No column has this name.
+const periodPart = "period "
+
+// readParts has the grammar read an index's columns, with names quoted and expressions blanked.
+func (index *indexDef) readParts(r *reader) error {
+	var parts []string
+	for part := range r.group().list() {
+		if len(parts) == maxIndexParts {
+			return fmt.Errorf("an index has more than %d columns", maxIndexParts)
+		}
+		parts = append(parts, rewritePart(part))
+	}
+	for !r.done() && !r.sees("REFERENCES") {
+		if !index.acceptAlgorithm(r) {
+			r.take()
+		}
+	}
+	var err error
+	index.Parts, err = parseIndexParts(strings.Join(parts, ","))
+	return err
+}
+
+func rewritePart(r *reader) string {
+	if r.tok.kind == tokenGroup {
+		// The server takes a lone column in parentheses for an error, so this is always an expression.
+		return "(1+1)"
+	}
+	name := r.name()
+	if r.accept("WITHOUT OVERLAPS") {
+		name = periodPart
+	}
+	var sql strings.Builder
+	sql.WriteString(quoteName(name))
+	for !r.done() && sql.Len() < maxRewrittenBytes {
+		r.copyToken(&sql)
+	}
+	return sql.String()
+}
+
+func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

@@ -1,0 +1,138 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+)
+
+type createTable struct {
+	*session
+	name                 Name
+	replace, ifNotExists bool
+	like                 Name
+	// selects is set when the text holds a query, which happens only in statement logging.
+	selects bool
+	body    alteration
+	err     error
+}
+
+func readCreateHead(r *reader, replace bool) *createTable {
+	cmd := &createTable{session: r.session, replace: replace, ifNotExists: r.accept("IF NOT EXISTS")}
+	cmd.name = r.tableName()
+	return cmd
+}
+
+func readCreateSequence(r *reader, replace bool) command {
+	cmd := readCreateHead(r, replace)
+	if cmd.name.Table == "" {
+		return nil
+	}
+	cmd.body.options.sequence = new(true)
+	return cmd
+}
+
+func readCreateTable(r *reader, replace bool) command {
+	cmd := readCreateHead(r, replace)
+	if cmd.name.Table == "" {
+		return nil
+	}
+	cmd.selects = holdsQuery(*r)
+	if cmd.selects {
+		cmd.err = errors.New("it takes its columns from a query, and binlog_format was not ROW")
+	} else {
+		cmd.err = cmd.readBody(r)
+	}
+	return cmd
+}
+
+func holdsQuery(r reader) bool {
+	for !r.done() {
+		if r.sees("LIKE") {
+			return false
+		}
+		if r.tok.kind != tokenGroup {
+			if r.accept("WITH SYSTEM") {
+				continue
+			}
+			if r.sees("AS", "SELECT", "WITH", "TABLE", "VALUES") {
+				return true
+			}
+			r.take()
+		} else if r.group().sees("SELECT", "WITH", "TABLE", "VALUES") {
+			return true
+		}
+	}
+	return false
+}
+
+func (cmd *createTable) readBody(r *reader) error {
+	if err := checkSize(r); err != nil {
+		return err
+	}
+	elements := r.group()
+	for _, source := range []*reader{elements, r} {
+		if source.accept("LIKE") {
+			if cmd.like = source.tableName(); cmd.like.Table == "" {
+				return source.unexpected()
+			}
+			return r.expectEnd()
+		}
+	}
+	if err := cmd.body.readElements(elements, false); err != nil {
+		return err
+	}
+	for !r.done() && !r.sees("PARTITION BY") {
+		if !r.accept(",") && !cmd.body.options.accept(r) {
+			return r.unexpected()
+		}
+	}
+	if r.sees("PARTITION BY") {
+		return nil
+	}
+	return r.expectEnd()
+}
+
+func (cmd *createTable) touched() []Name { return []Name{cmd.name} }
+
+func (cmd *createTable) apply(d *draft) {
+	old := d.Table(cmd.name)
+	// MySQL logs the statement even if the table was there. MariaDB does not, so there it settles an unknown one.
+	if old != nil && cmd.ifNotExists && (!cmd.MariaDB || old.Unknown == "") {
+		return
+	}
+	table := cmd.build(d).named(d.spelledNew(cmd.name))
+	d.record(Change{Kind: Create, Name: table.Name, Table: table, RowsChanged: cmd.selects || cmd.replace && old != nil})
+}
+
+func (cmd *createTable) build(d *draft) *Table {
+	switch {
+	case cmd.err != nil:
+		return notUnderstood("CREATE TABLE", cmd.err)
+	case cmd.like.Table == "":
+		charset := d.databaseCharset(cmd.name.Schema)
+		table, err := cmd.body.applyTo(&Table{Charset: charset}, cmd.session, charset)
+		if err != nil {
+			return notUnderstood("CREATE TABLE", err)
+		}
+		return table
+	case cmd.ThreadSpecific:
+		return &Table{Unknown: "it is a copy of a temporary table"}
+	}
+	return cmd.copyOf(cmp.Or(d.Table(cmd.like), &Table{Unknown: neverSeen}))
+}
+
+// copyOf builds the table anew as the server does, which may order its indexes differently.
+func (cmd *createTable) copyOf(source *Table) *Table {
+	if source.Unknown != "" {
+		return &Table{Unknown: "it is a copy of " + cmd.like.String() + ", whose definition was not known"}
+	}
+	table, err := (&alteration{copies: true}).applyTo(source, cmd.session, "")
+	if err != nil {
+		return notUnderstood("CREATE TABLE", err)
+	}
+	return table
+}
+
+func notUnderstood(statement string, cause error) *Table {
+	return &Table{Unknown: "its " + statement + " could not be followed: " + cause.Error()}
+}

@@ -1,0 +1,99 @@
+package schema
+
+import "cmp"
+
+// defineDatabase is CREATE DATABASE or ALTER DATABASE.
+type defineDatabase struct {
+	kind                 string
+	name                 Name
+	replace, ifNotExists bool
+	// charset is nil when the statement keeps it, and empty when it cannot be told.
+	charset *string
+}
+
+func readCreateDatabase(r *reader, replace bool) command {
+	cmd := &defineDatabase{kind: Create, replace: replace, ifNotExists: r.accept("IF NOT EXISTS")}
+	cmd.charset = new(r.canonicalCharset(r.ServerCharset))
+	return cmd.read(r, r.name())
+}
+
+func readAlterDatabase(r *reader) command {
+	name := r.DefaultSchema
+	if !seesDatabaseOption(*r) {
+		name = r.name()
+	}
+	return (&defineDatabase{kind: Alter}).read(r, name)
+}
+
+// seesDatabaseOption tells an option from a database that has an option's name.
+func seesDatabaseOption(r reader) bool {
+	if r.accept("CHARSET", "ENCRYPTION", "COMMENT") {
+		return !r.sees("CHARACTER", "CHAR", "CHARSET", "COLLATE", "READ", "ENCRYPTION", "COMMENT",
+			"DEFAULT CHARACTER", "DEFAULT CHARSET", "DEFAULT COLLATE")
+	}
+	return r.sees("DEFAULT", "CHARACTER", "CHAR", "COLLATE", "READ ONLY")
+}
+
+func (cmd *defineDatabase) read(r *reader, name string) command {
+	if name == "" {
+		return nil
+	}
+	cmd.name = r.stored(Name{Schema: name})
+	var choice charsetChoice
+	for !r.done() {
+		r.accept("DEFAULT")
+		if !choice.accept(r) {
+			r.take()
+		}
+	}
+	if choice.charset != "" {
+		cmd.charset = new(choice.resolve("", r.canonicalCharset(r.ServerCharset)))
+	}
+	if r.expectEnd() != nil || choice.err != nil {
+		cmd.charset = new("")
+	}
+	return cmd
+}
+
+func (cmd *defineDatabase) touched() []Name { return []Name{cmd.name} }
+
+func (cmd *defineDatabase) apply(d *draft) {
+	old := d.Database(cmd.name.Schema)
+	if old != nil && cmd.ifNotExists {
+		return
+	}
+	if old != nil && cmd.replace {
+		(&dropDatabase{name: cmd.name}).apply(d)
+	}
+	database := cmp.Or(old, &Database{})
+	if cmd.charset != nil {
+		database = &Database{Charset: *cmd.charset}
+	}
+	d.record(Change{Kind: cmd.kind, Name: d.spelled(cmd.name), Database: database})
+}
+
+type dropDatabase struct {
+	name     Name
+	ifExists bool
+}
+
+func readDropDatabase(r *reader) command {
+	cmd := &dropDatabase{ifExists: r.accept("IF EXISTS")}
+	if cmd.name = r.stored(Name{Schema: r.name()}); cmd.name.Schema == "" {
+		return nil
+	}
+	return cmd
+}
+
+func (cmd *dropDatabase) touched() []Name { return []Name{cmd.name} }
+
+func (cmd *dropDatabase) apply(d *draft) {
+	key := d.server.fold(cmd.name)
+	tables := d.sorted(func(e entry) bool { return e.table != nil && d.server.fold(Name{Schema: e.name.Schema}) == key })
+	for _, e := range tables {
+		d.record(Change{Kind: Drop, Name: e.name})
+	}
+	if !cmd.ifExists || len(tables) > 0 || d.Database(cmd.name.Schema) != nil {
+		d.record(Change{Kind: Drop, Name: d.spelled(cmd.name)})
+	}
+}

@@ -1,0 +1,187 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+func (t *Table) hasIndex(name string) bool {
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool { return sameName(index.Name, name) })
+}
+
+func (b *builder) buildIndexes() error {
+	indexes, err := b.keptIndexes()
+	if err != nil {
+		return err
+	}
+	for _, def := range b.indexes {
+		index := def.Index
+		if index.Parts, err = b.resolveParts(def.Parts); err != nil {
+			return err
+		}
+		indexes = append(indexes, index)
+	}
+	if len(indexes) > maxIndexes {
+		return fmt.Errorf("it leaves more than %d indexes", maxIndexes)
+	}
+	for _, index := range withoutNeedless(indexes) {
+		if index.Name == "" {
+			index.Name = b.table.freeIndexName(index.Parts[0].Column)
+		}
+		if index.Name == primaryName {
+			b.table.forbidNull(index.Parts)
+		}
+		index.Hash = b.needsHash(index)
+		b.table.Indexes = append(b.table.Indexes, index)
+	}
+	slices.SortStableFunc(b.table.Indexes, func(x, y Index) int { return cmp.Compare(b.table.rank(x), b.table.rank(y)) })
+	return nil
+}
+
+func (b *builder) keptIndexes() ([]Index, error) {
+	var indexes []Index
+	for _, index := range b.old.Indexes {
+		if slices.ContainsFunc(b.droppedIndexes, func(d removal) bool {
+			return sameName(d.name, index.Name) && (!d.constraint || index.Unique)
+		}) {
+			continue
+		}
+		if i := slices.IndexFunc(b.renamedIndexes, func(r renaming) bool { return sameName(r.from, index.Name) }); i >= 0 {
+			index.Name, index.Implicit = b.renamedIndexes[i].to, false
+		}
+		index.Hash = false
+		if index.Parts = b.keptParts(index.Parts); len(index.Parts) > 0 {
+			indexes = append(indexes, index)
+		}
+	}
+	return indexes, b.checkIndexNames()
+}
+
+// checkIndexNames refuses an index name that is not tracked, if it may stand for one that decides the key or a column.
+func (b *builder) checkIndexNames() error {
+	if !slices.ContainsFunc(b.old.Indexes, func(index Index) bool { return index.Hash || index.Unique && !b.old.PrimaryKey }) {
+		return nil
+	}
+	for _, d := range b.droppedIndexes {
+		if !d.constraint && !b.old.hasIndex(d.name) {
+			return fmt.Errorf("index %.64q is not in the tracked table", d.name)
+		}
+	}
+	return nil
+}
+
+func (b *builder) keptParts(old []IndexPart) (parts []IndexPart) {
+	for _, part := range old {
+		if part.Column == "" {
+			parts = append(parts, part)
+		} else if c := b.successor(part.Column); c != nil {
+			parts = append(parts, c.part(part.Prefix))
+		}
+	}
+	return parts
+}
+
+func (b *builder) resolveParts(written []IndexPart) (parts []IndexPart, err error) {
+	for _, part := range written {
+		switch i := b.table.columnIndex(part.Column); {
+		case part.Column == "":
+			parts = append(parts, part)
+		case part.Column == periodPart && len(b.table.Period) == 2:
+			parts = append(parts, IndexPart{Column: b.table.Period[1]}, IndexPart{Column: b.table.Period[0]})
+		case i < 0:
+			return nil, missingColumn(part.Column)
+		default:
+			parts = append(parts, b.table.Columns[i].part(part.Prefix))
+		}
+	}
+	return parts, nil
+}
+
+// part drops a prefix that covers the whole column, or that its type cannot have.
+func (c *Column) part(prefix int) IndexPart {
+	if blobSize(c.Base) < 0 && (!c.isBoundedString() || prefix >= c.Length) {
+		prefix = 0
+	}
+	return IndexPart{Column: c.Name, Prefix: prefix}
+}
+
+// withoutNeedless drops each index made for a foreign key that another index can serve.
+func withoutNeedless(indexes []Index) []Index {
+	var kept []Index
+	for _, index := range indexes {
+		i := slices.IndexFunc(kept, func(earlier Index) bool { return serves(earlier, index) || serves(index, earlier) })
+		switch {
+		case i < 0:
+			kept = append(kept, index)
+		case !kept[i].Implicit || index.Implicit && len(index.Parts) < len(kept[i].Parts):
+		default:
+			kept = append(slices.Delete(kept, i, i+1), index)
+		}
+	}
+	return kept
+}
+
+func serves(index, implicit Index) bool {
+	return implicit.Implicit && !index.Search && len(implicit.Parts) <= len(index.Parts) &&
+		slices.Equal(implicit.Parts, index.Parts[:len(implicit.Parts)])
+}
+
+func (t *Table) freeIndexName(column string) string {
+	base := cmp.Or(column, "functional_index")
+	name := base
+	for n := 2; t.hasIndex(name) || sameName(name, primaryName); n++ {
+		name = fmt.Sprintf("%.61s_%d", base, n)
+	}
+	return name
+}
+
+func (t *Table) forbidNull(parts []IndexPart) {
+	for _, part := range parts {
+		if i := t.columnIndex(part.Column); i >= 0 {
+			t.Columns[i].Nullable = false
+		}
+	}
+}
+
+// rank orders indexes as the server does, which decides what the first unique one is.
+func (t *Table) rank(index Index) int {
+	switch {
+	case index.Name == primaryName:
+		return 0
+	case !index.Unique:
+		return 9
+	}
+	rank := 1
+	if index.Hash {
+		rank += 4
+	}
+	if !t.identifiesRows(index) {
+		rank += 2
+	}
+	if slices.ContainsFunc(index.Parts, func(part IndexPart) bool { return part.Prefix > 0 }) {
+		rank++
+	}
+	return rank
+}
+
+func (t *Table) identifiesRows(index Index) bool {
+	return index.Unique && !slices.ContainsFunc(index.Parts, func(part IndexPart) bool {
+		i := t.columnIndex(part.Column)
+		return i < 0 || t.Columns[i].Nullable
+	})
+}
+
+func (t *Table) chooseKey() {
+	first := slices.IndexFunc(t.Indexes, t.identifiesRows)
+	if first < 0 {
+		return
+	}
+	t.PrimaryKey = t.Indexes[first].Name == primaryName
+	for _, part := range t.Indexes[first].Parts {
+		// All current rows of a versioned table have the same end, so it tells none apart.
+		if i := t.columnIndex(part.Column); !t.Columns[i].RowEnd {
+			t.Key = append(t.Key, i)
+		}
+	}
+}

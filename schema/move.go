@@ -1,0 +1,92 @@
+package schema
+
+// The commands here move or remove whole tables, and never look inside one.
+
+const neverSeen = "its CREATE TABLE was never seen"
+
+type dropTables struct {
+	names    []Name
+	ifExists bool
+}
+
+func readDropTables(r *reader) command {
+	cmd := &dropTables{ifExists: r.accept("IF EXISTS")}
+	for item := range r.list() {
+		if name := item.tableName(); name.Table != "" {
+			cmd.names = append(cmd.names, name)
+		}
+	}
+	return cmd
+}
+
+func (cmd *dropTables) touched() []Name { return cmd.names }
+
+func (cmd *dropTables) apply(d *draft) {
+	for _, name := range cmd.names {
+		if !cmd.ifExists || d.Table(name) != nil {
+			d.record(Change{Kind: Drop, Name: d.spelled(name)})
+		}
+	}
+}
+
+// renameTables holds pairs of an old name and a new one.
+type renameTables []Name
+
+func readRenameTables(r *reader) command {
+	if r.ThreadSpecific {
+		return nil
+	}
+	r.accept("IF EXISTS")
+	var cmd renameTables
+	for item := range r.list() {
+		from := item.tableName()
+		item.skipWait()
+		item.accept("TO")
+		if to := item.tableName(); from.Table != "" && to.Table != "" {
+			cmd = append(cmd, from, to)
+		}
+	}
+	return cmd
+}
+
+func (cmd renameTables) touched() []Name { return cmd }
+
+func (cmd renameTables) apply(d *draft) {
+	for i := 0; i < len(cmd); i += 2 {
+		// What the catalog lacks is a view, or was skipped by IF EXISTS.
+		if old := d.Table(cmd[i]); old != nil {
+			table := old.named(d.spelledNew(cmd[i+1]))
+			d.record(Change{Kind: Rename, Name: table.Name, RenamedFrom: old.Name, Table: table})
+		}
+	}
+}
+
+type truncateTable struct{ name Name }
+
+func readTruncate(r *reader) command {
+	name := r.tableName()
+	if name.Table == "" || r.ThreadSpecific {
+		return nil
+	}
+	return truncateTable{name}
+}
+
+func (truncateTable) touched() []Name { return nil }
+
+func (cmd truncateTable) apply(d *draft) {
+	table := d.tableOrUnknown(cmd.name)
+	d.record(Change{Kind: Truncate, Name: table.Name, Table: table, RowsChanged: true})
+}
+
+func (d *draft) tableOrUnknown(name Name) *Table {
+	if table := d.Table(name); table != nil {
+		return table
+	}
+	return &Table{Name: d.spelled(name), Unknown: neverSeen}
+}
+
+func (t *Table) named(name Name) *Table {
+	table := *t
+	table.Name = name
+	return &table
+}

@@ -1,0 +1,97 @@
+package schema
+
+// Server is what DDL's meaning depends on, besides the session that ran it.
+type Server struct {
+	MariaDB bool `json:"mariadb,omitempty"`
+	// Version is 80402 for 8.4.2 and 101119 for 10.11.19.
+	Version             int `json:"version"`
+	LowerCaseTableNames int `json:"lower_case_table_names,omitempty"`
+	// ImplicitTimestamps is set when the global explicit_defaults_for_timestamp is OFF.
+	ImplicitTimestamps bool `json:"implicit_timestamps,omitempty"`
+	// UTF8IsMB4 is set on a MariaDB whose old_mode makes "utf8" mean utf8mb4.
+	UTF8IsMB4 bool `json:"utf8_is_mb4,omitempty"`
+}
+
+func (s Server) mysqlSince(version int) bool { return !s.MariaDB && s.Version >= version }
+
+// Statement is a query event: its text and the session that it ran in.
+type Statement struct {
+	// SQL is already converted to UTF-8 from the client's character set.
+	SQL           string
+	DefaultSchema string
+	SQLMode       uint64
+	// ServerCharset is the character set of the session's collation_server, which a new database inherits.
+	ServerCharset string
+	// ExplicitDefaultsForTimestamp is nil when the event does not say, and then Server decides.
+	// MySQL logs it as status variable 16, and MariaDB since 10.10 as bit 24 of flags2.
+	ExplicitDefaultsForTimestamp *bool
+	// ThreadSpecific is bit 0x4 of the event header's flags, which marks the use of a temporary table.
+	ThreadSpecific bool
+}
+
+// Class is what a statement means to a reader of changes.
+type Class int
+
+const (
+	// Other changes no table: transaction control, accounts, views, routines, temporary tables.
+	Other Class = iota
+	// DDL is about tables or databases. It has no changes when it did nothing.
+	DDL
+	// DML changes rows, and was logged as a statement instead of as row events.
+	DML
+)
+
+// Result is what one statement did.
+type Result struct {
+	Class Class
+	// Changes are in the order that they took effect, so a swap passes through its spare name.
+	Changes []Change
+	// Targets are the tables that the statement may have written without row events.
+	// Besides DML, CREATE TABLE ... SELECT has one when it is logged as a statement.
+	Targets []Name
+	// Unsure is set when DML may have written tables that it does not name, as in SELECT f().
+	Unsure bool
+}
+
+// The kinds of Change.
+const (
+	Create   = "create"
+	Alter    = "alter"
+	Rename   = "rename"
+	Truncate = "truncate"
+	Drop     = "drop"
+)
+
+// Change is what a statement did to one table, or to a database when Name.Table is empty.
+type Change struct {
+	Kind        string `json:"kind"`
+	Name        Name   `json:"name"`
+	RenamedFrom Name   `json:"renamed_from,omitzero"`
+	// Table is the resulting table. It is nil for a drop and for a database.
+	Table *Table `json:"table,omitempty"`
+	// Database is the resulting database. It is nil for a drop and for a table.
+	Database *Database `json:"database,omitempty"`
+	// RowsChanged is set when rows came or went without row events.
+	RowsChanged bool `json:"rows_changed,omitempty"`
+}
+
+// Forget returns the change that makes a table unknown, or a database's character set.
+func Forget(name Name, reason string) Change {
+	if name.Table == "" {
+		return Change{Kind: Alter, Name: name, Database: &Database{}}
+	}
+	return Change{Kind: Alter, Name: name, Table: &Table{Name: name, Unknown: reason}}
+}
+
+// session is everything that reading a statement depends on.
+type session struct {
+	Server
+	Statement
+}
+
+func (s *session) implicitTimestamps() bool {
+	if s.ExplicitDefaultsForTimestamp != nil {
+		return !*s.ExplicitDefaultsForTimestamp
+	}
+	return s.ImplicitTimestamps
+}

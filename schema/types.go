@@ -1,0 +1,186 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// integerWidths are the default display widths, signed and unsigned.
+var integerWidths = map[string][2]int{
+	"tinyint": {4, 3}, "smallint": {6, 5}, "mediumint": {9, 8}, "int": {11, 10}, "bigint": {20, 20},
+}
+
+var (
+	textTypes = []string{"tinytext", "text", "mediumtext", "longtext"}
+	blobTypes = []string{"tinyblob", "blob", "mediumblob", "longblob"}
+	blobBytes = []int{1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1}
+)
+
+const maxVarcharBytes = 65535
+
+// blobSize indexes blobBytes, or is -1 for a type that is neither TEXT nor BLOB.
+func blobSize(base string) int {
+	return max(slices.Index(textTypes, base), slices.Index(blobTypes, base))
+}
+
+func (c *Column) isBoundedString() bool {
+	return c.Base == "char" || c.Base == "varchar" || c.Base == "binary" || c.Base == "varbinary"
+}
+
+func (c *Column) bytesPerChar() int { return max(charBytes[c.Charset], 1) }
+
+// resolve makes the column that the server makes of a definition. A forced character set beats the column's own.
+func (def *columnDef) resolve(s *session, tableCharset, forcedCharset string) (Column, error) {
+	c := def.Column
+	c.Type = c.Base
+	if def.null != nil {
+		c.Nullable = *def.null
+	} else {
+		c.Nullable = c.Base != "timestamp" || c.Generated || !s.implicitTimestamps()
+	}
+	var err error
+	switch {
+	case c.Base == "json" && s.MariaDB:
+		c.Base = "longtext"
+		err = def.resolveString(&c, s, cmp.Or(forcedCharset, "utf8mb4"))
+	case c.Base == "binary" || c.Base == "varbinary" || slices.Contains(blobTypes, c.Base):
+		err = def.resolveString(&c, s, binaryCharset)
+	case c.isBoundedString() || blobSize(c.Base) >= 0 || c.Base == "enum" || c.Base == "set":
+		charset := def.charset.resolve(tableCharset, tableCharset)
+		if def.charset.charset != binaryCharset {
+			charset = cmp.Or(forcedCharset, charset)
+		}
+		err = def.resolveString(&c, s, charset)
+	default:
+		def.resolveScalar(&c, s.Server)
+	}
+	if err != nil {
+		return c, fmt.Errorf("column %.64q: %w", c.Name, err)
+	}
+	return c, nil
+}
+
+func (def *columnDef) resolveScalar(c *Column, server Server) {
+	switch c.Base {
+	case "tinyint", "smallint", "mediumint", "int", "bigint":
+		c.Type += def.displayWidth(server) + def.sign()
+	case "decimal":
+		c.Length, c.Scale = cmp.Or(max(def.length, 0), 10), max(def.scale, 0)
+		c.Type += fmt.Sprintf("(%d,%d)", c.Length, c.Scale) + def.sign()
+	case "float", "double":
+		if def.length > 0 && def.scale >= 0 {
+			c.Type += fmt.Sprintf("(%d,%d)", def.length, def.scale)
+		}
+		c.Type += def.sign()
+	case "bit":
+		c.Length = max(def.length, 1)
+		c.Type += fmt.Sprintf("(%d)", c.Length)
+	case "vector":
+		c.Length = cmp.Or(max(def.length, 0), 2048)
+		c.Type += fmt.Sprintf("(%d)", c.Length)
+	case "time", "datetime", "timestamp":
+		if c.Scale = max(def.scale, 0); c.Scale > 0 {
+			c.Type += fmt.Sprintf("(%d)", c.Scale)
+		}
+	case "year":
+		c.Unsigned = false
+		if server.MariaDB && def.length == 2 {
+			c.Type += "(2)"
+		} else if !server.mysqlSince(80019) {
+			c.Type += "(4)"
+		}
+	case "geometrycollection", "geomcollection":
+		if server.mysqlSince(80011) {
+			c.Base, c.Type = "geomcollection", "geomcollection"
+		}
+	}
+}
+
+func (def *columnDef) displayWidth(server Server) string {
+	isBoolean := def.Base == "tinyint" && def.length == 1 && !def.Unsigned
+	if server.mysqlSince(80019) && !def.zerofill && !isBoolean {
+		return ""
+	}
+	width := integerWidths[def.Base][0]
+	if def.Unsigned {
+		width = integerWidths[def.Base][1]
+	}
+	return fmt.Sprintf("(%d)", cmp.Or(max(def.length, 0), width))
+}
+
+func (def *columnDef) sign() string {
+	switch {
+	case def.zerofill:
+		return " unsigned zerofill"
+	case def.Unsigned:
+		return " unsigned"
+	}
+	return ""
+}
+
+func (def *columnDef) resolveString(c *Column, s *session, charset string) error {
+	if charset == "" {
+		return errors.New("it inherits its database's character set, which was not known")
+	}
+	for _, l := range def.labels {
+		text, err := l.in(charset)
+		if err != nil {
+			return err
+		}
+		c.Labels = append(c.Labels, text)
+	}
+	switch {
+	case c.isBoundedString() && def.length < 0:
+		c.Length = 1
+	case c.isBoundedString():
+		c.Length = def.length
+	case (c.Base == "text" || c.Base == "blob") && def.length > 0:
+		c.Base = textHolding(def.length * charBytes[charset])
+	}
+	c.setCharset(charset, s.Server)
+	return nil
+}
+
+func textHolding(bytes int) string {
+	size, _ := slices.BinarySearch(blobBytes, bytes)
+	return textTypes[min(size, len(textTypes)-1)]
+}
+
+var toBinary = strings.NewReplacer("char", "binary", "text", "blob")
+
+// setCharset gives a string column its character set, and the type that follows from it.
+func (c *Column) setCharset(charset string, server Server) {
+	c.Charset = charset
+	if bytes := c.Length * c.bytesPerChar(); bytes > maxVarcharBytes || server.MariaDB && bytes > maxVarcharBytes-3 {
+		c.Base, c.Length = textHolding(bytes), 0
+	}
+	if c.Base == "enum" || c.Base == "set" {
+		c.Type = spellLabels(c.Base, c.Labels)
+		return
+	}
+	if charset == binaryCharset {
+		c.Base, c.Charset = toBinary.Replace(c.Base), ""
+	}
+	c.Type = c.Base
+	if c.isBoundedString() {
+		c.Type += fmt.Sprintf("(%d)", c.Length)
+	}
+	if c.Compressed {
+		c.Type += " /*M!100301 COMPRESSED*/"
+	}
+}
+
+// convert applies CONVERT TO CHARACTER SET, under which a TEXT grows to hold as many characters as before.
+func (c *Column) convert(charset string, server Server) error {
+	if c.Charset == "" || c.Charset == binaryCharset {
+		return nil
+	}
+	if size := blobSize(c.Base); size >= 0 {
+		c.Base = textHolding(blobBytes[size] / c.bytesPerChar() * charBytes[charset])
+	}
+	c.setCharset(charset, server)
+	return nil
+}
