@@ -37,6 +37,8 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newCheck(),
+		newTail(),
 		newVersion(),
 	)
 	return root

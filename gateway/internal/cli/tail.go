@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/tail"
+)
+
+const gatewayRetryInterval = 250 * time.Millisecond
+
+func newTail() *cobra.Command {
+	var follower tail.Follower
+	printer := tail.Printer{Zone: time.Local, Colour: wantsColour()}
+	cmd := &cobra.Command{
+		Use:   "tail [pattern]",
+		Short: "Print changes as they are stored",
+		Long: `Print the changes of json outputs as they are stored.
+
+The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject ('cdc.main.>').`,
+		Example: "  sluice tail shop.book\n  sluice tail --from-start --json --count 10",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	settings := clientFlags(cmd)
+	cmd.Flags().BoolVar(&printer.JSON, "json", false, "print each document as it is stored, one to a line")
+	cmd.Flags().UintVarP(&printer.Limit, "count", "n", 0, "exit after `N` lines")
+	cmd.Flags().BoolVar(&follower.FromStart, "from-start", false, "begin at the oldest change kept")
+	cmd.Flags().StringVar(&follower.Instance, "instance", "", "follow only the instance with this `name`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config, err := settings.load()
+		if err != nil {
+			return err
+		}
+		printer.Out, printer.Pattern = cmd.OutOrStdout(), tail.NewPattern(strings.Join(args, ""))
+		follower.Since, follower.Notify = time.Now(), func(text string) { cmd.PrintErrln(text) }
+		err = follow(cmd.Context(), config.NATS, &follower, &printer)
+		if errors.Is(err, tail.ErrEnough) || cmd.Context().Err() != nil {
+			return nil
+		}
+		return err
+	}
+	return cmd
+}
+
+func wantsColour() bool {
+	return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+func follow(ctx context.Context, address conf.NATS, follower *tail.Follower, printer *tail.Printer) error {
+	nc, err := awaitGateway(ctx, address, func(err error) {
+		follower.Late = true
+		follower.Notify(fmt.Sprintf("waiting for the gateway: %v", err))
+	})
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	if follower.JetStream, err = jetstream.New(nc); err != nil {
+		return err
+	}
+	return follower.Follow(ctx, printer.Print)
+}
+
+// awaitGateway connects to NATS, and calls waiting once if that takes more than one try.
+func awaitGateway(ctx context.Context, address conf.NATS, waiting func(error)) (*nats.Conn, error) {
+	for first := true; ; first = false {
+		nc, err := broker.Connect(ctx, address)
+		if err == nil || halt.Is(err) {
+			return nc, err
+		}
+		if first {
+			waiting(err)
+		}
+		select {
+		case <-time.After(gatewayRetryInterval):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

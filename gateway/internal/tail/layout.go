@@ -1,0 +1,194 @@
+package tail
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+)
+
+const (
+	maxValueWidth = 48
+	maxSQLWidth   = 400
+	leadIn        = 12 // characters kept before the point where two long values part
+	maxWidthsKept = 10_000
+	gap           = "  "
+)
+
+// SGR parameters.
+const (
+	plain  = ""
+	bold   = "1"
+	dim    = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	purple = "35"
+	cyan   = "36"
+)
+
+var opColours = map[string]string{"insert": green, "update": yellow, "delete": red, "ddl": purple, "snapshot": cyan}
+
+// field is text with its width on a terminal, which its colour codes do not add to.
+type field struct {
+	slot  string // fields in the same slot line up
+	text  string
+	width int
+}
+
+// layout aligns lines as they come: each slot is as wide as the widest field it has held.
+type layout struct {
+	colour        bool
+	widths        map[string]int
+	firstInstance string
+	manyInstances bool
+}
+
+func (l *layout) add(f field, style, text string) field {
+	f.width += runewidth.StringWidth(text)
+	if l.colour && style != plain {
+		text = "\x1b[" + style + "m" + text + "\x1b[0m"
+	}
+	f.text += text
+	return f
+}
+
+func (l *layout) lines(instance string, d *document) []string {
+	head := l.head(instance, d)
+	var rows [][]field
+	switch {
+	case d.SQL != "":
+		sql := runewidth.Truncate(printable(strings.Join(strings.Fields(d.SQL), " ")), maxSQLWidth, "…")
+		rows = append(rows, append(head, l.add(field{}, purple, sql)))
+	case len(d.Rows) == 0:
+		rows = append(rows, append(head, l.add(field{}, dim, printable(cmp.Or(d.Phase, d.Txn.ID)))))
+	}
+	for _, row := range d.Rows {
+		if row.Before != nil && row.After != nil {
+			rows = append(rows, slices.Concat(head, l.update(d, row.Before, row.After)))
+		} else {
+			rows = append(rows, slices.Concat(head, l.cells(d, slices.Concat(row.Before, row.After))))
+		}
+	}
+	return l.align(rows)
+}
+
+func (l *layout) head(instance string, d *document) []field {
+	name := printable(strings.TrimSuffix(d.Schema+"."+d.Table, "."))
+	l.firstInstance = cmp.Or(l.firstInstance, instance)
+	if l.manyInstances = l.manyInstances || instance != l.firstInstance; l.manyInstances {
+		name = printable(instance) + "/" + name
+	}
+	return []field{
+		l.add(field{}, dim, d.TS.Format("15:04:05.000")),
+		l.add(field{slot: "op"}, opColours[d.Op], runewidth.FillRight(printable(d.Op), len("insert"))),
+		l.add(field{slot: "table"}, bold, name),
+	}
+}
+
+func (l *layout) label(d *document, column string) field {
+	return l.add(field{slot: d.Schema + "\x00" + d.Table + "\x00" + column}, dim, printable(column)+"=")
+}
+
+func (l *layout) cells(d *document, row image) []field {
+	fields := make([]field, len(row))
+	for i, c := range row {
+		fields[i] = l.add(l.label(d, c.name), plain, shorten(show(c.value)))
+	}
+	return fields
+}
+
+// update shows the key, then each column that changed. Without a key, all the columns identify the row.
+func (l *layout) update(d *document, before, after image) []field {
+	var identity image
+	for _, c := range before {
+		now := after.get(c.name)
+		if (len(d.Key) == 0 || slices.Contains(d.Key, c.name)) && (now == nil || bytes.Equal(now, c.value)) {
+			identity = append(identity, c)
+		}
+	}
+	fields := l.cells(d, identity)
+	for _, c := range after {
+		if was := before.get(c.name); !bytes.Equal(was, c.value) {
+			from, to := fromDifference(show(was), show(c.value))
+			change := l.add(field{}, dim, printable(c.name)+"=")
+			fields = append(fields, l.add(l.add(l.add(change, red, shorten(from)), dim, " → "), green, shorten(to)))
+		}
+	}
+	if len(fields) == len(identity) {
+		fields = append(fields, l.add(field{}, dim, "(no visible change)"))
+	}
+	return fields
+}
+
+func (l *layout) align(rows [][]field) []string {
+	if l.widths == nil || len(l.widths) > maxWidthsKept {
+		l.widths = map[string]int{}
+	}
+	for _, f := range slices.Concat(rows...) {
+		if f.slot != "" {
+			l.widths[f.slot] = max(l.widths[f.slot], f.width)
+		}
+	}
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		var line strings.Builder
+		for _, f := range row {
+			line.WriteString(f.text + strings.Repeat(" ", max(0, l.widths[f.slot]-f.width)) + gap)
+		}
+		lines[i] = strings.TrimRight(line.String(), " ")
+	}
+	return lines
+}
+
+// show quotes text only where it could be misread without.
+func show(value json.RawMessage) string {
+	var text string
+	switch {
+	case value == nil:
+		return "?"
+	case string(value) == "null":
+		return "NULL"
+	case json.Unmarshal(value, &text) != nil:
+		return printable(string(value))
+	case slices.Contains([]string{"", "NULL", "?"}, text) || text != printable(text) || text != strings.TrimSpace(text) ||
+		strings.Contains(text, gap) || strings.Contains(text, "→") || strings.HasPrefix(text, `"`):
+		return strconv.QuoteToGraphic(text)
+	}
+	return text
+}
+
+// printable escapes control and formatting characters, so that data cannot drive the terminal.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func shorten(text string) string { return runewidth.Truncate(text, maxValueWidth, "…") }
+
+// fromDifference drops the start that two long values share, so that shortening does not hide the change.
+func fromDifference(a, b string) (string, string) {
+	if shorten(a) == a && shorten(b) == b {
+		return a, b
+	}
+	x, y := []rune(a), []rune(b)
+	shared := 0
+	for shared < min(len(x), len(y)) && x[shared] == y[shared] {
+		shared++
+	}
+	if shared <= leadIn {
+		return a, b
+	}
+	return "…" + string(x[shared-leadIn:]), "…" + string(y[shared-leadIn:])
+}

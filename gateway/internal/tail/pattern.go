@@ -1,0 +1,29 @@
+package tail
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// Pattern selects changes by NATS subject (cdc.shop.>) or by name (shop.book, shop.order_*, book).
+// The zero value selects all.
+type Pattern struct {
+	subject string
+	name    *regexp.Regexp
+}
+
+// NewPattern compiles a pattern. In a name, * stands for any text and letter case does not matter.
+func NewPattern(text string) Pattern {
+	if text = strings.TrimSpace(text); text == "" {
+		return Pattern{}
+	}
+	glob := strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(text, "?")), `\*`, ".*")
+	return Pattern{subject: text, name: regexp.MustCompile(`(?is)^` + glob + `$`)}
+}
+
+func (p Pattern) matches(subject string, d *document) bool {
+	return p.name == nil || server.SubjectMatchesFilter(subject, p.subject) ||
+		p.name.MatchString(d.Schema+"."+d.Table) || p.name.MatchString(d.Schema) || p.name.MatchString(d.Table)
+}
