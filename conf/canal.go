@@ -22,6 +22,9 @@ type Canal struct {
 type CanalOutput struct {
 	// GTID puts the executed GTID set in each entry, as Canal's gtidon does.
 	GTID bool `koanf:"gtid"`
+	// OmitDDL leaves out every statement, and OmitDatabaseDDL those on whole databases.
+	OmitDDL         bool `koanf:"omit_ddl"`
+	OmitDatabaseDDL bool `koanf:"omit_database_ddl"`
 
 	Topic           string `koanf:"topic"`
 	DynamicTopic    string `koanf:"dynamic_topic"`

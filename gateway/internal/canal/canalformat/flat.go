@@ -24,7 +24,7 @@ func (f flatFormat) Table(shape *change.Table, _ int) (format.TableEncoder, erro
 }
 
 func (f flatFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _ int) {
-	if ddl.Ordinal > 0 {
+	if ddl.Ordinal > 0 || f.omits(ddl) {
 		return
 	}
 	start := len(out.Bytes)

@@ -126,6 +126,10 @@ func topicName(topic string) string {
 	}, topic)
 }
 
+func (s *settings) omits(ddl *change.DDL) bool {
+	return s.Canal.OmitDDL || s.Canal.OmitDatabaseDDL && ddl.Name.Table == ""
+}
+
 // ddlAddress returns an empty message for a statement, which no hash applies to.
 func (s *settings) ddlAddress(ddl *change.DDL) format.Message {
 	// A rule that runs out of time halts the instance at the table's first row. Its DDL takes the default topic.

@@ -26,7 +26,7 @@ func (f protoFormat) Table(shape *change.Table, _ int) (format.TableEncoder, err
 }
 
 func (f protoFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _ int) {
-	if ddl.Ordinal > 0 && f.router.Splits() {
+	if ddl.Ordinal > 0 && f.router.Splits() || f.omits(ddl) {
 		return
 	}
 	// Canal gives one entry if any of a statement's tables passes the filter. Each TCP client has its own,

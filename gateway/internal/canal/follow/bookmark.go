@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
 const (
@@ -25,7 +27,7 @@ type Output struct {
 	Instance, Prefix string
 }
 
-func (o Output) stream() string   { return "SLUICE_" + o.Instance }
+func (o Output) stream() string   { return stream.Name(o.Instance) }
 func (o Output) subjects() string { return o.Prefix + ".>" }
 
 // Position is the next thing to read: an entry of the first message at or after Sequence.
@@ -62,11 +64,11 @@ type Bookmark struct {
 
 // Open loads the bookmark with the given name. A new one is at the oldest message and is not held.
 func Open(ctx context.Context, js jetstream.JetStream, output Output, name string) (*Bookmark, error) {
-	stream, err := js.Stream(ctx, output.stream())
+	opened, err := js.Stream(ctx, output.stream())
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", output.stream(), err)
 	}
-	info := stream.CachedInfo()
+	info := opened.CachedInfo()
 	records, err := js.KeyValue(ctx, bucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		records, err = js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucket, Replicas: info.Config.Replicas})
@@ -74,7 +76,7 @@ func Open(ctx context.Context, js jetstream.JetStream, output Output, name strin
 	if err != nil {
 		return nil, fmt.Errorf("open bucket %s: %w", bucket, err)
 	}
-	b := &Bookmark{output: output, name: name, stream: stream, records: records, moved: make(chan struct{}, 1)}
+	b := &Bookmark{output: output, name: name, stream: opened, records: records, moved: make(chan struct{}, 1)}
 	b.saved = record{Version: recordVersion, Stream: info.Created, Position: Position{Sequence: 1}}
 	if err := errors.Join(b.loadRecord(ctx), b.loadConsumer(ctx)); err != nil {
 		return nil, fmt.Errorf("load the position of %s: %w", name, err)

@@ -7,12 +7,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
 const (
-	// objectHeader names the object that holds a payload too large for a message.
-	objectHeader = "Sluice-Object"
-	readAhead    = 4 << 20
+	readAhead = 4 << 20
 	// readerLifetime is how long NATS keeps the consumer of a reader that died.
 	readerLifetime = time.Minute
 )
@@ -87,8 +87,8 @@ func (r *reader) resolve(ctx context.Context, stored jetstream.Msg) (Message, er
 	}
 	message := Message{Sequence: metadata.Sequence.Stream, Subject: stored.Subject(), Header: stored.Headers(),
 		Data: stored.Data(), pending: metadata.NumPending}
-	if name := message.Header.Get(objectHeader); name != "" {
-		objects, err := r.js.ObjectStore(ctx, r.output.stream()+"_rows")
+	if name := message.Header.Get(stream.ObjectHeader); name != "" {
+		objects, err := r.js.ObjectStore(ctx, stream.RowsBucket(r.output.Instance))
 		if err == nil {
 			message.Data, err = objects.GetBytes(ctx, name)
 		}

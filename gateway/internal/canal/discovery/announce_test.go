@@ -1,0 +1,53 @@
+package discovery
+
+import (
+	"context"
+	"net"
+	"slices"
+	"testing"
+
+	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
+)
+
+func TestClientsFollowAFailover(t *testing.T) {
+	servers, observer := ZooKeeper(t)
+	const node = "/site/otter/canal/destinations/shop"
+	announce := func(address string) (*Registry, func()) {
+		registry, err := Connect(servers + "/site")
+		Must(t, err)
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan struct{})
+		go func() { defer close(done); registry.Announce(ctx, "shop", address, Log(t)) }()
+		t.Cleanup(func() { cancel(); registry.Close(); <-done })
+		return registry, func() { cancel(); <-done }
+	}
+	await := func(running string, members ...string) {
+		t.Helper()
+		Eventually(t, running+" is announced", func() bool {
+			claim, _, _ := observer.Get(node + "/running")
+			children, _, _ := observer.Children(node + "/cluster")
+			return string(claim) == `{"active":true,"address":"`+running+`"}` && slices.Equal(slices.Sorted(slices.Values(children)), members)
+		})
+	}
+	_, resign := announce("a:1")
+	await("a:1", "a:1")
+	second, _ := announce("b:1")
+	await("a:1", "a:1", "b:1")
+	resign()
+	await("b:1", "b:1")
+	Must(t, observer.Delete(node+"/running", -1))
+	await("b:1", "b:1")
+	announce("c:1")
+	await("b:1", "b:1", "c:1")
+	second.Close()
+	await("c:1", "c:1")
+}
+
+func TestAddress(t *testing.T) {
+	listener := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 11111}
+	for advertise, want := range map[string]string{"": "127.0.0.1:11111", "cdc": "cdc:11111", "cdc:1": "cdc:1", "::1": ""} {
+		if got, err := Address(advertise, listener); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q: %q, %v", advertise, got, err)
+		}
+	}
+}
