@@ -16,9 +16,9 @@ import (
 
 var (
 	// MySQL prints what SELECT returns on MySQL 8.0 and later.
-	MySQL = Style{String: appendString, Double: appendDoubleWithPoint, Opaque: appendOpaque}
-	// MySQL57 prints what SELECT returns on MySQL 5.7, where 1.0 is 1.
-	MySQL57 = Style{String: appendString, Double: appendDouble, Opaque: appendOpaque}
+	MySQL = Style{String: appendString, Double: appendDoubleWithPoint, Opaque: lineBreak(`\n`).appendOpaque}
+	// MySQL57 prints what SELECT returns on MySQL 5.7, where 1.0 is 1 and a long binary string has bare line breaks.
+	MySQL57 = Style{String: appendString, Double: appendDouble, Opaque: lineBreak("\n").appendOpaque}
 )
 
 // Opaque is an SQL value inside a document, such as a DECIMAL, a time or a binary string.
@@ -55,7 +55,10 @@ func appendDouble(dst []byte, number float64) []byte {
 	return strconv.AppendInt(append(append(dst, mantissa...), 'e'), int64(exponent), 10)
 }
 
-func appendOpaque(dst []byte, o Opaque) ([]byte, error) {
+// lineBreak is what separates lines of base64.
+type lineBreak string
+
+func (l lineBreak) appendOpaque(dst []byte, o Opaque) ([]byte, error) {
 	switch o.Type {
 	case mysql.MYSQL_TYPE_NEWDECIMAL:
 		if len(o.Data) < 2 {
@@ -72,7 +75,7 @@ func appendOpaque(dst []byte, o Opaque) ([]byte, error) {
 	const bytesPerLine = 57
 	data := o.Data
 	for ; len(data) > bytesPerLine; data = data[bytesPerLine:] {
-		dst = append(base64.StdEncoding.AppendEncode(dst, data[:bytesPerLine]), '\n')
+		dst = append(base64.StdEncoding.AppendEncode(dst, data[:bytesPerLine]), l...)
 	}
 	return append(base64.StdEncoding.AppendEncode(dst, data), '"'), nil
 }

@@ -35,15 +35,21 @@ func (d *Decoder) start(w *walker, r *Rows) error {
 	w.rest, w.op, w.partial = r.Data, r.Op, r.partial
 	w.before.setColumns(r.Bitmaps[:size], r.columns)
 	w.after.setColumns(r.Bitmaps[len(r.Bitmaps)-size:], r.columns)
+	if r.blank {
+		w.after.nulls = len(blankRow)
+	}
 	return nil
 }
 
 func (m *image) setColumns(has []byte, columns int) {
-	count := 0
+	m.has, m.nulls = has, bitmapSize(presentColumns(has, columns))
+}
+
+func presentColumns(has []byte, columns int) (count int) {
 	for i, b := range has {
 		count += bits.OnesCount8(b & byte(1<<min(columns-8*i, 8)-1)) // spare bits may be set
 	}
-	m.has, m.nulls = has, bitmapSize(count)
+	return count
 }
 
 // next moves to the following change and checks that all of it is there.

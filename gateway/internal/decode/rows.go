@@ -23,7 +23,12 @@ type Rows struct {
 
 	columns int
 	partial bool
+	// blank marks an insert of nothing but defaults in a MINIMAL image, which is logged
+	// as no bytes at all. Data then holds one byte that stands for the row.
+	blank bool
 }
+
+var blankRow = []byte{0}
 
 type rowsType struct {
 	op                         abi.Op
@@ -75,6 +80,9 @@ func ParseRows(eventType byte, body []byte) (Rows, error) {
 		var err error
 		rows.Data, err = inflate(rows.Data)
 		return rows, err
+	}
+	if len(rows.Data) == 0 && t.op == abi.Insert && presentColumns(rows.Bitmaps, rows.columns) == 0 && rows.columns > 0 {
+		rows.Data, rows.blank = blankRow, true
 	}
 	return rows, nil
 }

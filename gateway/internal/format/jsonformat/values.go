@@ -115,7 +115,7 @@ func appendNested(dst, document []byte) []byte {
 	return dst
 }
 
-// appendOneLine also escapes the bare line breaks that MySQL puts in a long binary string.
+// appendOneLine also escapes the bare line breaks that MySQL 5.7 puts in a long binary string.
 func appendOneLine(dst, document []byte) []byte {
 	var inString, escaped bool
 	for _, b := range document {
