@@ -23,8 +23,7 @@ type converter func(dst, raw []byte) ([]byte, error)
 
 // column reads one column of a row image.
 type column struct {
-	// A value is size bytes long, unless it begins with a length of prefix bytes.
-	size, prefix int
+	extent
 	convert      converter
 	hidden, json bool
 }
@@ -32,13 +31,10 @@ type column struct {
 // newColumn prepares to read a column. Its definition must agree with the table map.
 func newColumn(def *schema.Column, got *logged, options Options) (c column, ok bool) {
 	t := sqlTypes[def.Base]
-	c = column{size: t.size, hidden: def.Hidden, convert: appendBytes}
+	c = column{extent: extent{size: t.size}, hidden: def.Hidden, convert: appendBytes}
 	switch t.logged {
 	case typeTiny, typeShort, typeInt24, typeLong, typeLongLong:
-		c.convert = appendSigned
-		if def.Unsigned {
-			c.convert = appendUnsigned
-		}
+		c.convert = integerConverter(t.size, def.Unsigned)
 	case typeYear:
 		c.convert = appendYear
 	case typeBit:
@@ -59,7 +55,7 @@ func newColumn(def *schema.Column, got *logged, options Options) (c column, ok b
 	case typeSet:
 		c.size, c.convert = got.length, labelsOf(def).appendSet
 	case typeChar, typeVarchar, typeBlob:
-		c.prefix, c.convert = lengthSize(got), stringConverter(def, got)
+		c.extent, c.convert = extent{prefix: lengthSize(got)}, stringConverter(def, got)
 	case typeJSON:
 		c.prefix, c.json, c.convert = got.length, true, binjson.MySQL.Append
 		if options.MySQL57 {
@@ -71,6 +67,18 @@ func newColumn(def *schema.Column, got *logged, options Options) (c column, ok b
 		c.prefix, c.convert = got.length, appendVector
 	}
 	return c, c.size > 0 || c.prefix > 0
+}
+
+func integerConverter(size int, unsigned bool) converter {
+	switch {
+	case size == 8:
+		return appendBytes
+	case unsigned:
+		return appendUnsigned
+	case size == 4:
+		return appendInt32
+	}
+	return appendSigned
 }
 
 // lengthSize returns the bytes in the length of a string.
@@ -106,17 +114,6 @@ func stringConverter(def *schema.Column, got *logged) converter {
 	return convert
 }
 
-// span returns where the value at the front of src starts and ends. The end may be past that of src.
-func (c *column) span(src []byte) (start, end int) {
-	switch {
-	case c.prefix == 0:
-		return 0, c.size
-	case len(src) < c.prefix:
-		return c.prefix, c.prefix
-	}
-	return c.prefix, c.prefix + int(min(littleEndian(src[:c.prefix]), 1<<31-8))
-}
-
 func appendBytes(dst, raw []byte) ([]byte, error) { return append(dst, raw...), nil }
 
 func appendUnsigned(dst, raw []byte) ([]byte, error) {
@@ -125,6 +122,10 @@ func appendUnsigned(dst, raw []byte) ([]byte, error) {
 
 func appendSigned(dst, raw []byte) ([]byte, error) {
 	return binary.LittleEndian.AppendUint64(dst, uint64(signed(raw))), nil
+}
+
+func appendInt32(dst, raw []byte) ([]byte, error) {
+	return binary.LittleEndian.AppendUint64(dst, uint64(int32(binary.LittleEndian.Uint32(raw)))), nil
 }
 
 func signed(raw []byte) int64 {

@@ -28,11 +28,12 @@ type Options struct {
 // Decoder decodes the rows of one version of one table. It is safe for concurrent use.
 // It serves for every table map that differs from the first only in its ID.
 type Decoder struct {
-	shape       *change.Table
-	columns     []column
-	jsonColumns int
-	rowEnd      int // the column that ends a system-versioned row's period, or -1
-	binaryJSON  bool
+	shape        *change.Table
+	columns      []column
+	denseExtents []extent
+	jsonColumns  int
+	rowEnd       int // the column that ends a system-versioned row's period, or -1
+	binaryJSON   bool
 }
 
 // New checks a table map against the definition behind shape, which Shape made.
@@ -67,6 +68,7 @@ func New(shape *change.Table, tm *TableMap, options Options) (*Decoder, error) {
 			d.rowEnd = i
 		}
 	}
+	d.denseExtents = joinExtents(d.columns)
 	return d, nil
 }
 
@@ -128,11 +130,15 @@ func (d *Decoder) appendChange(batch *change.Batch, w *walker) (data []byte, err
 
 func (d *Decoder) appendRow(dst []byte, batch *change.Batch, m, before *image) (_ []byte, err error) {
 	dst, start := abi.StartRow(dst, len(d.shape.Columns))
-	var values cursor
+	values := cursor{offset: m.nulls}
 	place, jsonColumn := 0, 0
 	for i := range d.columns {
 		c := &d.columns[i]
-		raw, state := values.next(m, i, c)
+		var raw []byte
+		state := values.state(m, i)
+		if state == abi.Present {
+			raw = values.take(m, c.extent)
+		}
 		if c.json {
 			if jsonColumn++; state == abi.Present && m.diffs != nil && bit(m.diffs, jsonColumn-1) {
 				raw, state, err = d.patch(before, i, raw)

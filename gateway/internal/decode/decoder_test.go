@@ -113,7 +113,8 @@ func BenchmarkMeasure100Rows(b *testing.B) {
 	decoder, body := benchmarkEvent(b, 100)
 	rows, _ := ParseRows(writeRows, body)
 	for b.Loop() {
-		_, _, err := decoder.Measure(rows, 100, math.MaxInt)
-		must(b, err)
+		if _, _, err := decoder.Measure(rows, 100, math.MaxInt); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

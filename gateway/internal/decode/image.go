@@ -15,6 +15,8 @@ type image struct {
 	has   []byte // a bit for each column of the table
 	nulls int    // the bytes of NULL bits
 	data  []byte
+	// A complete image has every column. A dense one has, besides, no NULL.
+	complete, dense bool
 	// diffs has a bit for each JSON column of the table, set if its value is a partial update.
 	diffs []byte
 }
@@ -42,7 +44,8 @@ func (d *Decoder) start(w *walker, r *Rows) error {
 }
 
 func (m *image) setColumns(has []byte, columns int) {
-	m.has, m.nulls = has, bitmapSize(presentColumns(has, columns))
+	count := presentColumns(has, columns)
+	m.has, m.nulls, m.complete = has, bitmapSize(count), count == columns
 }
 
 func presentColumns(has []byte, columns int) (count int) {
@@ -80,48 +83,100 @@ func (d *Decoder) next(w *walker) error {
 
 // cut takes one image off the walker.
 func (d *Decoder) cut(w *walker, m *image) bool {
-	data, end, seen := w.rest, m.nulls, 0
+	data, end := w.rest, m.nulls
 	if end > len(data) {
 		return false
 	}
-	for i := range d.columns {
-		if !bit(m.has, i) {
-			continue
+	if m.dense = m.complete && noneSet(data, len(d.columns)); m.dense {
+		for _, e := range d.denseExtents {
+			end = e.skip(data, end)
 		}
-		if seen++; bit(data, seen-1) {
-			continue
+	} else {
+		seen := 0
+		for i := range d.columns {
+			if !bit(m.has, i) {
+				continue
+			}
+			if seen++; !bit(data, seen-1) {
+				end = d.columns[i].skip(data, end)
+			}
 		}
-		_, size := d.columns[i].span(data[end:])
-		if size > len(data)-end {
-			return false
-		}
-		end += size
+	}
+	if end > len(data) {
+		return false
 	}
 	m.data, w.rest = data[:end], data[end:]
 	return true
 }
 
+func noneSet(bitmap []byte, count int) bool {
+	for ; count > 8; count, bitmap = count-8, bitmap[1:] {
+		if bitmap[0] != 0 {
+			return false
+		}
+	}
+	return bitmap[0]<<uint(8-count) == 0
+}
+
+// extent measures logged values: size bytes, and then a string with a length of prefix bytes.
+// A column has one or the other.
+type extent struct{ size, prefix int }
+
+// skip returns the end of what starts at data[at]. If that is cut short, the end is past that of data.
+func (e extent) skip(data []byte, at int) int {
+	at += e.size
+	end := at + e.prefix
+	if end <= len(data) {
+		for i, b := range data[at:end] {
+			end += int(b) << (8 * uint(i) & 31)
+		}
+	}
+	return end
+}
+
+// joinExtents measures a whole row in one step for each string.
+func joinExtents(columns []column) []extent {
+	joined := []extent{{}}
+	for i := range columns {
+		if joined[len(joined)-1].prefix > 0 {
+			joined = append(joined, extent{})
+		}
+		last := &joined[len(joined)-1]
+		last.size, last.prefix = last.size+columns[i].size, columns[i].prefix
+	}
+	return joined
+}
+
 // cursor reads the values of an image that has been cut, each column in turn.
 type cursor struct{ offset, seen int }
 
-func (c *cursor) next(m *image, i int, col *column) ([]byte, abi.State) {
+func (c *cursor) state(m *image, i int) abi.State {
+	if m.dense {
+		return abi.Present
+	}
 	if !bit(m.has, i) {
-		return nil, abi.Absent
+		return abi.Absent
 	}
 	if c.seen++; bit(m.data, c.seen-1) {
-		return nil, abi.Null
+		return abi.Null
 	}
-	rest := m.data[m.nulls+c.offset:]
-	start, end := col.span(rest)
-	c.offset += end
-	return rest[start:end], abi.Present
+	return abi.Present
+}
+
+// take returns the value of a column whose state is Present.
+func (c *cursor) take(m *image, e extent) []byte {
+	start := c.offset + e.prefix
+	c.offset = e.skip(m.data, c.offset)
+	return m.data[start:c.offset]
 }
 
 // value returns the logged bytes of one column.
 func (d *Decoder) value(m *image, column int) (raw []byte, state abi.State) {
-	var c cursor
+	c := cursor{offset: m.nulls}
 	for i := range column + 1 {
-		raw, state = c.next(m, i, &d.columns[i])
+		if raw, state = nil, c.state(m, i); state == abi.Present {
+			raw = c.take(m, d.columns[i].extent)
+		}
 	}
 	return raw, state
 }
