@@ -146,13 +146,14 @@ func (b *builder) keepGeneratedKeyFirst() {
 		return
 	}
 	key := b.old.Columns[0]
-	if !sameName(key.Name, "my_row_id") || key.Base != "bigint" || !key.Unsigned || !key.Invisible || !key.AutoIncrement {
-		return
-	}
-	if i := b.slotNamed(key.Name); i > 0 && b.slots[i].origin == key.Name && b.slots[i].def == nil {
+	if i := b.slotNamed(key.Name); key.isGeneratedKey() && i > 0 && b.slots[i].origin == key.Name && b.slots[i].def == nil {
 		s := b.slots[i]
 		b.slots = slices.Insert(slices.Delete(b.slots, i, i+1), 0, s)
 	}
+}
+
+func (c *Column) isGeneratedKey() bool {
+	return sameName(c.Name, "my_row_id") && c.Base == "bigint" && c.Unsigned && c.Invisible && c.AutoIncrement
 }
 
 func (b *builder) finishColumns() (err error) {

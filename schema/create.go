@@ -81,6 +81,8 @@ func (cmd *createTable) readBody(r *reader) error {
 	if err := cmd.body.readElements(elements, false); err != nil {
 		return err
 	}
+	// MySQL prints the statement anew when it adds a key of its own.
+	r.ServerWritten = r.ServerWritten || len(cmd.body.columns) > 0 && cmd.body.columns[0].isGeneratedKey()
 	for !r.done() && !r.sees("PARTITION BY") {
 		if !r.accept(",") && !cmd.body.options.accept(r) {
 			return r.unexpected()

@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -56,18 +57,37 @@ func literalBytes(literal string) (string, bool) {
 func (l label) in(charset string) (string, error) {
 	text := l.text
 	if charset == binaryCharset {
-		if !utf8.ValidString(text) {
-			return fmt.Sprintf("x'%X'", text), nil
-		}
-		return text, nil
+		return spellBytes(text), nil
 	}
 	var err error
 	if l.raw {
 		text, err = decodeText(text, charset)
 	} else {
-		text, err = storedText(text, charset)
+		text = storedText(text, charset)
 	}
 	return strings.TrimRight(text, " "), err
+}
+
+// mayBeMisprinted tells whether a label that a server printed may differ from the one it holds.
+// MySQL prints some binary labels in hexadecimal, but without each byte's leading zero.
+func (l label) mayBeMisprinted(charset string) bool {
+	return l.raw || strings.Contains(l.text, "?") && (charset == binaryCharset || charBytes[charset] == 4)
+}
+
+// WithLabel returns the column with one of its labels settled as the text that SELECT gives for it.
+func (c Column) WithLabel(index int, text string) Column {
+	c.Labels = slices.Clone(c.Labels)
+	c.Labels[index] = spellBytes(text)
+	c.UnsureLabels = without(c.UnsureLabels, func(i int, _ []int) bool { return i == index })
+	c.Type = spellLabels(c.Base, c.Labels)
+	return c
+}
+
+func spellBytes(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return fmt.Sprintf("x'%X'", text)
 }
 
 var labelEscapes = strings.NewReplacer("'", "''", `\`, `\\`, "\x00", `\0`, "\n", `\n`, "\r", `\r`)

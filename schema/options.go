@@ -22,7 +22,9 @@ var idleOptions = []string{
 func (o *tableOptions) accept(r *reader) bool {
 	r.accept("DEFAULT")
 	switch {
-	case o.charset.accept(r), r.accept("START TRANSACTION"):
+	case o.charset.accept(r):
+	case r.accept("START TRANSACTION"):
+		r.ServerWritten = true
 	case r.accept("WITH SYSTEM VERSIONING"):
 		o.versioned = true
 	case r.accept("ENGINE", "STORAGE ENGINE"):

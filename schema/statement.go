@@ -27,6 +27,9 @@ type Statement struct {
 	ExplicitDefaultsForTimestamp *bool
 	// ThreadSpecific is bit 0x4 of the event header's flags, which marks the use of a temporary table.
 	ThreadSpecific bool
+	// ServerWritten is set when the server printed SQL from a table's definition: for SHOW CREATE TABLE,
+	// and for a CREATE TABLE logged inside a transaction, which stands for CREATE TABLE ... SELECT.
+	ServerWritten bool
 }
 
 // Class is what a statement means to a reader of changes.

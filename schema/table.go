@@ -87,6 +87,9 @@ type Column struct {
 	Hidden bool `json:"hidden,omitempty"`
 	// RowEnd marks the end of a system-versioned row's period: rows where it has passed are history.
 	RowEnd bool `json:"row_end,omitempty"`
+	// UnsureLabels indexes the Labels that a server printed with "?" where an emoji or a stray byte may be.
+	// A row that holds one cannot be decoded with certainty.
+	UnsureLabels []int `json:"unsure_labels,omitempty"`
 	// Invisible marks a column that SELECT * leaves out. It is published like any other.
 	Invisible     bool `json:"invisible,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`

@@ -1,24 +1,88 @@
 package schema
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 )
+
+// Labels are the only text in a definition that depends on a column's character set.
 
 func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-// storedText returns text as it reads after a trip through the character set.
-func storedText(text, charset string) (string, error) {
-	return strings.ToValidUTF8(text, "?"), nil
+// extendsASCII tells whether the character set stores the text, which must be ASCII, as those same bytes.
+func extendsASCII(charset, text string) bool {
+	switch charset {
+	case "ucs2", "utf16", "utf16le", "utf32":
+		return text == ""
+	case "swe7":
+		return isASCII(text) && !strings.ContainsAny(text, "@[\\]^`{|}~")
+	}
+	return isASCII(text)
+}
+
+// storedText returns text as it reads back from the character set, which has "?" for a character that it lacks.
+// A legacy character set other than latin1 is taken to have them all.
+func storedText(text, charset string) string {
+	return strings.Map(func(r rune) rune {
+		lacks := false
+		switch charset {
+		case "ascii":
+			lacks = r >= utf8.RuneSelf
+		case "latin1":
+			lacks = r > 0xFF && !inWindows1252(r)
+		case "utf8mb4", "utf16", "utf16le", "utf32", "gb18030":
+		default:
+			lacks = r > 0xFFFF
+		}
+		if lacks {
+			return '?'
+		}
+		return r
+	}, text)
+}
+
+func inWindows1252(r rune) bool {
+	_, ok := charmap.Windows1252.EncodeRune(r)
+	return ok
 }
 
 // decodeText reads bytes of the character set.
 func decodeText(text, charset string) (string, error) {
-	if isASCII(text) || strings.HasPrefix(charset, "utf8") && utf8.ValidString(text) {
+	switch {
+	case extendsASCII(charset, text), strings.HasPrefix(charset, "utf8") && utf8.ValidString(text):
 		return text, nil
+	case charset == "latin1":
+		return decodeLatin1(text), nil
+	case (charset == "ucs2" || charset == "utf16") && len(text)%2 == 0:
+		units := make([]uint16, len(text)/2)
+		_, err := binary.Decode([]byte(text), binary.BigEndian, units)
+		return string(utf16.Decode(units)), err
 	}
 	return "", fmt.Errorf("a label is given as bytes of %s", charset)
+}
+
+// decodeLatin1 follows MySQL, whose latin1 is Windows-1252 with its five gaps mapped to themselves.
+func decodeLatin1(text string) string {
+	runes := make([]rune, len(text))
+	for i := range runes {
+		if runes[i] = charmap.Windows1252.DecodeByte(text[i]); runes[i] == utf8.RuneError {
+			runes[i] = rune(text[i])
+		}
+	}
+	return string(runes)
+}
+
+// keepsMeaning tells whether a label reads the same when its bytes are taken for another character set's.
+func keepsMeaning(label, from, to string) bool {
+	if from == to || extendsASCII(from, label) && extendsASCII(to, label) {
+		return true
+	}
+	return strings.HasPrefix(from, "utf8") && (to == binaryCharset || strings.HasPrefix(to, "utf8") && storedText(label, to) == label)
 }

@@ -125,7 +125,10 @@ func (def *columnDef) resolveString(c *Column, s *session, charset string) error
 	if charset == "" {
 		return errors.New("it inherits its database's character set, which was not known")
 	}
-	for _, l := range def.labels {
+	for i, l := range def.labels {
+		if s.ServerWritten && l.mayBeMisprinted(charset) {
+			c.UnsureLabels = append(c.UnsureLabels, i)
+		}
 		text, err := l.in(charset)
 		if err != nil {
 			return err
@@ -177,6 +180,9 @@ func (c *Column) setCharset(charset string, server Server) {
 func (c *Column) convert(charset string, server Server) error {
 	if c.Charset == "" || c.Charset == binaryCharset {
 		return nil
+	}
+	if slices.ContainsFunc(c.Labels, func(label string) bool { return !keepsMeaning(label, c.Charset, charset) }) {
+		return fmt.Errorf("column %.64q: the server garbles its labels by reading their %s bytes as %s", c.Name, c.Charset, charset)
 	}
 	if size := blobSize(c.Base); size >= 0 {
 		c.Base = textHolding(blobBytes[size] / c.bytesPerChar() * charBytes[charset])

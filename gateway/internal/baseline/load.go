@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -14,6 +15,16 @@ import (
 )
 
 const realSchemas = "NOT IN ('information_schema', 'performance_schema', 'sys')"
+
+// labelScanLimit bounds the search of a table for one label, so that no table can hold up a start.
+const labelScanLimit = time.Second
+
+type loader struct {
+	conn   *client.Conn
+	server schema.Server
+	// scanLimit is 0 for none.
+	scanLimit time.Duration
+}
 
 // Load reads every database and table that the account can see. A table that cannot be read is unknown.
 // DDL that runs meanwhile may be half seen, so the caller checks the binlog for it.
@@ -29,8 +40,9 @@ func Load(ctx context.Context, conn *client.Conn) (catalog *schema.Catalog, err 
 		if err != nil {
 			return fmt.Errorf("list tables: %w", err)
 		}
+		l := loader{conn, server, labelScanLimit}
 		for _, row := range tables {
-			table, err := readTable(conn, server, schema.Name{Schema: row[0], Table: row[1]})
+			table, err := l.readTable(schema.Name{Schema: row[0], Table: row[1]})
 			if err != nil {
 				return err
 			}
@@ -44,13 +56,14 @@ func Load(ctx context.Context, conn *client.Conn) (catalog *schema.Catalog, err 
 	return catalog, err
 }
 
-// LoadTable reads one table as Load does. It returns nil if the server has no such table.
+// LoadTable reads one table as Load does, but searches it for unsure labels however long that takes.
+// It returns nil if the server has no such table.
 func LoadTable(ctx context.Context, conn *client.Conn, catalog *schema.Catalog, name schema.Name) (table *schema.Table, err error) {
 	if tracked := catalog.Table(name); tracked != nil {
 		name = tracked.Name
 	}
 	err = withSession(ctx, conn, func(server schema.Server) error {
-		table, err = readTable(conn, server, name)
+		table, err = (&loader{conn: conn, server: server}).readTable(name)
 		return err
 	})
 	return table, err
@@ -105,8 +118,8 @@ const (
 	notInEngine  = 1932 // MariaDB only
 )
 
-func readTable(conn *client.Conn, server schema.Server, name schema.Name) (*schema.Table, error) {
-	rows, err := query(conn, "SHOW CREATE TABLE "+quoteTable(name))
+func (l *loader) readTable(name schema.Name) (*schema.Table, error) {
+	rows, err := query(l.conn, "SHOW CREATE TABLE "+quoteTable(name))
 	if refusal, ok := errors.AsType[*mysql.MyError](err); ok {
 		if refusal.Code == mysql.ER_NO_SUCH_TABLE || refusal.Code == mysql.ER_BAD_DB_ERROR {
 			return nil, nil
@@ -121,12 +134,12 @@ func readTable(conn *client.Conn, server schema.Server, name schema.Name) (*sche
 	if len(rows) != 1 || len(rows[0]) < 2 {
 		return nil, fmt.Errorf("read the definition of %s: the server's answer has none", name)
 	}
-	// The server prints NULL or NOT NULL wherever a default could apply.
-	_, result := schema.NewCatalog(server).Apply(schema.Statement{SQL: rows[0][1], DefaultSchema: name.Schema})
+	_, result := schema.NewCatalog(l.server).Apply(schema.Statement{SQL: rows[0][1], DefaultSchema: name.Schema, ServerWritten: true})
 	if len(result.Changes) == 0 {
 		return nil, nil // a view
 	}
-	return withTrueLabels(conn, server, result.Changes[0].Table)
+	table := result.Changes[0].Table
+	return table, l.settleLabels(table)
 }
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
