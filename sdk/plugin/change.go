@@ -3,6 +3,7 @@ package plugin
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -30,7 +31,7 @@ type Change struct {
 // Row is one image of a change. Reading gives the value that arrived, even after it is set.
 type Row struct {
 	change *Change
-	data   abi.Row
+	data   []byte // the row, and all that follow it
 	width  int
 	image  uint8
 	exists bool
@@ -43,10 +44,10 @@ func (c *Change) load(rows []byte) []byte {
 		return nil
 	}
 	if c.Before.exists {
-		c.Before.data, rows = abi.CutRow(rows, width)
+		c.Before.data, rows = rows, rows[wordAt(rows, width-1)&abi.MaxRowSize:]
 	}
 	if c.After.exists {
-		c.After.data, rows = abi.CutRow(rows, width)
+		c.After.data, rows = rows, rows[wordAt(rows, width-1)&abi.MaxRowSize:]
 	}
 	return rows
 }
@@ -100,8 +101,16 @@ func (r *Row) Get(c *Column) Value {
 	if !r.exists || c.read < 0 {
 		return Value{Kind: c.Kind, State: abi.Absent}
 	}
-	data, state := r.data.Value(c.read, r.width)
-	return Value{Kind: c.Kind, State: state, Data: data}
+	// A value that is present is found as by abi.Row.Value, without the call.
+	word, start := wordAt(r.data, c.read), uint32(4*r.width)
+	if word > abi.MaxRowSize {
+		_, state := abi.Row(r.data).Value(c.read, r.width)
+		return Value{Kind: c.Kind, State: state}
+	}
+	if c.read > 0 {
+		start = wordAt(r.data, c.read-1) & abi.MaxRowSize
+	}
+	return Value{Kind: c.Kind, Data: r.data[start:word:word]}
 }
 
 // Set gives a column a new value, which must be of its kind.
@@ -109,26 +118,42 @@ func (r *Row) Set(c *Column, v Value) {
 	if !r.exists || c.out < 0 {
 		return
 	}
-	if v.State == abi.Present && !fits(v.Kind, c.published.Kind) {
+	if v.State != abi.Present || !fits(v.Kind, c.published.Kind) {
+		r.setOther(c, v)
+		return
+	}
+	// In WebAssembly a call costs more than all of this, so the commonest edit is written in place.
+	const fixed = 15
+	edits := r.change.edits
+	start, size := len(*edits), fixed+len(v.Data)
+	if size > cap(*edits)-start {
+		*edits = slices.Grow(*edits, size)
+	}
+	*edits = (*edits)[:start+size]
+	edit := (*edits)[start:]
+	head := (*[fixed]byte)(edit)
+	head[0], head[5], head[10] = abi.EditSet, r.image, uint8(abi.Present)
+	binary.LittleEndian.PutUint32(head[1:], uint32(r.change.number))
+	binary.LittleEndian.PutUint32(head[6:], uint32(c.out))
+	binary.LittleEndian.PutUint32(head[11:], uint32(len(v.Data)))
+	copy(edit[fixed:], v.Data)
+}
+
+// setOther sets NULL or absent, and fails the change for a value of the wrong kind.
+func (r *Row) setOther(c *Column, v Value) {
+	if v.State == abi.Present {
 		r.change.edit(abi.EditFail).Str("column " + c.Name + " is " + c.published.Type + ", and was set to another kind of value")
 		return
 	}
-	// Growing the reply once for the fixed fields halves the cost of the commonest edit.
-	const fixed = 15
-	w := append(*r.change.edits, make([]byte, fixed)...)
-	head := (*[fixed]byte)(w[len(w)-fixed:])
-	head[0], head[5], head[10] = abi.EditSet, r.image, uint8(v.State)
-	binary.LittleEndian.PutUint32(head[1:], uint32(r.change.number))
-	binary.LittleEndian.PutUint32(head[6:], uint32(c.out))
-	if v.State != abi.Present {
-		*r.change.edits = w[:len(w)-4]
-		return
-	}
-	binary.LittleEndian.PutUint32(head[11:], uint32(len(v.Data)))
-	*r.change.edits = append(w, v.Data...)
+	w := r.change.edit(abi.EditSet)
+	w.U8(r.image)
+	w.U32(c.out)
+	w.Value(nil, v.State)
 }
 
 // fits lets text stand for the kinds that are written as text, whose syntax Sluice checks.
 func fits(value, column abi.Kind) bool {
 	return value == column || value == abi.Text && column >= abi.Decimal && column <= abi.JSON
 }
+
+func wordAt(row []byte, i int) uint32 { return binary.LittleEndian.Uint32(row[4*i:]) }

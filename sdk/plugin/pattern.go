@@ -1,8 +1,10 @@
 package plugin
 
 import (
+	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 )
 
 // Pattern is an RE2 expression that must match a whole name, in any letter case, as in an instance's
@@ -38,4 +40,23 @@ func (p Pattern) Expand(name, template string) string {
 		return template
 	}
 	return p.re.ReplaceAllString(name, template)
+}
+
+// Tables selects tables by patterns for schema.table. In a Config it is one pattern or a list of them.
+// With none it selects every table.
+type Tables []Pattern
+
+// UnmarshalJSON compiles the patterns.
+func (t *Tables) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*t = make(Tables, 1)
+		return json.Unmarshal(data, &(*t)[0])
+	}
+	return json.Unmarshal(data, (*[]Pattern)(t))
+}
+
+// Match tells whether name is a selected table. A database never is.
+func (t Tables) Match(name Name) bool {
+	full := name.String()
+	return name.Table != "" && (len(t) == 0 || slices.ContainsFunc(t, func(p Pattern) bool { return p.Match(full) }))
 }

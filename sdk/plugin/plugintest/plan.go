@@ -1,0 +1,100 @@
+package plugintest
+
+import (
+	"bytes"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+type plan struct {
+	process bool
+	reads   []abi.Column
+	out     abi.Table
+	// from maps the output's columns to the input's, unless they were added.
+	from      map[string]abi.Column
+	replaced  []string
+	constants Row
+}
+
+func readPlan(r *abi.Reader, in abi.Table) *plan {
+	flags := r.U8()
+	p := &plan{process: flags&abi.PlanProcess != 0, out: in, from: map[string]abi.Column{}, constants: Row{}}
+	for _, i := range r.Indexes(len(in.Columns)) {
+		p.reads = append(p.reads, in.Columns[i])
+	}
+	if flags&abi.PlanShape == 0 {
+		for _, c := range in.Columns {
+			p.from[c.Name] = c
+		}
+		return p
+	}
+	p.out = abi.Table{Schema: r.Str(), Name: r.Str()}
+	for range r.Count() {
+		c, source := r.Column(), r.U8()
+		p.out.Columns = append(p.out.Columns, c)
+		if source == abi.SourceAdded {
+			p.constants.read(c, r)
+		} else if p.from[c.Name] = in.Columns[r.U32()]; source == abi.SourceReplaced {
+			p.replaced = append(p.replaced, c.Name)
+		}
+	}
+	p.out.Key = r.Indexes(len(p.out.Columns))
+	return p
+}
+
+// unset marks a value of a replaced column that no edit has set yet.
+type unset struct{}
+
+func (p *plan) reshape(in Row, exists bool) Row {
+	if !exists {
+		return nil
+	}
+	out := Row{}
+	for name, value := range p.constants {
+		out[name] = value
+	}
+	for name, c := range p.from {
+		out.set(name, encode(in, c))
+	}
+	for _, name := range p.replaced {
+		if out[name] != nil {
+			out[name] = unset{}
+		}
+	}
+	return out
+}
+
+// apply returns what the edits make of one change.
+func (p *plan) apply(in Change, edits *abi.Reader) []Change {
+	images := []Row{p.reshape(in.Before, in.Op.Has(abi.Before)), p.reshape(in.After, in.Op.Has(abi.After))}
+	row := Change{Op: in.Op, Before: images[abi.Before], After: images[abi.After]}
+	out, dropped := []Change{row}, 0
+	for len(edits.Rest) > 0 {
+		tag := edits.U8()
+		edits.U32()
+		switch tag {
+		case abi.EditDrop:
+			dropped = 1
+		case abi.EditSet:
+			image := images[edits.U8()]
+			image.read(p.out.Columns[edits.U32()], edits)
+		case abi.EditRoute:
+			out[0].Subject = edits.Str()
+		case abi.EditCopy:
+			row.Subject = edits.Str()
+			out = append(out, row)
+		case abi.EditEmit:
+			out = append(out, Change{Subject: edits.Str(), Message: bytes.Clone(edits.Bytes())})
+		case abi.EditFail:
+			return []Change{{Failure: string(edits.Bytes())}}
+		}
+	}
+	for _, change := range out[dropped:] {
+		for _, name := range p.replaced {
+			if change.Before[name] == (unset{}) || change.After[name] == (unset{}) {
+				return []Change{{Failure: "column " + name + " is replaced, but a value of it was not set"}}
+			}
+		}
+	}
+	return out[dropped:]
+}
