@@ -3,7 +3,13 @@
 package main
 
 import (
+	_ "github.com/sluice-cdc/sluice/plugins/columns"
+	_ "github.com/sluice-cdc/sluice/plugins/enrich"
+	_ "github.com/sluice-cdc/sluice/plugins/filter"
 	_ "github.com/sluice-cdc/sluice/plugins/mask"
+	_ "github.com/sluice-cdc/sluice/plugins/merge"
+	_ "github.com/sluice-cdc/sluice/plugins/outbox"
+	_ "github.com/sluice-cdc/sluice/plugins/route"
 )
 
 func main() {}

@@ -53,16 +53,22 @@ func (all rules) bind(t *plugin.Table) error {
 	}
 	if len(columns) > 0 {
 		t.OnChange(func(c *plugin.Change) error {
-			for _, m := range columns {
-				if v := c.Before.Get(m.column); v.Present() {
-					c.Before.Set(m.column, m.hide(v))
-				}
-				if v := c.After.Get(m.column); v.Present() {
-					c.After.Set(m.column, m.hide(v))
-				}
+			if c.Before.Exists() {
+				hide(&c.Before, columns)
+			}
+			if c.After.Exists() {
+				hide(&c.After, columns)
 			}
 			return nil
 		})
 	}
 	return nil
+}
+
+func hide(row *plugin.Row, columns []masked) {
+	for _, m := range columns {
+		if v := row.Get(m.column); v.Present() {
+			row.Set(m.column, m.hide(v))
+		}
+	}
 }

@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -116,7 +115,7 @@ func (g *guest) binding(ctx context.Context, st *step) (int, error) {
 	}
 	if err != nil {
 		g.broken = true
-		return 0, fmt.Errorf("bind: %w", err)
+		return 0, err
 	}
 	const overhead = 256
 	g.bindings[st] = number

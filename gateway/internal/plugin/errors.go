@@ -42,6 +42,9 @@ func (s *stage) blame(table string, err error) error {
 	if f, ok := errors.AsType[*fault](err); ok {
 		return &Error{Plugin: s.name, Table: table, Reason: f.reason}
 	}
+	if _, named := errors.AsType[*Error](err); named {
+		return err
+	}
 	return fmt.Errorf("plugin %s: %w", s.name, err)
 }
 

@@ -43,12 +43,21 @@ func (w *rewriter) body(out []byte, r *reader) []byte {
 	if needsEntryCheck(*r) {
 		out = w.spend(out, cost)
 	}
+	var j jumps
 	for len(r.rest) > 0 {
 		at := r.rest
-		switch op, operand := r.instruction(); {
+		op, operand := r.instruction()
+		switch j.follow(op); {
 		case op == opLoop:
+			j.enter(reader{rest: at[1:]})
 			flush(r.rest)
 			out = w.spend(out, cost)
+		case op == opI32Const:
+			if label, old, ok := j.shortcut(reader{rest: at[1:]}); ok {
+				flush(old.rest)
+				old.u32()
+				out, unwritten, r.rest = appendU32(out, label), old.rest, old.rest
+			}
 		case op == opGlobalSet && operand >= w.globals:
 			r.fail(errDamaged) // it would be valid once the counter is there, and could refill it
 		case op == opMisc && operand == miscTableGrow:

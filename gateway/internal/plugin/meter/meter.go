@@ -23,9 +23,8 @@ const (
 )
 
 const (
-	maxTableElements = 1 << 20
-	maxLocals        = 50_000
-	header           = "\x00asm\x01\x00\x00\x00"
+	maxLocals = 50_000
+	header    = "\x00asm\x01\x00\x00\x00"
 )
 
 const (
@@ -80,7 +79,7 @@ func (w *rewriter) section(id byte, r *reader) {
 	case id == sectionCustom:
 		// Names make stack traces readable. Debugging information would point at the wrong bytes.
 		if string(r.take(r.u32())) == "name" {
-			w.write(id, whole)
+			w.keepFunctionNames(*r)
 		}
 	case id == sectionStart:
 		r.fail(errors.New("the module has a start section: export that function as _initialize instead"))
@@ -121,7 +120,12 @@ func (w *rewriter) list(id byte, r *reader) {
 		w.globals = count
 		zero := []byte{typeI32, 1, opI32Const, 0, opEnd}
 		added = [][]byte{zero, zero, zero}
+	case sectionElement:
+		checkElements(r, count)
+	case sectionData:
+		checkData(r, count)
 	case sectionExport:
+		checkExports(r, count)
 		if !w.seen[sectionGlobal] {
 			w.list(sectionGlobal, &reader{rest: []byte{0}})
 		}
@@ -131,6 +135,23 @@ func (w *rewriter) list(id byte, r *reader) {
 		added = [][]byte{appendSized(nil, w.refuel())}
 	}
 	w.write(id, appendU32(nil, count+uint32(len(added))), items, bytes.Join(added, nil))
+}
+
+// keepFunctionNames writes a name section with only its function names, if they are well formed.
+func (w *rewriter) keepFunctionNames(r reader) {
+	const functionNames = 1
+	for len(r.rest) > 0 {
+		if id, content := r.byte(), r.take(r.u32()); id == functionNames {
+			names := reader{rest: content}
+			for range names.count() {
+				names.u32()
+				names.take(names.u32())
+			}
+			if names.err == nil {
+				w.write(sectionCustom, appendSized(nil, []byte("name")), appendSized([]byte{id}, content))
+			}
+		}
+	}
 }
 
 func (w *rewriter) fuel() uint32    { return w.globals }
@@ -151,44 +172,6 @@ func (w *rewriter) write(id byte, parts ...[]byte) {
 func exportGlobal(name string, index uint32) []byte {
 	const kindGlobal = 3
 	return appendU32(append(appendSized(nil, []byte(name)), kindGlobal), index)
-}
-
-func checkTypes(r *reader, count uint32) {
-	for range count {
-		if r.byte() != typeFunc {
-			r.fail(errFeature)
-		}
-		r.take(r.u32())
-		r.take(r.u32())
-	}
-}
-
-func checkImports(r *reader, count uint32) {
-	for range count {
-		module, name := r.take(r.u32()), r.take(r.u32())
-		if r.byte() != 0 {
-			r.fail(fmt.Errorf("the import %.64q %.64q is not a function", module, name))
-		}
-		r.u32()
-	}
-}
-
-// checkTables bounds the one kind of memory that the limit on linear memory does not cover.
-func checkTables(r *reader, count uint32) {
-	var elements uint64
-	for range count {
-		kind, bounded := r.byte(), r.byte()
-		if kind != typeFuncref && kind != typeExternref {
-			r.fail(errFeature)
-		}
-		elements += uint64(r.u32())
-		if bounded != 0 {
-			r.u32()
-		}
-	}
-	if elements > maxTableElements {
-		r.fail(fmt.Errorf("the module's tables have %d elements, and the limit is %d", elements, maxTableElements))
-	}
 }
 
 func appendU32(b []byte, v uint32) []byte { return binary.AppendUvarint(b, uint64(v)) }

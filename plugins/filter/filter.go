@@ -1,0 +1,82 @@
+// Package filter drops changes by their operation, by an expression, or because only ignored columns changed.
+package filter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/sdk/plugin"
+)
+
+func init() { plugin.Register("filter", configure) }
+
+type config struct {
+	Tables plugin.Tables
+	Ops    []string // the operations to keep
+	Where  string   // the changes to keep
+	Ignore []string // columns whose updates alone are not worth a message
+}
+
+func configure(c config) (*plugin.Plugin, error) {
+	if len(c.Ops)+len(c.Where)+len(c.Ignore) == 0 {
+		return nil, errors.New("set with.ops, with.where or with.ignore")
+	}
+	ops, err := parseOps(c.Ops)
+	if err != nil {
+		return nil, err
+	}
+	expression, err := parse(c.Where)
+	if err != nil {
+		return nil, fmt.Errorf("with.where: %w", err)
+	}
+	return &plugin.Plugin{Bind: func(t *plugin.Table) error {
+		if !c.Tables.Match(t.Name) {
+			return nil
+		}
+		where, err := expression.bind(t)
+		if err != nil {
+			return fmt.Errorf("with.where: %w", err)
+		}
+		matters := watch(t, c.Ignore)
+		t.OnChange(func(change *plugin.Change) error {
+			if len(ops) > 0 && !slices.Contains(ops, change.Op) || !matters(change) || where(change) == no {
+				change.Drop()
+			}
+			return nil
+		})
+		return nil
+	}}, nil
+}
+
+func parseOps(names []string) (ops []abi.Op, err error) {
+	all := []abi.Op{plugin.Insert, plugin.Update, plugin.Delete, plugin.Snapshot}
+	for _, name := range names {
+		i := slices.IndexFunc(all, func(op abi.Op) bool { return strings.EqualFold(op.String(), strings.TrimSpace(name)) })
+		if i < 0 {
+			return nil, fmt.Errorf("with.ops: unknown operation %q: use insert, update, delete or snapshot", name)
+		}
+		ops = append(ops, all[i])
+	}
+	return ops, nil
+}
+
+// watch returns a test that fails for an update that changed nothing but ignored columns.
+func watch(t *plugin.Table, ignored []string) func(*plugin.Change) bool {
+	if len(ignored) == 0 {
+		return func(*plugin.Change) bool { return true }
+	}
+	var watched []*plugin.Column
+	for _, name := range t.Names() {
+		if !slices.ContainsFunc(ignored, func(other string) bool { return strings.EqualFold(name, strings.TrimSpace(other)) }) {
+			watched = append(watched, t.Column(name))
+		}
+	}
+	return func(c *plugin.Change) bool {
+		return c.Op != plugin.Update || slices.ContainsFunc(watched, func(column *plugin.Column) bool {
+			return !c.Latest(column).Equal(c.Before.Get(column))
+		})
+	}
+}

@@ -1,0 +1,61 @@
+// Package merge publishes the shards of a table as one table.
+package merge
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/sdk/plugin"
+)
+
+func init() { plugin.Register("merge", configure) }
+
+type config struct {
+	Tables plugin.Tables
+	Into   string // schema.table, in which $1 is a group of the pattern
+	Column string // added to the key, to tell the shards apart
+	// UniqueKeys is the operator's word that no two shards hold the same key.
+	UniqueKeys bool `json:"unique_keys"`
+
+	into plugin.Name
+}
+
+func configure(c config) (*plugin.Plugin, error) {
+	c.into.Schema, c.into.Table, _ = strings.Cut(strings.TrimSpace(c.Into), ".")
+	if len(c.Tables) == 0 || c.into.Schema == "" || c.into.Table == "" {
+		return nil, errors.New("set with.tables to a pattern for the shards, and with.into to schema.table")
+	}
+	c.Column = cmp.Or(c.Column, "_shard")
+	return &plugin.Plugin{Bind: c.bind, Rename: c.rename}, nil
+}
+
+func (c config) rename(name plugin.Name) plugin.Name {
+	shard := name.String()
+	for _, p := range c.Tables {
+		if name.Table != "" && p.Match(shard) {
+			return plugin.Name{Schema: p.Expand(shard, c.into.Schema), Table: p.Expand(shard, c.into.Table)}
+		}
+	}
+	return name
+}
+
+func (c config) bind(t *plugin.Table) error {
+	if c.UniqueKeys || !c.Tables.Match(t.Name) {
+		return nil
+	}
+	column := t.Add(abi.Column{Name: c.Column, Type: "varchar(512)", Kind: abi.Text}, plugin.Null())
+	if key := t.Key(); len(key) > 0 {
+		t.SetKey(append(key, c.Column)...)
+	}
+	// The servers of a group may each have a shard of the same name, so the source is part of the value.
+	table := "/" + plugin.Token(t.Origin.Schema) + "." + plugin.Token(t.Origin.Table)
+	t.OnChange(func(change *plugin.Change) error {
+		shard := plugin.Text(change.Txn.Source() + table)
+		change.Before.Set(column, shard)
+		change.After.Set(column, shard)
+		return nil
+	})
+	return nil
+}
