@@ -1,7 +1,6 @@
 package mysqld
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ var condaPackages = map[string][]string{
 const privateLibraries = "sluice-lib"
 
 func fromConda(ctx context.Context, wanted string) (installation, error) {
-	version := cmp.Or(wanted, DefaultVersion)
+	version := exact(wanted)
 	packages, ok := condaPackages[version]
 	if !ok {
 		return installation{}, errors.New("conda-forge does not have it")
@@ -51,7 +50,7 @@ func fromConda(ctx context.Context, wanted string) (installation, error) {
 
 // fromDebian unpacks MariaDB into the cache. It needs no privileges and changes nothing on the system.
 func fromDebian(ctx context.Context, wanted string) (installation, error) {
-	if wanted != "" && wanted != MariaDB {
+	if wanted != Any && wanted != MariaDB {
 		return installation{}, errors.New("only MariaDB comes from Debian")
 	}
 	dir, err := cached(ctx, MariaDB, func(dir string) error { return unpackMariaDB(ctx, dir) })

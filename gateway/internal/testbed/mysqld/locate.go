@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 )
 
@@ -26,32 +27,53 @@ var (
 	located      = map[string]installation{}
 )
 
-// locate finds or installs the wanted version. With none wanted it prefers 8.4 and accepts any.
-func locate(ctx context.Context, wanted string) (installation, error) {
+// locate finds or installs the wanted version, spelled as in Options.
+func locate(ctx context.Context, wanted string) (in installation, err error) {
 	locatedMutex.Lock()
 	defer locatedMutex.Unlock()
 	if in, ok := located[wanted]; ok {
 		return in, nil
 	}
-	version := cmp.Or(wanted, DefaultVersion)
-	if _, ok := condaPackages[version]; !ok && version != MariaDB {
-		return installation{}, fmt.Errorf("unknown server version %q: use one of %q", version, allVersions)
+	switch {
+	case wanted == "":
+		if in, err = firstOf(ctx, DefaultVersion, inCache, onPath, fromConda); err != nil {
+			in, err = firstOf(ctx, Any, onPath, fromDebian)
+		}
+	case wanted == Any || slices.Contains(allVersions, wanted):
+		in, err = firstOf(ctx, wanted, inCache, onPath, fromConda, fromDebian)
+	default:
+		return in, fmt.Errorf("unknown server version %q: use one of %q", wanted, allVersions)
 	}
+	if err != nil {
+		return in, fmt.Errorf("found no database server (version %s): install mysql-server or mariadb-server with its client, "+
+			"or install micromamba so that one can be fetched\n%w", cmp.Or(wanted, Any), err)
+	}
+	located[wanted] = in
+	return in, nil
+}
+
+func firstOf(ctx context.Context, wanted string, ways ...func(context.Context, string) (installation, error)) (installation, error) {
 	var failures []error
-	for _, find := range []func(context.Context, string) (installation, error){inCache, onPath, fromConda, fromDebian} {
+	for _, find := range ways {
 		in, err := find(ctx, wanted)
 		if err == nil {
-			located[wanted] = in
 			return in, nil
 		}
 		failures = append(failures, err)
 	}
-	return installation{}, fmt.Errorf("found no %s server: install mysql-server or mariadb-server with its client, "+
-		"or install micromamba so that one can be fetched\n%w", version, errors.Join(failures...))
+	return installation{}, errors.Join(failures...)
+}
+
+// exact turns Any into the version to fetch.
+func exact(wanted string) string {
+	if wanted == Any {
+		return DefaultVersion
+	}
+	return wanted
 }
 
 func inCache(ctx context.Context, wanted string) (in installation, err error) {
-	err = locked(ctx, "mysql-"+cmp.Or(wanted, DefaultVersion), func(dir string) error {
+	err = locked(ctx, "mysql-"+exact(wanted), func(dir string) error {
 		in, err = inspect(ctx, filepath.Join(dir, "bin", "mysqld"))
 		return err
 	})
@@ -60,7 +82,7 @@ func inCache(ctx context.Context, wanted string) (in installation, err error) {
 
 func onPath(ctx context.Context, wanted string) (installation, error) {
 	for _, name := range []string{"mysqld", "mariadbd", "/usr/sbin/mysqld", "/usr/sbin/mariadbd"} {
-		if in, err := inspect(ctx, name); err == nil && (wanted == "" || wanted == in.version) {
+		if in, err := inspect(ctx, name); err == nil && (wanted == Any || wanted == in.version) {
 			return in, nil
 		}
 	}

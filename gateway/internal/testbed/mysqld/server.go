@@ -28,11 +28,13 @@ const (
 const (
 	DefaultVersion = "8.4"
 	MariaDB        = "mariadb"
+	// Any takes a server that is already installed, whatever its version, before fetching one.
+	Any = "any"
 )
 
 // Options describes a server. The zero value is MySQL 8.4 with a ROW binlog and GTIDs.
 type Options struct {
-	// Version is "5.7", "8.0", "8.4", "9" or "mariadb". Empty means 8.4, or else whatever this machine can get.
+	// Version is "5.7", "8.0", "8.4", "9", MariaDB or Any. Empty means 8.4, or else whatever this machine can get.
 	Version string
 	// NoGTID leaves gtid_mode off. MariaDB always logs GTIDs.
 	NoGTID bool
