@@ -2,25 +2,23 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysqlconn"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
 // Gateway checks all that a gateway with this configuration would use, and reports each part as it is done.
 // fromFlag is the instance that --source gives, or nil.
 func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, report func(title string, findings []Finding)) {
 	instances, findings := loadInstances(config, fromFlag)
-	report("configuration", findings)
+	report("configuration", append(findings, validate(ctx, instances)...))
 	for _, in := range instances {
 		for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
 			title := "source of " + in.Name
@@ -30,7 +28,7 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 			report(title, reach(ctx, in.Sources[name]))
 		}
 	}
-	report("gateway", host(ctx, config))
+	report("gateway", machine(ctx, config))
 }
 
 func failed(err error) Finding { return Finding{Level: Error, What: err.Error()} }
@@ -54,14 +52,51 @@ func loadInstances(config *conf.Config, fromFlag *conf.Instance) (instances []*c
 			instances = append(instances, in)
 		}
 	}
+	return instances, findings
+}
+
+func validate(ctx context.Context, instances []*conf.Instance) (findings []Finding) {
+	plugins, err := plugin.NewHost("")
+	if err != nil {
+		return []Finding{failed(err)}
+	}
+	defer plugins.Close()
 	for i, in := range instances {
-		problems := append(overlaps(in, instances[:i]), missingFiles(in)...)
+		problems := overlaps(in, instances[:i])
+		// Each chain stays open to the end, so that a module is compiled only once.
+		if chain, err := loadPlugins(ctx, plugins, in); err != nil {
+			problems = append(problems, failed(fmt.Errorf("instance %s: %w", in.Name, err)))
+		} else {
+			defer chain.Close()
+		}
 		if len(problems) == 0 {
 			problems = append(problems, passed("instance %s is valid", in.Name))
 		}
 		findings = append(findings, problems...)
 	}
-	return instances, findings
+	return findings
+}
+
+// loadPlugins lets each plugin judge its settings. Pushed plugins live in NATS, and are left out.
+func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*plugin.Chain, error) {
+	all := slices.Clone(in.Plugins)
+	for _, output := range in.Outputs {
+		all = append(all, output.Plugins...)
+	}
+	var specs []plugin.Spec
+	for _, p := range all {
+		spec := plugin.Spec{Plugin: p}
+		if filepath.IsAbs(p.Use) {
+			var err error
+			if spec.Wasm, err = os.ReadFile(p.Use); err != nil {
+				return nil, err
+			}
+		}
+		if !strings.HasPrefix(p.Use, "store:") {
+			specs = append(specs, spec)
+		}
+	}
+	return host.Load(ctx, specs, plugin.Env{})
 }
 
 func overlaps(in *conf.Instance, others []*conf.Instance) (findings []Finding) {
@@ -76,26 +111,10 @@ func overlaps(in *conf.Instance, others []*conf.Instance) (findings []Finding) {
 	return findings
 }
 
-func missingFiles(in *conf.Instance) (findings []Finding) {
-	need := func(key, path string) {
-		if _, err := os.Stat(path); err != nil && filepath.IsAbs(path) {
-			findings = append(findings, failed(fmt.Errorf("instance %s: %s: %w", in.Name, key, err)))
-		}
-	}
-	plugins := slices.Clone(in.Plugins)
-	for _, output := range in.Outputs {
-		plugins = append(plugins, output.Plugins...)
-	}
-	for _, plugin := range plugins {
-		need("plugin", plugin.Use)
-	}
-	for _, src := range in.Sources {
-		need("schema_file", src.SchemaFile)
-	}
-	return findings
-}
-
 func reach(ctx context.Context, src conf.Source) []Finding {
+	if _, err := os.Stat(src.SchemaFile); src.SchemaFile != "" && err != nil {
+		return []Finding{failed(fmt.Errorf("schema_file: %w", err))}
+	}
 	if src.Dir != "" {
 		if _, err := os.ReadDir(src.Dir); err != nil {
 			return []Finding{failed(err)}
@@ -108,61 +127,4 @@ func reach(ctx context.Context, src conf.Source) []Finding {
 	}
 	defer conn.Close()
 	return Source(ctx, conn, src)
-}
-
-func host(ctx context.Context, config *conf.Config) []Finding {
-	findings := []Finding{writable(config.DataDir)}
-	// A port in use is expected while a gateway runs, and its embedded server answering is the sign of that.
-	portInUse := Error
-	if config.NATS.URL != "" {
-		findings, portInUse = append(findings, jetStream(ctx, config.NATS)), Warning
-	} else if port := free("nats.listen", config.NATS.Listen, Error); port.Level == OK || jetStream(ctx, config.NATS).Level != OK {
-		findings = append(findings, port)
-	} else {
-		findings, portInUse = append(findings, Finding{
-			Warning, "a NATS server is already running on " + config.NATS.Listen,
-			"unless it is this gateway, use it with nats.url or choose another nats.listen",
-		}), Warning
-	}
-	findings = append(findings, free("http.listen", config.HTTP.Listen, portInUse))
-	if config.Canal.Listen != "" {
-		findings = append(findings, free("canal.listen", config.Canal.Listen, portInUse))
-	}
-	return findings
-}
-
-func jetStream(ctx context.Context, settings conf.NATS) Finding {
-	nc, err := broker.Connect(ctx, settings)
-	if err != nil {
-		return failed(err)
-	}
-	defer nc.Close()
-	if settings.Replicas > 1 && nc.ConnectedClusterName() == "" {
-		return Finding{Error, "nats.replicas asks for several copies, but the server is not in a cluster", "remove nats.replicas"}
-	}
-	return passed("NATS %s at %s has JetStream", nc.ConnectedServerVersion(), nc.ConnectedAddr())
-}
-
-func free(key, address string, ifNot Level) Finding {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return Finding{ifNot, key + ": " + err.Error(), "choose another address, or stop what holds it"}
-	}
-	_ = listener.Close()
-	return passed("%s %s is free", key, address)
-}
-
-// writable tries the nearest folder that exists, since the gateway makes the rest.
-func writable(dataDir string) Finding {
-	for dir := dataDir; ; dir = filepath.Dir(dir) {
-		probe, err := os.MkdirTemp(dir, ".check-")
-		if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
-			continue
-		}
-		if err != nil {
-			return Finding{Error, fmt.Sprintf("cannot write to %s: %v", dir, errors.Unwrap(err)), "choose another data_dir, or let this user write there"}
-		}
-		_ = os.Remove(probe)
-		return passed("data_dir %s can be written", dataDir)
-	}
 }
