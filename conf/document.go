@@ -50,13 +50,25 @@ func parse(name string, text []byte) (*yaml.Node, error) {
 	}
 }
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`)
+// typos are the causes of syntax errors that are hard to see, and that the parser does not name.
+var typos = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`), "is indented with a tab; YAML needs spaces"},
+	{regexp.MustCompile(`(?m)^[^#\n]*[\x{a0}\x{3000}]`), "has a non-breaking or full-width space; type a plain one"},
+	{regexp.MustCompile(`(?m)^[ \w-]*：`), "has a full-width colon; type a plain one and a space"},
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
+}
 
 func explainSyntax(err error, text []byte) string {
+	for _, typo := range typos {
+		if at := typo.pattern.FindIndex(text); at != nil {
+			return fmt.Sprintf("line %d %s", bytes.Count(text[:at[0]], []byte("\n"))+1, typo.advice)
+		}
+	}
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	switch tab := tabIndent.FindIndex(text); {
-	case tab != nil:
-		return fmt.Sprintf("line %d is indented with a tab; YAML needs spaces", bytes.Count(text[:tab[0]], []byte("\n"))+1)
+	switch {
 	case strings.Contains(message, "unknown anchor"):
 		// The parser would quote the value, which may be a password.
 		return "a value begins with * but names no anchor; put it in 'single quotes'"
