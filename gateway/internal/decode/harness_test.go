@@ -12,8 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/schema"
@@ -31,6 +33,21 @@ type source struct{ *mysqld.Server }
 
 func (s source) options() Options {
 	return Options{MariaDB: s.IsMariaDB(), MySQL57: s.Version == "5.7"}
+}
+
+// define reads a table's definition as the gateway does when it starts.
+func (s source) define(t *testing.T, name string) *schema.Table {
+	t.Helper()
+	conn, err := client.Connect(s.Addr, mysqld.User, mysqld.Password, "")
+	must(t, err)
+	defer conn.Close()
+	server, err := baseline.Describe(conn)
+	must(t, err)
+	table, err := baseline.LoadTable(t.Context(), conn, schema.NewCatalog(server), schema.Name{Schema: "d", Table: name})
+	if err != nil || table == nil || table.Unknown != "" {
+		t.Fatalf("%s is defined as %+v (%v)", name, table, err)
+	}
+	return table
 }
 
 // event is a rows event and its table map.
