@@ -27,6 +27,14 @@ func readFile(path string) ([]byte, error) {
 	return text, err
 }
 
+func parseFile(path string) (*yaml.Node, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, text)
+}
+
 // parse returns the root of the one YAML document in text. Nodes keep their lines, for errors,
 // and their spelling, so that a password such as 007 or 1e3 is not read as a number.
 func parse(name string, text []byte) (*yaml.Node, error) {

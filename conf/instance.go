@@ -56,11 +56,7 @@ func (c *Config) InstanceFiles() (map[string]string, error) {
 
 // LoadInstance reads an instance's file on top of the defaults block.
 func (c *Config) LoadInstance(name, path string) (*Instance, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	root, err := parse(path, text)
+	root, err := parseFile(path)
 	if err != nil {
 		return nil, err
 	}

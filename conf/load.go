@@ -59,11 +59,7 @@ func Load(path string, flags map[string]string) (*Config, error) {
 }
 
 func (c *Config) readFile(path string) (map[string]any, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	root, err := parse(path, text)
+	root, err := parseFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 )
+
+const gatewayRetryInterval = 250 * time.Millisecond
 
 // settings holds the flags that say where the configuration is and override parts of it.
 type settings struct {
@@ -61,15 +64,25 @@ func (s *settings) loadGateway() (*conf.Config, *conf.Instance, error) {
 	return config, instance, err
 }
 
-// connect connects to the gateway's NATS server as a client.
-func (s *settings) connect(ctx context.Context) (*nats.Conn, error) {
+// connect connects to the gateway's NATS server as a client. It waits for a server that is
+// not up, after calling waiting once with the reason.
+func (s *settings) connect(ctx context.Context, waiting func(error)) (*nats.Conn, error) {
 	config, err := s.load()
 	if err != nil {
 		return nil, err
 	}
-	nc, err := broker.Connect(ctx, config.NATS)
-	if errors.Is(err, nats.ErrNoServers) {
-		return nil, fmt.Errorf("%w; start `sluice run`, or say where it is with --nats or --config", err)
+	for first := true; ; first = false {
+		nc, err := broker.Connect(ctx, config.NATS)
+		if err == nil || halt.Is(err) {
+			return nc, err
+		}
+		if first {
+			waiting(err)
+		}
+		select {
+		case <-time.After(gatewayRetryInterval):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	return nc, err
 }

@@ -8,18 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/tail"
 )
-
-const gatewayRetryInterval = 250 * time.Millisecond
 
 func newTail() *cobra.Command {
 	var follower tail.Follower
@@ -39,13 +33,9 @@ The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject 
 	cmd.Flags().BoolVar(&follower.FromStart, "from-start", false, "begin at the oldest change kept")
 	cmd.Flags().StringVar(&follower.Instance, "instance", "", "follow only the instance with this `name`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		config, err := settings.load()
-		if err != nil {
-			return err
-		}
 		printer.Out, printer.Pattern = cmd.OutOrStdout(), tail.NewPattern(strings.Join(args, ""))
 		follower.Since, follower.Notify = time.Now(), func(text string) { cmd.PrintErrln(text) }
-		err = follow(cmd.Context(), config.NATS, &follower, &printer)
+		err := follow(cmd.Context(), settings, &follower, &printer)
 		if errors.Is(err, tail.ErrEnough) || cmd.Context().Err() != nil {
 			return nil
 		}
@@ -58,8 +48,8 @@ func wantsColour() bool {
 	return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-func follow(ctx context.Context, address conf.NATS, follower *tail.Follower, printer *tail.Printer) error {
-	nc, err := awaitGateway(ctx, address, func(err error) {
+func follow(ctx context.Context, settings *settings, follower *tail.Follower, printer *tail.Printer) error {
+	nc, err := settings.connect(ctx, func(err error) {
 		follower.Late = true
 		follower.Notify(fmt.Sprintf("waiting for the gateway: %v", err))
 	})
@@ -71,22 +61,4 @@ func follow(ctx context.Context, address conf.NATS, follower *tail.Follower, pri
 		return err
 	}
 	return follower.Follow(ctx, printer.Print)
-}
-
-// awaitGateway connects to NATS, and calls waiting once if that takes more than one try.
-func awaitGateway(ctx context.Context, address conf.NATS, waiting func(error)) (*nats.Conn, error) {
-	for first := true; ; first = false {
-		nc, err := broker.Connect(ctx, address)
-		if err == nil || halt.Is(err) {
-			return nc, err
-		}
-		if first {
-			waiting(err)
-		}
-		select {
-		case <-time.After(gatewayRetryInterval):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }
