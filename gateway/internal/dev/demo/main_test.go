@@ -1,0 +1,44 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestDemoShowsTheShopAndCleansUp(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "sluice")
+	if output, err := exec.Command("go", "build", "-o", program, "github.com/sluice-cdc/sluice/gateway/cmd/sluice").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	// Not t.TempDir, whose long name leaves no room for the server's socket.
+	scratch, err := os.MkdirTemp("", "demo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(scratch)
+	t.Setenv("TMPDIR", scratch)
+
+	var out strings.Builder
+	if err := (&demo{program: program, out: &out}).run(t.Context()); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	for _, want := range []string{
+		`insert +shop.book +id=1 +title=三体 +author=刘慈欣 +price=23.00`,
+		`insert +shop.user +id=1 +name=李雷 +email=\*\*\*`,
+		`update +shop.book +id=1 +stock=5 → 3`,
+		`ddl +shop.book +ALTER TABLE`,
+		`update +shop.book +id=1 +genre=NULL → 科幻 +price=23.00 → 19.90`,
+		`delete +shop.book +id=3 +title=Middlemarch +genre=NULL +author=George Eliot +price=9.50`,
+	} {
+		if !regexp.MustCompile(want).MatchString(out.String()) {
+			t.Errorf("no %s in\n%s", want, &out)
+		}
+	}
+	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
