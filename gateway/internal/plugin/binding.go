@@ -29,7 +29,12 @@ type step struct {
 
 // Bind asks each plugin what it will do with a table. A refusal is an *Error.
 func (c *Chain) Bind(ctx context.Context, table *change.Table) (*Binding, error) {
-	b := &Binding{output: table}
+	return c.BindAfter(ctx, &Binding{output: table})
+}
+
+// BindAfter binds the output of an earlier chain. Knowing that chain's plans, it can refuse to mask what they exposed.
+func (c *Chain) BindAfter(ctx context.Context, earlier *Binding) (*Binding, error) {
+	b := &Binding{output: earlier.output, exposedBy: earlier.exposedBy}
 	for _, s := range c.stages {
 		if err := b.extend(ctx, s); err != nil {
 			return nil, err

@@ -46,12 +46,6 @@ func (h *Host) Load(ctx context.Context, specs []Spec, env Env) (*Chain, error) 
 	return c, nil
 }
 
-// Then returns a chain of c's plugins followed by next's. It shares their copies and
-// counts, and lasts as long as both: close them, not it.
-func (c *Chain) Then(next *Chain) *Chain {
-	return &Chain{stages: append(c.stages[:len(c.stages):len(c.stages)], next.stages...)}
-}
-
 // Close frees the chain's copies, and the modules that no other chain uses. Later calls into it fail.
 func (c *Chain) Close() {
 	for _, s := range c.stages {

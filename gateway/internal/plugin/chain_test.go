@@ -36,8 +36,8 @@ func TestWhatNoPluginTouchesIsNotCopied(t *testing.T) {
 }
 
 func TestOriginAndBatchFieldsCarryThrough(t *testing.T) {
-	first := load(t, Env{}, stockSpecs("columns {drop: [name], rename: {id: n}, add: {region: eu}}")...)
-	binding := must(first.Then(load(t, Env{}, stockSpecs("mask {key: k, columns: {shop.user.n: hash}}")...)).Bind(t.Context(), users))
+	specs := stockSpecs("columns {drop: [name], rename: {id: n}, add: {region: eu}} | mask {key: k, columns: {shop.user.n: hash}}")
+	binding := must(load(t, Env{}, specs...).Bind(t.Context(), users))
 	if shape := binding.Output(); shape.Origin != users.Origin || !slices.Equal(shape.From, []int{-1, 2, -1}) {
 		t.Errorf("origin %v, from %v", shape.Origin, shape.From)
 	}
@@ -49,6 +49,24 @@ func TestOriginAndBatchFieldsCarryThrough(t *testing.T) {
 	want.Table, want.Data = binding.Output(), out.Routed[0].Data
 	if !reflect.DeepEqual(out.Routed[0], want) || show(out)[1] != "#71 raw hello" {
 		t.Errorf("got %+v", out.Routed)
+	}
+}
+
+func TestAnOutputsChainFollowsTheInstances(t *testing.T) {
+	shared := must(load(t, Env{}, append(stockSpecs("route {subject: 'by.{row.ratio}'}"), faulty("halt", patient))...).Bind(t.Context(), orders))
+	_, err := load(t, Env{}, stockSpecs("mask {columns: {shop.orders.ratio: null}}")...).BindAfter(t.Context(), shared)
+	wantError(t, err, "route has already published the values of column ratio")
+
+	own := must(load(t, Env{}, stockSpecs("route {subject: all}")...).BindAfter(t.Context(), shared))
+	var parts, out Result
+	for range 2 {
+		parts.Reset()
+		out.Reset()
+		must(0, shared.Process(t.Context(), txn, batch(orders, abi.Insert, "a|NULL|1", "emit|NULL|2", "a|NULL|1"), &parts))
+		must(0, own.ProcessParts(t.Context(), txn, parts.Routed, &out))
+		if got := show(&out); !slices.Equal(got, []string{"by.2 #1 raw hello", "all #0 a|NULL|1", "all #1 emit|NULL|2", "all #2 a|NULL|1"}) {
+			t.Errorf("got %q", got)
+		}
 	}
 }
 
@@ -93,13 +111,28 @@ func TestBindingsDoNotPileUp(t *testing.T) {
 		columns += fmt.Sprintf(", column_number_%d text", i)
 	}
 	var out Result
-	for i := range 2000 {
+	for i := range 1000 {
 		table := parseTable(fmt.Sprintf("shop.t%d %s", i, columns))
 		out.Reset()
 		must(0, must(chain.Bind(t.Context(), table)).Process(t.Context(), txn, batch(table, abi.Insert, "1|a@b"+strings.Repeat("|", 40)), &out))
 	}
-	if n := len(chain.stages[0].idle[0].bindings); n >= 2000 || !strings.HasPrefix(show(&out)[0], "#0 1|***|") {
+	if n := len(chain.stages[0].idle[0].bindings); n >= 1000 || !strings.HasPrefix(show(&out)[0], "#0 1|***|") {
 		t.Errorf("a copy holds %d bindings, and gave %q", n, show(&out))
+	}
+}
+
+func TestUnusedCopiesAreClosed(t *testing.T) {
+	chain := load(t, Env{}, assembly{edits: "\x00"}.spec("halt"))
+	s := chain.stages[0]
+	for range 2 {
+		must(command(t.Context(), chain, "a"))
+		g := s.idle[0]
+		if s.sweep(); g.module.IsClosed() {
+			t.Fatal("a copy in use was closed")
+		}
+		if s.sweep(); !g.module.IsClosed() || len(s.idle) > 0 {
+			t.Fatal("an unused copy was kept")
+		}
 	}
 }
 

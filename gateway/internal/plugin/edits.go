@@ -139,14 +139,8 @@ func (w *work) readSubject(it item, r *abi.Reader, v *verdict) int {
 			"use up to %d bytes of tokens joined by dots, without *, > or white space", subject.MaxSuffix)
 		return it.subject
 	}
-	if w.subjectIDs == nil {
-		w.subjectIDs = map[string]int{}
-	}
 	v.room -= len(text) + itemCost
-	w.subjects = append(w.subjects, string(text))
-	id := len(w.subjects) - 1
-	w.subjectIDs[w.subjects[id]] = id
-	return id
+	return w.addSubject(string(text))
 }
 
 // write appends a change, its copies and its messages to w.next.

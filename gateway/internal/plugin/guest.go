@@ -37,6 +37,8 @@ type guest struct {
 	boundBytes         int
 	// broken means that a call did not return, so the guest's state cannot be trusted.
 	broken bool
+	// unused means that it has been idle since the last sweep.
+	unused bool
 
 	current call
 }

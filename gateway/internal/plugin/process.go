@@ -18,17 +18,40 @@ const maxTimeouts = 16
 // After an error out is as it was. An *Error means that the instance must halt;
 // any other comes from ctx or from Env.Lookup, and the batch may be tried again.
 func (b *Binding) Process(ctx context.Context, txn *change.Txn, in *change.Routed, out *Result) error {
-	part := *in
-	if b.withholdsSQL {
-		part.SQL = ""
-	}
-	part.Table = b.output
 	if len(b.steps) == 0 || in.Raw != nil || len(in.Index) == 0 {
-		out.Routed = append(out.Routed, part)
+		out.Routed = append(out.Routed, b.passOn(in))
 		return nil
 	}
+	out.work.begin(txn, in, len(b.steps[0].in.Columns))
+	return b.run(ctx, b.passOn(in), out)
+}
+
+// ProcessParts is Process for all that an earlier chain made of one batch. It puts the parts
+// back in one list first, so that changes keep their order if this chain brings their subjects together.
+func (b *Binding) ProcessParts(ctx context.Context, txn *change.Txn, parts []change.Routed, out *Result) error {
+	if len(parts) > 1 && len(b.steps) > 0 {
+		out.work.join(txn, parts, len(b.steps[0].in.Columns))
+		return b.run(ctx, b.passOn(&parts[0]), out)
+	}
+	for i := range parts {
+		if err := b.Process(ctx, txn, &parts[i], out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// passOn returns in as it comes out if no row is edited.
+func (b *Binding) passOn(in *change.Routed) change.Routed {
+	part := *in
+	if part.Table = b.output; b.withholdsSQL {
+		part.SQL = ""
+	}
+	return part
+}
+
+func (b *Binding) run(ctx context.Context, part change.Routed, out *Result) error {
 	w := &out.work
-	w.begin(txn, in, len(b.steps[0].in.Columns))
 	for _, st := range b.steps {
 		if err := w.pass(ctx, st); err != nil {
 			return st.stage.blame(originOf(st.in).String(), err)

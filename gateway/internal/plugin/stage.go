@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/time/rate"
@@ -20,8 +20,6 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/stock"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
-
-var errClosed = errors.New("its chain is closed")
 
 // stage is one configured plugin of a chain, with its pool of copies.
 type stage struct {
@@ -45,7 +43,8 @@ type stage struct {
 	permits chan struct{}
 
 	mu       sync.Mutex
-	idle     []*guest
+	idle     []*guest    // the one used last is at the end
+	sweeper  *time.Timer // set while there are idle copies
 	closed   bool
 	counters map[string]string
 }
@@ -84,7 +83,8 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 		s.host.release(s.module)
 		return err
 	}
-	s.idle, s.withholdsSQL = []*guest{g}, flags&abi.WithholdSQL != 0
+	s.withholdsSQL = flags&abi.WithholdSQL != 0
+	s.keep(g)
 	return nil
 }
 
@@ -101,60 +101,6 @@ func source(spec Spec) (wasm []byte, digest [sha256.Size]byte, err error) {
 		return nil, digest, faultf("the module's SHA-256 is %x, but sha256 pins it to %s", digest, pin)
 	}
 	return wasm, digest, nil
-}
-
-// take returns a copy for the caller alone, who must give it back.
-func (s *stage) take(ctx context.Context) (g *guest, err error) {
-	select {
-	case s.permits <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	s.mu.Lock()
-	if last := len(s.idle) - 1; s.closed {
-		err = errClosed
-	} else if last >= 0 {
-		g, s.idle[last], s.idle = s.idle[last], nil, s.idle[:last]
-	}
-	s.mu.Unlock()
-	if g == nil && err == nil {
-		if g, _, err = startGuest(ctx, s); err != nil {
-			err = s.blame("", err) // no row is at fault, so on_error must not apply
-		}
-	}
-	if err != nil {
-		<-s.permits
-	}
-	return g, err
-}
-
-// giveBack keeps a copy unless it is broken or full. Restarting is the one way that bindings are freed.
-func (s *stage) giveBack(g *guest) {
-	const bindingsShare = 16 // a binding takes several times its request in a guest
-	s.mu.Lock()
-	keep := !s.closed && !g.broken && g.boundBytes < int(s.limits.Memory/bindingsShare)
-	if keep {
-		s.idle = append(s.idle, g)
-	}
-	s.mu.Unlock()
-	if !keep {
-		g.close()
-	}
-	<-s.permits
-}
-
-func (s *stage) close() {
-	s.mu.Lock()
-	idle, again := s.idle, s.closed
-	s.idle, s.closed = nil, true
-	s.mu.Unlock()
-	if again {
-		return
-	}
-	for _, g := range idle {
-		g.close()
-	}
-	s.host.release(s.module)
 }
 
 func (s *stage) tooMuchOutput() error {

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -46,6 +47,16 @@ func (f *flow) add(it item, data []byte) {
 
 func (f *flow) carry(from *flow, it item) { f.add(it, from.data[it.start:it.end]) }
 
+// list appends an item for each change of a batch whose data is at f.data[start].
+func (f *flow) list(batch *change.Batch, start, subject, width int) {
+	for _, index := range batch.Index {
+		before, after, _ := abi.CutChange(f.data[start:], batch.Op, width)
+		end := start + len(before) + len(after)
+		f.items = append(f.items, item{index: index, start: start, end: end, subject: subject})
+		start = end
+	}
+}
+
 // work is the scratch space for one batch's way through a chain.
 type work struct {
 	txn       *change.Txn
@@ -74,13 +85,36 @@ func (w *work) begin(txn *change.Txn, in *change.Routed, width int) {
 	w.subjects = append(w.subjects[:0], in.Subject)
 	clear(w.subjectIDs)
 	w.now = flow{items: w.now.items[:0], data: in.Data}
-	start := 0
-	for _, index := range in.Index {
-		before, after, _ := abi.CutChange(in.Data[start:], in.Op, width)
-		end := start + len(before) + len(after)
-		w.now.items = append(w.now.items, item{index: index, start: start, end: end})
-		start = end
+	w.now.list(&in.Batch, 0, 0, width)
+}
+
+// join begins with the parts of one batch, in the order of their changes.
+func (w *work) join(txn *change.Txn, parts []change.Routed, width int) {
+	w.begin(txn, &change.Routed{Batch: change.Batch{Op: parts[0].Op}}, width)
+	w.now.data, w.spare, w.edited = w.spare[:0], nil, true
+	for i := range parts {
+		part := &parts[i]
+		subject, known := w.subjectIDs[part.Subject]
+		if !known && part.Subject != "" {
+			subject = w.addSubject(part.Subject)
+		}
+		if start := len(w.now.data); part.Raw == nil {
+			w.now.data = append(w.now.data, part.Data...)
+			w.now.list(&part.Batch, start, subject, width)
+		} else {
+			w.now.add(item{index: part.Index[0], subject: subject, raw: true}, part.Raw)
+		}
 	}
+	slices.SortStableFunc(w.now.items, func(a, b item) int { return cmp.Compare(a.index, b.index) })
+}
+
+func (w *work) addSubject(subject string) (id int) {
+	if w.subjectIDs == nil {
+		w.subjectIDs = map[string]int{}
+	}
+	id = len(w.subjects)
+	w.subjects, w.subjectIDs[subject] = append(w.subjects, subject), id
+	return id
 }
 
 func (w *work) prepare(st *step) {
