@@ -30,7 +30,7 @@ func readAlterTable(r *reader, ignore bool) command {
 	r.skipWait()
 	cmd.err = checkSize(r)
 	clauses := r.until("PARTITION BY", "REMOVE PARTITIONING")
-	cmd.body.unconditional = !r.done()
+	cmd.body.rebuilds = !r.done()
 	for !clauses.done() && !cmd.acceptLastClause(&clauses) {
 		clause := clauses.until(",")
 		clauses.accept(",")
@@ -51,7 +51,6 @@ func (cmd *alterTable) acceptNewName(r *reader) bool {
 	}
 	r.accept("TO", "AS", "=")
 	cmd.newName = r.tableName()
-	cmd.body.unconditional = true
 	return true
 }
 
@@ -64,15 +63,16 @@ func (cmd *alterTable) acceptLastClause(r *reader) bool {
 		cmd.readPartner(r, Create)
 	case r.sees("CONVERT TABLE"):
 		cmd.readPartner(r, Drop)
-	case r.accept("DROP PARTITION", "TRUNCATE PARTITION", "DISCARD PARTITION", "IMPORT PARTITION",
-		"DISCARD TABLESPACE", "IMPORT TABLESPACE"):
+	case r.accept("DROP PARTITION"):
+		cmd.rowsChanged, cmd.body.rebuilds = true, true
+	case r.accept("TRUNCATE PARTITION", "DISCARD PARTITION", "IMPORT PARTITION", "DISCARD TABLESPACE", "IMPORT TABLESPACE"):
 		cmd.rowsChanged = true
-	case r.accept("ORDER BY", "ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION", "ANALYZE PARTITION",
-		"CHECK PARTITION", "OPTIMIZE PARTITION", "REBUILD PARTITION", "REPAIR PARTITION", "SECONDARY_LOAD", "SECONDARY_UNLOAD"):
+	case r.accept("ORDER BY", "ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION", "REBUILD PARTITION"):
+		cmd.body.rebuilds = true
+	case r.accept("ANALYZE PARTITION", "CHECK PARTITION", "OPTIMIZE PARTITION", "REPAIR PARTITION", "SECONDARY_LOAD", "SECONDARY_UNLOAD"):
 	default:
 		return false
 	}
-	cmd.body.unconditional = true
 	return true
 }
 
@@ -124,7 +124,7 @@ func (cmd *alterTable) apply(d *draft) {
 		return
 	}
 	old := d.tableOrUnknown(cmd.name)
-	if old.Unknown == "" && cmd.err == nil && cmd.body.skipSettled(old) {
+	if old.Unknown == "" && cmd.err == nil && cmd.body.skipSettled(old) && cmd.newName.Table == "" {
 		return
 	}
 	change := Change{Kind: Alter, Name: old.Name, RowsChanged: cmd.rowsChanged}
@@ -139,13 +139,18 @@ func (cmd *alterTable) apply(d *draft) {
 }
 
 func (cmd *alterTable) build(d *draft, old *Table) *Table {
-	if old.Unknown != "" {
+	if old.Unknown != "" || cmd.err == nil && cmd.body.idle() {
 		return old
 	}
 	if cmd.err != nil {
 		return notUnderstood("ALTER TABLE", cmd.err)
 	}
-	table, err := cmd.body.applyTo(old, cmd.session, d.databaseCharset(cmd.name.Schema))
+	database := cmd.name.Schema
+	if cmd.body.convert != nil && cmd.body.convert.charset == defaultCharset && !cmd.MariaDB {
+		// Here alone, MySQL takes DEFAULT from the session's database and not the table's.
+		database = cmd.DefaultSchema
+	}
+	table, err := cmd.body.applyTo(old, cmd.session, d.databaseCharset(database))
 	if err != nil {
 		return notUnderstood("ALTER TABLE", err)
 	}

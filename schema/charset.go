@@ -47,7 +47,7 @@ func (c *charsetChoice) accept(r *reader) bool {
 		name := r.canonicalCharset(r.name())
 		if charBytes[name] == 0 && name != defaultCharset {
 			c.err = fmt.Errorf("unknown character set %.64q", name)
-		} else if name != defaultCharset || c.charset == "" {
+		} else if name != defaultCharset || c.charset == "" || !r.MariaDB {
 			c.charset = name
 		}
 	case r.accept("COLLATE"):
@@ -65,6 +65,8 @@ func (c *charsetChoice) collate(s *session, collation string) {
 	switch name := s.canonicalCharset(prefix); {
 	case charBytes[name] > 0:
 		c.charset = name
+	case name == defaultCharset && !s.MariaDB:
+		c.charset = defaultCharset
 	case name == defaultCharset, strings.HasPrefix(name, "uca"):
 		// These fit whichever character set applies.
 	default:

@@ -19,7 +19,7 @@ func (d *draft) run(statement Statement) Result {
 	cmd, result := classify(&session{d.server, statement})
 	if cmd != nil {
 		d.changes = nil
-		cmd.apply(d)
+		afterError(cmd, statement.ErrorCode).apply(d)
 		result.Changes = d.changes
 	}
 	return result

@@ -35,10 +35,8 @@ type alteration struct {
 	period         []string
 	dropPeriod     bool
 	dropVersioning bool
-	// unconditional is set by any clause that is kept nowhere else, so that the statement is no no-op.
-	unconditional bool
-	// copies is set for CREATE TABLE ... LIKE.
-	copies bool
+	// rebuilds is set by any clause that is kept nowhere else, and makes the server write the definition anew.
+	rebuilds bool
 }
 
 type removal struct {
@@ -102,7 +100,7 @@ func (a *alteration) readClause(r *reader) error {
 	case r.accept("RENAME INDEX", "RENAME KEY"):
 		a.renamedIndexes = append(a.renamedIndexes, readRenaming(r))
 	case r.accept("ALTER INDEX", "ALTER KEY", "ALTER CHECK", "ALTER CONSTRAINT"):
-		a.unconditional = true
+		a.rebuilds = true
 		return nil
 	case r.accept("ALTER COLUMN", "ALTER"):
 		return a.readAlterColumn(r)
@@ -113,10 +111,10 @@ func (a *alteration) readClause(r *reader) error {
 }
 
 func (a *alteration) readTableClause(r *reader) error {
-	a.unconditional = a.unconditional || !r.sees("ALGORITHM", "LOCK")
+	a.rebuilds = a.rebuilds || !r.sees("ALGORITHM", "LOCK", "ENABLE KEYS", "DISABLE KEYS") || r.sees("ALGORITHM = COPY", "ALGORITHM COPY")
 	if r.accept("CONVERT TO") {
 		a.convert = &charsetChoice{}
-		for a.convert.accept(r) {
+		for r.accept("COLLATE DEFAULT") || a.convert.accept(r) {
 			continue
 		}
 		return cmp.Or(a.convert.err, r.expectEnd())
@@ -137,7 +135,7 @@ func (a *alteration) readAlterColumn(r *reader) error {
 	case r.accept("SET INVISIBLE"):
 		edit.invisible = new(true)
 	case r.accept("SET DEFAULT", "DROP DEFAULT"):
-		a.unconditional = true
+		a.rebuilds = true
 		return nil
 	default:
 		return r.unexpected()
@@ -148,7 +146,7 @@ func (a *alteration) readAlterColumn(r *reader) error {
 
 func (a *alteration) readAdd(r *reader) error {
 	if r.accept("SYSTEM VERSIONING") {
-		a.options.versioned, a.unconditional = true, true
+		a.options.versioned, a.rebuilds = true, true
 		return r.expectEnd()
 	}
 	if !r.accept("COLUMN") && seesConstraint(r) {
@@ -169,15 +167,15 @@ func (a *alteration) readDrop(r *reader) error {
 		a.droppedIndexes = append(a.droppedIndexes, readRemoval(r))
 	case r.accept("CONSTRAINT"):
 		index := readRemoval(r)
-		index.constraint, a.unconditional = true, true
+		index.constraint, a.rebuilds = true, true
 		a.droppedIndexes = append(a.droppedIndexes, index)
 	case r.accept("FOREIGN KEY", "CHECK"):
 		readRemoval(r)
-		a.unconditional = true
+		a.rebuilds = true
 	case r.accept("SYSTEM VERSIONING"):
-		a.dropVersioning, a.unconditional = true, true
+		a.dropVersioning, a.rebuilds = true, true
 	case r.accept("PERIOD FOR", "PERIOD IF EXISTS FOR"):
-		a.dropPeriod, a.unconditional = a.dropPeriod || !r.sees("SYSTEM_TIME"), true
+		a.dropPeriod, a.rebuilds = a.dropPeriod || !r.sees("SYSTEM_TIME"), true
 		r.take()
 	default:
 		r.accept("COLUMN")

@@ -35,12 +35,12 @@ func (a *alteration) readConstraint(r *reader) error {
 		}
 	}
 	if r.sees("CHECK") {
-		a.unconditional = true
+		a.rebuilds = true
 		return nil
 	}
 	index.readHead(r)
 	if index.Implicit {
-		a.unconditional, index.ifNotExists = true, false
+		a.rebuilds, index.ifNotExists = true, false
 	}
 	err := index.readParts(r)
 	a.indexes = append(a.indexes, index)
@@ -48,7 +48,7 @@ func (a *alteration) readConstraint(r *reader) error {
 }
 
 func (a *alteration) readPeriod(r *reader) error {
-	a.unconditional = true
+	a.rebuilds = true
 	if r.accept("SYSTEM_TIME") {
 		return nil
 	}

@@ -117,7 +117,7 @@ func (cmd *createTable) build(d *draft) *Table {
 			return notUnderstood("CREATE TABLE", err)
 		}
 		return table
-	case cmd.ThreadSpecific:
+	case cmd.ThreadSpecific && !cmd.replace: // MariaDB sets the flag whenever it replaces a table.
 		return &Table{Unknown: "it is a copy of a temporary table"}
 	}
 	return cmd.copyOf(cmp.Or(d.Table(cmd.like), &Table{Unknown: neverSeen}))
@@ -128,7 +128,7 @@ func (cmd *createTable) copyOf(source *Table) *Table {
 	if source.Unknown != "" {
 		return &Table{Unknown: "it is a copy of " + cmd.like.String() + ", whose definition was not known"}
 	}
-	table, err := (&alteration{copies: true}).applyTo(source, cmd.session, "")
+	table, err := (&alteration{}).applyTo(source, cmd.session, "")
 	if err != nil {
 		return notUnderstood("CREATE TABLE", err)
 	}

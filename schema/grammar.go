@@ -90,7 +90,7 @@ func (def *columnDef) takeOptions(options []*ast.ColumnOption) bool {
 		case ast.ColumnOptionAutoIncrement:
 			def.null, def.AutoIncrement = new(false), true
 		case ast.ColumnOptionPrimaryKey:
-			def.primary = true
+			def.null, def.primary = new(false), true
 		case ast.ColumnOptionUniqKey:
 			def.unique = true
 		default:

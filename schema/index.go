@@ -16,10 +16,14 @@ func (b *builder) buildIndexes() error {
 		return err
 	}
 	for _, def := range b.indexes {
+		if def.Implicit && b.ServerWritten {
+			continue // The server printed every index that there is.
+		}
 		index := def.Index
 		if index.Parts, err = b.resolveParts(def.Parts); err != nil {
 			return err
 		}
+		b.hashShapes(&index)
 		indexes = append(indexes, index)
 	}
 	if len(indexes) > maxIndexes {
@@ -50,7 +54,7 @@ func (b *builder) keptIndexes() ([]Index, error) {
 		if i := slices.IndexFunc(b.renamedIndexes, func(r renaming) bool { return sameName(r.from, index.Name) }); i >= 0 {
 			index.Name, index.Implicit = b.renamedIndexes[i].to, false
 		}
-		index.Hash = false
+		index.Hash = index.Hash && b.old.inMemory()
 		if index.Parts = b.keptParts(index.Parts); len(index.Parts) > 0 {
 			indexes = append(indexes, index)
 		}
@@ -100,7 +104,7 @@ func (b *builder) resolveParts(written []IndexPart) (parts []IndexPart, err erro
 
 // part drops a prefix that covers the whole column, or that its type cannot have.
 func (c *Column) part(prefix int) IndexPart {
-	if blobSize(c.Base) < 0 && (!c.isBoundedString() || prefix >= c.Length) {
+	if blobSize(c.Base) < 0 && !c.isShape() && (!c.isBoundedString() || prefix >= c.Length) {
 		prefix = 0
 	}
 	return IndexPart{Column: c.Name, Prefix: prefix}
@@ -153,7 +157,7 @@ func (t *Table) rank(index Index) int {
 		return 9
 	}
 	rank := 1
-	if index.Hash {
+	if index.Hash && !t.inMemory() {
 		rank += 4
 	}
 	if !t.identifiesRows(index) {

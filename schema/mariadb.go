@@ -12,8 +12,11 @@ func (a *alteration) skipSettled(t *Table) bool {
 	before := a.clauseCount()
 	a.skipSettledColumns(t)
 	a.skipSettledIndexes(t)
-	return !a.unconditional && before > 0 && a.clauseCount() == 0
+	return before > 0 && a.idle()
 }
+
+// idle tells whether the server leaves the definition as it is, where building it anew might drop a hash column.
+func (a *alteration) idle() bool { return !a.rebuilds && a.clauseCount() == 0 }
 
 func (a *alteration) clauseCount() int {
 	return len(a.columns) + len(a.edits) + len(a.droppedColumns) + len(a.indexes) + len(a.renamedIndexes) + len(a.droppedIndexes)
@@ -102,10 +105,11 @@ func (b *builder) addHiddenColumns() {
 	}
 	n := 0
 	for _, index := range t.Indexes {
-		if !index.Hash {
+		if !index.Hash || t.inMemory() {
 			continue
 		}
-		hash := Column{Type: "bigint(20) unsigned", Base: "bigint", Unsigned: true, Nullable: true, Generated: true, Hidden: true}
+		hash := Column{Type: "bigint(20) unsigned", Base: "bigint", Unsigned: true, Generated: true, Hidden: true}
+		hash.Nullable = !t.identifiesRows(index)
 		for hash.Name == "" || t.columnIndex(hash.Name) >= 0 {
 			n++
 			hash.Name = fmt.Sprintf("DB_ROW_HASH_%d", n)
@@ -116,9 +120,11 @@ func (b *builder) addHiddenColumns() {
 
 // needsHash tells whether MariaDB keeps a unique index as a hash: when asked to, or when it is too long for the engine.
 func (b *builder) needsHash(index Index) bool {
-	if !b.MariaDB || b.Version < 100403 || !index.Unique || index.Name == primaryName ||
-		b.table.Engine == "memory" || b.table.Engine == "heap" {
+	if !b.MariaDB || b.Version < 100403 || !index.Unique || index.Name == primaryName {
 		return false
+	}
+	if index.Hash || b.table.inMemory() {
+		return index.Hash
 	}
 	limit := 3072
 	if b.table.Engine == "myisam" {
@@ -129,7 +135,23 @@ func (b *builder) needsHash(index Index) bool {
 			limit -= b.table.Columns[i].keyBytes(part.Prefix)
 		}
 	}
-	return index.Hash || limit < 0
+	return limit < 0
+}
+
+// inMemory tells whether the engine has hash indexes of its own, which need no column.
+func (t *Table) inMemory() bool { return t.Engine == "memory" || t.Engine == "heap" }
+
+// hashShapes follows MariaDB, which hashes a whole shape in a new unique index but records a prefix.
+// When the table is next altered, the prefix stays and the hash goes.
+func (b *builder) hashShapes(index *Index) {
+	for i, part := range index.Parts {
+		if !b.MariaDB || !index.Unique || part.Prefix > 0 || part.Column == "" {
+			continue
+		}
+		if b.table.Columns[b.table.columnIndex(part.Column)].isShape() {
+			index.Hash, index.Parts[i].Prefix = true, 8
+		}
+	}
 }
 
 var fixedKeyBytes = map[string]int{

@@ -66,7 +66,7 @@ func (a *alteration) addColumnIndexes(def *columnDef, server Server) {
 	if def.primary {
 		add(Index{Name: primaryName, Unique: true})
 	}
-	if def.unique && (!def.primary || !server.MariaDB) && (!def.primary || server.Version >= 80000) {
+	if def.unique && (!def.primary || !server.MariaDB) {
 		add(Index{Unique: true})
 	}
 	// Older servers read a column's REFERENCES and ignore it.

@@ -53,7 +53,7 @@ type Index struct {
 	Search bool `json:"search,omitempty"`
 	// Implicit marks an index made for a foreign key, which the server drops once another can serve.
 	Implicit bool `json:"implicit,omitempty"`
-	// Hash marks a unique index that MariaDB keeps in a hidden column.
+	// Hash marks a unique index that MariaDB keeps as a hash: in a hidden column, unless the engine is MEMORY.
 	Hash bool `json:"hash,omitempty"`
 }
 

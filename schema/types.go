@@ -30,6 +30,11 @@ func (c *Column) isBoundedString() bool {
 	return c.Base == "char" || c.Base == "varchar" || c.Base == "binary" || c.Base == "varbinary"
 }
 
+// isShape is true of the spatial types that vary in size, which are all but POINT.
+func (c *Column) isShape() bool {
+	return strings.HasPrefix(c.Base, "geom") || strings.HasPrefix(c.Base, "multi") || c.Base == "linestring" || c.Base == "polygon"
+}
+
 func (c *Column) bytesPerChar() int { return max(charBytes[c.Charset], 1) }
 
 // resolve makes the column that the server makes of a definition. A forced character set beats the column's own.
@@ -140,7 +145,7 @@ func (def *columnDef) resolveString(c *Column, s *session, charset string) error
 		c.Length = 1
 	case c.isBoundedString():
 		c.Length = def.length
-	case (c.Base == "text" || c.Base == "blob") && def.length > 0:
+	case (c.Base == "text" || c.Base == "blob") && (def.length > 0 || def.length == 0 && s.mysqlSince(80000)):
 		c.Base = textHolding(def.length * charBytes[charset])
 	}
 	c.setCharset(charset, s.Server)

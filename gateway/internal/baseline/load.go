@@ -77,16 +77,17 @@ func withSession(ctx context.Context, conn *client.Conn, read func(schema.Server
 			err = context.Cause(ctx)
 		}
 	}()
+	if _, err := query(conn, "SET NAMES utf8mb4, sql_mode = '', sql_quote_show_create = ON, sql_select_limit = 18446744073709551615"); err != nil {
+		return fmt.Errorf("set up the session: %w", err)
+	}
 	server, err := Describe(conn)
 	if err != nil {
 		return err
 	}
-	settings := "SET NAMES utf8mb4, sql_mode = '', sql_quote_show_create = ON, sql_select_limit = 18446744073709551615"
 	if !server.MariaDB && server.Version >= 80030 {
-		settings += ", show_gipk_in_create_table_and_information_schema = ON"
-	}
-	if _, err := query(conn, settings); err != nil {
-		return fmt.Errorf("set up the session: %w", err)
+		if _, err := query(conn, "SET show_gipk_in_create_table_and_information_schema = ON"); err != nil {
+			return fmt.Errorf("set up the session: %w", err)
+		}
 	}
 	return read(server)
 }

@@ -25,7 +25,7 @@ var (
 	commonText = []string{"VARCHAR(20)", "VARCHAR(20)", "VARCHAR(255)", "CHAR(8)", "TEXT"}
 	rareText   = []string{
 		"CHAR", "CHAR(0)", "CHARACTER(255)", "CHAR VARYING(64)", "VARCHARACTER(7)", "VARCHAR(800)", "VARCHAR(1100)", "VARCHAR(17000)", "VARCHAR(70000)",
-		"TINYTEXT", "MEDIUMTEXT", "LONGTEXT", "TEXT(63)", "TEXT(64)", "TEXT(100)", "TEXT(20000)", "TEXT(70000)", "LONG", "LONG VARCHAR", "VARCHAR(5) BINARY",
+		"TINYTEXT", "MEDIUMTEXT", "LONGTEXT", "TEXT(0)", "TEXT(63)", "TEXT(64)", "TEXT(100)", "TEXT(20000)", "TEXT(70000)", "LONG", "LONG VARCHAR", "VARCHAR(5) BINARY",
 	}
 	commonCharsets = []string{"utf8mb4", "utf8mb4", "utf8", "latin1", "gbk"}
 	rareCharsets   = strings.Fields(`armscii8 ascii big5 binary binary cp1250 cp1251 cp1256 cp1257 cp850 cp852 cp866 cp932 dec8 eucjpms

@@ -17,7 +17,7 @@ func (g *Generator) chooseTables(ctx context.Context) (subject, other *table, er
 		return nil, nil, nil
 	}
 	subject, other = oneOf(g, g.tables), oneOf(g, g.tables)
-	return subject, other, errors.Join(g.describe(ctx, subject), g.describe(ctx, other))
+	return subject, other, errors.Join(g.describe(ctx, subject), g.readIndexes(ctx, subject))
 }
 
 func (g *Generator) ddl(t, other *table) string {
@@ -173,7 +173,7 @@ func (g *Generator) uncommonDDL(t, other *table) string {
 		words("ALTER DATABASE", g.pick("", database), g.charsetClause(g.charset(), "=")),
 		words("ALTER SCHEMA", database, "DEFAULT CHARACTER SET", g.pick("DEFAULT", "utf8mb4")),
 		words("CREATE DATABASE IF NOT EXISTS", database, "CHARSET koi8r"),
-		words(g.pick("DROP DATABASE "+database, "OPTIMIZE TABLE "+name, "ANALYZE TABLE "+name, "REPAIR TABLE "+name)),
+		words(g.pick("DROP DATABASE "+database, when(g.mariadb, "CHECK")+when(!g.mariadb, "OPTIMIZE")+" TABLE "+name, "ANALYZE TABLE "+name, "REPAIR TABLE "+name)),
 		words("ALTER TABLE", name, "PARTITION BY KEY (", g.columnName(t), ") PARTITIONS 3"),
 		words("ALTER TABLE", name, g.pick("", g.alterClause(t)), "REMOVE PARTITIONING"),
 		words("ALTER TABLE", name, g.pick("TRUNCATE PARTITION p0, p1", "COALESCE PARTITION 1", "ADD PARTITION PARTITIONS 1")),

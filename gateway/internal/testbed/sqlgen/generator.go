@@ -65,7 +65,7 @@ func New(ctx context.Context, db *sql.DB, options Options) (*Generator, error) {
 		return nil, err
 	}
 	g := &Generator{options: options, conn: conn, random: rand.New(rand.NewPCG(options.Seed, 0)), current: options.Database}
-	if err = errors.Join(g.readVersion(ctx), g.refresh(ctx)); err != nil {
+	if err = errors.Join(g.readVersion(ctx), g.resetSession(ctx), g.refresh(ctx)); err != nil {
 		g.Close()
 		return nil, err
 	}
@@ -119,8 +119,14 @@ func (g *Generator) DDL(ctx context.Context) (Step, error) {
 	if _, err := g.conn.ExecContext(ctx, "SET NAMES "+names+", "+settings); err != nil {
 		return step, err
 	}
-	err = g.send(ctx, &step, text)
-	return step, errors.Join(err, g.refresh(ctx))
+	if err := errors.Join(g.send(ctx, &step, text), g.resetSession(ctx)); err != nil {
+		return step, err
+	}
+	// A refused ALTER changes nothing, which cannot be said of DROP or of CREATE OR REPLACE.
+	if step.Refusal != nil && strings.HasPrefix(step.SQL, "ALTER") {
+		return step, nil
+	}
+	return step, g.refresh(ctx)
 }
 
 // DML sends one INSERT, REPLACE, UPDATE or DELETE, or a transaction of them. With no table yet, it makes one.

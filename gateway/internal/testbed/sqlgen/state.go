@@ -35,12 +35,15 @@ func (g *Generator) readVersion(ctx context.Context) error {
 	return err
 }
 
-// refresh brings back a dropped database, sets the session up for DML, and reads what tables there are.
-func (g *Generator) refresh(ctx context.Context) error {
+// resetSession sets the session up for DML.
+func (g *Generator) resetSession(ctx context.Context) error {
 	g.mode = ""
-	if _, err := g.conn.ExecContext(ctx, "SET NAMES utf8mb4, sql_mode = '', foreign_key_checks = OFF"); err != nil {
-		return err
-	}
+	_, err := g.conn.ExecContext(ctx, "SET NAMES utf8mb4, sql_mode = '', foreign_key_checks = OFF")
+	return err
+}
+
+// refresh brings back a dropped database, and reads what tables there are.
+func (g *Generator) refresh(ctx context.Context) error {
 	g.tables = nil
 	for _, database := range g.Databases() {
 		if err := g.readDatabase(ctx, database); err != nil {
@@ -73,12 +76,12 @@ func (g *Generator) readDatabase(ctx context.Context, database string) error {
 	return err
 }
 
-// describe reads a table's columns and indexes, once between two DDL statements.
+// describe reads a table's columns, once between two DDL statements.
 func (g *Generator) describe(ctx context.Context, t *table) error {
 	if t.columns != nil {
 		return nil
 	}
-	err := g.each(ctx, "SHOW COLUMNS FROM "+t.qualified(), func(rows *sql.Rows) error {
+	return g.each(ctx, "SHOW COLUMNS FROM "+t.qualified(), func(rows *sql.Rows) error {
 		var c column
 		var null, extra string
 		err := rows.Scan(&c.name, &c.spelled, &null, new(any), new(any), &extra)
@@ -88,9 +91,13 @@ func (g *Generator) describe(ctx context.Context, t *table) error {
 		t.columns = append(t.columns, c)
 		return err
 	})
-	if err != nil {
-		return err
+}
+
+func (g *Generator) readIndexes(ctx context.Context, t *table) error {
+	if t.indexes != nil {
+		return nil
 	}
+	t.indexes = []string{}
 	return g.each(ctx, "SHOW INDEX FROM "+t.qualified(), func(rows *sql.Rows) error {
 		names, _ := rows.Columns()
 		fields := make([]any, len(names))
