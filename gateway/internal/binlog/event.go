@@ -20,8 +20,9 @@ const (
 )
 
 const (
-	artificialFlag = 0x20
-	ignorableFlag  = 0x80
+	threadSpecificFlag = 0x04
+	artificialFlag     = 0x20
+	ignorableFlag      = 0x80
 	// unsummedFlag is Sluice's own, on the events that it makes up.
 	unsummedFlag = 0x8000
 )
@@ -37,7 +38,7 @@ type Event struct {
 	Size     uint32
 	// End holds the low 32 bits of the offset after the event, or 0 if the server left it out.
 	End   uint32
-	flags uint16
+	Flags uint16
 	Body  []byte
 }
 
@@ -61,11 +62,11 @@ func Parse(raw []byte, checksum bool) (Event, error) {
 		ServerID: binary.LittleEndian.Uint32(raw[5:]),
 		Size:     binary.LittleEndian.Uint32(raw[9:]),
 		End:      binary.LittleEndian.Uint32(raw[13:]),
-		flags:    binary.LittleEndian.Uint16(raw[17:]),
+		Flags:    binary.LittleEndian.Uint16(raw[17:]),
 		Body:     raw[HeaderSize:],
 	}
 	// A format description says for itself whether it has a checksum, and servers alter it after summing it.
-	if !checksum || e.Type == replication.FORMAT_DESCRIPTION_EVENT || e.flags&unsummedFlag != 0 {
+	if !checksum || e.Type == replication.FORMAT_DESCRIPTION_EVENT || e.Flags&unsummedFlag != 0 {
 		return e, nil
 	}
 	end := len(raw) - checksumSize
@@ -77,10 +78,10 @@ func Parse(raw []byte, checksum bool) (Event, error) {
 }
 
 // Artificial reports whether the server made the event up, so that it is in no file.
-func (e *Event) Artificial() bool { return e.flags&artificialFlag != 0 }
+func (e *Event) Artificial() bool { return e.Flags&artificialFlag != 0 }
 
 // Ignorable reports whether a reader that does not know the event's type may skip it.
-func (e *Event) Ignorable() bool { return e.flags&ignorableFlag != 0 }
+func (e *Event) Ignorable() bool { return e.Flags&ignorableFlag != 0 }
 
 // ArtificialRotate makes the event with which a dump announces where it starts.
 func ArtificialRotate(to Point) []byte {

@@ -11,9 +11,10 @@ import (
 
 // Query is a statement as the binlog holds it. Its slices point into the event's Body.
 type Query struct {
-	ThreadID  uint32
-	ErrorCode uint16
-	Schema    []byte
+	ThreadID uint32
+	// ThreadSpecific marks a statement that uses a temporary table.
+	ThreadSpecific bool
+	Schema         []byte
 	// SQL is in the character set of the client that sent it.
 	SQL    []byte
 	status []byte
@@ -23,10 +24,10 @@ type Query struct {
 func ParseQuery(e *Event) (Query, error) {
 	const loadFieldsSize = 13
 	f := fields{rest: e.Body}
-	q := Query{ThreadID: uint32(f.uint(4))}
+	q := Query{ThreadID: uint32(f.uint(4)), ThreadSpecific: e.Flags&threadSpecificFlag != 0}
 	f.bytes(4)
 	schemaSize := f.uint(1)
-	q.ErrorCode = uint16(f.uint(2))
+	f.bytes(2)
 	statusSize := f.uint(2)
 	if e.Type == replication.EXECUTE_LOAD_QUERY_EVENT {
 		f.bytes(loadFieldsSize)

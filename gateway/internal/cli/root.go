@@ -37,6 +37,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newRun(),
 		newCheck(),
 		newTail(),
 		newVersion(),

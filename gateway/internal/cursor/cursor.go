@@ -38,6 +38,8 @@ type Cut struct {
 	Chain string `json:"chain"`
 	// Stored has the newest stored message of each output that has one.
 	Stored map[string]Part `json:"stored"`
+	// Replay, if set, says why the transaction is being published again from its start.
+	Replay string `json:"replay,omitempty"`
 }
 
 // Record notes that a message is stored.
@@ -115,6 +117,9 @@ func (c *Cursor) Advance(txn string, step binlog.Step, schema int) {
 		c.Ahead = c.Ahead.Without(c.Position.GTIDs)
 	}
 }
+
+// Settled reports whether the stream holds nothing beyond Position.
+func (c *Cursor) Settled() bool { return c.Newest == "" && c.Ahead.IsZero() && len(c.Cuts) == 0 }
 
 // SwitchServer makes the cursor fit another server with the same GTIDs, whose files and order may differ.
 func (c *Cursor) SwitchServer(identity string) {

@@ -4,6 +4,7 @@ package halt
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 )
 
 type reason struct{ error }
@@ -18,4 +19,14 @@ func Errorf(format string, args ...any) error {
 // Is reports whether err halts an instance. Any other error is retried.
 func Is(err error) bool {
 	return errors.As(err, new(reason))
+}
+
+// Contain runs work and turns a panic into a halt, so that a fault in one instance leaves the others running.
+func Contain(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = Errorf("internal error, please report it: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work()
 }

@@ -41,8 +41,8 @@ func Open(ctx context.Context, o Options) (*Writer, error) {
 	}
 	w := &Writer{
 		options: o, log: log{stream, o.Instance}, created: stream.CachedInfo().Created,
-		objects: &oversized{js: o.JetStream, bucket: RowsBucket(o.Instance), replicas: o.Replicas},
-		header:  nats.Header{}, wake: make(chan struct{}, 1), trimNow: make(chan struct{}, 1),
+		objects:       &oversized{js: o.JetStream, bucket: RowsBucket(o.Instance), replicas: o.Replicas},
+		storedSchemas: map[string]int{}, header: nats.Header{}, wake: make(chan struct{}, 1), trimNow: make(chan struct{}, 1),
 	}
 	w.room = sync.NewCond(&w.mu)
 	w.failure, w.fail = context.WithCancelCause(context.Background())
@@ -50,6 +50,7 @@ func Open(ctx context.Context, o Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.maxPayload = MaxPayload(w.conn)
 	if err := w.recover(ctx); err != nil {
 		w.conn.Close()
 		return nil, fmt.Errorf("stream %s: %w", Name(o.Instance), err)

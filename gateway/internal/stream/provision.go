@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -30,8 +31,10 @@ type Settings struct {
 // provision creates the stream or brings it in line, leaving alone what an operator may tune.
 func provision(ctx context.Context, js jetstream.JetStream, instance string, replicas int, s Settings) (jetstream.Stream, error) {
 	subjects := []string{LogSubject(instance, ">")}
-	for _, prefix := range s.Prefixes {
-		subjects = append(subjects, prefix+".>")
+	for _, prefix := range slices.Sorted(slices.Values(s.Prefixes)) {
+		if !slices.ContainsFunc(s.Prefixes, func(wider string) bool { return strings.HasPrefix(prefix, wider+".") }) {
+			subjects = append(subjects, prefix+".>")
+		}
 	}
 	config := jetstream.StreamConfig{Name: Name(instance), Storage: jetstream.FileStorage, Replicas: replicas}
 	apply := js.CreateStream

@@ -45,21 +45,23 @@ type Message struct {
 // Writer appends to one stream. It is safe for concurrent use. After any failure it
 // refuses everything: only a new Open can tell what was stored.
 type Writer struct {
-	options Options
-	log     log
-	conn    *nats.Conn
-	objects *oversized
-	created time.Time
-	emptied bool
+	options    Options
+	log        log
+	conn       *nats.Conn
+	objects    *oversized
+	created    time.Time
+	emptied    bool
+	maxPayload int
 
 	failure       context.Context
 	fail          context.CancelCauseFunc
 	wake, trimNow chan struct{}
 
-	mu      sync.Mutex
-	batch   batcher
-	pack    pack
-	cursors map[string]*cursor.Cursor
+	mu            sync.Mutex
+	batch         batcher
+	pack          pack
+	cursors       map[string]*cursor.Cursor
+	storedSchemas map[string]int
 	// moved is set while the newest checkpoint is out of date.
 	moved bool
 	// written counts every byte ever sent, and stored those still in the stream.
@@ -119,8 +121,8 @@ func (w *Writer) Created() time.Time { return w.created }
 // Emptied reports whether the stream once held messages and has lost every checkpoint.
 func (w *Writer) Emptied() bool { return w.emptied }
 
-// MaxPayload is the largest payload that fits a message.
-func (w *Writer) MaxPayload() int { return int(w.conn.MaxPayload()) - headerReserve }
+// MaxPayload is the largest payload that fits a message on a connection.
+func MaxPayload(nc *nats.Conn) int { return int(nc.MaxPayload()) - headerReserve }
 
 // Cursor returns a copy of a source's cursor, or nil if it has none yet.
 func (w *Writer) Cursor(source string) *cursor.Cursor {
@@ -130,6 +132,13 @@ func (w *Writer) Cursor(source string) *cursor.Cursor {
 		return c.Clone()
 	}
 	return nil
+}
+
+// StoredSchema returns the version of a source's schema history that the newest checkpoint names.
+func (w *Writer) StoredSchema(source string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.storedSchemas[source]
 }
 
 // SetCursor replaces the cursor of a source that is not being read, and stores it.
@@ -190,7 +199,7 @@ func (w *Writer) accept(m *Message) error {
 		return err
 	}
 	switch {
-	case len(m.Data) > w.MaxPayload() || m.Limit > 0 && len(m.Data) > m.Limit:
+	case len(m.Data) > w.maxPayload || m.Limit > 0 && len(m.Data) > m.Limit:
 		return w.sendOversized(m)
 	case w.pack.start(m):
 		return nil
@@ -257,5 +266,10 @@ func (w *Writer) checkpoint() error {
 	size, err := w.batch.commit(w.failure, msg)
 	w.count(size)
 	w.moved = false
+	if err == nil {
+		for source, c := range w.cursors {
+			w.storedSchemas[source] = c.Schema
+		}
+	}
 	return w.failed(err)
 }

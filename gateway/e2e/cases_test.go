@@ -1,0 +1,49 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+)
+
+// The gateway starts only after every case has run, so each row needs the schema of its time.
+func TestCasesFoldToWhatSelectReturns(t *testing.T) {
+	files, err := filepath.Glob("../testdata/cases/*.sql")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	for _, version := range mysqld.Versions() {
+		t.Run(version, func(t *testing.T) {
+			db := mysqld.New(t, mysqld.Options{Version: version})
+			for _, file := range files {
+				runCase(t, db, file)
+			}
+			g := gateway.New(t)
+			g.Env = []string{"TZ=Asia/Kathmandu", "LC_ALL=tr_TR.UTF-8"}
+			g.Instance("shop", "source: {url: '"+db.URL()+"', start: earliest}")
+			g.StartReady()
+			requireFolds(t, gateway.Connect(t, g.NATS), db, "shop")
+			g.Stop()
+		})
+	}
+}
+
+func runCase(t *testing.T, db *mysqld.Server, file string) {
+	t.Helper()
+	script, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	servers := strings.Fields(strings.Split(string(script), "\n")[1])
+	if !slices.Contains(servers, db.Version) {
+		return
+	}
+	if err := db.RunScript(string(script)); err != nil {
+		t.Fatalf("%s: %v", file, err)
+	}
+}

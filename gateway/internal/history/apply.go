@@ -1,0 +1,89 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/charset"
+	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// Apply follows one statement of the binlog, and records it if it changed a definition.
+func (h *History) Apply(ctx context.Context, server *source.Info, txn *change.Txn, before *binlog.Position, q *binlog.Query) (schema.Statement, schema.Result, error) {
+	statement, decided := statementOf(server, q)
+	if !decided {
+		return statement, schema.Result{}, nil
+	}
+	catalog, result := h.Catalog().Apply(statement)
+	changes := result.Changes
+	for _, known := range h.Later[txn.ID] {
+		if isKnown(catalog, known.Name) {
+			continue
+		}
+		catalog = catalog.With([]schema.Change{known})
+		if i := lastChangeOf(changes, known.Name); i >= 0 {
+			changes[i].Table, changes[i].Database = known.Table, known.Database
+		} else {
+			changes = append(changes, known)
+		}
+	}
+	if len(changes) == 0 {
+		return statement, result, nil
+	}
+	entry := Entry{Before: before.Clone(), Txn: txn.ID, Time: txn.Time, SQL: statement.SQL, Changes: changes}
+	return statement, result, h.record(ctx, entry, catalog)
+}
+
+func isKnown(catalog *schema.Catalog, name schema.Name) bool {
+	if name.Table == "" {
+		database := catalog.Database(name.Schema)
+		return database != nil && database.Charset != ""
+	}
+	table := catalog.Table(name)
+	return table != nil && table.Unknown == ""
+}
+
+func lastChangeOf(changes []schema.Change, name schema.Name) int {
+	for i, c := range slices.Backward(changes) {
+		if c.Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// statementOf reads a query as its session meant it. It reports false for one that has not taken effect.
+func statementOf(server *source.Info, q *binlog.Query) (schema.Statement, bool) {
+	const explicitTimestampsOption, loggedSince = 1 << 24, 101000
+	session := q.Session()
+	statement := schema.Statement{
+		DefaultSchema: string(q.Schema), SQLMode: session.SQLMode, ServerCharset: server.Collations[session.ServerCollation],
+		ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, ThreadSpecific: q.ThreadSpecific,
+	}
+	if server.MariaDB && server.Version >= loggedSince {
+		statement.ExplicitDefaultsForTimestamp = new(session.Options&explicitTimestampsOption != 0)
+	}
+	name := server.Collations[session.ClientCollation]
+	if client, ok := charset.Lookup(name); ok && name != "binary" {
+		statement.SQL = string(client.AppendUTF8(nil, q.SQL))
+	} else {
+		statement.SQL = strings.ToValidUTF8(string(q.SQL), "\uFFFD")
+	}
+	return statement, !session.Undecided
+}
+
+// CatchUp reads the statements between the newest entry and a position again, after a power cut lost their entries.
+func (h *History) CatchUp(ctx context.Context, src source.Source, to binlog.Position) error {
+	applied := h.at.Txn
+	return source.Statements(ctx, src, h.at.Before, to.Point, func(txn *change.Txn, before *binlog.Position, q *binlog.Query) error {
+		if txn.ID == applied {
+			return nil
+		}
+		_, _, err := h.Apply(ctx, src.Info(), txn, before, q)
+		return err
+	})
+}

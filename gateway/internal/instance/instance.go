@@ -1,0 +1,146 @@
+// Package instance runs one instance: it takes the lease, opens the stream, and keeps each source flowing into it.
+package instance
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/lease"
+	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// Gateway is what a process lends to its instances.
+type Gateway struct {
+	ID string
+	// Alone is set when NATS is embedded, so that there can be no other gateway.
+	Alone     bool
+	JetStream jetstream.JetStream
+	Connect   func(context.Context, ...nats.Option) (*nats.Conn, error)
+	Replicas  int
+	Store     *store.Store
+	Plugins   *plugin.Host
+	NewFormat func(conf.Output) (format.Format, error)
+	SpoolDir  string
+	Log       *slog.Logger
+	// Accompany, if set, starts what runs beside a leader, once its stream exists and before it publishes.
+	// That ends with ctx, which also ends when the configuration changes, and wait returns once it has.
+	Accompany func(ctx context.Context, c *conf.Instance) (wait func(), err error)
+	// OnFailedStart, if set, is told of a halt before an instance has ever streamed, in place of the log.
+	OnFailedStart func(error)
+}
+
+// Instance is one instance on one gateway.
+type Instance struct {
+	name    string
+	gateway *Gateway
+	log     *slog.Logger
+	builder *plan.Builder
+	plans   plan.Slot
+	// streamed is set once any source has connected.
+	streamed atomic.Bool
+
+	// offered holds the newest configuration not yet looked at.
+	offered chan offer
+	// changed is signalled when a configuration has been taken up.
+	changed chan struct{}
+
+	// applying is held while a plan is checked and swapped in, and while a session starts.
+	applying sync.Mutex
+
+	mu      sync.Mutex
+	config  *conf.Instance
+	session *session
+	stats   map[string]*pipeline.Stats
+	// condition is the instance's own. While a session runs, its sources tell the rest.
+	condition condition
+	leader    string
+	refused   string
+}
+
+// New returns an instance that waits for Configure.
+func New(name string, g *Gateway) *Instance {
+	i := &Instance{
+		name: name, gateway: g, log: g.Log.With("instance", name),
+		offered: make(chan offer, 1), changed: make(chan struct{}, 1), stats: map[string]*pipeline.Stats{},
+	}
+	i.condition = condition{log: i.log, onHalt: i.onHalt, state: Starting}
+	i.builder = &plan.Builder{
+		Instance: name, Host: g.Plugins, Store: g.Store, NewFormat: g.NewFormat,
+		Env: i.pluginEnv, MaxPayload: stream.MaxPayload(g.JetStream.Conn()),
+	}
+	return i
+}
+
+func (i *Instance) pluginEnv(*plan.Definition) (plugin.Env, func()) {
+	return plugin.Env{Log: i.log}, func() {}
+}
+
+func (i *Instance) onHalt(log *slog.Logger, err error) {
+	if i.gateway.OnFailedStart != nil && !i.streamed.Load() {
+		i.gateway.OnFailedStart(err)
+		return
+	}
+	log.Error("halted", "reason", err)
+}
+
+// Config returns the configuration in force, or nil if none has loaded.
+func (i *Instance) Config() *conf.Instance {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.config
+}
+
+// Run runs the instance until ctx ends. No failure ends it: each is retried or shown in Status.
+func (i *Instance) Run(ctx context.Context) {
+	var reloading sync.WaitGroup
+	reloading.Go(func() { i.keepConfigured(ctx) })
+	defer i.plans.Swap(nil)
+	defer reloading.Wait()
+	select {
+	case <-i.changed:
+	case <-ctx.Done():
+	}
+	candidate := &lease.Candidate{KV: i.gateway.Store.KV, Instance: i.name, Gateway: i.gateway.ID, Alone: i.gateway.Alone, OnStandby: i.standBy}
+	retry := newRetry()
+	var outranked uint64
+	for ctx.Err() == nil {
+		err := candidate.Lead(ctx, outranked, i.lead)
+		if superseded, ok := errors.AsType[stream.SupersededError](err); ok {
+			outranked = superseded.Epoch
+		}
+		if ctx.Err() != nil || errors.Is(err, errReconfigured) {
+			continue
+		}
+		i.condition.fail(err)
+		delay := retry.next()
+		if halt.Is(err) {
+			delay = haltRetryDelay
+		}
+		select {
+		case <-time.After(delay):
+		case <-i.changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (i *Instance) standBy(leader string) {
+	i.mu.Lock()
+	i.leader = leader
+	i.mu.Unlock()
+	i.condition.set(Standby, "leader", leader)
+}

@@ -1,0 +1,114 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// connect opens the source and makes the checks that `sluice check` makes.
+func (m *member) connect(ctx context.Context) (source.Source, error) {
+	src, err := source.Open(ctx, m.config)
+	if err != nil {
+		return nil, err
+	}
+	server, live := src.(*source.Server)
+	if !live {
+		return src, nil
+	}
+	findings := check.Source(ctx, server.Conn(), m.config)
+	if err := check.Err(findings); err != nil {
+		src.Close()
+		return nil, halt.Errorf("%w", err)
+	}
+	for _, finding := range findings {
+		if finding.Level == check.Warning && !m.warned[finding.What] {
+			m.warned[finding.What] = true
+			m.log.Warn(finding.What, "fix", finding.Fix)
+		}
+	}
+	return src, nil
+}
+
+// resume returns where to go on reading, and the definitions there.
+func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor, *history.History, error) {
+	c := m.writer.Cursor(m.name)
+	if c == nil {
+		return m.begin(ctx, src)
+	}
+	if c.Position.Server != src.Info().Identity {
+		if err := m.switchServer(src, c); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := source.Verify(src, c.Position); err != nil {
+		return nil, nil, err
+	}
+	h, err := m.historyAt(ctx, src, c)
+	return c, h, err
+}
+
+func (m *member) begin(ctx context.Context, src source.Source) (*cursor.Cursor, *history.History, error) {
+	if m.writer.Emptied() {
+		return nil, nil, halt.Errorf("stream %s once held messages and has lost its cursor, so changes could be missed:"+
+			" choose where to go on with `sluice cursor set`, or delete the stream to start afresh", stream.Name(m.session.name))
+	}
+	h, position, err := m.archive.Begin(ctx, src, m.config, m.writer.Created())
+	if err != nil {
+		return nil, nil, err
+	}
+	m.history.Store(h)
+	c := &cursor.Cursor{Position: position, Schema: h.Version()}
+	return c, h, m.writer.SetCursor(m.name, c)
+}
+
+// switchServer follows the source to another server, by GTID.
+func (m *member) switchServer(src source.Source, c *cursor.Cursor) error {
+	from, to := c.Position.Server, src.Info().Identity
+	if !src.Info().HasGTIDs || c.Position.GTIDs.IsZero() {
+		return halt.Errorf("the cursor is of server %s, but %s answers, and without GTIDs its positions mean nothing there: move on with `sluice cursor set`", from, to)
+	}
+	executed, _, err := src.GTIDs()
+	if err != nil {
+		return err
+	}
+	if missing := c.Position.GTIDs.Without(executed); !missing.IsZero() {
+		return halt.Errorf("server %s answers in place of %s and lacks transactions that were already read: %s; wait for it, or move on with `sluice cursor set`", to, from, missing)
+	}
+	c.SwitchServer(to)
+	if err := source.Verify(src, c.Position); err != nil {
+		return err
+	}
+	m.log.Warn("the source is another server now; going on by GTID", "from", from, "to", to)
+	return m.writer.SetCursor(m.name, c)
+}
+
+// historyAt returns the history at the cursor's version, which the last spell may have passed.
+func (m *member) historyAt(ctx context.Context, src source.Source, c *cursor.Cursor) (*history.History, error) {
+	if h := m.history.Load(); h != nil && h.Version() == c.Schema {
+		return h, nil
+	}
+	h, err := m.archive.Load(ctx, c.Schema)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, halt.Errorf("the schema history is gone (%w): take it afresh with `sluice cursor set %s`", err, c.Position)
+	}
+	if err == nil && h.Version() < c.Schema {
+		err = h.CatchUp(ctx, src, c.Position)
+		if c.Schema = h.Version(); err == nil {
+			err = m.writer.SetCursor(m.name, c)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("load the schema history: %w", err)
+	}
+	m.history.Store(h)
+	return h, nil
+}

@@ -1,0 +1,199 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/binary"
+	"hash/fnv"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// replayedUnit is the Sluice-Replay of a unit that was stored in part and came out differently the second time.
+const replayedUnit = "plugin"
+
+// emitter is the ordered stage. It holds back each output's newest message until it knows
+// whether that is the transaction's last.
+type emitter struct {
+	*Options
+	txn   *transaction
+	lanes []lane
+	out   stream.Message
+}
+
+// lane is one output's state in the open transaction.
+type lane struct {
+	// waiting are the newest message that can be marked last, and any raw ones after it.
+	waiting []pending
+	// started is set once a message that can be marked first is stored.
+	started bool
+	// rows counts rows by subject, for the commit record.
+	rows map[string]int
+}
+
+type pending struct {
+	format.Message
+	part   cursor.Part
+	replay string
+	// own is set once Data no longer points into a job.
+	own bool
+}
+
+func newEmitter(o *Options) *emitter { return &emitter{Options: o} }
+
+func (e *emitter) emit(ctx context.Context, j *job) error {
+	for i := range j.items[:j.worked] {
+		if err := e.emitItem(ctx, j, &j.items[i]); err != nil {
+			return err
+		}
+	}
+	for i := range e.lanes {
+		for k := range e.lanes[i].waiting {
+			if p := &e.lanes[i].waiting[k]; !p.own {
+				p.Data, p.own = slices.Clone(p.Data), true
+			}
+		}
+	}
+	return j.err
+}
+
+func (e *emitter) emitItem(ctx context.Context, j *job, it *item) error {
+	if it.txn != nil && it.txn != e.txn {
+		e.begin(it.txn)
+	}
+	switch {
+	case it.isStep:
+		return e.step(ctx, it)
+	case !it.caughtUp.IsZero():
+		e.Stats.Reached.Store(it.caughtUp.UnixNano())
+	}
+	for _, s := range j.spans[it.spansFrom:it.spansTo] {
+		if err := e.emitSpan(ctx, it, s.output, j.out.Messages[s.from:s.to]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *emitter) begin(txn *transaction) {
+	e.txn = txn
+	e.lanes = slices.Grow(e.lanes[:0], len(txn.plan.Outputs))[:len(txn.plan.Outputs)]
+	for i, o := range txn.plan.Outputs {
+		e.lanes[i] = lane{waiting: e.lanes[i].waiting[:0], started: txn.cut.Began(o.Prefix)}
+	}
+}
+
+func (e *emitter) emitSpan(ctx context.Context, unit *item, output int, messages []format.Message) error {
+	part := cursor.Part{First: unit.first, End: unit.end, Of: len(messages), Layout: layout(messages)}
+	skip, repeats := e.txn.cut.Remaining(e.outputName(output), part)
+	p := pending{replay: e.txn.replay}
+	if repeats {
+		p.replay = replayedUnit
+	}
+	for i := range messages {
+		e.count(output, &messages[i])
+		if i < skip {
+			continue
+		}
+		part.Number = i + 1
+		p.Message, p.part = messages[i], part
+		if err := e.offer(ctx, output, &p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// layout tells whether a unit came out the same way twice, without depending on the server's file names.
+func layout(messages []format.Message) uint32 {
+	if len(messages) == 1 {
+		return 0
+	}
+	hash := fnv.New32a()
+	var b []byte
+	for _, m := range messages {
+		b = binary.AppendUvarint(binary.AppendUvarint(append(b[:0], m.Subject...), m.First), uint64(m.Rows))
+		hash.Write(b)
+	}
+	return hash.Sum32()
+}
+
+func (e *emitter) outputName(output int) string {
+	if output == deadLetters {
+		return deadLettersName
+	}
+	return e.txn.plan.Outputs[output].Prefix
+}
+
+func (e *emitter) count(output int, m *format.Message) {
+	if output == deadLetters || !e.txn.plan.Outputs[output].CommitRecords {
+		return
+	}
+	l := &e.lanes[output]
+	if l.rows == nil {
+		l.rows = map[string]int{}
+	}
+	l.rows[m.Subject] += m.Rows
+}
+
+// maxWaiting bounds the raw messages that may queue behind one that could still be the last.
+const maxWaiting = 1024
+
+func (e *emitter) offer(ctx context.Context, output int, p *pending) error {
+	if output == deadLetters {
+		e.Stats.DeadLetters.Add(1)
+		return e.publish(ctx, output, p, false)
+	}
+	l := &e.lanes[output]
+	if !p.Raw || len(l.waiting) > 0 && l.waiting[0].Raw {
+		if err := e.release(ctx, output, false, false); err != nil {
+			return err
+		}
+	} else if len(l.waiting) == maxWaiting {
+		if err := e.release(ctx, output, true, false); err != nil {
+			return err
+		}
+	}
+	l.waiting = append(l.waiting, *p)
+	return nil
+}
+
+// release publishes what waits in a lane. With final set, nothing of the transaction follows in any output.
+func (e *emitter) release(ctx context.Context, output int, last, final bool) error {
+	l := &e.lanes[output]
+	for i := range l.waiting {
+		p := &l.waiting[i]
+		if !p.Raw {
+			p.Data = e.txn.plan.Outputs[output].Format.Seal(p.Data, e.txn.Txn, format.Place{First: !l.started, Last: last})
+			l.started = true
+		}
+		if err := e.publish(ctx, output, p, final && i == len(l.waiting)-1); err != nil {
+			return err
+		}
+	}
+	clear(l.waiting)
+	l.waiting = l.waiting[:0]
+	return nil
+}
+
+func (e *emitter) publish(ctx context.Context, output int, p *pending, final bool) error {
+	e.out = stream.Message{
+		Subject: p.Subject, Data: p.Data, Header: p.Header, Chain: e.txn.plan.Version, Replay: p.replay,
+		Place: cursor.Place{Source: e.Name, Txn: e.txn.ID, Output: e.outputName(output), Part: p.part, Final: final},
+	}
+	if output != deadLetters {
+		o := e.txn.plan.Outputs[output]
+		if p.Rows == 1 {
+			e.out.Limit = int(o.MaxMessageBytes)
+		}
+		if o.Pack && !p.Raw {
+			e.out.PackUpTo = int(o.MaxMessageBytes)
+		}
+	}
+	e.Stats.Messages.Add(1)
+	e.Stats.RowsPublished.Add(uint64(p.Rows))
+	e.Stats.BytesPublished.Add(uint64(len(p.Data)))
+	return e.Writer.Publish(ctx, &e.out)
+}

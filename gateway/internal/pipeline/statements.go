@@ -1,0 +1,129 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// statement follows DDL in the schema history, and publishes what it did to captured tables.
+func (f *feeder) statement(e *binlog.Event, at change.Event) error {
+	query, err := binlog.ParseQuery(e)
+	if err != nil {
+		return err
+	}
+	version := f.History.Version()
+	statement, result, err := f.History.Apply(f.ctx, f.Source.Info(), f.txn.Txn, f.reader.Position(), &query)
+	if err != nil {
+		return err
+	}
+	f.closeUnit()
+	if f.History.Version() != version {
+		f.tables.forget(f.History.Catalog())
+		if err := f.History.Expire(f.ctx, f.Writer.StoredSchema(f.Name), f.txn.Time); err != nil {
+			return err
+		}
+	}
+	if f.done {
+		return nil
+	}
+	ddl := change.DDL{
+		SQL: statement.SQL, DefaultSchema: statement.DefaultSchema, Event: at,
+		SQLMode: schema.SQLModeNames(f.Source.Info().Server, statement.SQLMode),
+	}
+	for _, c := range result.Changes {
+		if err := f.schemaChange(&ddl, c); err != nil {
+			return fmt.Errorf("DDL on %s at %s: %w", c.Name, f.where(at), err)
+		}
+	}
+	return f.loggedAsSQL(ddl, result)
+}
+
+func (f *feeder) schemaChange(statement *change.DDL, c schema.Change) error {
+	ddl := *statement
+	ddl.Kind, ddl.Name, ddl.Origin, ddl.RenamedFrom, ddl.RowsChanged = c.Kind, c.Name, c.Name, c.RenamedFrom, c.RowsChanged
+	if c.Table != nil && c.Table.Sequence || !concerns(f.txn.plan.Captures, &ddl) {
+		return nil
+	}
+	if c.Table != nil && c.Table.Unknown == "" {
+		ddl.Table = decode.Shape(c.Table)
+	}
+	statement.Ordinal++
+	return f.addDDL(ddl)
+}
+
+// concerns reports whether a table was wanted before a statement or is after it.
+func concerns(wants func(schema.Name) bool, ddl *change.DDL) bool {
+	return wants(ddl.Origin) || ddl.RenamedFrom != schema.Name{} && wants(ddl.RenamedFrom)
+}
+
+// loggedAsSQL deals with DML that a session logged as a statement, so that its rows are not in the binlog.
+func (f *feeder) loggedAsSQL(ddl change.DDL, result schema.Result) error {
+	p := f.txn.plan
+	targets := slices.DeleteFunc(slices.Clone(result.Targets), func(name schema.Name) bool { return !p.Captures(name) })
+	if len(targets) == 0 && result.Unsure {
+		targets = []schema.Name{{Schema: ddl.DefaultSchema}}
+	}
+	switch {
+	case len(targets) == 0:
+		return nil
+	case p.Statements == "skip":
+		f.Stats.SkippedStatements.Add(1)
+		f.Log.Warn("skipping a change that was logged as a statement", "table", targets[0].String(), "position", f.where(ddl.Event).String())
+		return nil
+	case p.Statements != "publish":
+		return halt.Errorf("a change to %s at %s was logged as a statement, not as rows: set binlog_format=ROW in every session,"+
+			" and to get past this one set statements: publish or skip", targets[0], f.where(ddl.Event))
+	}
+	for i, target := range targets {
+		ddl.Kind, ddl.Name, ddl.Origin, ddl.RowsChanged, ddl.Ordinal = change.Statement, target, target, true, i
+		if err := f.addDDL(ddl); err != nil {
+			return fmt.Errorf("statement on %s at %s: %w", target, f.where(ddl.Event), err)
+		}
+	}
+	return nil
+}
+
+// addDDL runs a statement through the plugins here, in order, because its shape takes the next version.
+func (f *feeder) addDDL(ddl change.DDL) error {
+	txn := f.txn
+	unit := item{txn: txn, first: f.row, end: f.row + 1}
+	f.row++
+	shared, keep, err := txn.plan.Chain.DDL(f.ctx, txn.Txn, ddl)
+	if err != nil {
+		return plan.Blame(f.ctx, err)
+	}
+	published, versions := make([]*change.DDL, len(txn.plan.Outputs)), make([]int, len(txn.plan.Outputs))
+	for i, o := range txn.plan.Outputs {
+		if !keep || !concerns(o.Wants, &ddl) {
+			continue
+		}
+		own, keep, err := o.Chain.DDL(f.ctx, txn.Txn, shared)
+		if err != nil {
+			return plan.Blame(f.ctx, err)
+		}
+		if keep && own.Table != nil {
+			if versions[i], err = f.versionOf(f.ctx, o.Prefix, own.Table); err != nil {
+				return err
+			}
+		}
+		if keep {
+			published[i] = &own
+		}
+	}
+	unit.encode = func(output int, out *format.Buffer) {
+		if published[output] != nil {
+			txn.plan.Outputs[output].Format.DDL(out, txn.Txn, published[output], versions[output])
+		}
+	}
+	f.add(unit)
+	f.job.weight += int64(len(ddl.SQL))
+	return f.submitIfHeavy()
+}

@@ -1,0 +1,130 @@
+package pipeline
+
+import (
+	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// A unit ends after this many bytes of row images or this many values. The rows alone decide,
+// not how the server cut them into events, so that a replay cuts the same units.
+const (
+	unitBytes  = 256 << 10
+	unitValues = 64 << 10
+	// valueWeight is about what a value costs once it is decoded and named, even if it is NULL.
+	valueWeight = 8
+)
+
+// openUnit is the unit that rows are being added to.
+type openUnit struct {
+	item
+	open  bool
+	op    abi.Op
+	bytes int
+	// limit is the row before which the unit must end, and with exact set, no earlier.
+	limit uint64
+	exact bool
+}
+
+func (f *feeder) rows(e *binlog.Event, at change.Event) error {
+	if f.done {
+		return nil
+	}
+	id := tableID(e.Body)
+	t, mapped := f.tables.mapped[id]
+	switch {
+	case !mapped:
+		return halt.Errorf("%s: rows of table id %d come without their table map; move on with `sluice cursor set`", f.where(at), id)
+	case t.problem != nil:
+		return f.tableProblem(t, at, t.problem)
+	case t.route == nil:
+		return nil
+	}
+	rows, err := decode.ParseRows(byte(e.Type), e.Body)
+	if err != nil {
+		return f.tableProblem(t, at, err)
+	}
+	f.Stats.BytesRead.Add(uint64(len(e.Body)))
+	for len(rows.Data) > 0 {
+		if f.unit.open && (f.unit.route != t.route || f.unit.op != rows.Op) {
+			f.closeUnit()
+		}
+		if !f.unit.open {
+			if err := f.openUnit(t, rows.Op); err != nil {
+				return err
+			}
+		}
+		taken, err := f.extendUnit(t, rows, at)
+		if err != nil {
+			return f.tableProblem(t, at, err)
+		}
+		rows.Data = rows.Data[taken:]
+	}
+	if rows.EndsStatement {
+		f.endStatement()
+	}
+	return nil
+}
+
+func (f *feeder) endStatement() {
+	if f.sql != "" {
+		f.closeUnit()
+		f.sql = ""
+	}
+}
+
+func (f *feeder) openUnit(t *table, op abi.Op) error {
+	if err := f.submitIfHeavy(); err != nil {
+		return err
+	}
+	limit, exact := f.txn.cut.Bound(f.row)
+	if !exact {
+		limit = min(limit, f.row+uint64(max(1, unitValues/len(t.route.Shape.Columns))))
+	}
+	f.unit = openUnit{
+		item: item{txn: f.txn, route: t.route, first: f.row, segmentsFrom: len(f.job.segments), sql: f.sql},
+		open: true, op: op, limit: limit, exact: exact,
+	}
+	return nil
+}
+
+// extendUnit adds as many of the rows as fit, and returns the bytes that they take.
+func (f *feeder) extendUnit(t *table, rows decode.Rows, at change.Event) (int, error) {
+	u, j := &f.unit, f.job
+	room := unitBytes - u.bytes
+	if u.exact {
+		room = len(rows.Data)
+	}
+	count, size, err := t.decoder.Measure(rows, int(u.limit-f.row), room)
+	if err != nil {
+		return 0, err
+	}
+	rows.Data, rows.Bitmaps = j.keep(rows.Data[:size]), j.keep(rows.Bitmaps)
+	first := f.tables.count(t, uint64(count))
+	j.segments = append(j.segments, segment{t.decoder, rows, change.RowsEvent{Event: at, TableID: rows.TableID, First: first}})
+	j.weight += int64(size + count*len(t.route.Shape.Columns)*valueWeight)
+	f.row += uint64(count)
+	u.bytes += size
+	if f.row == u.limit || u.bytes >= unitBytes && !u.exact {
+		f.closeUnit()
+	}
+	return size, nil
+}
+
+func (f *feeder) closeUnit() {
+	u := &f.unit
+	if !u.open {
+		return
+	}
+	u.open, u.end, u.segmentsTo = false, f.row, len(f.job.segments)
+	if u.end > u.first {
+		f.Stats.RowsRead.Add(u.end - u.first)
+		f.add(u.item)
+	}
+}
+
+func (f *feeder) where(at change.Event) binlog.Point {
+	return binlog.Point{File: f.txn.File, Offset: at.Offset}
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+)
+
+const headerTimeout = 10 * time.Second
+
+func routes(s *supervisor) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		instances, loaded := s.all()
+		if !loaded {
+			http.Error(w, "starting", http.StatusServiceUnavailable)
+			return
+		}
+		answerReady(w, instances...)
+	})
+	mux.HandleFunc("GET /readyz/{name}", func(w http.ResponseWriter, r *http.Request) {
+		if i := s.get(r.PathValue("name")); i != nil {
+			answerReady(w, i)
+			return
+		}
+		http.Error(w, "no such instance", http.StatusNotFound)
+	})
+	mux.Handle("GET /metrics", promhttp.Handler())
+	return mux
+}
+
+// answerReady gives states but no reasons, since anyone may ask.
+func answerReady(w http.ResponseWriter, instances ...*instance.Instance) {
+	code := http.StatusOK
+	var body strings.Builder
+	for _, i := range instances {
+		status := i.Status()
+		if !status.Ready() {
+			code = http.StatusServiceUnavailable
+		}
+		fmt.Fprintf(&body, "%s: %s\n", status.Name, status.State)
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.WriteHeader(code)
+	fmt.Fprint(w, body.String())
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+// Package server is the gateway process: it opens the data directory, NATS and the listeners, and runs the instances.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+)
+
+const natsRetryDelay = 500 * time.Millisecond
+
+// Options says what to run.
+type Options struct {
+	Config *conf.Config
+	// Instance, if set, runs beside those in the configuration's files.
+	Instance *conf.Instance
+	Log      *slog.Logger
+}
+
+// Run runs a gateway until ctx ends, and returns nil once it has drained.
+func Run(ctx context.Context, o Options) error {
+	err := run(ctx, o)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func run(ctx context.Context, o Options) error {
+	data, err := openDataDir(o.Config.DataDir)
+	if err != nil {
+		return err
+	}
+	defer data.close()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Config.HTTP.Listen)
+	if err != nil {
+		return fmt.Errorf("%w: choose another http.listen (--http-listen), or stop what holds the port", err)
+	}
+	defer listener.Close()
+
+	gateway := &instance.Gateway{ID: data.gateway, SpoolDir: data.spool(), NewFormat: NewFormat, Log: o.Log}
+	if gateway.Plugins, err = plugin.NewHost(filepath.Join(data.path, "cache")); err != nil {
+		return err
+	}
+	defer gateway.Plugins.Close()
+	natsAddress, closeNATS, err := openNATS(ctx, o.Config.NATS, filepath.Join(data.path, "nats"), gateway)
+	if err != nil {
+		return err
+	}
+	defer closeNATS()
+	o.Log.Info("listening", "http", listener.Addr().String(), "nats", natsAddress)
+
+	instances := newSupervisor(o, gateway)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return instances.run(ctx) })
+	group.Go(func() error { return serveHTTP(ctx, listener, routes(instances)) })
+	return group.Wait()
+}
+
+// openNATS starts the embedded server if there is no other, and fills in the gateway's ways to reach NATS.
+func openNATS(ctx context.Context, c conf.NATS, dir string, g *instance.Gateway) (address string, closeAll func(), err error) {
+	var always []nats.Option
+	closeServer := func() {}
+	if c.URL == "" {
+		embedded, err := broker.Embed(c.Listen, dir, g.Log)
+		if err != nil {
+			return "", nil, err
+		}
+		g.Alone, address, closeServer = true, embedded.Address(), embedded.Close
+		always = append(always, embedded.InProcess())
+	}
+	g.Connect = func(ctx context.Context, options ...nats.Option) (*nats.Conn, error) {
+		return broker.Connect(ctx, c, append(options, always...)...)
+	}
+	nc, err := awaitNATS(ctx, c, g)
+	if err != nil {
+		closeServer()
+		return "", nil, err
+	}
+	if address == "" {
+		address = nc.ConnectedAddr()
+	}
+	return address, func() { nc.Close(); closeServer() }, nil
+}
+
+// awaitNATS waits for a server that is down, or a cluster that has no leader yet.
+func awaitNATS(ctx context.Context, c conf.NATS, g *instance.Gateway) (*nats.Conn, error) {
+	var logged string
+	for {
+		nc, err := joinNATS(ctx, c, g)
+		if err == nil || halt.Is(err) {
+			return nc, err
+		}
+		if err.Error() != logged && ctx.Err() == nil {
+			logged = err.Error()
+			g.Log.Warn("waiting for NATS", "reason", err)
+		}
+		select {
+		case <-time.After(natsRetryDelay):
+		case <-ctx.Done():
+			return nil, errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+func joinNATS(ctx context.Context, c conf.NATS, g *instance.Gateway) (*nats.Conn, error) {
+	nc, err := g.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g.Replicas = broker.Replicas(nc, c)
+	if g.JetStream, err = jetstream.New(nc); err == nil {
+		g.Store, err = store.Open(ctx, g.JetStream, g.Replicas)
+	}
+	if err != nil {
+		nc.Close()
+		return nil, err
+	}
+	return nc, nil
+}

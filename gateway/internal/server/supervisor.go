@@ -1,0 +1,177 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// supervisor starts, reconfigures and stops instances as their files change.
+type supervisor struct {
+	Options
+	gateway *instance.Gateway
+
+	mu      sync.Mutex
+	running map[string]*running
+	loaded  bool
+}
+
+type running struct {
+	*instance.Instance
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// definition is an instance's configuration, or why it cannot be read.
+type definition struct {
+	config *conf.Instance
+	err    error
+}
+
+func newSupervisor(o Options, g *instance.Gateway) *supervisor {
+	return &supervisor{Options: o, gateway: g, running: map[string]*running{}}
+}
+
+func (s *supervisor) get(name string) *instance.Instance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.running[name]; r != nil {
+		return r.Instance
+	}
+	return nil
+}
+
+// all returns the instances by name, and whether their files have been read yet.
+func (s *supervisor) all() (instances []*instance.Instance, loaded bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(s.running)) {
+		instances = append(instances, s.running[name].Instance)
+	}
+	return instances, s.loaded
+}
+
+func (s *supervisor) run(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer s.reconcile(ctx, nil)
+	defer fail(nil)
+	if s.Config.Path == "" {
+		// With no file to mend, a gateway that cannot start is better ended.
+		s.gateway.OnFailedStart = fail
+	}
+	w, err := newWatcher(s.Config, s.Log)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	definitions, err := s.read()
+	if err != nil {
+		return err
+	}
+	if err := firstError(definitions); err != nil {
+		return err
+	}
+	for first := true; ; first = false {
+		w.follow(definitions)
+		if removed := s.reconcile(ctx, definitions); removed || first {
+			s.warnOfOrphans(ctx, definitions)
+		}
+		if definitions, err = s.awaitChange(ctx, w); err != nil {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *supervisor) awaitChange(ctx context.Context, w *watcher) (map[string]definition, error) {
+	for w.wait(ctx) {
+		definitions, err := s.read()
+		if err == nil {
+			return definitions, nil
+		}
+		s.Log.Error("cannot list the instance files; the instances keep running", "reason", err)
+	}
+	return nil, ctx.Err()
+}
+
+// firstError refuses a start at which no instance can be read. One that can is not held up by the others.
+func firstError(definitions map[string]definition) (err error) {
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(definitions))) {
+		if err = definitions[name].err; err == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+func (s *supervisor) read() (map[string]definition, error) {
+	files, err := s.Config.InstanceFiles()
+	if err != nil {
+		return nil, err
+	}
+	definitions := map[string]definition{}
+	for name, path := range files {
+		config, err := s.Config.LoadInstance(name, path)
+		definitions[name] = definition{config, err}
+	}
+	if s.Instance != nil {
+		if path, taken := files[s.Instance.Name]; taken {
+			return nil, fmt.Errorf("--source runs the instance %s, and so does %s: drop the flag or rename the file", s.Instance.Name, path)
+		}
+		definitions[s.Instance.Name] = definition{config: s.Instance}
+	}
+	return definitions, nil
+}
+
+// reconcile makes the running instances match the definitions, and reports whether it stopped any.
+func (s *supervisor) reconcile(ctx context.Context, definitions map[string]definition) (removed bool) {
+	s.mu.Lock()
+	var stopping []*running
+	for name, r := range s.running {
+		if _, defined := definitions[name]; !defined {
+			r.stop()
+			stopping = append(stopping, r)
+			delete(s.running, name)
+		}
+	}
+	for name, d := range definitions {
+		if s.running[name] == nil {
+			s.running[name] = s.start(ctx, name)
+		}
+		s.running[name].Configure(d.config, d.err)
+	}
+	s.loaded = definitions != nil
+	s.mu.Unlock()
+	for _, r := range stopping {
+		<-r.stopped
+	}
+	return len(stopping) > 0
+}
+
+func (s *supervisor) start(ctx context.Context, name string) *running {
+	r := &running{Instance: instance.New(name, s.gateway), stopped: make(chan struct{})}
+	ctx, r.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(r.stopped)
+		r.Run(ctx)
+	}()
+	return r
+}
+
+func (s *supervisor) warnOfOrphans(ctx context.Context, definitions map[string]definition) {
+	if len(definitions) == 0 {
+		s.Log.Warn("there are no instances: add NAME.yaml to the folder", "folder", s.Config.InstanceDir())
+	}
+	for name := range s.gateway.JetStream.StreamNames(ctx).Name() {
+		if owner, ours := stream.Instance(name); ours {
+			if _, defined := definitions[owner]; !defined {
+				s.Log.Warn("a stream has no instance file, and is kept: restore the file to go on, or delete the stream", "stream", name, "file", owner+".yaml")
+			}
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+// settleTime is how long files must stay untouched before they are read, so that a save is seen whole.
+const settleTime = 200 * time.Millisecond
+
+// watcher notices changes to instance files and plugin files. It watches their folders,
+// because editors and Kubernetes replace a file rather than write to it.
+type watcher struct {
+	events      *fsnotify.Watcher
+	instanceDir string
+	config      *conf.Config
+	log         *slog.Logger
+	// paths are the files that matter and the folders above them.
+	paths map[string]bool
+	// unseen is set when a folder was added since its files were read.
+	unseen bool
+}
+
+func newWatcher(c *conf.Config, log *slog.Logger) (*watcher, error) {
+	events, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, fmt.Errorf("watch the configuration: %w", err)
+	}
+	return &watcher{events: events, config: c, log: log}, nil
+}
+
+func (w *watcher) close() { _ = w.events.Close() }
+
+// follow watches the files that the definitions name, and what those link to.
+func (w *watcher) follow(definitions map[string]definition) {
+	w.paths = map[string]bool{}
+	if w.config.Path != "" {
+		w.instanceDir = w.config.InstanceDir()
+		w.add(filepath.Join(w.instanceDir, "*"))
+		w.add(w.instanceDir)
+	}
+	for _, d := range definitions {
+		if d.config == nil {
+			continue
+		}
+		w.add(d.config.Path)
+		plugins := slices.Clone(d.config.Plugins)
+		for _, output := range d.config.Outputs {
+			plugins = append(plugins, output.Plugins...)
+		}
+		for _, p := range plugins {
+			w.add(p.Use)
+		}
+	}
+}
+
+func (w *watcher) add(path string) {
+	if !filepath.IsAbs(path) { // a stock plugin's name
+		return
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
+		w.add(target)
+	}
+	w.paths[path] = true
+	folder := filepath.Dir(path)
+	if slices.Contains(w.events.WatchList(), folder) {
+		w.paths[folder] = true
+		return
+	}
+	err := w.events.Add(folder)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		w.add(folder)
+	case err != nil:
+		w.log.Warn("cannot watch a folder, so changes in it need a restart", "folder", folder, "reason", err)
+	default:
+		w.paths[folder], w.unseen = true, true
+	}
+}
+
+// wait returns true once something has changed and settled, and false when ctx ends.
+func (w *watcher) wait(ctx context.Context) bool {
+	var settled <-chan time.Time
+	if w.unseen {
+		w.unseen, settled = false, time.After(settleTime)
+	}
+	for {
+		select {
+		case event := <-w.events.Events:
+			if w.matters(event.Name) {
+				settled = time.After(settleTime)
+			}
+		case <-w.events.Errors: // events were lost
+			settled = time.After(settleTime)
+		case <-settled:
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+func (w *watcher) matters(path string) bool {
+	const kubernetesSwap = "..data"
+	return w.paths[path] || filepath.Dir(path) == w.instanceDir || strings.HasPrefix(filepath.Base(path), kubernetesSwap)
+}

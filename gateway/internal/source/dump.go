@@ -1,0 +1,125 @@
+package source
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+)
+
+const (
+	readBufferSize   = 256 << 10
+	packetHeaderSize = 4
+)
+
+// dump reads a dump's packets straight from the socket, and most events without a copy.
+// Sluice owns this connection because the library's replica copies each event, and when it
+// closes it sends KILL to whichever server then answers.
+type dump struct {
+	conn   *client.Conn
+	buffer *bufio.Reader
+	stop   func() bool
+}
+
+func newDump(conn *client.Conn, timeout time.Duration, stop func() bool) *dump {
+	return &dump{conn: conn, stop: stop, buffer: bufio.NewReaderSize(watchedSocket{conn.Conn.Conn, timeout}, readBufferSize)}
+}
+
+func (d *dump) close() {
+	d.stop()
+	_ = d.conn.Close()
+}
+
+func (d *dump) next(idle func() error) ([]byte, error) {
+	packet, err := d.packet(idle)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(packet) == 0:
+		return nil, fmt.Errorf("%w: empty packet", binlog.ErrMalformed)
+	case packet[0] == mysql.EOF_HEADER:
+		return nil, io.EOF
+	case packet[0] == mysql.ERR_HEADER:
+		return nil, refusal(d.conn.HandleErrorPacket(slices.Clone(packet)))
+	}
+	return packet[1:], nil
+}
+
+func (d *dump) packet(idle func() error) ([]byte, error) {
+	var large []byte
+	for {
+		header, err := d.take(packetHeaderSize, idle)
+		if err != nil {
+			return nil, err
+		}
+		size := int(header[0]) | int(header[1])<<8 | int(header[2])<<16
+		if large == nil && size <= readBufferSize {
+			return d.take(size, idle)
+		}
+		if len(large)+size > binlog.MaxEventSize {
+			return nil, fmt.Errorf("%w: over %d bytes", binlog.ErrMalformed, binlog.MaxEventSize)
+		}
+		if err := idle(); err != nil {
+			return nil, err
+		}
+		start := len(large)
+		large = slices.Grow(large, size)[:start+size]
+		if _, err := io.ReadFull(d.buffer, large[start:]); err != nil {
+			return nil, err
+		}
+		if size < mysql.MaxPayloadLen {
+			return large, nil
+		}
+	}
+}
+
+func (d *dump) take(size int, idle func() error) ([]byte, error) {
+	if d.buffer.Buffered() < size {
+		if err := idle(); err != nil {
+			return nil, err
+		}
+	}
+	data, err := d.buffer.Peek(size)
+	if err != nil {
+		return nil, err
+	}
+	_, err = d.buffer.Discard(size)
+	return data, err
+}
+
+func refusal(err error) error {
+	if reason, ok := errors.AsType[*mysql.MyError](err); ok && reason.Code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG {
+		return halt.Errorf("the server cannot send its binlog: %s; %s", reason.Message, moveCursor)
+	}
+	return err
+}
+
+// watchedSocket fails a read when the server has sent nothing, not even a heartbeat, for too long.
+type watchedSocket struct {
+	conn    net.Conn
+	timeout time.Duration
+}
+
+func (s watchedSocket) Read(p []byte) (int, error) {
+	if err := s.conn.SetReadDeadline(time.Now().Add(s.timeout)); err != nil {
+		return 0, err
+	}
+	n, err := s.conn.Read(p)
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = fmt.Errorf("the server sent nothing for %s", s.timeout)
+	case errors.Is(err, io.EOF):
+		err = errors.New("the server closed the connection")
+	}
+	return n, err
+}

@@ -1,0 +1,138 @@
+package source
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/charset"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+)
+
+var binlogFileName = regexp.MustCompile(`^[^.].*\.[0-9]{6,}$`)
+
+// folder is a directory of binlog files. More may be added while it is read.
+type folder struct {
+	dir  string
+	info Info
+}
+
+func openFolder(dir string) (Source, error) {
+	f := &folder{dir: dir, info: Info{Identity: "files", Collations: knownCollations()}}
+	files, err := f.Files()
+	if err != nil {
+		return nil, err
+	}
+	file, description, err := f.openFile(files[0].File)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	format, err := binlog.ParseFormat(description[binlog.HeaderSize:])
+	if err != nil {
+		return nil, halt.Errorf("%s: %w", file.Name(), err)
+	}
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(format.ServerVersion, "%d.%d.%d", &major, &minor, &patch)
+	f.info.MariaDB, f.info.Version = format.MariaDB, major*10000+minor*100+patch
+	return f, nil
+}
+
+// knownCollations stands in for the list that a server would give.
+func knownCollations() map[uint16]string {
+	const highestID = 4095
+	collations := map[uint16]string{}
+	for id := range uint16(highestID + 1) {
+		if name, ok := charset.OfCollation(id); ok {
+			collations[id] = name
+		}
+	}
+	return collations
+}
+
+func (f *folder) Info() *Info { return &f.info }
+func (f *folder) Close()      {}
+
+func (f *folder) GTIDs() (executed, purged binlog.GTIDSet, err error) { return executed, purged, nil }
+
+func (f *folder) Files() ([]binlog.Point, error) {
+	entries, err := os.ReadDir(f.dir)
+	if err != nil {
+		return nil, halt.Errorf("read the folder of binlog files: %w", err)
+	}
+	var files []binlog.Point
+	for _, entry := range entries {
+		if !binlogFileName.MatchString(entry.Name()) {
+			continue
+		}
+		stat, err := os.Stat(filepath.Join(f.dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, binlog.Point{File: entry.Name(), Offset: uint64(stat.Size())})
+	}
+	if len(files) == 0 {
+		return nil, halt.Errorf("%s holds no binlog file: they are named like binlog.000001", f.dir)
+	}
+	slices.SortFunc(files, binlog.Point.Compare)
+	return files, nil
+}
+
+// openFile returns the file and its format description.
+func (f *folder) openFile(name string) (*os.File, []byte, error) {
+	file, err := os.Open(filepath.Join(f.dir, name))
+	if err != nil {
+		return nil, nil, halt.Errorf("%w", err)
+	}
+	magic := make([]byte, binlog.FirstOffset)
+	var description []byte
+	if _, err = io.ReadFull(file, magic); err == nil && !slices.Equal(magic, replication.BinLogFileHeader) {
+		err = halt.Errorf("%s is not a binlog file, or is encrypted: copy it with mysqlbinlog --read-from-remote-server --raw", file.Name())
+	}
+	if err == nil {
+		description, err = readEvent(file, nil)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, nil, fmt.Errorf("open %s: %w", name, err)
+	}
+	return file, description, nil
+}
+
+// readEvent reads one whole event into buffer, growing it only as bytes arrive.
+func readEvent(r io.Reader, buffer []byte) ([]byte, error) {
+	buffer = slices.Grow(buffer[:0], binlog.HeaderSize)[:binlog.HeaderSize]
+	if _, err := io.ReadFull(r, buffer); err != nil {
+		return nil, err
+	}
+	size, err := binlog.Size(buffer)
+	for err == nil && len(buffer) < size {
+		start, more := len(buffer), min(size-len(buffer), max(len(buffer), readBufferSize))
+		buffer = slices.Grow(buffer, more)[:start+more]
+		if _, err = io.ReadFull(r, buffer[start:]); errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
+		}
+	}
+	return buffer, err
+}
+
+func (f *folder) open(ctx context.Context, from binlog.Position, mode mode) (events, error) {
+	if from.File == "" { // the Reader skips the transactions in from.GTIDs
+		files, err := f.Files()
+		if err != nil {
+			return nil, err
+		}
+		from.File = files[0].File
+	}
+	e := &fileEvents{ctx: ctx, folder: f, mode: mode, reader: bufio.NewReaderSize(nil, readBufferSize)}
+	return e, e.enter(from.Point)
+}
