@@ -1,0 +1,2 @@
+// Package examples holds programs to copy: plugins, and consumers of the stream.
+package examples
