@@ -1,0 +1,76 @@
+// Package selectrow turns the rows of a SELECT into flat rows, spelled byte for byte as package decode spells them.
+//
+// The statement must be a prepared one, because only that protocol carries a FLOAT bit for bit,
+// on a connection from mysqlconn.Dial that has run Session. No error quotes a value.
+package selectrow
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// Session turns off the server's settings that change what a SELECT returns.
+const Session = "SET sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ''), sql_select_limit = 18446744073709551615"
+
+var errTooLarge = errors.New("a row is larger than 1 GiB")
+
+// Converter converts the rows of one result. It is safe for concurrent use.
+type Converter struct {
+	// Columns describes the flat rows.
+	Columns []abi.Column
+	spell   []speller
+}
+
+// ForTable returns the select list that reads a table in the shape that decode.Shape gave it, and its converter.
+func ForTable(shape *change.Table) (list string, c *Converter) {
+	c = &Converter{Columns: shape.Columns}
+	expressions := make([]string, len(shape.Columns))
+	for i, column := range shape.Columns {
+		definition := &shape.Origin.Columns[shape.From[i]]
+		expressions[i] = Quote(column.Name)
+		spell := spellerOf(column.Kind, definition.Scale)
+		switch {
+		case column.Kind >= abi.Date && column.Kind <= abi.Timestamp:
+			// The server prints a time faster than go-mysql does.
+			expressions[i] = "CONCAT(" + expressions[i] + ")"
+		case definition.Base == "bit":
+			spell = spellBits
+		case definition.Labels != nil && definition.Charset == "binary":
+			spell = binaryLabels(definition.Base)
+		}
+		c.spell = append(c.spell, spell)
+	}
+	return strings.Join(expressions, ", "), c
+}
+
+// Append appends one row of the result to dst. It ignores values beyond its columns.
+func (c *Converter) Append(dst []byte, row []mysql.FieldValue) ([]byte, error) {
+	if len(row) < len(c.spell) {
+		return dst, fmt.Errorf("a row has %d columns where %d were expected", len(row), len(c.spell))
+	}
+	dst, start := abi.StartRow(dst, len(c.spell))
+	for i, spell := range c.spell {
+		if row[i].Type == mysql.FieldValueTypeNull {
+			abi.EndValue(dst, start, i, abi.Null)
+			continue
+		}
+		var ok bool
+		if dst, ok = spell(dst, &row[i]); !ok {
+			return dst[:start], fmt.Errorf("column %s is no longer of type %s", c.Columns[i].Name, c.Columns[i].Type)
+		}
+		if len(dst)-start > abi.MaxRowSize {
+			return dst[:start], errTooLarge
+		}
+		abi.EndValue(dst, start, i, abi.Present)
+	}
+	return dst, nil
+}
+
+// Quote writes a name as an SQL identifier.
+func Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
