@@ -26,7 +26,7 @@ func Check(settings conf.Canal) error {
 func CheckInstance(instance *conf.Instance) error {
 	for i, output := range instance.Outputs {
 		if err := checkOutput(output); err != nil {
-			return fmt.Errorf("outputs[%d]: %w", i, err)
+			return fmt.Errorf("instance %s: outputs[%d]: %w", instance.Name, i, err)
 		}
 	}
 	return nil

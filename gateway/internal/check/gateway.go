@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
@@ -18,6 +19,9 @@ import (
 // fromFlag is the instance that --source gives, or nil.
 func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, report func(title string, findings []Finding)) {
 	instances, findings := loadInstances(config, fromFlag)
+	if err := canal.Check(config.Canal); err != nil {
+		findings = append(findings, failed(err))
+	}
 	report("configuration", append(findings, validate(ctx, instances)...))
 	for _, in := range instances {
 		for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
@@ -63,6 +67,9 @@ func validate(ctx context.Context, instances []*conf.Instance) (findings []Findi
 	defer plugins.Close()
 	for i, in := range instances {
 		problems := overlaps(in, instances[:i])
+		if err := canal.CheckInstance(in); err != nil {
+			problems = append(problems, failed(err))
+		}
 		// Each chain stays open to the end, so that a module is compiled only once.
 		if chain, err := loadPlugins(ctx, plugins, in); err != nil {
 			problems = append(problems, failed(fmt.Errorf("instance %s: %w", in.Name, err)))

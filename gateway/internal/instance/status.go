@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
 )
 
 // State is what an instance or one of its sources is doing.
@@ -49,7 +50,8 @@ type SourceStatus struct {
 	Position string `json:"position,omitempty"`
 	GTIDs    string `json:"gtids,omitempty"`
 	// Reached is the time up to which the source's commits are published.
-	Reached time.Time `json:"reached,omitzero"`
+	Reached time.Time       `json:"reached,omitzero"`
+	Stats   *pipeline.Stats `json:"-"`
 }
 
 // Ready reports whether a write made from now on will be published.
@@ -80,7 +82,7 @@ func (i *Instance) Status() Status {
 }
 
 func (m *member) status() SourceStatus {
-	status := SourceStatus{Name: m.name}
+	status := SourceStatus{Name: m.name, Stats: m.stats}
 	status.State, status.Reason = m.condition.get()
 	if c := m.writer.Cursor(m.name); c != nil {
 		status.Position, status.GTIDs = c.Position.String(), c.Position.GTIDs.String()

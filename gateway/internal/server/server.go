@@ -66,7 +66,14 @@ func run(ctx context.Context, o Options) error {
 	o.Log.Info("listening", "http", listener.Addr().String(), "nats", natsAddress)
 
 	instances := newSupervisor(o, gateway)
+	canalService, err := openCanal(ctx, instances)
+	if err != nil {
+		return err
+	}
+	defer canalService.Close()
+	gateway.Accompany = canalService.Accompany
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { canalService.Serve(ctx); return nil })
 	group.Go(func() error { return instances.run(ctx) })
 	group.Go(func() error { return serveHTTP(ctx, listener, routes(instances)) })
 	return group.Wait()

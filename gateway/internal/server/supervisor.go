@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
@@ -117,6 +118,9 @@ func (s *supervisor) read() (map[string]definition, error) {
 	definitions := map[string]definition{}
 	for name, path := range files {
 		config, err := s.Config.LoadInstance(name, path)
+		if err == nil {
+			err = canal.CheckInstance(config)
+		}
 		definitions[name] = definition{config, err}
 	}
 	if s.Instance != nil {

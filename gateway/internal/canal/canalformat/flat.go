@@ -28,11 +28,15 @@ func (f flatFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _ 
 		return
 	}
 	start := len(out.Bytes)
-	buf := f.appendOrigin(append(out.Bytes, `{"data":null`...), txn, ddl.Name.Schema, orTransaction(ddl.Event, txn))
+	out.Bytes = f.appendStatement(out.Bytes, txn, ddl, classify(ddl))
+	f.finish(out, f.ddlAddress(ddl), start, txn)
+}
+
+func (s *settings) appendStatement(buf []byte, txn *change.Txn, ddl *change.DDL, eventType wire.EventType) []byte {
+	buf = s.appendOrigin(append(buf, `{"data":null`...), txn, ddl.Name.Schema, orTransaction(ddl.Event, txn))
 	buf = strconv.AppendBool(append(buf, `,"isDdl":`...), ddl.Kind != change.Statement)
 	buf = appendString(append(buf, `,"mysqlType":null,"old":null,"pkNames":null,"sql":`...), validText(ddl.SQL))
-	out.Bytes = appendClosing(append(buf, `,"sqlType":null`...), ddl.Name.Table, classify(ddl))
-	f.finish(out, f.ddlAddress(ddl), start, txn)
+	return appendClosing(append(buf, `,"sqlType":null`...), ddl.Name.Table, eventType)
 }
 
 func (flatFormat) Seal(data []byte, _ *change.Txn, _ format.Place) []byte { return data }
@@ -85,6 +89,12 @@ func newFlatTable(t *table) *flatTable {
 
 func (f *flatTable) size() (message, row int) { return f.messageSize, f.rowSize }
 
+func (f *flatTable) appendAnnotation(buf []byte, txn *change.Txn, event change.Event, sql string) []byte {
+	statement := change.DDL{Kind: change.Statement, SQL: sql, Event: event}
+	statement.Name.Table = f.name
+	return f.appendStatement(buf, txn, &statement, wire.Query)
+}
+
 // endList closes an array or object, each of whose members ends in a comma.
 func endList(buf []byte, bracket byte) []byte {
 	if buf[len(buf)-1] == ',' {
@@ -111,8 +121,7 @@ func (f *flatTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Bat
 	}
 	buf = f.appendOld(append(endList(buf, '}'), `,"old":`...), rows, batch)
 	buf = append(append(buf, `,"pkNames":`...), f.pkNames...)
-	buf = appendString(append(buf, `,"sql":`...), validText(batch.SQL))
-	buf = append(buf, `,"sqlType":{`...)
+	buf = append(buf, `,"sql":"","sqlType":{`...)
 	for i, code := range codes {
 		if code != 0 {
 			buf = append(strconv.AppendInt(append(buf, f.keys[i]...), int64(code), 10), ',')

@@ -62,7 +62,7 @@ func (f protoFormat) Seal(data []byte, txn *change.Txn, place format.Place) []by
 	size, alone := 0, false
 	err := wire.EachEntry(data, func(entry wire.Entry) {
 		size += len(entry.Framed)
-		alone = entry.Event > wire.Delete && txn.Begin == change.Event{}
+		alone = entry.Event > wire.Delete && len(entry.Schema) > 0 && txn.Begin == change.Event{}
 	})
 	if err != nil || alone {
 		return data
@@ -127,10 +127,6 @@ func (p *protoTable) size() (message, row int) { return 3 * p.entrySize(), p.row
 
 func (p *protoTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []row) []byte {
 	start := len(buf)
-	if batch.SQL != "" && rows[0].index == batch.Index[0] {
-		event, _ := eventOf(rows[0].index, batch, txn)
-		buf = p.appendAnnotation(buf, txn, event.Event, batch.SQL)
-	}
 	for len(rows) > 0 {
 		event, next := eventOf(rows[0].index, batch, txn)
 		count := 1 // which is how Canal leaves rows that it has hashed
@@ -144,9 +140,10 @@ func (p *protoTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Ba
 }
 
 func (p *protoTable) appendAnnotation(buf []byte, txn *change.Txn, event change.Event, sql string) []byte {
-	buf, entry := p.openEntry(buf, txn, header{kind: wire.RowData, event: event, eventType: wire.Query, schema: p.schema, table: p.name})
+	start := len(buf)
+	buf, entry := p.openEntry(buf, txn, header{kind: wire.RowData, event: event, eventType: wire.Query, table: p.name})
 	buf = wire.Int(buf, wire.ChangeEventType, int64(wire.Query))
-	return closeEntry(wire.String(buf, wire.ChangeSQL, validText(sql)), entry)
+	return replaceHead(closeEntry(wire.String(buf, wire.ChangeSQL, validText(sql)), entry), start, 0, nil)
 }
 
 func (p *protoTable) appendEntry(buf []byte, txn *change.Txn, batch *change.Batch, event change.RowsEvent, rows []row) []byte {

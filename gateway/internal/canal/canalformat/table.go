@@ -32,6 +32,8 @@ type layout interface {
 	// size bounds the bytes of a message apart from its rows, and of a row apart from its values.
 	size() (message, row int)
 	appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []row) []byte
+	// appendAnnotation appends the message that holds the statement behind the rows that follow.
+	appendAnnotation(buf []byte, txn *change.Txn, event change.Event, sql string) []byte
 }
 
 // row is one change on its way into a message.
@@ -69,8 +71,14 @@ func (s *settings) names(name string, c column) bool {
 func (t *table) Rows(out *format.Buffer, txn *change.Txn, batch *change.Routed) error {
 	list := rowLists.Get().(*[]row)
 	*list = t.split((*list)[:0], &batch.Batch)
+	if rows := *list; batch.SQL != "" && len(rows) > 0 {
+		event, _ := eventOf(batch.Index[0], &batch.Batch, txn)
+		message, start := t.addressOf(rows[0].partition, batch.Subject), len(out.Bytes)
+		out.Bytes = t.layout.appendAnnotation(out.Bytes, txn, event.Event, batch.SQL)
+		t.finish(out, message, start, txn)
+	}
 	for rows := *list; len(rows) > 0; {
-		count := t.fitting(rows, &batch.Batch)
+		count := t.fitting(rows)
 		message := t.addressOf(rows[0].partition, batch.Subject)
 		message.Rows, message.First = count, rows[0].index
 		start := len(out.Bytes)
@@ -96,7 +104,7 @@ func (s *settings) finish(out *format.Buffer, message format.Message, start int,
 // split appends the batch's changes to rows, ordered by partition.
 func (t *table) split(rows []row, batch *change.Batch) []row {
 	data := batch.Data
-	var scratch [256]byte
+	var text []byte
 	for _, index := range batch.Index {
 		next := row{index: index, partition: t.route.Fixed}
 		next.before, next.after, data = abi.CutChange(data, batch.Op, len(t.columns))
@@ -104,7 +112,8 @@ func (t *table) split(rows []row, batch *change.Batch) []row {
 			hash := t.route.Start
 			for _, i := range t.hashed {
 				if value, state := t.current(next, i); state == abi.Present {
-					hash ^= rules.Hash(t.columns[i].spell(scratch[:0], value, batch.BinaryJSON))
+					text = t.columns[i].spell(text[:0], value, batch.BinaryJSON)
+					hash ^= rules.Hash(text)
 				}
 			}
 			next.partition = rules.Partition(hash, t.route.Count)
@@ -139,9 +148,8 @@ func (t *table) changed(r row, i int) bool {
 
 // fitting counts the leading rows that share a message. It reckons with the longest spelling
 // of their values and with fixed allowances, so that the cut depends on the rows alone.
-func (t *table) fitting(rows []row, batch *change.Batch) int {
+func (t *table) fitting(rows []row) int {
 	size, perRow := t.layout.size()
-	size += t.longest(len(batch.SQL))
 	for i, r := range rows {
 		size += perRow + t.longest(len(r.before)+len(r.after))
 		full := i == t.RowsPerMessage && i > 0 || t.MaxMessageBytes > 0 && size > int(t.MaxMessageBytes)

@@ -29,11 +29,28 @@ type Registry struct {
 func Connect(servers string) (*Registry, error) {
 	hosts, chroot, _ := strings.Cut(servers, "/")
 	list := strings.FieldsFunc(hosts, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
-	conn, _, err := zk.Connect(list, sessionTimeout, zk.WithLogger(log.New(io.Discard, "", 0)))
+	conn, _, err := zk.Connect(list, sessionTimeout, zk.WithHostProvider(&rotation{}), zk.WithLogger(log.New(io.Discard, "", 0)))
 	if err != nil {
 		return nil, fmt.Errorf("connect to ZooKeeper at %s: %w", servers, err)
 	}
 	return &Registry{conn, path.Join("/", strings.TrimSpace(chroot), canalRoot)}, nil
+}
+
+// rotation offers the servers in turn, by name. The library's own provider resolves them once,
+// so a name that is not there yet would stop the gateway, and a new address would never be seen.
+type rotation struct {
+	servers        []string
+	next, failures int
+}
+
+func (r *rotation) Init(servers []string) error { r.servers = servers; return nil }
+func (r *rotation) Len() int                    { return len(r.servers) }
+func (r *rotation) Connected()                  { r.failures = 0 }
+
+func (r *rotation) Next() (server string, triedAll bool) {
+	server, triedAll = r.servers[r.next], r.failures > 0 && r.failures%len(r.servers) == 0
+	r.next, r.failures = (r.next+1)%len(r.servers), r.failures+1
+	return server, triedAll
 }
 
 // Close ends the session, which removes what it announced.

@@ -99,9 +99,9 @@ func (s *sieve) due(e *entry) bool {
 	return true
 }
 
-// passes applies the filter. A database's DDL ignores it, and a rename passes by either name.
+// passes applies the filter. A QUERY entry ignores it, and a rename passes by either name.
 func (s *sieve) passes(e *entry) (bool, error) {
-	if e.Type != wire.RowData || s.text == "" || len(e.Table) == 0 {
+	if e.Type != wire.RowData || s.text == "" || e.Event == wire.Query {
 		return e.Type == wire.RowData, nil
 	}
 	s.name = append(append(append(s.name[:0], e.Schema...), '.'), e.Table...)

@@ -1,0 +1,188 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding/simplifiedchinese"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxFileSize   = 4 << 20
+	maxReferences = 1000
+)
+
+// readText reads a file saved as UTF-8, UTF-16 or GBK.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > maxFileSize:
+		return nil, fmt.Errorf("%s has over %d bytes, which no file of Canal's has", path, maxFileSize)
+	case !utf8.Valid(text):
+		return simplifiedchinese.GB18030.NewDecoder().Bytes(text)
+	}
+	return text, nil
+}
+
+// file is one properties file, and what became of each of its keys.
+type file struct {
+	path   string
+	values *properties.Properties
+	fates  map[string]fate
+}
+
+func loadFile(path string) (*file, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	// The library does not take a backslash before CRLF for a continued line.
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	values, err := loader.LoadBytes([]byte(strings.ReplaceAll(string(text), "\r\n", "\n") + "\n"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &file{path: path, values: values, fates: map[string]fate{}}, nil
+}
+
+// scope looks keys up as Canal does: in the environment, an instance's file and then the global one.
+// It notes what each key became, and collects errors so that its callers read as a list of mappings.
+type scope struct {
+	files  []*file
+	fixed  map[string]string
+	report *report
+	name   string // of the destination, if it is one's
+	err    error
+}
+
+func (s *scope) fail(key string, err error) {
+	s.err = errors.Join(s.err, fmt.Errorf("%s: %s: %w", s.files[0].path, key, err))
+}
+
+func (s *scope) warn(format string, arguments ...any) {
+	text := fmt.Sprintf(format, arguments...)
+	if s.name != "" {
+		text = s.name + ": " + text
+	}
+	s.report.notes = append(s.report.notes, text)
+}
+
+func (s *scope) raw(key string) (string, bool) {
+	if value, ok := s.fixed[key]; ok {
+		return value, true
+	}
+	if value, ok := os.LookupEnv(key); ok {
+		return value, true
+	}
+	for _, f := range s.files {
+		if value, ok := f.values.Get(key); ok {
+			return strings.TrimSpace(value), true
+		}
+	}
+	return "", false
+}
+
+var (
+	// innermostReference matches ${key} or ${key:default} with no other inside it.
+	innermostReference = regexp.MustCompile(`\$\{([^${}:]+)(:(?:[^${}]|\$[^{}])*\$?)?\}`)
+	variableName       = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// peek returns a key's value with its references resolved. One to an unset variable stays, for Sluice to expand.
+func (s *scope) peek(key string) string {
+	const kept = "\x00"
+	value, _ := s.raw(key)
+	for range maxReferences {
+		at := innermostReference.FindStringSubmatchIndex(value)
+		if at == nil {
+			return strings.TrimSpace(strings.ReplaceAll(value, kept, "$"))
+		}
+		name := value[at[2]:at[3]]
+		replacement, found := s.raw(name)
+		switch {
+		case found:
+			s.note(name, fate{mapped, "used in " + key})
+		case at[4] >= 0:
+			replacement = value[at[4]+1 : at[5]]
+		case variableName.MatchString(name):
+			replacement, s.report.variables[name] = kept+"{"+name+"}", true
+		default:
+			s.fail(key, fmt.Errorf("it refers to ${%s}, which is not set: define it, or put the value in its place", name))
+			return ""
+		}
+		if value = value[:at[0]] + replacement + value[at[1]:]; len(value) > maxFileSize {
+			break
+		}
+	}
+	s.fail(key, errors.New("its ${...} references never end: one refers to itself"))
+	return ""
+}
+
+// note records what became of a key, in the file that gave its value.
+func (s *scope) note(key string, outcome fate) {
+	for _, f := range s.files {
+		if _, ok := f.values.Get(key); ok {
+			f.fates[key] = outcome
+			return
+		}
+	}
+}
+
+// text returns a key's value, and records the setting that it becomes.
+func (s *scope) text(key, setting string) string {
+	if _, ok := os.LookupEnv(key); ok {
+		s.warn("%s comes from the environment, as it would for Canal", key)
+	}
+	value := s.peek(key)
+	s.note(key, fate{mapped, setting})
+	return value
+}
+
+func (s *scope) number(key, setting string) int64 {
+	text := s.text(key, setting)
+	number, err := strconv.ParseInt(text, 10, 64)
+	if text != "" && (err != nil || number < 0) {
+		s.fail(key, fmt.Errorf("expected a whole number, found %.40q", text))
+	}
+	return number
+}
+
+func (s *scope) flag(key, setting string, fallback bool) bool {
+	switch text := s.text(key, setting); strings.ToLower(text) {
+	case "":
+	case "true", "on", "yes", "1":
+		return true
+	case "false", "off", "no", "0":
+		return false
+	default:
+		s.fail(key, fmt.Errorf("expected true or false, found %.40q", text))
+	}
+	return fallback
+}
+
+// list cuts text at commas, and trims each part.
+func list(text string) []string {
+	var parts []string
+	for part := range strings.SplitSeq(text, ",") {
+		if part = strings.TrimSpace(part); part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}

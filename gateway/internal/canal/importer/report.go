@@ -1,0 +1,119 @@
+package importer
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// The verdicts on a key, in the order they are printed.
+const (
+	mapped      = "mapped"
+	unneeded    = "no longer needed"
+	unsupported = "not supported"
+)
+
+// fate is what became of a key. Its detail never holds the key's value, which may be a secret.
+type fate struct {
+	verdict, detail string
+}
+
+// leftovers gives the fate of the keys that no mapping read. The first pattern that matches decides.
+var leftovers = []struct {
+	keys string
+	fate
+}{
+	{"canal.admin.manager", fate{unsupported, "Sluice does not poll canal-admin; it has its own API and console"}},
+	{"canal.admin.* canal.instance.*.manager.address canal.instance.*.mode canal.manager.*", fate{unneeded, "Sluice has its own API and console"}},
+	{"canal.instance.*.lazy", fate{unneeded, "every instance runs from the start"}},
+	{"canal.id canal.conf.dir canal.auto.scan.interval", fate{unneeded, "Sluice watches the files in instances/"}},
+	{"canal.file.* canal.zookeeper.flush.period", fate{unneeded, "positions are kept in JetStream"}},
+	{"canal.auto.reset.latest.pos.mode", fate{unsupported, "Sluice halts on a lost position and never skips changes by itself"}},
+	{"canal.instance.tsdb.*", fate{unneeded, "the schema history is always on, in JetStream"}},
+	{"canal.instance.detecting.* canal.instance.fallbackIntervalInSeconds canal.instance.standby*.gtid canal.instance.standby*.journal.name " +
+		"canal.instance.standby*.position canal.instance.standby*.timestamp", fate{unneeded, "Sluice notices a silent source and finds its place on the standby"}},
+	{"canal.instance.memory.buffer.size", fate{unneeded, "stream.max_bytes bounds the backlog"}},
+	{"canal.instance.connectionCharset*", fate{unneeded, "each column is read in its own character set"}},
+	{"canal.instance.binlog.* canal.instance.filter.druid.ddl canal.instance.defaultDatabaseName", fate{unneeded, "Sluice checks the source and parses its statements itself"}},
+	{"canal.instance.pwdPublicKey", fate{unneeded, "the password is not encrypted"}},
+	{"*KeyStore* *.tlsVersions canal.instance.standby*.sslMode kafka.ssl.*", fate{unsupported, "convert Java key stores to PEM files, and name them under tls"}},
+	{"canal.instance.rds.* canal.aliyun.*", fate{unsupported, "download archived RDS binlogs, and read them with a file:// source"}},
+	{"canal.instance.multi.stream.on canal.mq.enableDynamicQueuePartition", fate{unsupported, "it is for PolarDB-X or RocketMQ"}},
+	{"canal.instance.memory.* canal.instance.parser.* canal.instance.network.* canal.instance.transaction.size canal.mq.canal* canal.mq.*.thread.size " +
+		"kafka.acks kafka.batch.size kafka.linger.ms kafka.buffer.memory kafka.max.in.flight.* kafka.retries " +
+		"canal.mq.acks canal.mq.retries canal.mq.batchSize canal.mq.lingerMs canal.mq.bufferMemory", fate{unneeded, "Sluice tunes itself"}},
+	{"canal.ip canal.port canal.register.ip canal.user canal.passwd canal.withoutNetty canal.zkServers " +
+		"canal.instance.get.ddl.isolation canal.instance.filter.transaction.entry", fate{unneeded, "it is for TCP clients, and this server has none"}},
+	{"kafka.kerberos.*", fate{unneeded, "it is for Kerberos, which the relay does not use"}},
+	{"canal.mq.* kafka.* rocketmq.* rabbitmq.* pulsarmq.*", fate{unneeded, "this canal.serverMode does not use it"}},
+}
+
+// report is what the importer tells the operator.
+type report struct {
+	files []*file
+	notes []string
+	// variables are those that the written files refer to, and that are not set.
+	variables map[string]bool
+	mode      string
+}
+
+func (r *report) fateOf(f *file, key string) fate {
+	if known, ok := f.fates[key]; ok {
+		return known
+	}
+	found := r.leftoverFate(key)
+	if value := strings.TrimSpace(f.values.GetString(key, "")); found.verdict == unsupported && (value == "" || strings.EqualFold(value, "false")) {
+		return fate{unneeded, "it is empty or off"}
+	}
+	if slices.ContainsFunc(r.files, func(other *file) bool { _, ok := other.fates[key]; return ok }) {
+		return fate{unneeded, "each instance has its own value"}
+	}
+	return found
+}
+
+func (r *report) leftoverFate(key string) fate {
+	ofBroker := strings.HasPrefix(key, r.mode+".")
+	if ofBroker && r.mode != kafkaMode {
+		return fate{unsupported, "Sluice relays only to Kafka"}
+	}
+	for at, leftover := range leftovers {
+		for pattern := range strings.FieldsSeq(leftover.keys) {
+			if ok, _ := path.Match(pattern, key); ok && (!ofBroker || at < len(leftovers)-1) {
+				return leftover.fate
+			}
+		}
+	}
+	return fate{unsupported, "Sluice has no such setting"}
+}
+
+func (r *report) print(out io.Writer, written string) error {
+	var text strings.Builder
+	for _, f := range r.files {
+		fmt.Fprintln(&text, f.path)
+		for _, verdict := range []string{mapped, unneeded, unsupported} {
+			for _, key := range f.values.Keys() {
+				if found := r.fateOf(f, key); found.verdict == verdict {
+					fmt.Fprintf(&text, "  %s\t%s\t%s\n", verdict, key, found.detail)
+				}
+			}
+		}
+		fmt.Fprintln(&text)
+	}
+	fmt.Fprintln(&text, "Before you start:")
+	for _, note := range slices.Compact(r.notes) {
+		fmt.Fprintf(&text, "  - %s.\n", note)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.variables)) {
+		fmt.Fprintf(&text, "  - set the variable %s for Sluice.\n", name)
+	}
+	fmt.Fprintf(&text, "\nStop Canal, then run: sluice run --config %s\n", written)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, text.String()); err != nil {
+		return err
+	}
+	return table.Flush()
+}

@@ -1,0 +1,129 @@
+package canal
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/canalformat"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/discovery"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/kafka"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/tcp"
+)
+
+// Gateway is what the service needs of the process it runs in.
+type Gateway struct {
+	JetStream jetstream.JetStream
+	// Config returns an instance's configuration, or nil.
+	Config func(instance string) *conf.Instance
+	// Progress returns how far each source that this gateway reads has come.
+	Progress func() []Progress
+	Log      *slog.Logger
+}
+
+// Service is a gateway's Canal side. With no listener, it only runs Kafka relays.
+type Service struct {
+	gateway    Gateway
+	listener   net.Listener
+	server     *tcp.Server
+	registry   *discovery.Registry
+	address    string // as announced
+	collectors []prometheus.Collector
+}
+
+// Open binds the listener. It does not wait for ZooKeeper.
+func Open(ctx context.Context, settings conf.Canal, gateway Gateway) (*Service, error) {
+	if err := Check(settings); err != nil {
+		return nil, err
+	}
+	s := &Service{gateway: gateway}
+	if settings.Listen != "" {
+		if err := s.listen(ctx, settings); err != nil {
+			s.Close()
+			return nil, err
+		}
+	}
+	if settings.Metrics {
+		s.collectors = []prometheus.Collector{progressCollector(gateway.Progress)}
+		if s.server != nil {
+			s.collectors = append(s.collectors, s.server.Collectors()...)
+		}
+	}
+	return s, nil
+}
+
+func (s *Service) listen(ctx context.Context, settings conf.Canal) (err error) {
+	destinations := func(name string) (conf.Output, bool) { return servedOutput(s.gateway.Config(name)) }
+	if s.server, err = tcp.New(s.gateway.JetStream, settings, destinations, s.gateway.Log); err != nil {
+		return err
+	}
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", settings.Listen); err != nil {
+		return fmt.Errorf("%w: stop Canal, or choose another canal.listen", err)
+	}
+	s.gateway.Log.Info("serving Canal clients", "address", s.listener.Addr().String())
+	if settings.ZooKeeper == "" {
+		return nil
+	}
+	if s.address, err = discovery.Address(settings.Advertise, s.listener.Addr()); err != nil {
+		return err
+	}
+	s.registry, err = discovery.Connect(settings.ZooKeeper)
+	return err
+}
+
+// servedOutput returns the output that TCP clients read.
+func servedOutput(instance *conf.Instance) (conf.Output, bool) {
+	if instance != nil {
+		if i := slices.IndexFunc(instance.Outputs, func(o conf.Output) bool { return o.Format == canalformat.Proto }); i >= 0 {
+			return instance.Outputs[i], true
+		}
+	}
+	return conf.Output{}, false
+}
+
+// Collectors returns the metrics under Canal's names, if they are asked for.
+func (s *Service) Collectors() []prometheus.Collector { return s.collectors }
+
+// Serve serves TCP clients until ctx ends.
+func (s *Service) Serve(ctx context.Context) {
+	if s.listener != nil {
+		s.server.Serve(ctx, s.listener)
+	}
+}
+
+// Accompany starts what runs beside an instance's leader until ctx ends: its announcement and its relays.
+func (s *Service) Accompany(ctx context.Context, instance *conf.Instance) (wait func(), err error) {
+	var running sync.WaitGroup
+	js, log := s.gateway.JetStream, s.gateway.Log.With("instance", instance.Name)
+	if output, ok := servedOutput(instance); ok && s.listener != nil {
+		if err := tcp.Reserve(ctx, js, instance.Name, output); err != nil {
+			return nil, err
+		}
+		if s.registry != nil {
+			running.Go(func() { s.registry.Announce(ctx, instance.Name, s.address, log) })
+		}
+	}
+	for _, output := range instance.Outputs {
+		if len(output.Kafka.Brokers) > 0 {
+			running.Go(func() { kafka.Run(ctx, js, instance.Name, output, log) })
+		}
+	}
+	return running.Wait, nil
+}
+
+// Close releases the listener and the ZooKeeper session.
+func (s *Service) Close() {
+	if s.listener != nil {
+		_ = s.listener.Close() // Serve may have closed it
+	}
+	if s.registry != nil {
+		s.registry.Close()
+	}
+}

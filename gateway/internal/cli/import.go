@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/importer"
+)
+
+func newImport() *cobra.Command {
+	var options importer.Options
+	canal := &cobra.Command{
+		Use:   "canal CONF_DIR --out DIR",
+		Short: "Write Sluice's configuration from Canal's, to resume where its clients stopped",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.ConfDir = args[0]
+			return importer.Run(cmd.Context(), options, cmd.OutOrStdout())
+		},
+	}
+	flags := canal.Flags()
+	flags.StringVar(&options.OutDir, "out", "", "write sluice.yaml and instances/ into this `folder`")
+	flags.StringVar(&options.TimeZone, "time-zone", "", "the `zone` that Canal ran in (default: that of bin/startup.sh, or of this host)")
+	flags.BoolVar(&options.Force, "force", false, "overwrite files that exist")
+	flags.BoolVar(&options.NoCursor, "no-cursor", false, "ignore where the clients stopped")
+	flags.BoolVar(&options.Offline, "offline", false, "do not ask the sources whether they can resume")
+	cobra.CheckErr(canal.MarkFlagRequired("out"))
+	parent := &cobra.Command{Use: "import", Short: "Take over another program's configuration", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	parent.AddCommand(canal)
+	return parent
+}
