@@ -1,6 +1,5 @@
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice
 export PATH := $(CACHE)/golangci-lint/bin:$(CACHE)/rust/bin:$(PATH)
-export CGO_ENABLED := 0
 
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod))
 # Each package starts real servers, so only two run at once.
@@ -9,7 +8,7 @@ TEST := go test -p 2
 .PHONY: build test test-all bench lint demo
 
 build:
-	go build -trimpath -o bin/sluice ./gateway/cmd/sluice
+	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./gateway/cmd/sluice
 
 test:
 	@.ci/install rust || echo "Tests of Rust plugins need cargo and its wasm32-unknown-unknown target."
@@ -20,8 +19,8 @@ test-all:
 	@.ci/install rust
 	set -e; for module in $(MODULES); do (cd $$module && SLUICE_TEST_ALL=1 $(TEST) -timeout 60m ./...); done
 
-bench:
-	go run ./gateway/internal/dev/bench
+bench: build
+	go run ./gateway/internal/dev/bench $(BENCH) bin/sluice
 
 lint:
 	@.ci/install golangci-lint
@@ -29,5 +28,5 @@ lint:
 
 # Built, not run by `go run`, which would report Ctrl-C as a failure.
 demo: build
-	go build -trimpath -o bin/demo ./gateway/internal/dev/demo
+	CGO_ENABLED=0 go build -trimpath -o bin/demo ./gateway/internal/dev/demo
 	@bin/demo bin/sluice

@@ -98,7 +98,8 @@ func (s server) runDDL(m *message) error {
 	if _, err := conn.ExecContext(s.ctx, session); err != nil {
 		return err
 	}
-	if _, err := conn.ExecContext(s.ctx, m.SQL); err != nil {
+	// MySQL logs CREATE TABLE ... SELECT with an ending that only a replica may run.
+	if _, err := conn.ExecContext(s.ctx, strings.TrimSuffix(m.SQL, " START TRANSACTION")); err != nil {
 		return err
 	}
 	_, err = conn.ExecContext(s.ctx, "SET sql_mode = DEFAULT, timestamp = DEFAULT")
