@@ -164,6 +164,7 @@ func (b *builder) finishColumns() (err error) {
 	for i := range b.slots {
 		s := &b.slots[i]
 		if s.def != nil {
+			b.sizeConverted(s)
 			s.Column, err = s.def.resolve(b.session, b.table.Charset, b.forcedCharset)
 			s.edit(&b.edits)
 		} else if b.forcedCharset != "" {
@@ -182,6 +183,20 @@ func (b *builder) finishColumns() (err error) {
 		return missingColumn(b.edits[0].from)
 	}
 	return nil
+}
+
+// sizeConverted follows MySQL 8, where under CONVERT TO a redefined TEXT or BLOB is sized by what the old column held.
+func (b *builder) sizeConverted(s *slot) {
+	size := blobSize(s.def.Base)
+	if b.convert == nil || !b.mysqlSince(80000) || s.origin == "" || size < 0 || size == len(blobBytes)-1 || s.def.length >= 0 {
+		return
+	}
+	s.def.length = b.old.Columns[b.old.columnIndex(s.origin)].maxChars()
+	if slices.Contains(blobTypes, s.def.Base) {
+		s.def.Base = "blob"
+	} else {
+		s.def.Base = "text"
+	}
 }
 
 // successor finds what became of an old column. As on the server, a new one of the same name takes a dropped one's place.

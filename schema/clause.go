@@ -114,6 +114,9 @@ func (a *alteration) readTableClause(r *reader) error {
 	a.rebuilds = a.rebuilds || !r.sees("ALGORITHM", "LOCK", "ENABLE KEYS", "DISABLE KEYS") || r.sees("ALGORITHM = COPY", "ALGORITHM COPY")
 	if r.accept("CONVERT TO") {
 		a.convert = &charsetChoice{}
+		if !r.MariaDB {
+			a.options.charset.charset = ""
+		}
 		for r.accept("COLLATE DEFAULT") || a.convert.accept(r) {
 			continue
 		}

@@ -65,7 +65,7 @@ func (def *columnDef) parse(sql string, s *session) error {
 			return false
 		}
 		def.takeType(spec.NewColumns[0].Tp)
-		return def.takeOptions(spec.NewColumns[0].Options)
+		return def.takeOptions(spec.NewColumns[0].Options, s)
 	})
 	if err == nil && (def.length > 1<<32 || def.length < -1 || def.scale > 255 || def.scale < -1) {
 		return errors.New("its length is out of range")
@@ -80,7 +80,7 @@ func (def *columnDef) takeType(t *types.FieldType) {
 	def.Unsigned = mysql.HasUnsignedFlag(t.GetFlag())
 }
 
-func (def *columnDef) takeOptions(options []*ast.ColumnOption) bool {
+func (def *columnDef) takeOptions(options []*ast.ColumnOption, s *session) bool {
 	for _, option := range options {
 		switch option.Tp {
 		case ast.ColumnOptionNull:
@@ -88,7 +88,11 @@ func (def *columnDef) takeOptions(options []*ast.ColumnOption) bool {
 		case ast.ColumnOptionNotNull:
 			def.null = new(false)
 		case ast.ColumnOptionAutoIncrement:
-			def.null, def.AutoIncrement = new(false), true
+			def.AutoIncrement = true
+			// A server that prints a definition leaves out NULL here, and never NOT NULL.
+			if !s.ServerWritten {
+				def.null = new(false)
+			}
 		case ast.ColumnOptionPrimaryKey:
 			def.null, def.primary = new(false), true
 		case ast.ColumnOptionUniqKey:

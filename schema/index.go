@@ -23,7 +23,6 @@ func (b *builder) buildIndexes() error {
 		if index.Parts, err = b.resolveParts(def.Parts); err != nil {
 			return err
 		}
-		b.hashShapes(&index)
 		indexes = append(indexes, index)
 	}
 	if len(indexes) > maxIndexes {
@@ -31,11 +30,12 @@ func (b *builder) buildIndexes() error {
 	}
 	for _, index := range withoutNeedless(indexes) {
 		if index.Name == "" {
-			index.Name = b.table.freeIndexName(index.Parts[0].Column)
+			index.Name = b.table.freeIndexName(index.Parts)
 		}
 		if index.Name == primaryName {
 			b.table.forbidNull(index.Parts)
 		}
+		b.hashShapes(&index)
 		index.Hash = b.needsHash(index)
 		b.table.Indexes = append(b.table.Indexes, index)
 	}
@@ -131,8 +131,11 @@ func serves(index, implicit Index) bool {
 		slices.Equal(implicit.Parts, index.Parts[:len(implicit.Parts)])
 }
 
-func (t *Table) freeIndexName(column string) string {
-	base := cmp.Or(column, "functional_index")
+func (t *Table) freeIndexName(parts []IndexPart) string {
+	base := parts[0].Column
+	if slices.Contains(parts, IndexPart{}) {
+		base = "functional_index"
+	}
 	name := base
 	for n := 2; t.hasIndex(name) || sameName(name, primaryName); n++ {
 		name = fmt.Sprintf("%.61s_%d", base, n)
@@ -154,12 +157,11 @@ func (t *Table) rank(index Index) int {
 	case index.Name == primaryName:
 		return 0
 	case !index.Unique:
-		return 9
+		return 6
+	case index.Hash && !t.inMemory():
+		return 5
 	}
 	rank := 1
-	if index.Hash && !t.inMemory() {
-		rank += 4
-	}
 	if !t.identifiesRows(index) {
 		rank += 2
 	}

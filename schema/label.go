@@ -68,10 +68,14 @@ func (l label) in(charset string) (string, error) {
 	return strings.TrimRight(text, " "), err
 }
 
-// mayBeMisprinted tells whether a label that a server printed may differ from the one it holds.
-// MySQL prints some binary labels in hexadecimal, but without each byte's leading zero.
-func (l label) mayBeMisprinted(charset string) bool {
-	return l.raw || strings.Contains(l.text, "?") && (charset == binaryCharset || charBytes[charset] == 4)
+// unsure tells whether the label that the server holds may differ from this one.
+func (l label) unsure(s *session, charset string) bool {
+	if s.ServerWritten {
+		// MySQL prints some binary labels in hexadecimal, but without each byte's leading zero.
+		return l.raw || strings.Contains(l.text, "?") && (charset == binaryCharset || charBytes[charset] == 4)
+	}
+	// A binary label is the client's own bytes, which were converted before they came here.
+	return charset == binaryCharset && !l.raw && !isASCII(l.text) && s.ClientCharset != "" && !strings.HasPrefix(s.ClientCharset, "utf8")
 }
 
 // WithLabel returns the column with one of its labels settled as the text that SELECT gives for it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // integerWidths are the default display widths, signed and unsigned.
@@ -131,7 +132,7 @@ func (def *columnDef) resolveString(c *Column, s *session, charset string) error
 		return errors.New("it inherits its database's character set, which was not known")
 	}
 	for i, l := range def.labels {
-		if s.ServerWritten && l.mayBeMisprinted(charset) {
+		if l.unsure(s, charset) {
 			c.UnsureLabels = append(c.UnsureLabels, i)
 		}
 		text, err := l.in(charset)
@@ -150,6 +151,25 @@ func (def *columnDef) resolveString(c *Column, s *session, charset string) error
 	}
 	c.setCharset(charset, s.Server)
 	return nil
+}
+
+// maxChars is the length of a column's longest value as text. It is exact only where that decides the size of a TEXT.
+func (c *Column) maxChars() int {
+	longest := 0
+	for _, label := range c.Labels {
+		longest = max(longest, utf8.RuneCountInString(label))
+	}
+	switch size := blobSize(c.Base); {
+	case size >= 0:
+		return blobBytes[size] / c.bytesPerChar()
+	case c.Base == "json" || c.Base == "point" || c.isShape():
+		return blobBytes[len(blobBytes)-1]
+	case c.Base == "set":
+		return utf8.RuneCountInString(strings.Join(c.Labels, ","))
+	case c.Base == "vector":
+		return 4 * c.Length
+	}
+	return max(c.Length, longest)
 }
 
 func textHolding(bytes int) string {

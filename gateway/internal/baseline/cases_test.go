@@ -103,7 +103,7 @@ func (f *follower) logStatements() {
 
 func (f *follower) loadLabels() {
 	f.server.Exec(f.t, `CREATE DATABASE l CHARSET utf8mb4;
-		CREATE TABLE l.t (e ENUM('a😀','what?','b😀'), s SET('😀','x','b?'), b ENUM(x'FF00','a') CHARSET binary, n ENUM('?') CHARSET latin1);
+		CREATE TABLE l.t (e ENUM('a😀','what?','b😀'), s SET('😀','x','b?'), b ENUM(x'FF01','a') CHARSET binary, n ENUM('?') CHARSET latin1);
 		INSERT INTO l.t (e, s, b) VALUES (1, 7, 1), (2, 0, 2)`)
 	type labels struct {
 		Texts  []string
@@ -118,7 +118,7 @@ func (f *follower) loadLabels() {
 			f.t.Errorf("labels differ (-want +got):\n%s", diff)
 		}
 	}
-	all := []labels{{Texts: []string{"a😀", "what?", "b😀"}}, {Texts: []string{"😀", "x", "b?"}}, {Texts: []string{"x'FF00'", "a"}}, {Texts: []string{"?"}}}
+	all := []labels{{Texts: []string{"a😀", "what?", "b😀"}}, {Texts: []string{"😀", "x", "b?"}}, {Texts: []string{"x'FF01'", "a"}}, {Texts: []string{"?"}}}
 	if !f.server.IsMariaDB() {
 		check(append([]labels{{[]string{"a😀", "what?", "b?"}, []int{2}}}, all[1:]...))
 		f.server.Exec(f.t, "INSERT INTO l.t (e) VALUES (3)")

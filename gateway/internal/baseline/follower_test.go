@@ -108,6 +108,7 @@ func (f *follower) apply(query binlog.Query, flags uint16) {
 	statement.ServerWritten = f.inTransaction
 	f.inTransaction = f.inTransaction || statement.SQL == "BEGIN"
 	if from, ok := charset.Lookup(f.collations[session.ClientCollation]); ok && !schema.PrintedByServer(statement.SQL) {
+		statement.ClientCharset = from.Name
 		statement.SQL = string(from.AppendUTF8(nil, query.SQL))
 	}
 	if f.server.IsMariaDB() {
@@ -223,8 +224,7 @@ func (f *follower) compareTable(name schema.Name) {
 }
 
 // columnLines leaves out the labels that either table is unsure of.
-func columnLines(table, other *schema.Table) []string {
-	lines := []string{"charset " + table.Charset}
+func columnLines(table, other *schema.Table) (lines []string) {
 	for i, c := range table.Columns {
 		if len(c.UnsureLabels) > 0 || i < len(other.Columns) && len(other.Columns[i].UnsureLabels) > 0 {
 			c.Labels = nil

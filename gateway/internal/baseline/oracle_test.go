@@ -66,10 +66,10 @@ func serverDefinition(t *testing.T, db *sql.DB, name schema.Name) (lines []strin
 	t.Helper()
 	nullable, rowEnd := map[string]bool{}, ""
 	escape := strings.NewReplacer(`\`, `\\`, "'", "''").Replace
-	for _, c := range selectAll(t, db, fmt.Sprintf(`SELECT COLUMN_NAME, COLUMN_TYPE, DATA_TYPE, IS_NULLABLE, CHARACTER_SET_NAME,
+	where := fmt.Sprintf("TABLE_SCHEMA = '%s' AND TABLE_NAME = '%s'", escape(name.Schema), escape(name.Table))
+	for _, c := range selectAll(t, db, `SELECT COLUMN_NAME, COLUMN_TYPE, DATA_TYPE, IS_NULLABLE, CHARACTER_SET_NAME,
 		GENERATION_EXPRESSION, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION
-		FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = '%s' AND TABLE_NAME = '%s' ORDER BY ORDINAL_POSITION`,
-		escape(name.Schema), escape(name.Table))) {
+		FROM information_schema.COLUMNS WHERE `+where+" ORDER BY ORDINAL_POSITION") {
 		length, scale := "0", "0"
 		switch c[2] {
 		case "char", "varchar", "binary", "varbinary":
@@ -92,6 +92,8 @@ func serverDefinition(t *testing.T, db *sql.DB, name schema.Name) (lines []strin
 		lines = append(lines, fmt.Sprintf("%s: %s (%s %s,%s) %s unsigned=%t null=%t generated=%t",
 			c[0], shownType(c[1], c[4]), c[2], length, scale, mb3(c[4]), unsigned, nullable[c[0]], c[5] != ""))
 	}
+	collation := selectAll(t, db, "SELECT TABLE_COLLATION FROM information_schema.TABLES WHERE "+where)[0][0]
+	lines = append(lines, "charset "+mb3(strings.Split(collation, "_")[0]))
 	return append(lines, serverIndexes(t, db, name, nullable, rowEnd)...)
 }
 
@@ -136,6 +138,7 @@ func trackedDefinition(table *schema.Table) (lines []string) {
 				c.Name, shownType(c.Type, c.Charset), c.Base, c.Length, c.Scale, c.Charset, c.Unsigned, c.Nullable, c.Generated))
 		}
 	}
+	lines = append(lines, "charset "+table.Charset)
 	columns := len(lines)
 	for _, index := range table.Indexes {
 		var parts []string

@@ -42,6 +42,7 @@ func (f *follower) runRandom(options sqlgen.Options, statements int) {
 	generator := must(sqlgen.New(t.Context(), f.server.DB(), options))(t)
 	defer generator.Close()
 	var faults, ddl, refusedDML, gaveUp int
+	var reported string
 	for accepted := 0; accepted < statements && faults < 25; {
 		before := f.catalog
 		step := must(generator.Step(t.Context()))(t)
@@ -55,14 +56,16 @@ func (f *follower) runRandom(options sqlgen.Options, statements int) {
 		} else if !step.DDL && step.Refusal != nil {
 			refusedDML++
 		}
-		if len(f.problems) > 0 {
+		if len(f.problems) > 0 && f.problems[0] != reported {
+			reported = f.problems[0]
 			faults++
 			t.Errorf("after %s\n%s\nbefore: %s", strings.Join(f.logged, "\n"), strings.Join(f.problems, "\n"), f.describeBefore(before))
-			f.problems, f.catalog = nil, must(baseline.Load(t.Context(), f.conn))(t)
+			f.catalog = must(baseline.Load(t.Context(), f.conn))(t)
 			for table := range f.catalog.Tables() {
 				keepImplicit(table, before.Table(table.Name))
 			}
 		}
+		f.problems = nil
 	}
 	t.Logf("%d DDL statements logged, %d left a table unknown as documented; %d table maps checked; %d DML refused", ddl, gaveUp, f.tableMaps, refusedDML)
 	if faults == 0 && (ddl < statements/5 || f.tableMaps == 0 || refusedDML > statements/10) {

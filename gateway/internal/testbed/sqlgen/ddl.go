@@ -3,6 +3,7 @@ package sqlgen
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -54,6 +55,10 @@ func (g *Generator) plainDDL(t, other *table) string {
 		return g.uncommonDDL(t, other)
 	}
 	clauses := repeated(oneOf(g, []int{1, 1, 1, 1, 2, 2, 3, 4}), func() string { return g.alterClause(t) })
+	// MySQL 8 crashes when one statement converts a table and adds a VARCHAR so long that it must become a TEXT.
+	if g.mysqlSince(80000) && strings.Contains(clauses, "CONVERT") && strings.Contains(clauses, "000)") {
+		clauses = "FORCE"
+	}
 	return words("ALTER TABLE", g.ifMariaDB("IF EXISTS"), g.tableName(t), when(g.chance(20), g.ifMariaDB("NOWAIT")), clauses)
 }
 
@@ -133,7 +138,8 @@ func (g *Generator) alterClause(t *table) string {
 		return g.tableOption()
 	case n < 83:
 		return words("CONVERT TO CHARACTER SET", g.charset())
-	case n < 85 || g.options.Everyday:
+	// MariaDB leaves the old table behind when it copies and renames one whose name needs escaping on disk.
+	case (n < 85 || g.options.Everyday) && (!g.mariadb || slices.Contains(plainTables, t.name)):
 		return words("RENAME", g.pick("", "TO", "AS"), g.newTableName())
 	}
 	return g.uncommonClause(t)
