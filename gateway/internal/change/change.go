@@ -67,6 +67,8 @@ type RowsEvent struct {
 	Event
 	TableID uint64
 	First   uint64
+	// EndsStatement marks a statement's last event. Unlike the cuts between events, a replica keeps these.
+	EndsStatement bool
 }
 
 // Routed is one part of what a plugin chain makes of a Batch.

@@ -103,7 +103,7 @@ func (f *feeder) extendUnit(t *table, rows decode.Rows, at change.Event) (int, e
 	}
 	rows.Data, rows.Bitmaps = j.keep(rows.Data[:size]), j.keep(rows.Bitmaps)
 	first := f.tables.count(t, uint64(count))
-	j.segments = append(j.segments, segment{t.decoder, rows, change.RowsEvent{Event: at, TableID: rows.TableID, First: first}})
+	j.segments = append(j.segments, segment{t.decoder, rows, change.RowsEvent{Event: at, TableID: rows.TableID, First: first, EndsStatement: rows.EndsStatement}})
 	j.weight += int64(size + count*len(t.route.Shape.Columns)*valueWeight)
 	f.row += uint64(count)
 	u.bytes += size

@@ -3,6 +3,7 @@ package canalformat
 import (
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,6 +63,7 @@ type column struct {
 	spelling spelling
 	ordinals map[string]int // of an ENUM's or SET's labels, from 0
 	zone     *time.Location
+	zero     string // the zero TIMESTAMP, with the declared fraction
 
 	code, nullCode, wideCode int
 	topBit                   uint64 // 0 unless it is an unsigned integer
@@ -102,7 +104,10 @@ func (c *column) describe(labels []string) {
 			c.topBit = integer.topBit
 		}
 	}
-	c.nullCode = c.code
+	c.nullCode, c.zero = c.code, "0000-00-00 00:00:00"
+	if scale, err := strconv.ParseUint(strings.Trim(strings.TrimPrefix(c.Type, "timestamp"), "()"), 10, 3); err == nil && scale > 0 {
+		c.zero += "." + strings.Repeat("0", int(scale))
+	}
 	if c.Kind == abi.JSON {
 		c.nullCode = sqlOther
 	} else if base == "set" {

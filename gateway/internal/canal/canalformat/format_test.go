@@ -75,6 +75,7 @@ func TestSpelling(t *testing.T) {
 		{"set('a','b')", abi.Text, "a,b", "3"},
 		{"timestamp(3)", abi.Timestamp, "2024-02-29T20:00:00.120Z", "2024-03-01 04:00:00.120"},
 		{"timestamp", abi.Timestamp, "0000-00-00T00:00:00Z", "0000-00-00 00:00:00"},
+		{"timestamp(2)", abi.Timestamp, "0000-00-00T00:00:00Z", "0000-00-00 00:00:00.00"},
 		{"json", abi.JSON, `{"a": 1}`, `{"a": 1}`},
 	} {
 		table := Table("shop", "t", abi.Column{Name: "c", Type: c.mysqlType, Kind: c.kind})
@@ -183,6 +184,14 @@ func TestEntriesFollowEventsAndAreBracketedOnce(t *testing.T) {
 	}
 	if want := "TRANSACTIONBEGIN@80x0 ROWDATA@100x2 ROWDATA@200x1 ROWDATA@200x1 TRANSACTIONEND@4x0"; strings.Join(got, " ") != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestFlatMessagesEndWithTheirStatement(t *testing.T) {
+	batch := Rows(orders, abi.Insert, []any{1, "a"}, []any{2, "b"}, []any{3, "c"})
+	batch.Events = []change.RowsEvent{{}, {First: 1, EndsStatement: true}, {First: 2, Event: change.Event{Seconds: 5}}}
+	if got := encode(t, conf.Output{Format: JSON}, batch); len(got) != 2 || got[0].Rows != 2 || flat(t, got[1])["es"] != 5000.0 {
+		t.Errorf("got %d messages, the first with %d rows", len(got), got[0].Rows)
 	}
 }
 

@@ -75,6 +75,9 @@ func (c *column) spell(buf, value []byte, documents map[string][]byte) []byte {
 	case asSet:
 		return c.appendMask(buf, value)
 	case asTimestamp:
+		if string(value) == "0000-00-00T00:00:00Z" {
+			return append(buf, c.zero...)
+		}
 		return appendTimestamp(buf, value, c.zone)
 	case asJSON:
 		return appendDocument(buf, value, documents[string(value)])

@@ -3,7 +3,9 @@ package canalformat
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 
@@ -78,7 +80,7 @@ func (t *table) Rows(out *format.Buffer, txn *change.Txn, batch *change.Routed) 
 		t.finish(out, message, start, txn)
 	}
 	for rows := *list; len(rows) > 0; {
-		count := t.fitting(rows)
+		count := t.fitting(rows, t.statementEnd(rows[0].index, batch.Events))
 		message := t.addressOf(rows[0].partition, batch.Subject)
 		message.Rows, message.First = count, rows[0].index
 		start := len(out.Bytes)
@@ -146,14 +148,24 @@ func (t *table) changed(r row, i int) bool {
 	return was != is || !bytes.Equal(before, after)
 }
 
-// fitting counts the leading rows that share a message. It reckons with the longest spelling
+// statementEnd returns the index at which a flat message that holds the given one must end: it has one time.
+func (t *table) statementEnd(index uint64, events []change.RowsEvent) uint64 {
+	for at := max(eventsUpTo(index, events), 1); t.Format == JSON && at < len(events); at++ {
+		if events[at-1].EndsStatement {
+			return events[at].First
+		}
+	}
+	return math.MaxUint64
+}
+
+// fitting counts the leading rows before end that share a message. It reckons with the longest spelling
 // of their values and with fixed allowances, so that the cut depends on the rows alone.
-func (t *table) fitting(rows []row) int {
+func (t *table) fitting(rows []row, end uint64) int {
 	size, perRow := t.layout.size()
 	for i, r := range rows {
 		size += perRow + t.longest(len(r.before)+len(r.after))
 		full := i == t.RowsPerMessage && i > 0 || t.MaxMessageBytes > 0 && size > int(t.MaxMessageBytes)
-		if i > 0 && (full || r.partition != rows[0].partition) {
+		if i > 0 && (full || r.index >= end || r.partition != rows[0].partition) {
 			return i
 		}
 	}
@@ -179,18 +191,18 @@ func (t *table) addressOf(partition int, suffix string) format.Message {
 	return message.(format.Message)
 }
 
+// eventsUpTo counts the events that begin at or before index.
+func eventsUpTo(index uint64, events []change.RowsEvent) int {
+	return sort.Search(len(events), func(at int) bool { return events[at].First > index })
+}
+
 // eventOf returns the rows event that holds the change at index, and the index at which the next begins.
 func eventOf(index uint64, batch *change.Batch, txn *change.Txn) (event change.RowsEvent, next uint64) {
-	at, found := slices.BinarySearchFunc(batch.Events, index, func(e change.RowsEvent, index uint64) int {
-		return cmp.Compare(e.First, index)
-	})
-	if found {
-		at++
-	}
+	at := eventsUpTo(index, batch.Events)
 	if at > 0 {
 		event = batch.Events[at-1]
 	}
-	event.Event, next = orTransaction(event.Event, txn), ^uint64(0)
+	event.Event, next = orTransaction(event.Event, txn), math.MaxUint64
 	if at < len(batch.Events) {
 		next = batch.Events[at].First
 	}
