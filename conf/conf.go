@@ -90,6 +90,8 @@ type Source struct {
 	User     string `koanf:"user"`
 	Password Secret `koanf:"password"`
 	TLS      TLS    `koanf:"tls"`
+	// Standby lists the host:port of servers that may take over from Address.
+	Standby []string `koanf:"standby"`
 	// ServerID is the replica id to use; 0 picks one that no other replica has.
 	ServerID uint32 `koanf:"server_id"`
 	Start    Start  `koanf:"start"`

@@ -1,7 +1,7 @@
 package canaltest
 
 import (
-	"crypto/sha1" //nolint:gosec // the protocol prescribes it
+	"crypto/sha1"
 	"crypto/subtle"
 	"encoding/binary"
 	"encoding/hex"
@@ -101,8 +101,6 @@ func (c *Client) Succeeds() {
 }
 
 // Token returns the password field of a login.
-//
-//nolint:gosec // the protocol prescribes SHA-1
 func (c *Client) Token(password string) []byte {
 	once := sha1.Sum([]byte(password))
 	twice := sha1.Sum(once[:])

@@ -39,7 +39,7 @@ type cursor struct {
 		File      string `json:"journalName"`
 		Offset    int64  `json:"position"`
 		Timestamp int64  `json:"timestamp"`
-	} `json:"postion"` //nolint:misspell // as Canal spells it
+	} `json:"postion"` // as Canal spells it
 }
 
 // clients reads a destination's subscriptions from wherever its Spring file keeps them.

@@ -1,7 +1,7 @@
 package tcp
 
 import (
-	"crypto/sha1" //nolint:gosec // the protocol prescribes it
+	"crypto/sha1"
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
@@ -67,6 +67,6 @@ func (l login) accepts(user, token string, seeds []byte) bool {
 }
 
 func digest(data []byte) []byte {
-	sum := sha1.Sum(data) //nolint:gosec // the protocol prescribes it
+	sum := sha1.Sum(data)
 	return sum[:]
 }
