@@ -80,7 +80,7 @@ func (f *follower) catchUp() {
 func (f *follower) follow(raw []byte) {
 	switch event := must(binlog.Parse(raw, true))(f.t); event.Type {
 	case replication.QUERY_EVENT:
-		f.apply(must(binlog.ParseQuery(&event))(f.t), binary.LittleEndian.Uint16(raw[17:]))
+		f.apply(must(binlog.ParseQuery(&event))(f.t), binary.LittleEndian.Uint16(raw[17:]), binary.LittleEndian.Uint16(event.Body[9:]))
 	case replication.MARIADB_GTID_EVENT:
 		const flagsOffset, standalone = 12, 1
 		f.inTransaction = event.Body[flagsOffset]&standalone == 0
@@ -99,10 +99,10 @@ func (f *follower) follow(raw []byte) {
 	}
 }
 
-func (f *follower) apply(query binlog.Query, flags uint16) {
+func (f *follower) apply(query binlog.Query, flags, errorCode uint16) {
 	session := query.Session()
 	statement := schema.Statement{
-		SQL: string(query.SQL), DefaultSchema: string(query.Schema), SQLMode: session.SQLMode, ThreadSpecific: flags&4 != 0, ErrorCode: query.ErrorCode,
+		SQL: string(query.SQL), DefaultSchema: string(query.Schema), SQLMode: session.SQLMode, ThreadSpecific: flags&4 != 0, ErrorCode: errorCode,
 		ServerCharset: f.collations[session.ServerCollation], ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults,
 	}
 	statement.ServerWritten = f.inTransaction
@@ -117,7 +117,7 @@ func (f *follower) apply(query binlog.Query, flags uint16) {
 	var result schema.Result
 	if f.catalog, result = f.catalog.Apply(statement); !bytes.Equal(query.SQL, []byte("BEGIN")) && !bytes.Equal(query.SQL, []byte("COMMIT")) {
 		f.logged = append(f.logged, fmt.Sprintf("[%s; %s; flags %x; error %d] %s", query.Schema,
-			schema.SQLModeNames(f.catalog.Server(), session.SQLMode), flags, query.ErrorCode, statement.SQL))
+			schema.SQLModeNames(f.catalog.Server(), session.SQLMode), flags, errorCode, statement.SQL))
 	}
 	for _, change := range result.Changes {
 		f.changed = append(f.changed, change.Name)
