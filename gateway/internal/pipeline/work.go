@@ -120,10 +120,8 @@ func process(ctx context.Context, b *plugin.Binding, txn *change.Txn, input []ch
 	if b.Idle() {
 		return input, nil
 	}
-	for i := range input {
-		if err := b.Process(ctx, txn, &input[i], result); err != nil {
-			return nil, plan.Blame(ctx, err)
-		}
+	if err := b.ProcessParts(ctx, txn, input, result); err != nil {
+		return nil, plan.Blame(ctx, err)
 	}
 	return result.Routed, nil
 }

@@ -44,7 +44,7 @@ func (p *Plan) Bind(ctx context.Context, table *schema.Table) (*Route, error) {
 		if !o.Wants(table.Name) {
 			continue
 		}
-		binding, err := o.Chain.Bind(ctx, r.Shared.Output())
+		binding, err := o.Chain.BindAfter(ctx, r.Shared)
 		if err != nil {
 			return nil, fmt.Errorf("output %s: %w", o.Prefix, err)
 		}
