@@ -56,7 +56,9 @@ func (b *builder) chooseCharset(databaseCharset string) error {
 		if b.forcedCharset = b.convert.resolve("", databaseCharset); b.forcedCharset == "" {
 			return errors.New("it converts to its database's character set, which was not known")
 		}
-		inherited = b.forcedCharset
+		if !b.options.charset.pinned {
+			inherited = b.forcedCharset
+		}
 	}
 	b.table.Charset = b.options.charset.resolve(inherited, databaseCharset)
 	return b.options.charset.err

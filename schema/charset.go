@@ -37,7 +37,9 @@ func (s *session) canonicalCharset(name string) string {
 // charsetChoice gathers the CHARACTER SET and COLLATE clauses of a column, table or database.
 type charsetChoice struct {
 	charset string
-	err     error
+	// pinned is set by a collation that names no character set, which keeps the present one.
+	pinned bool
+	err    error
 }
 
 func (c *charsetChoice) accept(r *reader) bool {
@@ -68,7 +70,7 @@ func (c *charsetChoice) collate(s *session, collation string) {
 	case name == defaultCharset && !s.MariaDB:
 		c.charset = defaultCharset
 	case name == defaultCharset, strings.HasPrefix(name, "uca"):
-		// These fit whichever character set applies.
+		c.pinned = true
 	default:
 		c.err = fmt.Errorf("unknown collation %.64q", collation)
 	}

@@ -55,7 +55,10 @@ func (b *builder) keptIndexes() ([]Index, error) {
 			index.Name, index.Implicit = b.renamedIndexes[i].to, false
 		}
 		index.Hash = index.Hash && b.old.inMemory()
-		if index.Parts = b.keptParts(index.Parts); len(index.Parts) > 0 {
+		parts := b.keptParts(index.Parts)
+		// An index WITHOUT OVERLAPS goes with its last ordinary column.
+		onlyPeriod := index.Unique && len(b.old.Period) == len(parts) && len(parts) < len(index.Parts)
+		if index.Parts = parts; len(parts) > 0 && !onlyPeriod {
 			indexes = append(indexes, index)
 		}
 	}

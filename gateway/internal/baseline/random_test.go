@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/sqlgen"
 	"github.com/sluice-cdc/sluice/schema"
@@ -24,8 +23,15 @@ func TestRandomDDLIsTrackedAsTheServerHasIt(t *testing.T) {
 	statements, seed := setting(t, "SLUICE_TEST_STATEMENTS", "400"), uint64(setting(t, "SLUICE_TEST_SEED", "1"))
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {
-			f := newFollower(t, mysqld.Options{Version: version, NoGTID: version == "5.7"})
-			f.runRandom(sqlgen.Options{Seed: seed, DDLPercent: 50}, statements)
+			options := sqlgen.Options{Seed: seed, DDLPercent: 50}
+			for left := statements; left > 0; options.Seed++ {
+				// MySQL 5.7 refuses CREATE TABLE ... SELECT when it keeps GTIDs.
+				f := newFollower(t, mysqld.Options{Version: version, NoGTID: version == "5.7"})
+				left -= f.runRandom(options, left)
+				if err := f.server.Close(); err != nil {
+					t.Fatal(err)
+				}
+			}
 		})
 	}
 }
@@ -35,62 +41,57 @@ func TestRandomDDLWithLowerCaseTableNames(t *testing.T) {
 	f.runRandom(sqlgen.Options{Seed: 2, DDLPercent: 85}, 150)
 }
 
-// runRandom goes on until the server has accepted so many statements. After a fault it takes a new baseline.
-func (f *follower) runRandom(options sqlgen.Options, statements int) {
+// runRandom stops at the first fault, or when the server has accepted so many statements or has crashed,
+// as random DDL can make it do. It returns the number accepted.
+func (f *follower) runRandom(options sqlgen.Options, statements int) (accepted int) {
 	t := f.t
 	f.baselineEvery = 4
 	generator := must(sqlgen.New(t.Context(), f.server.DB(), options))(t)
 	defer generator.Close()
-	var faults, ddl, refusedDML, gaveUp int
-	var reported string
-	for accepted := 0; accepted < statements && faults < 25; {
+	var ddl, refusedDML, garbled int
+	for accepted < statements {
 		before := f.catalog
-		step := must(generator.Step(t.Context()))(t)
+		step, err := generator.Step(t.Context())
+		if err != nil {
+			if accepted == 0 || f.server.DB().Ping() == nil {
+				t.Fatal(err)
+			}
+			t.Logf("the server crashed: %v", err)
+			return accepted
+		}
 		if step.Refusal == nil {
 			accepted++
+		} else if !step.DDL {
+			refusedDML++
 		}
 		if f.catchUp(); step.DDL && len(f.logged) > 0 {
 			ddl++
-			gaveUp += f.resyncForeseen(before)
+			garbled += f.replaceGarbled()
 			f.compareAfter(before, generator.Databases())
-		} else if !step.DDL && step.Refusal != nil {
-			refusedDML++
 		}
-		if len(f.problems) > 0 && f.problems[0] != reported {
-			reported = f.problems[0]
-			faults++
-			t.Errorf("after %s\n%s\nbefore: %s", strings.Join(f.logged, "\n"), strings.Join(f.problems, "\n"), f.describeBefore(before))
-			f.catalog = must(baseline.Load(t.Context(), f.conn))(t)
-			for table := range f.catalog.Tables() {
-				keepImplicit(table, before.Table(table.Name))
-			}
+		if len(f.problems) > 0 {
+			t.Errorf("seed %d, after %s\n%s\nbefore: %s", options.Seed, strings.Join(f.logged, "\n"), strings.Join(f.problems, "\n"), f.describeBefore(before))
+			return accepted
 		}
-		f.problems = nil
 	}
-	t.Logf("%d DDL statements logged, %d left a table unknown as documented; %d table maps checked; %d DML refused", ddl, gaveUp, f.tableMaps, refusedDML)
-	if faults == 0 && (ddl < statements/5 || f.tableMaps == 0 || refusedDML > statements/10) {
+	t.Logf("%d DDL statements logged, %d garbled labels; %d table maps checked; %d DML refused", ddl, garbled, f.tableMaps, refusedDML)
+	if statements > 100 && (ddl < statements/5 || f.tableMaps == 0 || refusedDML > statements/10) {
 		t.Error("too few statements were valid for the run to mean much")
 	}
+	return accepted
 }
 
-// resyncForeseen mends the tables that became unknown for a reason that docs/schema.md lists.
-func (f *follower) resyncForeseen(before *schema.Catalog) (count int) {
+// replaceGarbled replaces the tables that became unknown through their labels, as docs/schema.md foresees.
+func (f *follower) replaceGarbled() (count int) {
 	for table := range f.catalog.Tables() {
 		if strings.Contains(table.Unknown, "label") {
 			count++
-			loaded := must(baseline.LoadTable(f.t.Context(), f.conn, f.catalog, table.Name))(f.t)
-			keepImplicit(loaded, before.Table(table.Name))
-			f.catalog = f.catalog.With([]schema.Change{{Name: table.Name, Table: loaded}})
+			name := backquote(table.Schema) + "." + backquote(table.Table)
+			f.server.Exec(f.t, "DROP TABLE "+name+"; CREATE TABLE "+name+" (id INT)")
+			f.catchUp()
 		}
 	}
 	return count
-}
-
-// keepImplicit restores what no server shows: which indexes were made for a foreign key.
-func keepImplicit(loaded, old *schema.Table) {
-	for i, index := range loaded.Indexes {
-		loaded.Indexes[i].Implicit = old != nil && slices.ContainsFunc(old.Indexes, func(o schema.Index) bool { return o.Implicit && o.Name == index.Name })
-	}
 }
 
 func (f *follower) compareAfter(before *schema.Catalog, databases []string) {
