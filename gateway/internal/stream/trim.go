@@ -118,21 +118,19 @@ func (w *Writer) keepTrimmed(ctx context.Context) error {
 func (w *Writer) trim(ctx context.Context) (holder string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
 	defer cancel()
-	w.mu.Lock()
-	limits, crowded, written := w.options.Limits, w.crowded(), w.written
-	w.mu.Unlock()
+	excess, limits, err := w.excess(ctx)
+	if err != nil {
+		return "", err
+	}
 	info, err := w.log.stream.Info(ctx)
 	if err != nil {
 		return "", err
 	}
 	state, expiry := info.State, time.Now().Add(-limits.MaxAge)
-	if !crowded && (limits.MaxAge == 0 || state.FirstTime.After(expiry)) {
+	if excess == 0 && (limits.MaxAge == 0 || state.FirstTime.After(expiry)) {
 		return "", nil
 	}
-	// The first checkpoint that stays is the one after the last that the limits need gone.
-	_, keep, err := w.log.search(ctx, state, func(c record) bool {
-		return crowded && c.Written < written-int64(limits.MaxBytes)/100*trimToPercent
-	})
+	keep, err := w.log.checkpointPast(ctx, state, excess)
 	if err != nil {
 		return "", err
 	}
@@ -159,6 +157,33 @@ func (w *Writer) trim(ctx context.Context) (holder string, err error) {
 		}
 	}
 	return holder, w.remeasure(ctx)
+}
+
+// excess returns how many bytes are to be freed. It measures first, since an operator may have freed some.
+func (w *Writer) excess(ctx context.Context) (excess int64, limits conf.Stream, err error) {
+	w.mu.Lock()
+	crowded := w.crowded()
+	w.mu.Unlock()
+	if crowded {
+		err = w.remeasure(ctx)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.crowded() {
+		excess = w.stored - int64(w.options.Limits.MaxBytes)/100*trimToPercent
+	}
+	return excess, w.options.Limits, err
+}
+
+// checkpointPast returns the first checkpoint with at least so many bytes before it, or 0. It counts from
+// the oldest, so that bytes which no checkpoint knows of, as after a crash, cannot keep the stream full.
+func (l log) checkpointPast(ctx context.Context, state jetstream.StreamState, bytes int64) (uint64, error) {
+	oldest, err := l.checkpointFrom(ctx, max(state.FirstSeq, 1))
+	if err != nil {
+		return 0, err
+	}
+	_, next, err := l.search(ctx, state, func(c record) bool { return c.Written < oldest.Written+bytes })
+	return next, err
 }
 
 // search returns the sequences of the last checkpoint that passes a test and of the one after it,

@@ -93,8 +93,11 @@ func (w *Writer) keepCheckpointed(ctx context.Context) error {
 	for {
 		select {
 		case <-w.wake:
-			due = time.After(checkpointDelay)
+			if due == nil { // or else frequent wakes would put it off for ever
+				due = time.After(checkpointDelay)
+			}
 		case <-due:
+			due = nil
 			_ = w.Sync() // a failure is seen below
 		case <-w.failure.Done():
 			return w.failed(nil)
