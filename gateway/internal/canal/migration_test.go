@@ -78,7 +78,8 @@ func TestAShopMovesOver(t *testing.T) {
 	source.Exec(t, `CREATE DATABASE shop; USE shop; CREATE TABLE book (id INT PRIMARY KEY, secret INT, title TEXT); CREATE TABLE tmp1 (id INT);
 		INSERT INTO book VALUES (1, 0, 'read')`)
 	cursor := lastEvent(t, source, "Xid")
-	source.Exec(t, "USE shop; INSERT INTO book VALUES (2, 0, 'waiting'); INSERT INTO tmp1 VALUES (1); ALTER TABLE tmp1 ADD b INT; DELETE FROM book WHERE id = 1")
+	source.Exec(t, "USE shop; INSERT INTO book VALUES (2, 0, 'waiting'); INSERT INTO tmp1 VALUES (1); ALTER TABLE tmp1 ADD b INT;"+
+		"CREATE TABLE fresh (id INT); DELETE FROM book WHERE id = 1")
 
 	t.Run("over TCP", func(t *testing.T) {
 		zooKeeper, observer := ZooKeeper(t)

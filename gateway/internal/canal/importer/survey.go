@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	connectTimeout = 3 * time.Second
+	connectTimeout = 5 * time.Second
 	maxListed      = 20
 )
 
@@ -39,20 +39,27 @@ func (im *importer) survey(ctx context.Context, from conf.Source, tables conf.Ta
 		" or set source.schema_file to the tables' CREATE statements as they were at the start"
 }
 
-// changedSince lists the captured tables that DDL has touched since the start, each with the first such place.
+// changedSince lists the captured tables that DDL has changed since the start, each with the first such place.
 func changedSince(ctx context.Context, from conf.Source, tables conf.Tables) (changed []string, err error) {
 	captured, err := tables.Matcher()
 	if err != nil {
 		return nil, err
 	}
-	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	opened, err := source.Open(connecting, from)
-	if err != nil {
+	from.ServerID = 0 // Canal may still be running, and the server would drop it for a reader with its id
+	unanswered := time.AfterFunc(connectTimeout, cancel)
+	opened, err := source.Open(ctx, from)
+	if !unanswered.Stop() {
+		return nil, fmt.Errorf("no answer in %s", connectTimeout)
+	} else if err != nil {
 		return nil, err
 	}
 	defer opened.Close()
 	position, err := source.Locate(ctx, opened, from.Start)
+	if err == nil {
+		err = source.Verify(opened, position)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -60,15 +67,22 @@ func changedSince(ctx context.Context, from conf.Source, tables conf.Tables) (ch
 	if err != nil {
 		return nil, err
 	}
-	var seen []schema.Name
+	seen := map[schema.Name]bool{}
 	err = source.Statements(ctx, opened, position, end, func(txn *change.Txn, _ *binlog.Position, query *binlog.Query) error {
 		statement := schema.Statement{SQL: string(query.SQL), DefaultSchema: string(query.Schema), SQLMode: query.Session().SQLMode}
 		for _, name := range schema.Touched(opened.Info().Server, statement) {
-			if name.Table != "" && captured.Match(name.Schema, name.Table) && !slices.Contains(seen, name) {
-				seen, changed = append(seen, name), append(changed, fmt.Sprintf("%s at %s:%d", name, txn.File, txn.Offset))
+			if name.Table != "" && !seen[name] && captured.Match(name.Schema, name.Table) && !creates(opened.Info().Server, statement) {
+				changed = append(changed, fmt.Sprintf("%s at %s:%d", name, txn.File, txn.Offset))
 			}
+			seen[name] = true
 		}
 		return nil
 	})
 	return changed, err
+}
+
+// creates reports whether a statement makes a table, which then has no earlier rows.
+func creates(server schema.Server, statement schema.Statement) bool {
+	_, result := schema.NewCatalog(server).Apply(statement)
+	return slices.ContainsFunc(result.Changes, func(c schema.Change) bool { return c.Kind == schema.Create })
 }
