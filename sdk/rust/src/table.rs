@@ -1,0 +1,229 @@
+use crate::wire::{Reader, Writer};
+use crate::{Batch, Change, Kind, Name, Result, Value};
+
+const PROCESS: u8 = 1;
+const SHAPE: u8 = 2;
+const EXPOSES: u8 = 4;
+
+/// A column's name and type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition {
+    /// The column's name.
+    pub name: String,
+    /// As MySQL spells it, such as `varchar(40)`.
+    pub sql_type: String,
+    /// The family of `sql_type`.
+    pub kind: Kind,
+    /// Whether it may be NULL.
+    pub nullable: bool,
+}
+
+impl Definition {
+    /// Describes a column that is not nullable.
+    pub fn new(name: &str, sql_type: &str, kind: Kind) -> Self {
+        Self { name: name.into(), sql_type: sql_type.into(), kind, nullable: false }
+    }
+
+    /// Lets the column be NULL.
+    pub fn nullable(self) -> Self {
+        Self { nullable: true, ..self }
+    }
+}
+
+/// A handle for reading and setting a column in the rows of the [`Table`] that gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Column(pub(crate) usize);
+
+enum Source {
+    Carried,
+    Replaced,
+    Added(Value<'static>),
+}
+
+pub(crate) struct Slot {
+    pub arrived: Definition,
+    pub published: Definition,
+    source: Source,
+    /// Its place in the rows sent, if it was asked for.
+    pub read: Option<usize>,
+    /// Its place in the output, unless it was dropped.
+    pub out: Option<usize>,
+}
+
+impl Slot {
+    fn new(definition: Definition, source: Source) -> Self {
+        Self { arrived: definition.clone(), published: definition, source, read: None, out: Some(0) }
+    }
+}
+
+type Handler = Box<dyn FnMut(&Batch) -> Result>;
+
+/// One version of a table, as earlier plugins left it.
+///
+/// Its methods find columns in any letter case, by the names that they had when `bind` began.
+pub struct Table {
+    name: Name,
+    origin: Name,
+    pub(crate) slots: Vec<Slot>,
+    key: Vec<usize>,
+    pub(crate) reads: Vec<usize>,
+    flags: u8,
+    pub(crate) handler: Option<Handler>,
+}
+
+impl Table {
+    pub(crate) fn read(r: &mut Reader) -> Self {
+        let (origin, name) = (r.name(), r.name());
+        let slots = r.list(|r| Slot::new(r.column(), Source::Carried));
+        Self { name, origin, slots, key: r.list(Reader::u32), reads: Vec::new(), flags: 0, handler: None }
+    }
+
+    /// The table's name.
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
+    /// The table's name at the source.
+    pub fn origin(&self) -> &Name {
+        &self.origin
+    }
+
+    /// Lists the columns without asking for their values.
+    pub fn definitions(&self) -> Vec<Definition> {
+        self.slots.iter().map(|slot| slot.arrived.clone()).collect()
+    }
+
+    /// Names the columns of the key, if there is one.
+    pub fn key(&self) -> Vec<String> {
+        self.key.iter().map(|&index| self.slots[index].arrived.name.clone()).collect()
+    }
+
+    /// Asks for a column's values, if the table has it. Only columns asked for are sent to the plugin.
+    pub fn column(&mut self, name: &str) -> Option<Column> {
+        self.require(name).ok()
+    }
+
+    /// Asks for the values of a column that must exist.
+    pub fn require(&mut self, name: &str) -> Result<Column> {
+        let index = self.find(name)?;
+        let slot = &mut self.slots[index];
+        if slot.read.is_none() && !matches!(slot.source, Source::Added(_)) {
+            slot.read = Some(self.reads.len());
+            self.reads.push(index);
+        }
+        Ok(Column(index))
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        let found = self.slots.iter().position(|slot| same_name(&slot.arrived.name, name));
+        found.ok_or_else(|| format!("there is no column {name}").into())
+    }
+
+    /// Asks for the table's changes. An error fails that change alone, as `on_error` says.
+    pub fn on_change(&mut self, mut handle: impl FnMut(&Change) -> Result + 'static) {
+        self.on_batch(move |batch| {
+            for change in batch.changes() {
+                if let Err(error) = handle(&change) {
+                    change.fail(error);
+                }
+            }
+            Ok(())
+        });
+    }
+
+    /// Asks for the changes a batch at a time, so that one [`lookup`](crate::lookup) can serve them all.
+    /// After an error Sluice gives them again one by one, to find those at fault.
+    pub fn on_batch(&mut self, handle: impl FnMut(&Batch) -> Result + 'static) {
+        self.flags |= PROCESS;
+        self.handler = Some(Box::new(handle));
+    }
+
+    /// Declares that the values read go into subjects or emitted messages, where no later plugin
+    /// can hide them. Sluice then refuses a chain that masks them afterwards.
+    pub fn exposes(&mut self) {
+        self.flags |= EXPOSES;
+    }
+
+    fn reshape(&mut self, name: &str) -> Result<&mut Slot> {
+        let index = self.find(name)?;
+        self.flags |= SHAPE;
+        Ok(&mut self.slots[index])
+    }
+
+    /// Leaves a column out. Removing part of the key leaves the table with none.
+    pub fn remove(&mut self, name: &str) -> Result {
+        self.reshape(name)?.out = None;
+        Ok(())
+    }
+
+    /// Publishes a column under another name.
+    pub fn rename(&mut self, name: &str, to: &str) -> Result {
+        self.reshape(name)?.published.name = to.into();
+        Ok(())
+    }
+
+    /// Publishes a column as another type. NULL stays NULL, and a change fails unless every other
+    /// value is set, so an original value cannot slip through.
+    pub fn replace(&mut self, with: Definition) -> Result<Column> {
+        let slot = self.reshape(&with.name)?;
+        if let Source::Carried = slot.source {
+            slot.source = Source::Replaced;
+        }
+        slot.published.sql_type = with.sql_type;
+        slot.published.kind = with.kind;
+        slot.published.nullable |= with.nullable;
+        self.require(&with.name)
+    }
+
+    /// Appends a column, which holds `initial` wherever it is not set.
+    pub fn add<'v>(&mut self, column: Definition, initial: impl Into<Value<'v>>) -> Column {
+        self.flags |= SHAPE;
+        self.slots.push(Slot::new(column, Source::Added(initial.into().into_owned())));
+        Column(self.slots.len() - 1)
+    }
+
+    /// Makes these columns the key.
+    pub fn set_key(&mut self, names: &[impl AsRef<str>]) -> Result {
+        self.key = names.iter().map(|name| self.find(name.as_ref())).collect::<Result<_>>()?;
+        self.flags |= SHAPE;
+        Ok(())
+    }
+
+    pub(crate) fn write_plan(&mut self, w: &mut Writer, name: &Name) -> Result {
+        if *name != self.name {
+            self.flags |= SHAPE;
+        }
+        let mut kept = 0;
+        for out in self.slots.iter_mut().filter_map(|slot| slot.out.as_mut()) {
+            *out = kept;
+            kept += 1;
+        }
+        w.u8(self.flags).indexes(&self.reads);
+        if self.flags & SHAPE == 0 {
+            return Ok(());
+        }
+        w.name(name).u32(kept);
+        for (index, slot) in self.slots.iter().enumerate().filter(|(_, slot)| slot.out.is_some()) {
+            w.column(&slot.published);
+            match &slot.source {
+                Source::Carried => w.u8(0).u32(index),
+                Source::Replaced => w.u8(1).u32(index),
+                Source::Added(initial) if initial.fits(slot.published.kind) => w.u8(2).value(initial),
+                Source::Added(_) => return Err(slot.misfit().into()),
+            };
+        }
+        let key: Option<Vec<_>> = self.key.iter().map(|&index| self.slots[index].out).collect();
+        w.indexes(&key.unwrap_or_default());
+        Ok(())
+    }
+}
+
+impl Slot {
+    pub fn misfit(&self) -> String {
+        format!("column {} is {}, and was set to another kind of value", self.arrived.name, self.published.sql_type)
+    }
+}
+
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
