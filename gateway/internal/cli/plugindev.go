@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/plugindev"
+)
+
+func newPluginNew() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "new NAME",
+		Short:   "Make a folder with an example plugin, its test and a copy of the SDK",
+		Example: "  sluice plugin new tidy --lang rust",
+		Args:    cobra.ExactArgs(1),
+	}
+	language := cmd.Flags().String("lang", "go", "the `language`: go or rust")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := plugindev.Create(args[0], *language); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "made %[1]s. Next:\n  sluice plugin build %[1]s\n  sluice plugin test %[1]s\n", args[0])
+		return nil
+	}
+	return cmd
+}
+
+func newPluginBuild() *cobra.Command {
+	return &cobra.Command{
+		Use:   "build [DIR]",
+		Short: "Compile a plugin to DIR/NAME.wasm, where NAME is the folder's name",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			module, err := plugindev.Build(cmd.Context(), pluginDir(args), cmd.ErrOrStderr())
+			if err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), "built", module)
+			}
+			return err
+		},
+	}
+}
+
+func newPluginTest() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "test [DIR]",
+		Short: "Run a built plugin on files of changes, and compare with the expected output",
+		Long: `Run DIR/NAME.wasm, as a gateway would, on each case in DIR/testdata:
+
+  CASE.jsonl      changes, as ` + "`sluice tail --json`" + ` prints them
+  CASE.expected   what the plugin should make of them; --update writes it
+  CASE.yaml       with, limits, types and lookups; settings.yaml serves the cases that have none`,
+	}
+	update := cmd.Flags().Bool("update", false, "write each case's output to its .expected file")
+	return withSuite(cmd, func(suite *plugindev.Suite) error {
+		if *update {
+			return suite.Update(cmd.Context())
+		}
+		return suite.Test(cmd.Context())
+	})
+}
+
+func newPluginBench() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench [DIR]",
+		Short: "Print a built plugin's cost per row",
+		Long: `Run the rows of each case in DIR/testdata through one copy of DIR/NAME.wasm, repeated to 500 a batch.
+The cost includes handing the rows over and applying the edits. An update counts as one row.`,
+	}
+	duration := cmd.Flags().Duration("time", time.Second, "how long to run each case")
+	return withSuite(cmd, func(suite *plugindev.Suite) error { return suite.Bench(cmd.Context(), *duration) })
+}
+
+func withSuite(cmd *cobra.Command, run func(*plugindev.Suite) error) *cobra.Command {
+	cases := cmd.Flags().String("cases", "", "read the cases from this `folder` (default DIR/testdata)")
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		suite, err := plugindev.Open(pluginDir(args), *cases, cmd.OutOrStdout())
+		if err != nil {
+			return err
+		}
+		return errors.Join(run(suite), suite.Close())
+	}
+	return cmd
+}
+
+func pluginDir(args []string) string {
+	if len(args) == 0 {
+		return "."
+	}
+	return args[0]
+}

@@ -1,0 +1,92 @@
+package plugindev
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+)
+
+// Test compares what the plugin makes of each case with the case's .expected file.
+func (s *Suite) Test(ctx context.Context) error { return s.each(ctx, compare) }
+
+// Update writes what the plugin makes of each case to the case's .expected file.
+func (s *Suite) Update(ctx context.Context) error { return s.each(ctx, update) }
+
+func (s *Suite) each(ctx context.Context, judge func(expected string, got []byte) (verdict string, err error)) error {
+	failed := 0
+	for _, path := range s.cases {
+		var verdict string
+		got, err := s.run(ctx, path)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err == nil {
+			verdict, err = judge(sibling(path, ".expected"), got)
+		}
+		if err != nil {
+			failed++
+			verdict, path = "FAIL", path+"\n    "+strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n    ")
+		}
+		fmt.Fprintf(s.out, "%-8s%s\n", verdict, path)
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %d cases failed", failed, len(s.cases))
+	}
+	return nil
+}
+
+func (s *Suite) run(ctx context.Context, path string) ([]byte, error) {
+	counted := counters{}
+	steps, err := s.load(ctx, path, plugin.Env{Log: logTo(s.out), Count: func(_, name string, n uint64) { counted[name] += n }})
+	if err != nil {
+		return nil, err
+	}
+	outcomes, err := play(ctx, s.chain, steps)
+	if err != nil {
+		return nil, err
+	}
+	if len(counted) > 0 {
+		outcomes = append(outcomes, outcome{Op: "count", Counters: counted})
+	}
+	return render(outcomes)
+}
+
+// readExpected passes over blank lines and the spaces around a line.
+func readExpected(path string) (want []byte, err error) {
+	text, err := readText(path)
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			want = append(append(want, line...), '\n')
+		}
+	}
+	return want, err
+}
+
+func compare(expected string, got []byte) (string, error) {
+	want, err := readExpected(expected)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("there is no %s: write it with --update", expected)
+	case err != nil:
+		return "", err
+	case !bytes.Equal(want, got):
+		_, changes, _ := bytes.Cut(diff.Diff(expected, want, "the plugin's output", got), []byte("\n"))
+		return "", fmt.Errorf("%sIf the output is right, accept it with --update.", changes)
+	}
+	return "ok", nil
+}
+
+func update(expected string, got []byte) (string, error) {
+	if want, err := readExpected(expected); err == nil && bytes.Equal(want, got) {
+		return "ok", nil
+	}
+	return "updated", os.WriteFile(expected, got, 0o666)
+}

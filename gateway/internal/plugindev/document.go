@@ -1,0 +1,147 @@
+package plugindev
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+const maxFileSize = 64 << 20
+
+var rowOps = map[string]abi.Op{"insert": abi.Insert, "update": abi.Update, "delete": abi.Delete, "snapshot": abi.Snapshot}
+
+// document is a message of the json format. Only op, the name and the rows are required.
+type document struct {
+	line int
+
+	Op string
+	schema.Name
+	Origin  schema.Name
+	Key     []string
+	Version int
+	TS      time.Time
+	Source  struct{ Name string }
+	Txn     struct{ ID string }
+	SQL     string
+	Rows    []struct{ Before, After *object }
+	Phase   string
+
+	Kind        string
+	RenamedFrom schema.Name `json:"renamed_from"`
+	Columns     []column
+}
+
+type column struct {
+	Name, Type string
+	Nullable   bool
+}
+
+func (d *document) txn() *change.Txn {
+	return &change.Txn{Source: cmp.Or(d.Source.Name, "test"), ID: cmp.Or(d.Txn.ID, "test:1"), Time: cmp.Or(d.TS, time.Unix(0, 0))}
+}
+
+// images lists the rows of a document in the order of a batch.
+func (d *document) images() (images []object) {
+	for _, row := range d.Rows {
+		for _, image := range []*object{row.Before, row.After} {
+			if image != nil {
+				images = append(images, *image)
+			}
+		}
+	}
+	return images
+}
+
+func (d *document) check() error {
+	op := rowOps[d.Op]
+	switch {
+	case op == 0 && d.Op != "ddl" && d.Op != change.Statement:
+		return fmt.Errorf("op is %.32q: use insert, update, delete, snapshot, ddl or statement", d.Op)
+	case d.Op == "ddl" && d.Kind == "":
+		return errors.New("a ddl message needs kind: create, alter, rename, truncate or drop")
+	case op == 0:
+		return nil
+	case d.Schema == "" || d.Table == "":
+		return errors.New("a change needs schema and table")
+	case len(d.Rows) == 0 && d.Phase == "":
+		return errors.New(`a change needs rows, such as [{"after":{"id":1}}]`)
+	}
+	for _, row := range d.Rows {
+		if (row.Before != nil) != op.Has(abi.Before) || (row.After != nil) != op.Has(abi.After) {
+			images := map[abi.Op]string{abi.Update: "before and after", abi.Delete: "before alone"}[op]
+			return fmt.Errorf("each row of this %s needs %s", op, cmp.Or(images, "after alone"))
+		}
+	}
+	return nil
+}
+
+// readDocuments reads messages one after another, each on one line or on several.
+func readDocuments(text []byte) (documents []*document, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for line, counted := 1, 0; ; {
+		start := len(text) - len(bytes.TrimLeft(text[decoder.InputOffset():], " \t\n"))
+		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
+		d := &document{line: line}
+		err := decoder.Decode(d)
+		if err == io.EOF {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: expected a message as `sluice tail --json` prints it: %w", line, err)
+		}
+		if err := d.check(); err != nil {
+			return nil, fmt.Errorf("line %d: %w", line, err)
+		}
+		documents = append(documents, d)
+	}
+}
+
+// readText reads a file as an editor may have saved it.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s is over the limit of 64 MiB: split it", path)
+	}
+	return bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\uFEFF")), []byte("\r\n"), []byte("\n")), err
+}
+
+// object is a JSON object that keeps the order of its members.
+type object []member
+
+type member struct {
+	name  string
+	value json.RawMessage
+}
+
+func (o *object) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if opening, _ := decoder.Token(); opening != json.Delim('{') {
+		return errors.New("a row must be an object")
+	}
+	for decoder.More() {
+		name, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		m := member{name: fmt.Sprint(name)}
+		if err := decoder.Decode(&m.value); err != nil {
+			return err
+		}
+		*o = append(*o, m)
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package plugindev
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
+)
+
+// settings is the YAML file beside a case.
+type settings struct {
+	With, Limits yaml.Node
+	Types        map[string]string
+	Lookups      map[string]lookup
+
+	plugin conf.Plugin
+}
+
+// lookup stands in for a declared query.
+type lookup struct {
+	// Columns are such as "name varchar(40)".
+	Columns []string
+	// Rows maps a key's parameters, joined by commas, to its rows.
+	Rows map[string][][]any
+}
+
+// readSettings reads the first of the files that exists.
+func readSettings(paths ...string) (*settings, error) {
+	for _, path := range paths {
+		text, err := readText(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		s, err := parseSettings(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return s, nil
+	}
+	return parseSettings(nil)
+}
+
+func parseSettings(text []byte) (*settings, error) {
+	s := new(settings)
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(s); err != nil && err != io.EOF {
+		return nil, fmt.Errorf("%w\nthe keys are with, limits, types and lookups", err)
+	}
+	// They are read as part of an instance, to get its syntax and its defaults.
+	definition, err := yaml.Marshal(map[string]any{
+		"source":  map[string]string{"url": "mysql://unused@localhost"},
+		"plugins": []map[string]any{{"use": "store:tested", "on_error": "skip", "with": &s.With, "limits": &s.Limits}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	instance, err := new(conf.Config).ParseInstance("test", definition)
+	if err != nil {
+		if _, reason, found := strings.Cut(err.Error(), "plugins[0]."); found {
+			return nil, errors.New(reason)
+		}
+		return nil, err
+	}
+	s.plugin = instance.Plugins[0]
+	return s, nil
+}
+
+func (s *settings) lookup(_ context.Context, name string, keys [][]plugin.Value) (result plugin.LookupResult, err error) {
+	l, declared := s.Lookups[name]
+	if !declared {
+		return result, fmt.Errorf("%w: give its columns and rows under lookups in the case's .yaml file", plugin.ErrBadLookup)
+	}
+	for _, text := range l.Columns {
+		name, sqlType, _ := strings.Cut(strings.TrimSpace(text), " ")
+		described, err := column{Name: name, Type: strings.TrimSpace(sqlType), Nullable: true}.describe()
+		if err != nil {
+			return result, err
+		}
+		result.Columns = append(result.Columns, described)
+	}
+	result.Rows = make([][]abi.Row, len(keys))
+	for k, key := range keys {
+		if slices.ContainsFunc(key, func(v plugin.Value) bool { return v.Null }) {
+			continue // as in SQL, NULL equals nothing
+		}
+		for _, values := range l.Rows[spellKey(key)] {
+			row, err := lookupRow(result.Columns, values)
+			if err != nil {
+				return result, err
+			}
+			result.Rows[k] = append(result.Rows[k], row)
+		}
+	}
+	return result, nil
+}
+
+func spellKey(key []plugin.Value) string {
+	parameters := make([]string, len(key))
+	for i, v := range key {
+		parameters[i] = sdk.Value{Kind: v.Kind, Data: v.Data}.String()
+	}
+	return strings.Join(parameters, ",")
+}
+
+func lookupRow(columns []abi.Column, values []any) (row abi.Row, err error) {
+	if len(values) != len(columns) {
+		return nil, fmt.Errorf("a row has %d values for %d columns", len(values), len(columns))
+	}
+	image := make(object, len(values))
+	for i, value := range values {
+		image[i].name = columns[i].Name
+		if image[i].value, err = json.Marshal(value); err != nil {
+			return nil, err
+		}
+	}
+	return appendRow(nil, columns, image)
+}

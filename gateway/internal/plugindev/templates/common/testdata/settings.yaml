@@ -1,0 +1,2 @@
+with:
+  column: email
