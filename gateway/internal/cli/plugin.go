@@ -10,5 +10,6 @@ func newPlugin() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	cmd.AddCommand(newPluginNew(), newPluginBuild(), newPluginTest(), newPluginBench())
 	return cmd
 }
