@@ -45,7 +45,7 @@ func parseIndexParts(list string) (parts []IndexPart, err error) {
 		for _, key := range spec.Constraint.Keys {
 			var part IndexPart
 			if key.Column != nil {
-				part = IndexPart{Column: strings.Clone(key.Column.Name.O), Prefix: max(key.Length, 0)}
+				part = IndexPart{Column: strings.Clone(key.Column.Name.O), Prefix: max(key.Length, 0), Descending: key.Desc}
 			}
 			parts = append(parts, part)
 		}

@@ -28,7 +28,7 @@ func (b *builder) buildIndexes() error {
 	if len(indexes) > maxIndexes {
 		return fmt.Errorf("it leaves more than %d indexes", maxIndexes)
 	}
-	for _, index := range withoutNeedless(indexes) {
+	for _, index := range b.withoutNeedless(indexes) {
 		if index.Name == "" {
 			index.Name = b.table.freeIndexName(index.Parts)
 		}
@@ -83,7 +83,7 @@ func (b *builder) keptParts(old []IndexPart) (parts []IndexPart) {
 		if part.Column == "" {
 			parts = append(parts, part)
 		} else if c := b.successor(part.Column); c != nil {
-			parts = append(parts, c.part(part.Prefix))
+			parts = append(parts, c.fit(part))
 		}
 	}
 	return parts
@@ -99,25 +99,26 @@ func (b *builder) resolveParts(written []IndexPart) (parts []IndexPart, err erro
 		case i < 0:
 			return nil, missingColumn(part.Column)
 		default:
-			parts = append(parts, b.table.Columns[i].part(part.Prefix))
+			parts = append(parts, b.table.Columns[i].fit(part))
 		}
 	}
 	return parts, nil
 }
 
-// part drops a prefix that covers the whole column, or that its type cannot have.
-func (c *Column) part(prefix int) IndexPart {
-	if blobSize(c.Base) < 0 && !c.isShape() && (!c.isBoundedString() || prefix >= c.Length) {
-		prefix = 0
+// fit points an index part at the column, and drops a prefix that covers the whole column, or that its type cannot have.
+func (c *Column) fit(part IndexPart) IndexPart {
+	if blobSize(c.Base) < 0 && !c.isShape() && (!c.isBoundedString() || part.Prefix >= c.Length) {
+		part.Prefix = 0
 	}
-	return IndexPart{Column: c.Name, Prefix: prefix}
+	part.Column = c.Name
+	return part
 }
 
 // withoutNeedless drops each index made for a foreign key that another index can serve.
-func withoutNeedless(indexes []Index) []Index {
+func (b *builder) withoutNeedless(indexes []Index) []Index {
 	var kept []Index
 	for _, index := range indexes {
-		i := slices.IndexFunc(kept, func(earlier Index) bool { return serves(earlier, index) || serves(index, earlier) })
+		i := slices.IndexFunc(kept, func(earlier Index) bool { return b.serves(earlier, index) || b.serves(index, earlier) })
 		switch {
 		case i < 0:
 			kept = append(kept, index)
@@ -129,9 +130,11 @@ func withoutNeedless(indexes []Index) []Index {
 	return kept
 }
 
-func serves(index, implicit Index) bool {
+func (b *builder) serves(index, implicit Index) bool {
 	return implicit.Implicit && !index.Search && len(implicit.Parts) <= len(index.Parts) &&
-		slices.Equal(implicit.Parts, index.Parts[:len(implicit.Parts)])
+		slices.EqualFunc(implicit.Parts, index.Parts[:len(implicit.Parts)], func(x, y IndexPart) bool {
+			return x.Column == y.Column && x.Prefix == y.Prefix && (x.Descending == y.Descending || !b.mysqlSince(80000))
+		})
 }
 
 func (t *Table) freeIndexName(parts []IndexPart) string {

@@ -61,7 +61,8 @@ type Index struct {
 type IndexPart struct {
 	Column string `json:"column,omitempty"`
 	// Prefix is the number of leading characters indexed, or 0 for all.
-	Prefix int `json:"prefix,omitempty"`
+	Prefix     int  `json:"prefix,omitempty"`
+	Descending bool `json:"descending,omitempty"`
 }
 
 // Column is one column of a Table.

@@ -28,7 +28,7 @@ func TestAgainstServer(t *testing.T) {
 				run  func()
 			}{
 				{"cases", f.runCases}, {"dump", f.readDump}, {"statement logging", f.logStatements},
-				{"labels", f.loadLabels}, {"odd defaults", f.loadUnderOddDefaults}, {"cancel", f.cancelLoad},
+				{"labels", f.loadLabels}, {"odd defaults", f.loadUnderOddDefaults}, {"refused table", f.loadPastRefusal}, {"cancel", f.cancelLoad},
 			} {
 				t.Run(step.name, func(t *testing.T) {
 					f.t, f.problems = t, nil
@@ -59,7 +59,12 @@ func (f *follower) runCases() {
 		if !slices.Contains(strings.Fields(strings.Split(text, "\n")[1]), f.server.Version) || strings.Contains(file, "large") {
 			continue
 		}
-		if err := f.server.RunScript(text); err != nil {
+		err := f.server.RunScript(text)
+		// ALTER TABLE ... NOWAIT fails if a background thread of the server holds the table. A case can be run again.
+		for tries := 0; tries < 20 && err != nil && strings.Contains(err.Error(), "ERROR 1205"); tries++ {
+			err = f.server.RunScript(text)
+		}
+		if err != nil {
 			f.t.Fatalf("%s: %v", file, err)
 		}
 	}
@@ -135,6 +140,19 @@ func (f *follower) loadUnderOddDefaults() {
 	if table := must(baseline.LoadTable(f.t.Context(), f.conn, f.catalog, schema.Name{Schema: "mysql", Table: "absent"}))(f.t); table != nil {
 		f.t.Errorf("got %+v for a table that is not there", table)
 	}
+}
+
+// A grant on one column lists a table, and does not show its definition.
+func (f *follower) loadPastRefusal() {
+	f.server.Exec(f.t, `CREATE DATABASE g; CREATE TABLE g.a (n INT); CREATE TABLE g.b (n INT, secret INT); CREATE TABLE g.c (n INT);
+		CREATE USER narrow; GRANT SELECT ON g.a TO narrow; GRANT SELECT (n) ON g.b TO narrow; GRANT SELECT ON g.c TO narrow`)
+	conn := must(client.Connect(f.server.Addr, "narrow", "", ""))(f.t)
+	defer func() { _ = conn.Close() }()
+	var got []string
+	for table := range must(baseline.Load(f.t.Context(), conn))(f.t).Tables() {
+		got = append(got, table.String()+when(table.Unknown != "", " unknown"))
+	}
+	f.expect("the tables of a narrow account", []string{"g.a", "g.b unknown", "g.c"}, got)
 }
 
 func (f *follower) cancelLoad() {

@@ -115,6 +115,10 @@ func (g *Generator) DDL(ctx context.Context) (Step, error) {
 	}
 	settings := g.chooseSession()
 	step := Step{SQL: g.ddl(subject, other), DDL: true}
+	if g.mysqlSince(80030) {
+		// With a generated key, the logged statement no longer tells which indexes were made for a foreign key.
+		settings += fmt.Sprint(", sql_generate_invisible_primary_key = ", g.rarely(25) && !strings.Contains(step.SQL, "REFERENCES"))
+	}
 	text, names := g.encode(step.SQL)
 	if _, err := g.conn.ExecContext(ctx, "SET NAMES "+names+", "+settings); err != nil {
 		return step, err
@@ -186,9 +190,6 @@ func (g *Generator) chooseSession() (settings string) {
 	}
 	if g.mariadb {
 		settings += ", system_versioning_alter_history = KEEP"
-	}
-	if g.mysqlSince(80030) {
-		settings += ", sql_generate_invisible_primary_key = " + g.pick("ON", "OFF", "OFF", "OFF")
 	}
 	return settings
 }
