@@ -23,8 +23,9 @@ const (
 	threadSpecificFlag = 0x04
 	artificialFlag     = 0x20
 	ignorableFlag      = 0x80
-	// unsummedFlag is Sluice's own, on the events that it makes up.
-	unsummedFlag = 0x8000
+	// madeUp marks the events that Sluice makes, which have no checksum. No server sets both flags,
+	// though MariaDB uses the second for skip_replication.
+	madeUp = artificialFlag | 0x8000
 )
 
 // ErrMalformed is the cause of every error about an event that cannot be read.
@@ -40,6 +41,8 @@ type Event struct {
 	End   uint32
 	Flags uint16
 	Body  []byte
+	// Undone marks a statement that was then rolled back, as far as its tables' engines can.
+	Undone bool
 }
 
 // Size reads an event's whole size from its header.
@@ -66,7 +69,7 @@ func Parse(raw []byte, checksum bool) (Event, error) {
 		Body:     raw[HeaderSize:],
 	}
 	// A format description says for itself whether it has a checksum, and servers alter it after summing it.
-	if !checksum || e.Type == replication.FORMAT_DESCRIPTION_EVENT || e.Flags&unsummedFlag != 0 {
+	if !checksum || e.Type == replication.FORMAT_DESCRIPTION_EVENT || e.Flags == madeUp {
 		return e, nil
 	}
 	end := len(raw) - checksumSize
@@ -83,6 +86,11 @@ func (e *Event) Artificial() bool { return e.Flags&artificialFlag != 0 }
 // Ignorable reports whether a reader that does not know the event's type may skip it.
 func (e *Event) Ignorable() bool { return e.Flags&ignorableFlag != 0 }
 
+// IsStatement reports whether ParseQuery reads the event.
+func (e *Event) IsStatement() bool {
+	return e.Type == replication.QUERY_EVENT || e.Type == replication.MARIADB_QUERY_COMPRESSED_EVENT || e.Type == replication.EXECUTE_LOAD_QUERY_EVENT
+}
+
 // ArtificialRotate makes the event with which a dump announces where it starts.
 func ArtificialRotate(to Point) []byte {
 	return append(binary.LittleEndian.AppendUint64(artificial(replication.ROTATE_EVENT), to.Offset), to.File...)
@@ -94,7 +102,7 @@ func Heartbeat() []byte { return artificial(replication.HEARTBEAT_EVENT) }
 func artificial(kind replication.EventType) []byte {
 	header := make([]byte, HeaderSize)
 	header[4] = byte(kind)
-	binary.LittleEndian.PutUint16(header[17:], artificialFlag|unsummedFlag)
+	binary.LittleEndian.PutUint16(header[17:], madeUp)
 	return header
 }
 
@@ -103,12 +111,14 @@ type Format struct {
 	ServerVersion string
 	MariaDB       bool
 	Checksum      bool
+	// AfterStart marks the first file since the server started. Any other follows a rotate event.
+	AfterStart bool
 }
 
 // ParseFormat reads a format description event.
 func ParseFormat(body []byte) (Format, error) {
 	const versionStart, versionEnd = 2, 52
-	if len(body) < versionEnd+1+checksumSize {
+	if len(body) < versionEnd+4+1+checksumSize {
 		return Format{}, fmt.Errorf("%w: short format description", ErrMalformed)
 	}
 	version, _, _ := bytes.Cut(body[versionStart:versionEnd], []byte{0})
@@ -116,6 +126,7 @@ func ParseFormat(body []byte) (Format, error) {
 		ServerVersion: string(version),
 		MariaDB:       bytes.Contains(version, []byte("MariaDB")),
 		Checksum:      body[len(body)-checksumSize-1] == 1,
+		AfterStart:    binary.LittleEndian.Uint32(body[versionEnd:]) != 0,
 	}, nil
 }
 

@@ -59,8 +59,9 @@ func split(gtid string) (series string, number int64, mariaDB bool) {
 		series, _, mariaDB = strings.Cut(gtid, "-")
 		cut = strings.LastIndexByte(gtid, '-')
 	}
-	number, _ = strconv.ParseInt(gtid[cut+1:], 10, 64)
-	return series, number, mariaDB
+	// MariaDB's numbers are unsigned, so those are compared as such.
+	unsigned, _ := strconv.ParseUint(gtid[cut+1:], 10, 64)
+	return series, int64(unsigned), mariaDB
 }
 
 // Add adds one GTID. An empty one is ignored.
@@ -116,7 +117,7 @@ func (s GTIDSet) Has(gtid string) bool {
 	if mariaDB {
 		newest, ok := s.domains[series]
 		_, reached, _ := split(newest)
-		return ok && number <= reached
+		return ok && uint64(number) <= uint64(reached)
 	}
 	return slices.ContainsFunc(s.ranges[series], func(r mysql.Interval) bool {
 		return r.Start <= number && number < r.Stop

@@ -14,7 +14,9 @@ type Query struct {
 	ThreadID uint32
 	// ThreadSpecific marks a statement that uses a temporary table.
 	ThreadSpecific bool
-	Schema         []byte
+	// ErrorCode is set when the statement failed, and was logged since part of it took effect.
+	ErrorCode uint16
+	Schema    []byte
 	// SQL is in the character set of the client that sent it.
 	SQL    []byte
 	status []byte
@@ -27,7 +29,7 @@ func ParseQuery(e *Event) (Query, error) {
 	q := Query{ThreadID: uint32(f.uint(4)), ThreadSpecific: e.Flags&threadSpecificFlag != 0}
 	f.bytes(4)
 	schemaSize := f.uint(1)
-	f.bytes(2)
+	q.ErrorCode = uint16(f.uint(2))
 	statusSize := f.uint(2)
 	if e.Type == replication.EXECUTE_LOAD_QUERY_EVENT {
 		f.bytes(loadFieldsSize)

@@ -14,7 +14,7 @@ import (
 
 // Apply follows one statement of the binlog, and records it if it changed a definition.
 func (h *History) Apply(ctx context.Context, server *source.Info, txn *change.Txn, before *binlog.Position, q *binlog.Query) (schema.Statement, schema.Result, error) {
-	statement, decided := statementOf(server, q)
+	statement, decided := statementOf(server, txn, q)
 	if !decided {
 		return statement, schema.Result{}, nil
 	}
@@ -57,22 +57,25 @@ func lastChangeOf(changes []schema.Change, name schema.Name) int {
 }
 
 // statementOf reads a query as its session meant it. It reports false for one that has not taken effect.
-func statementOf(server *source.Info, q *binlog.Query) (schema.Statement, bool) {
+func statementOf(server *source.Info, txn *change.Txn, q *binlog.Query) (schema.Statement, bool) {
 	const explicitTimestampsOption, loggedSince = 1 << 24, 101000
 	session := q.Session()
 	statement := schema.Statement{
 		DefaultSchema: string(q.Schema), SQLMode: session.SQLMode, ServerCharset: server.Collations[session.ServerCollation],
 		ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, ThreadSpecific: q.ThreadSpecific,
+		ErrorCode: q.ErrorCode, SQL: string(q.SQL),
 	}
 	if server.MariaDB && server.Version >= loggedSince {
 		statement.ExplicitDefaultsForTimestamp = new(session.Options&explicitTimestampsOption != 0)
 	}
 	name := server.Collations[session.ClientCollation]
-	if client, ok := charset.Lookup(name); ok && name != "binary" {
-		statement.SQL = string(client.AppendUTF8(nil, q.SQL))
+	if client, ok := charset.Lookup(name); ok && name != "binary" && !schema.PrintedByServer(statement.SQL) {
+		statement.SQL, statement.ClientCharset = string(client.AppendUTF8(nil, q.SQL)), client.Name
 	} else {
-		statement.SQL = strings.ToValidUTF8(string(q.SQL), "\uFFFD")
+		statement.SQL = strings.ToValidUTF8(statement.SQL, "\uFFFD")
 	}
+	// Inside a transaction, a CREATE TABLE is the server's own for CREATE TABLE ... SELECT.
+	statement.ServerWritten = txn.Begin != change.Event{} && strings.HasPrefix(statement.SQL, "CREATE ")
 	return statement, !session.Undecided
 }
 

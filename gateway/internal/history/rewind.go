@@ -49,7 +49,7 @@ func readAndRewind(ctx context.Context, src source.Source, from binlog.Position,
 	}
 	r := &rewind{today: today, replay: today, touched: map[schema.Name]*touch{}, dropped: map[string]bool{}}
 	return r, source.Statements(ctx, src, from, after, func(txn *change.Txn, _ *binlog.Position, q *binlog.Query) error {
-		if statement, decided := statementOf(src.Info(), q); decided {
+		if statement, decided := statementOf(src.Info(), txn, q); decided {
 			at := binlog.Point{File: txn.File, Offset: txn.Offset}
 			r.follow(statement, txn.ID, at, at.Compare(before) >= 0)
 		}

@@ -54,7 +54,7 @@ func Run(ctx context.Context, o Options) error {
 	reader := source.NewReader(o.Source, o.Cursor.Position, o.SpoolDir)
 	defer reader.Close()
 	reader.OnUnknownXA = func(id string) {
-		o.Log.Warn("an XA transaction that was prepared before the start position has committed; its rows are not published", "xid", id)
+		o.Log.Warn("an XA transaction has committed that was prepared before the oldest binlog file; its rows are not published", "xid", id)
 	}
 	for id, from := range o.Cursor.Prepared {
 		if err := reader.Reload(ctx, id, from); err != nil {

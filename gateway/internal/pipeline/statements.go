@@ -43,7 +43,7 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 			return fmt.Errorf("DDL on %s at %s: %w", c.Name, f.where(at), err)
 		}
 	}
-	return f.loggedAsSQL(ddl, result)
+	return f.loggedAsSQL(ddl, result, e.Undone)
 }
 
 func (f *feeder) schemaChange(statement *change.DDL, c schema.Change) error {
@@ -65,7 +65,7 @@ func concerns(wants func(schema.Name) bool, ddl *change.DDL) bool {
 }
 
 // loggedAsSQL deals with DML that a session logged as a statement, so that its rows are not in the binlog.
-func (f *feeder) loggedAsSQL(ddl change.DDL, result schema.Result) error {
+func (f *feeder) loggedAsSQL(ddl change.DDL, result schema.Result, undone bool) error {
 	p := f.txn.plan
 	targets := slices.DeleteFunc(slices.Clone(result.Targets), func(name schema.Name) bool { return !p.Captures(name) })
 	if len(targets) == 0 && result.Unsure {
@@ -78,6 +78,9 @@ func (f *feeder) loggedAsSQL(ddl change.DDL, result schema.Result) error {
 		f.Stats.SkippedStatements.Add(1)
 		f.Log.Warn("skipping a change that was logged as a statement", "table", targets[0].String(), "position", f.where(ddl.Event).String())
 		return nil
+	case undone:
+		return halt.Errorf("a change to %s at %s was logged as a statement and rolled back, which only transactional engines obey:"+
+			" set binlog_format=ROW in every session, and to get past this one set statements: skip", targets[0], f.where(ddl.Event))
 	case p.Statements != "publish":
 		return halt.Errorf("a change to %s at %s was logged as a statement, not as rows: set binlog_format=ROW in every session,"+
 			" and to get past this one set statements: publish or skip", targets[0], f.where(ddl.Event))

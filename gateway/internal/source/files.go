@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/replication"
+
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 )
@@ -29,6 +31,8 @@ type fileEvents struct {
 	reader *bufio.Reader
 	queued [][]byte
 	event  []byte
+	// ended is set after the event with which a server closes a file.
+	ended bool
 }
 
 func (e *fileEvents) close() { _ = e.file.Close() }
@@ -39,7 +43,7 @@ func (e *fileEvents) enter(at binlog.Point) error {
 		return err
 	}
 	e.close()
-	e.file, e.at = file, at
+	e.file, e.at, e.ended = file, at, false
 	e.queued = [][]byte{binlog.ArtificialRotate(at), description}
 	if afterDescription := uint64(binlog.FirstOffset + len(description)); at.Offset < afterDescription {
 		e.at.Offset = afterDescription
@@ -49,9 +53,16 @@ func (e *fileEvents) enter(at binlog.Point) error {
 	return e.rewind()
 }
 
+// rewind opens the file anew, since a longer copy may have taken its name.
 func (e *fileEvents) rewind() error {
-	e.reader.Reset(e.file)
-	_, err := e.file.Seek(int64(e.at.Offset), io.SeekStart)
+	file, _, err := e.folder.openFile(e.at.File)
+	if err != nil {
+		return err
+	}
+	e.close()
+	e.file = file
+	e.reader.Reset(file)
+	_, err = file.Seek(int64(e.at.Offset), io.SeekStart)
 	return err
 }
 
@@ -64,7 +75,8 @@ func (e *fileEvents) next(idle func() error) ([]byte, error) {
 		}
 		event, err := readEvent(e.reader, e.event)
 		if err == nil {
-			e.event = event
+			kind := replication.EventType(event[4])
+			e.event, e.ended = event, kind == replication.ROTATE_EVENT || kind == replication.STOP_EVENT
 			e.at.Offset += uint64(len(event))
 			return event, nil
 		}
@@ -88,11 +100,12 @@ func (e *fileEvents) awaitMore() error {
 		return err
 	}
 	current := slices.IndexFunc(files, func(p binlog.Point) bool { return p.File == e.at.File })
-	if current >= 0 && current+1 < len(files) && files[current].Offset == e.at.Offset {
-		if want, next := successor(e.at.File), files[current+1].File; next != want {
-			return halt.Errorf("%s is missing from %s, which goes on with %s: add it, or %s", want, e.folder.dir, next, moveCursor)
-		}
-		return e.enter(binlog.Point{File: files[current+1].File, Offset: binlog.FirstOffset})
+	read, err := e.file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	if current >= 0 && current+1 < len(files) && files[current].Offset == uint64(read) {
+		return e.advance(files[current], files[current+1].File)
 	}
 	if e.mode == toEnd {
 		return io.EOF
@@ -103,6 +116,22 @@ func (e *fileEvents) awaitMore() error {
 	}
 	e.queued = append(e.queued, binlog.Heartbeat())
 	return e.rewind()
+}
+
+// advance enters the next file, unless something is missing before it.
+func (e *fileEvents) advance(current binlog.Point, next string) error {
+	if want := successor(current.File); next != want {
+		return halt.Errorf("%s is missing from %s, which goes on with %s: add it, or %s", want, e.folder.dir, next, moveCursor)
+	}
+	format, err := e.folder.format(next)
+	if err != nil {
+		return err
+	}
+	// Only a crash leaves a file without its last event.
+	if e.at.Offset != current.Offset || !e.ended && !format.AfterStart {
+		return halt.Errorf("%s in %s is cut short after offset %d: copy it again, or %s", current.File, e.folder.dir, e.at.Offset, moveCursor)
+	}
+	return e.enter(binlog.Point{File: next, Offset: binlog.FirstOffset})
 }
 
 func successor(name string) string {

@@ -32,19 +32,27 @@ func openFolder(dir string) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, description, err := f.openFile(files[0].File)
+	format, err := f.format(files[0].File)
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	format, err := binlog.ParseFormat(description[binlog.HeaderSize:])
-	if err != nil {
-		return nil, halt.Errorf("%s: %w", file.Name(), err)
 	}
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(format.ServerVersion, "%d.%d.%d", &major, &minor, &patch)
 	f.info.MariaDB, f.info.Version = format.MariaDB, major*10000+minor*100+patch
 	return f, nil
+}
+
+func (f *folder) format(name string) (binlog.Format, error) {
+	file, description, err := f.openFile(name)
+	if err != nil {
+		return binlog.Format{}, err
+	}
+	defer file.Close()
+	format, err := binlog.ParseFormat(description[binlog.HeaderSize:])
+	if err != nil {
+		return format, halt.Errorf("%s: %w", file.Name(), err)
+	}
+	return format, nil
 }
 
 // knownCollations stands in for the list that a server would give.
@@ -62,7 +70,23 @@ func knownCollations() map[uint16]string {
 func (f *folder) Info() *Info { return &f.info }
 func (f *folder) Close()      {}
 
-func (f *folder) GTIDs() (executed, purged binlog.GTIDSet, err error) { return executed, purged, nil }
+// GTIDs gives as purged what the oldest file says came before it. A folder does not know what was executed.
+func (f *folder) GTIDs() (executed, purged binlog.GTIDSet, err error) {
+	files, err := f.Files()
+	if err != nil {
+		return executed, purged, err
+	}
+	r := NewReader(f, binlog.Position{Point: binlog.Point{File: files[0].File, Offset: binlog.FirstOffset}}, "")
+	r.learnGTIDs = true
+	err = r.scan(context.Background(), visitor{step: func(step binlog.Step) error {
+		if !step.Time.IsZero() {
+			return errFound
+		}
+		purged = r.position.GTIDs.Clone()
+		return nil
+	}})
+	return executed, purged, err
+}
 
 func (f *folder) Files() ([]binlog.Point, error) {
 	entries, err := os.ReadDir(f.dir)

@@ -32,6 +32,7 @@ type Reader struct {
 	source   Source
 	spoolDir string
 	handler  Handler
+	ctx      context.Context // of the read in progress
 
 	// position is after the last whole transaction, and at is after the last event.
 	position binlog.Position
@@ -49,7 +50,8 @@ type Reader struct {
 	held     *spool
 	prepared map[string]*spool
 	inflater inflater
-	// OnUnknownXA, if set, is told of an XA transaction that was prepared before the first position.
+	// OnUnknownXA, if set, has the reader look for an XA transaction that was prepared before
+	// the first position, and is told if the binlog no longer holds it.
 	OnUnknownXA func(id string)
 }
 
@@ -85,7 +87,7 @@ func (r *Reader) read(ctx context.Context, h Handler, mode mode) error {
 		return err
 	}
 	defer events.close()
-	r.handler, r.skipTo = h, r.position.Point
+	r.ctx, r.handler, r.skipTo = ctx, h, r.position.Point
 	idle := h.Idle
 	var e binlog.Event
 	for {

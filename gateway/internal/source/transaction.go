@@ -206,32 +206,3 @@ func (r *Reader) commit(at change.Event, step binlog.Step) error {
 	r.group = group{}
 	return r.step(step)
 }
-
-func (r *Reader) rollback(at change.Event) error {
-	if r.group.begun {
-		return halt.Errorf("the binlog rolls back transaction %s, and some of its rows may be published; run `sluice verify` on its tables and %s", r.group.txn.ID, moveCursor)
-	}
-	r.held.reset()
-	return r.commit(at, binlog.Step{})
-}
-
-// savepoint holds back all that follows: it may be rolled back to.
-func (r *Reader) savepoint(name string) {
-	if r.group.savepoints == nil {
-		r.group.savepoints = map[string]int64{}
-	}
-	r.group.holding, r.group.savepoints[savepointKey(name)] = true, r.held.size()
-}
-
-// rollbackTo undoes the held events. A savepoint set before any was logged stands at the start.
-func (r *Reader) rollbackTo(name string) error {
-	size, known := r.group.savepoints[savepointKey(name)]
-	if !known && r.group.begun {
-		return halt.Errorf("transaction %s rolls back to a savepoint that the binlog does not hold; %s", r.group.txn.ID, moveCursor)
-	}
-	r.held.truncate(size)
-	return nil
-}
-
-// savepointKey drops the quotes, whose kind depends on the session's settings of the moment.
-func savepointKey(name string) string { return strings.Trim(name, "`\"") }

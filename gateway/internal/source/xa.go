@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
@@ -30,6 +31,11 @@ func (r *Reader) prepare(e *binlog.Event, at change.Event) error {
 func (r *Reader) commitPrepared(id string, at change.Event) error {
 	if r.group.repeated {
 		return r.commit(at, binlog.Step{})
+	}
+	if r.prepared[id] == nil && r.OnUnknownXA != nil {
+		if err := r.recall(id); err != nil {
+			return fmt.Errorf("look for the rows of XA transaction %s: %w", id, err)
+		}
 	}
 	if rows, ok := r.prepared[id]; ok {
 		r.held, r.group.txn.Begin = rows, at
@@ -68,5 +74,38 @@ func (r *Reader) Reload(ctx context.Context, id string, from binlog.Position) er
 	}
 	r.prepared[id] = earlier.prepared[id]
 	delete(earlier.prepared, id)
+	return nil
+}
+
+// recall searches the binlog backwards for an XA transaction that was prepared before the first position.
+func (r *Reader) recall(id string) error {
+	files, err := r.source.Files()
+	if err != nil {
+		return err
+	}
+	for _, file := range slices.Backward(files) {
+		head := binlog.Point{File: file.File, Offset: binlog.FirstOffset}
+		if head.Compare(r.at) > 0 {
+			continue
+		}
+		// An id may be used again, so the last use counts.
+		var found *binlog.Position
+		earlier := NewReader(r.source, binlog.Position{Point: head}, r.spoolDir)
+		err := earlier.scan(r.ctx, visitor{step: func(step binlog.Step) error {
+			switch {
+			case step.To.File != file.File || step.To.Compare(r.at) >= 0:
+				return errFound
+			case step.Prepared == id:
+				found = &binlog.Position{Point: earlier.position.Point}
+			}
+			return nil
+		}})
+		if err != nil {
+			return err
+		}
+		if found != nil {
+			return r.Reload(r.ctx, id, *found)
+		}
+	}
 	return nil
 }

@@ -174,6 +174,8 @@ func (s *Server) args() []string {
 		"--innodb-flush-log-at-trx-commit=2", "--max-allowed-packet=256M", "--loose-mysqlx=OFF")
 	if !s.IsMariaDB() && !s.options.NoGTID {
 		args = append(args, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+	} else if !s.IsMariaDB() { // MySQL 9 has them on by default
+		args = append(args, "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF")
 	}
 	return append(args, s.options.Args...)
 }
