@@ -2,7 +2,8 @@
 //
 // Rows are folded in memory. DDL is replayed on a second real server that holds the rows meanwhile,
 // so a value that does not survive its own text (a DECIMAL inside JSON, a byte with no character)
-// is reported as misspelt if DDL later touches its table.
+// is reported as misspelt if DDL later touches its table. Nor can a replay know the clock and
+// session settings that filled in a new column. A Trail has neither limit, but must watch the statements run.
 package fold
 
 import (
@@ -77,11 +78,16 @@ func (f *Fold) Seed(schemas ...string) error {
 }
 
 type message struct {
-	Op, Schema, Table, SQL string
-	Key                    []string
-	TS                     time.Time
-	Source                 struct{ Name string }
-	Txn                    struct {
+	Op, Schema, Table, SQL, Kind string
+	Columns                      []struct{ Name, Type string }
+	RenamedFrom                  struct{ Schema, Table string } `json:"renamed_from"`
+	Key                          []string
+	TS                           time.Time
+	Source                       struct {
+		Name   string
+		Offset int64
+	}
+	Txn struct {
 		ID  string
 		Row uint64
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	Database string
 	// DDLPercent is the share of DDL in Step and Run. The default is 20, and a negative one means none.
 	DDLPercent int
+	// BeforeDDL, if set, runs before each DDL step.
+	BeforeDDL func()
 }
 
 // Step is a statement that was sent.
@@ -109,6 +111,9 @@ func (g *Generator) Step(ctx context.Context) (Step, error) {
 
 // DDL sends one statement that is not DML.
 func (g *Generator) DDL(ctx context.Context) (Step, error) {
+	if g.options.BeforeDDL != nil {
+		g.options.BeforeDDL()
+	}
 	subject, other, err := g.chooseTables(ctx)
 	if err != nil {
 		return Step{}, err

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/fold"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/sqlgen"
+)
+
+// SLUICE_TEST_STATEMENTS and SLUICE_TEST_SEED choose a longer or another run.
+func TestRandomDDLAndDMLFoldOnEveryServer(t *testing.T) {
+	t.Parallel()
+	const round = 1000
+	total, err := strconv.Atoi(os.Getenv("SLUICE_TEST_STATEMENTS"))
+	if err != nil {
+		total = 500
+	}
+	first, _ := strconv.Atoi(os.Getenv("SLUICE_TEST_SEED"))
+	for _, version := range mysqld.Versions() {
+		t.Run(version, func(t *testing.T) {
+			db := mysqld.New(t, mysqld.Options{Version: version})
+			for done, seed := 0, first; done < total; done, seed = done+round, seed+1 {
+				t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) { foldRandomRound(t, db, seed, min(round, total-done)) })
+				// Some random statements crash a server.
+				if db.DB().PingContext(t.Context()) != nil && db.Restart() != nil {
+					t.Fatal("the server is gone")
+				}
+			}
+		})
+	}
+}
+
+func foldRandomRound(t *testing.T, db *mysqld.Server, seed, statements int) {
+	db.Exec(t, "SET foreign_key_checks = 0; DROP DATABASE IF EXISTS gen; DROP DATABASE IF EXISTS gen_B; FLUSH BINARY LOGS")
+	start, position := binlogTip(t, db)
+	file, _, _ := strings.Cut(position, ":")
+	trail := fold.NewTrail(t, db, file)
+	runRandom(t, db, trail, seed, statements)
+
+	g := gateway.New(t)
+	// The generator writes some DDL that makes a table unknown by design. Any other skipped row is a difference.
+	g.Instance("shop", "source: {url: '"+db.URL()+"', start: "+start+"}", "on_table_error: skip")
+	g.StartReady()
+	gateway.ConsumeAll(t, gateway.Connect(t, g.NATS), db, "shop", "cdc.shop", func(m gateway.Message) { trail.Apply(m.Data) })
+	changes, err := trail.Finish()
+	t.Logf("%d statements, %d row changes, %d tables compared, %d unknown", statements, changes, trail.Compared, trail.Unknown)
+	for line := range strings.Lines(g.Log()) {
+		if strings.Contains(line, "skipping rows") {
+			t.Log(strings.TrimSpace(line))
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if trail.Unknown*4 >= trail.Compared {
+		t.Fatal("too many tables were unknown")
+	}
+}
+
+func runRandom(t *testing.T, db *mysqld.Server, trail *fold.Trail, seed, statements int) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	generator, err := sqlgen.New(t.Context(), db.DB(), sqlgen.Options{Seed: uint64(seed), BeforeDDL: func() { check(trail.Look(false)) }})
+	check(err)
+	defer generator.Close()
+	for statements > 0 {
+		step, err := generator.Step(t.Context())
+		if err != nil && db.DB().PingContext(t.Context()) != nil {
+			t.Skipf("the server crashed: %v", err)
+		}
+		check(err)
+		trail.Ran(step.SQL)
+		if step.DDL {
+			check(trail.Look(true))
+		}
+		if step.Refusal == nil {
+			statements--
+		}
+	}
+	check(trail.Look(true))
+}
