@@ -86,7 +86,7 @@ func (w *Writer) recover(ctx context.Context) error {
 		w.cursors = map[string]*cursor.Cursor{}
 	}
 	if checkpoint.sequence > 0 {
-		if err := w.log.fold(ctx, checkpoint, fence); err != nil {
+		if w.resumed, err = w.log.fold(ctx, checkpoint, fence); err != nil {
 			return fmt.Errorf("read the messages after the checkpoint: %w", err)
 		}
 	} else if w.emptied, err = w.log.heldMessages(ctx, fence); err != nil {

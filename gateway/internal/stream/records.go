@@ -25,7 +25,9 @@ type record struct {
 	Format int    `json:"format"`
 	Epoch  uint64 `json:"epoch"`
 	// Written counts all the bytes that the stream had been given before this checkpoint.
-	Written int64                     `json:"written,omitempty"`
+	Written int64 `json:"written,omitempty"`
+	// Resumed is the sequence of the newest message that its writer's recovery relied on.
+	Resumed uint64                    `json:"resumed,omitempty"`
 	Cursors map[string]*cursor.Cursor `json:"cursors,omitempty"`
 
 	// sequence is 0 when there is no such record.

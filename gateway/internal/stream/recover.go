@@ -64,17 +64,18 @@ func (l log) mendGap(ctx context.Context, fence uint64) (removed int, err error)
 		deleted[sequence] = true
 	}
 	survivor := fence
-	for _, sequence := range info.State.Deleted {
-		if deleted[sequence+1] || sequence+1 >= survivor {
+	for _, first := range info.State.Deleted {
+		if deleted[first-1] || first >= survivor {
 			continue
 		}
-		next, err := l.stream.GetMsg(ctx, sequence+1)
-		if err != nil {
-			return 0, fmt.Errorf("read the message after a gap: %w", err)
+		next := first
+		for deleted[next] {
+			next++
 		}
-		// A fence right after a gap shows that its writer resumed from before the gap.
-		if next.Subject != LogSubject(l.instance, fenceKind) && next.Time.After(checkpoint.stored.Add(-powerCutReach)) {
-			survivor = next.Sequence
+		if lost, err := l.isLoss(ctx, first, next, checkpoint.stored.Add(-powerCutReach)); err != nil {
+			return 0, err
+		} else if lost {
+			survivor = min(survivor, next)
 		}
 	}
 	// Newest first, so that the gap is still found if this is cut short.
@@ -90,31 +91,47 @@ func (l log) mendGap(ctx context.Context, fence uint64) (removed int, err error)
 	return removed, nil
 }
 
+// isLoss reports whether what follows the gap from first to before next is recent, and counts on what was in it.
+func (l log) isLoss(ctx context.Context, first, next uint64, since time.Time) (bool, error) {
+	msg, err := l.stream.GetMsg(ctx, next)
+	if err != nil {
+		return false, fmt.Errorf("read the message after a gap: %w", err)
+	}
+	if recent := msg.Time.After(since); !recent || msg.Subject != LogSubject(l.instance, fenceKind) {
+		return recent, nil
+	}
+	// The fence's writer either resumed from before the gap, or the gap opened behind it.
+	checkpoint, err := l.checkpointFrom(ctx, next)
+	return checkpoint.Resumed >= first, err
+}
+
 // fold brings a checkpoint's cursors up to the fence, from the headers of the messages between.
-func (l log) fold(ctx context.Context, checkpoint record, fence uint64) error {
+// It returns the sequence of the last that it used.
+func (l log) fold(ctx context.Context, checkpoint record, fence uint64) (last uint64, err error) {
+	last = checkpoint.sequence
 	if checkpoint.sequence+1 == fence {
-		return nil
+		return last, nil
 	}
 	consumer, err := l.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: checkpoint.sequence + 1,
 		HeadersOnly: true, InactiveThreshold: 10 * time.Second,
 	})
 	if err != nil {
-		return err
+		return last, err
 	}
 	messages, err := consumer.Messages(jetstream.PullMaxMessages(2000))
 	if err != nil {
-		return err
+		return last, err
 	}
 	defer messages.Stop()
 	for {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
-			return err
+			return last, err
 		}
 		meta, err := msg.Metadata()
 		if err != nil || meta.Sequence.Stream >= fence {
-			return err
+			return last, err
 		}
 		header := msg.Headers().Get(PlaceHeader)
 		if header == "" {
@@ -122,9 +139,10 @@ func (l log) fold(ctx context.Context, checkpoint record, fence uint64) error {
 		}
 		place, err := cursor.ParsePlace(header)
 		if err != nil {
-			return fmt.Errorf("message %d: %w", meta.Sequence.Stream, err)
+			return last, fmt.Errorf("message %d: %w", meta.Sequence.Stream, err)
 		}
 		if c := checkpoint.Cursors[place.Source]; c != nil {
+			last = meta.Sequence.Stream
 			c.Record(&place, msg.Headers().Get(ChainHeader))
 		}
 	}

@@ -64,6 +64,19 @@ func TestLostMiddleBlockRewindsToBeforeIt(t *testing.T) {
 	f.requireStored(1, 101)
 }
 
+func TestLossRightBeforeAnEarlierFenceIsMended(t *testing.T) {
+	f := newFixture(t)
+	f.store(f.open(), 5)
+	end := f.state().LastSeq
+	f.store(f.open(), 10)
+	for sequence := end - 2; sequence <= end; sequence++ {
+		f.check(f.stream().DeleteMsg(t.Context(), sequence))
+	}
+	f.store(f.open(), 11)
+	f.store(f.open(), 12)
+	f.requireStored(1, 12)
+}
+
 func TestEmptiedStreamIsToldFromANewOne(t *testing.T) {
 	for name, empty := range map[string]func(*fixture){
 		"purged": func(f *fixture) { f.check(f.stream().Purge(f.Context())) },

@@ -51,6 +51,7 @@ type Writer struct {
 	objects    *oversized
 	created    time.Time
 	emptied    bool
+	resumed    uint64
 	maxPayload int
 
 	failure       context.Context
@@ -260,7 +261,7 @@ func (w *Writer) checkpoint() error {
 	if err := w.failed(w.sendPack()); err != nil {
 		return err
 	}
-	data, err := json.Marshal(record{Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Cursors: w.cursors})
+	data, err := json.Marshal(record{Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Resumed: w.resumed, Cursors: w.cursors})
 	if err != nil {
 		return w.failed(err)
 	}
