@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"strings"
 	"time"
@@ -30,6 +31,12 @@ func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn
 	nc, err := nats.Connect(address, append(options(c), extra...)...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, halt.Errorf("NATS at %s refused the login: check nats.user and nats.password, nats.token or nats.credentials", hosts(address))
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, halt.Errorf("the certificate of NATS at %s is not trusted (%w): check nats.tls.ca and server_name", hosts(address), untrusted.Err)
+	}
+	if errors.As(err, new(*fs.PathError)) {
+		return nil, halt.Errorf("%w: check nats.credentials and nats.tls", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS at %s: %w", hosts(address), withoutURL(err))

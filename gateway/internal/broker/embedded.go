@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	// Folder is where in the data directory the embedded server keeps its files.
+	Folder = "nats"
 	// SyncInterval is how often the embedded server syncs its files, and so the most that a power cut undoes.
 	SyncInterval = time.Second
 	// Sluice bounds each stream itself. The server would add up their limits and refuse any past the free disk.

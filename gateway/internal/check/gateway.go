@@ -29,7 +29,11 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 			if name != in.Name {
 				title = "source " + name + " of " + in.Name
 			}
-			report(title, reach(ctx, in.Sources[name]))
+			findings := reach(ctx, in.Sources[name])
+			if Err(findings) == nil {
+				findings = append(findings, position(ctx, config, in, name))
+			}
+			report(title, findings)
 		}
 	}
 	report("gateway", machine(ctx, config))

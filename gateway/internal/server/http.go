@@ -1,20 +1,14 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
-
-const headerTimeout = 10 * time.Second
 
 func routes(s *supervisor) http.Handler {
 	mux := http.NewServeMux()
@@ -52,13 +46,4 @@ func answerReady(w http.ResponseWriter, instances ...*instance.Instance) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(code)
 	fmt.Fprint(w, body.String())
-}
-
-func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
 }

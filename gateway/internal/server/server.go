@@ -51,14 +51,15 @@ func run(ctx context.Context, o Options) error {
 	if err != nil {
 		return fmt.Errorf("%w: choose another http.listen (--http-listen), or stop what holds the port", err)
 	}
-	defer listener.Close()
+	front := openFront(listener)
+	defer front.close()
 
 	gateway := &instance.Gateway{ID: data.gateway, SpoolDir: data.spool(), NewFormat: NewFormat, Log: o.Log}
 	if gateway.Plugins, err = plugin.NewHost(filepath.Join(data.path, "cache")); err != nil {
 		return err
 	}
 	defer gateway.Plugins.Close()
-	natsAddress, closeNATS, err := openNATS(ctx, o.Config.NATS, filepath.Join(data.path, "nats"), gateway)
+	natsAddress, closeNATS, err := openNATS(ctx, o.Config.NATS, filepath.Join(data.path, broker.Folder), gateway)
 	if err != nil {
 		return err
 	}
@@ -75,7 +76,7 @@ func run(ctx context.Context, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
 	group.Go(func() error { return instances.run(ctx) })
-	group.Go(func() error { return serveHTTP(ctx, listener, routes(instances)) })
+	group.Go(func() error { return front.serve(ctx, routes(instances)) })
 	return group.Wait()
 }
 

@@ -1,0 +1,68 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// position checks that a source still holds the binlog from its cursor on, or before the first run from its start.
+func position(ctx context.Context, config *conf.Config, in *conf.Instance, name string) Finding {
+	cursors, err := storedCursors(ctx, config, in.Name)
+	if err != nil {
+		return Finding{Warning, "the cursor was not checked: " + err.Error(), "check again while NATS runs; the embedded one runs with the gateway"}
+	}
+	src, err := source.Open(ctx, in.Sources[name])
+	if err != nil {
+		return failed(err)
+	}
+	defer src.Close()
+	c, start := cursors[name], in.Sources[name].Start
+	switch {
+	case c != nil && c.Position.Server != src.Info().Identity:
+		return Finding{Warning, "the cursor was not checked: it is of server " + c.Position.Server + ", and another answers", ""}
+	case c != nil:
+		if err := source.Verify(src, c.Position); err != nil {
+			return failed(err)
+		}
+		return passed("the cursor, %s, is in the binlog", c.Position)
+	case start.At != "":
+		return passed("the first run has start: %s", start.At)
+	}
+	at, err := source.Locate(ctx, src, start)
+	if err != nil {
+		return failed(err)
+	}
+	return passed("the first run starts at %s", at)
+}
+
+// storedCursors returns none for an instance that has never run.
+func storedCursors(ctx context.Context, config *conf.Config, instance string) (map[string]*cursor.Cursor, error) {
+	if _, err := os.Stat(filepath.Join(config.DataDir, broker.Folder)); config.NATS.URL == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	nc, err := broker.Connect(ctx, config.NATS)
+	if err != nil {
+		return nil, err
+	}
+	defer nc.Close()
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	cursors, err := stream.Cursors(ctx, js, instance)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = nil
+	}
+	return cursors, err
+}
