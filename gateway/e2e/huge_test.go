@@ -76,4 +76,3 @@ func peakMemoryKiB(t *testing.T, g *gateway.Gateway) int {
 	peak, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	return peak
 }
-
