@@ -36,6 +36,10 @@ func TestOnlyWhatARollbackLeavesIsPublished(t *testing.T) {
 			session(`SET binlog_format = STATEMENT; BEGIN; INSERT t VALUES (6); SAVEPOINT a; INSERT m VALUES (7); ROLLBACK TO a; COMMIT`)
 			g.Instance("shop", "source: {url: '"+db.URL()+"'}", "statements: publish")
 			g.WaitLog("was logged as a statement and rolled back")
+			session("BEGIN; INSERT t VALUES (7); INSERT m VALUES (8); ROLLBACK; SET binlog_format = ROW; INSERT t VALUES (8)")
+			g.Instance("shop", "source: {url: '"+db.URL()+"'}", "statements: skip")
+			lines := changeLines(t, g, db, "shop")
+			requireLines(t, lines[len(lines)-1:], row("t", "8"))
 		})
 	}
 }
@@ -48,13 +52,18 @@ func TestMariaDBCompressedFlaggedAndRolledBackEvents(t *testing.T) {
 	db := mysqld.New(t, mysqld.Options{Version: mysqld.MariaDB, Args: []string{"--log-bin-compress", "--log-bin-compress-min-len=10"}})
 	db.Exec(t, `CREATE DATABASE d; CREATE TABLE d.t (id INT); CREATE TABLE d.twice AS SELECT 1 id UNION ALL SELECT 1;
 		SET skip_replication = 1; INSERT d.t VALUES (1); SET skip_replication = 0`)
+	session := ownSession(t, db)
+	session(`SET binlog_alter_two_phase = 1; ALTER TABLE d.t ADD n INT; INSERT d.t VALUES (1, 2);
+		BEGIN NOT ATOMIC DECLARE CONTINUE HANDLER FOR 1062 BEGIN END; ALTER TABLE d.t ADD never INT, ADD PRIMARY KEY (id); END;
+		INSERT d.t VALUES (3, 4)`)
 	if _, err := db.DB().ExecContext(t.Context(), "CREATE OR REPLACE TABLE d.t (id INT PRIMARY KEY) AS SELECT id FROM d.twice"); err == nil {
 		t.Fatal("the duplicate was accepted")
 	}
 	g := gateway.New(t)
 	g.Instance("shop", "source: {url: '"+db.URL()+"', start: earliest}", `tables: {exclude: ['d\.twice']}`)
 	g.StartReady()
-	requireLines(t, changeLines(t, g, db, "shop"), "create", "create t", `insert t {"id":1}`, "drop t")
+	requireLines(t, changeLines(t, g, db, "shop"), "create", "create t", `insert t {"id":1}`,
+		"alter t", `insert t {"id":1,"n":2}`, `insert t {"id":3,"n":4}`, "drop t")
 }
 
 func TestXAPreparedBeforeTheStartIsPublished(t *testing.T) {

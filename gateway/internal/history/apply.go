@@ -31,11 +31,29 @@ func (h *History) Apply(ctx context.Context, server *source.Info, txn *change.Tx
 			changes = append(changes, known)
 		}
 	}
+	if server.Identity == source.FolderIdentity {
+		doubts := otherSpellings(catalog, changes)
+		catalog, changes = catalog.With(doubts), append(changes, doubts...)
+	}
 	if len(changes) == 0 {
 		return statement, result, nil
 	}
 	entry := Entry{Before: before.Clone(), Txn: txn.ID, Time: txn.Time, SQL: statement.SQL, Changes: changes}
 	return statement, result, h.record(ctx, entry, catalog)
+}
+
+// otherSpellings forgets the tables that the changes also name if the server had lower_case_table_names,
+// which binlog files do not tell. Such a server logs rows under the name in lower case.
+func otherSpellings(catalog *schema.Catalog, changes []schema.Change) (doubts []schema.Change) {
+	for _, c := range changes {
+		for _, name := range []schema.Name{c.Name, c.RenamedFrom} {
+			lower := schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}
+			if lower != name && name.Table != "" && isKnown(catalog, lower) {
+				doubts = append(doubts, schema.Forget(lower, "DDL changed "+name.String()+", which under lower_case_table_names is the same table"))
+			}
+		}
+	}
+	return doubts
 }
 
 func isKnown(catalog *schema.Catalog, name schema.Name) bool {

@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,7 +83,7 @@ func (a Archive) Revisions(ctx context.Context, name schema.Name, version int) (
 	h, err := a.load(ctx, func(v mark) bool { return v.Version <= version }, func(h *History, e *Entry) {
 		begin(h)
 		for _, c := range e.Changes {
-			if slices.Contains([]schema.Name{c.Name, c.RenamedFrom}, name) {
+			if server := h.Catalog().Server(); key(server, c.Name) == key(server, name) || key(server, c.RenamedFrom) == key(server, name) {
 				list = append(list, Revision{e.Version, e.Before.String(), e.Txn, e.Time, e.SQL, c})
 			}
 		}

@@ -87,8 +87,11 @@ func (r *rewind) follow(statement schema.Statement, txn string, at binlog.Point,
 	}
 }
 
-func (r *rewind) key(name schema.Name) schema.Name {
-	if r.today.Server().LowerCaseTableNames == 0 {
+func (r *rewind) key(name schema.Name) schema.Name { return key(r.today.Server(), name) }
+
+// key is the same for all spellings of a name that the server takes for one.
+func key(server schema.Server, name schema.Name) schema.Name {
+	if server.LowerCaseTableNames == 0 {
 		return name
 	}
 	return schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}

@@ -18,6 +18,9 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 )
 
+// FolderIdentity is the Identity of every folder.
+const FolderIdentity = "files"
+
 var binlogFileName = regexp.MustCompile(`^[^.].*\.[0-9]{6,}$`)
 
 // folder is a directory of binlog files. More may be added while it is read.
@@ -27,7 +30,7 @@ type folder struct {
 }
 
 func openFolder(dir string) (Source, error) {
-	f := &folder{dir: dir, info: Info{Identity: "files", Collations: knownCollations()}}
+	f := &folder{dir: dir, info: Info{Identity: FolderIdentity, Collations: knownCollations()}}
 	files, err := f.Files()
 	if err != nil {
 		return nil, err

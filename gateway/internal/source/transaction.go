@@ -150,6 +150,10 @@ func (r *Reader) statement(e *binlog.Event, at change.Event) error {
 	if handled, err := r.control(q.SQL, at); handled {
 		return err
 	}
+	// Every server logs changes made in statement format even if it then rolls them back.
+	if r.group.bracketed && !bytes.HasPrefix(q.SQL, []byte("CREATE TABLE")) {
+		r.group.holding = true
+	}
 	if err := r.content(e, at); err != nil || r.group.bracketed {
 		return err
 	}
