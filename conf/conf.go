@@ -90,8 +90,6 @@ type Source struct {
 	User     string `koanf:"user"`
 	Password Secret `koanf:"password"`
 	TLS      TLS    `koanf:"tls"`
-	// Standby lists the host:port of servers that may take over from Address.
-	Standby []string `koanf:"standby"`
 	// ServerID is the replica id to use; 0 picks one that no other replica has.
 	ServerID uint32 `koanf:"server_id"`
 	Start    Start  `koanf:"start"`
@@ -99,6 +97,11 @@ type Source struct {
 	Timeout time.Duration `koanf:"timeout"`
 	// SchemaFile holds CREATE statements for the tables as they were at the start position.
 	SchemaFile string `koanf:"schema_file" conf:"path"`
+	// Standby lists the host:port of servers that may take this one's place. They share its account.
+	Standby  []string `koanf:"standby"`
+	Failover Failover `koanf:"failover"`
+	// OnPurged is what to do when the binlog no longer reaches the cursor: halt or skip.
+	OnPurged string `koanf:"on_purged" oneof:"halt skip"`
 }
 
 // Start is where the first run begins. Exactly one of At, File, GTID and Time is set.

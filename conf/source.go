@@ -174,5 +174,8 @@ func (f sourceFile) resolve() (Source, error) {
 	case source.Dir == "" && source.User == "":
 		return source, errors.New("url: no user is given; expected " + urlExample + ", or the user key")
 	}
+	if err := source.resolveFailover(); err != nil {
+		return source, err
+	}
 	return source, source.TLS.validate()
 }

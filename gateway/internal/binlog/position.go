@@ -70,3 +70,8 @@ func (p Position) String() string {
 	}
 	return p.Point.String()
 }
+
+// SameInstant compares two commit times, of which either may be from a server that logs whole seconds.
+func SameInstant(a, b time.Time) bool {
+	return a.Equal(b) || a.Equal(b.Truncate(time.Second)) || b.Equal(a.Truncate(time.Second))
+}

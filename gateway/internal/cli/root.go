@@ -40,6 +40,7 @@ func newRoot() *cobra.Command {
 		newRun(),
 		newCheck(),
 		newTail(),
+		newCursor(),
 		newSchema(),
 		newImport(),
 		newPlugin(),

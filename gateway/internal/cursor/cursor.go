@@ -29,6 +29,11 @@ type Cursor struct {
 	Ahead binlog.GTIDSet `json:"ahead,omitzero"`
 	// Cuts are the transactions that are stored in part.
 	Cuts []Cut `json:"cuts,omitempty"`
+
+	// Replay is set from a move back until the last repeat is behind.
+	Replay *Replay `json:"replay,omitempty"`
+	// Address is where the server was last reached.
+	Address string `json:"address,omitempty"`
 }
 
 // Cut is a transaction that is stored in part.
@@ -109,6 +114,9 @@ func (c *Cursor) Advance(txn string, step binlog.Step, schema int) {
 	}
 	c.Position.Advance(step)
 	c.Schema = schema
+	if c.Replay != nil && c.Replay.Passed(c.Position) {
+		c.Replay = nil
+	}
 	c.dropCut(txn)
 	if txn != "" && c.Newest == txn {
 		c.Newest = ""
@@ -128,6 +136,9 @@ func (c *Cursor) SwitchServer(identity string) {
 	}
 	c.Newest = ""
 	c.Position.Point, c.Position.Server = binlog.Point{}, identity
+	if c.Replay != nil {
+		c.Replay = &Replay{Reason: c.Replay.Reason, GTIDs: c.Replay.GTIDs, Until: c.Replay.Until}
+	}
 	for id, position := range c.Prepared {
 		position.Point, position.Server = binlog.Point{}, identity
 		c.Prepared[id] = position

@@ -22,6 +22,7 @@ func (s *session) commands() control.Handlers {
 	h := control.Handlers{}
 	StatusCommand.Handle(h, func(context.Context, struct{}) (Status, error) { return s.Status(), nil })
 	ResyncCommand.Handle(h, s.resync)
+	MoveCommand.Handle(h, s.move)
 	return h
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/lease"
@@ -36,6 +37,7 @@ type Gateway struct {
 	NewFormat func(conf.Output) (format.Format, error)
 	SpoolDir  string
 	Log       *slog.Logger
+	Bell      *alarm.Bell
 	// Accompany, if set, starts what runs beside a leader, once its stream exists and before it publishes.
 	// That ends with ctx, which also ends when the configuration changes, and wait returns once it has.
 	Accompany func(ctx context.Context, c *conf.Instance) (wait func(), err error)

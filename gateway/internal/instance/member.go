@@ -29,6 +29,9 @@ type member struct {
 	tryAgain  chan struct{}
 	errands   chan errand
 	history   atomic.Pointer[history.History]
+	// address is the one in use, once any has answered.
+	address atomic.Pointer[string]
+	probes  probes
 
 	// abandoned holds the chains that failed to finish their cut transaction.
 	abandoned map[string]bool

@@ -104,7 +104,7 @@ func (m *member) verify(ctx context.Context, p *plan.Plan, catalog *schema.Catal
 }
 
 func (m *member) fitsToday(ctx context.Context, p *plan.Plan, catalog *schema.Catalog, name schema.Name) bool {
-	src, err := source.Open(ctx, m.config)
+	src, err := source.Open(ctx, m.source())
 	if err != nil {
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
@@ -14,9 +15,9 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
-// connect opens the source and makes the checks that `sluice check` makes.
-func (m *member) connect(ctx context.Context) (source.Source, error) {
-	src, err := source.Open(ctx, m.config)
+// open opens a server and makes the checks that `sluice check` makes.
+func (m *member) open(ctx context.Context, config conf.Source) (source.Source, error) {
+	src, err := source.Open(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +25,7 @@ func (m *member) connect(ctx context.Context) (source.Source, error) {
 	if !live {
 		return src, nil
 	}
-	findings := check.Source(ctx, server.Conn(), m.config)
+	findings := check.Source(ctx, server.Conn(), config)
 	if err := check.Err(findings); err != nil {
 		src.Close()
 		return nil, halt.Errorf("%w", err)
@@ -44,10 +45,10 @@ func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor,
 	if c == nil {
 		return m.begin(ctx, src)
 	}
-	if c.Position.Server != src.Info().Identity {
-		if err := m.switchServer(src, c); err != nil {
-			return nil, nil, err
-		}
+	if moved, err := m.skipPurged(ctx, src, c); err != nil {
+		return nil, nil, err
+	} else if moved {
+		c = m.writer.Cursor(m.name)
 	}
 	if err := source.Verify(src, c.Position); err != nil {
 		return nil, nil, err
@@ -66,29 +67,8 @@ func (m *member) begin(ctx context.Context, src source.Source) (*cursor.Cursor, 
 		return nil, nil, err
 	}
 	m.history.Store(h)
-	c := &cursor.Cursor{Position: position, Schema: h.Version()}
+	c := &cursor.Cursor{Position: position, Schema: h.Version(), Address: m.source().Address}
 	return c, h, m.writer.SetCursor(m.name, c)
-}
-
-// switchServer follows the source to another server, by GTID.
-func (m *member) switchServer(src source.Source, c *cursor.Cursor) error {
-	from, to := c.Position.Server, src.Info().Identity
-	if !src.Info().HasGTIDs || c.Position.GTIDs.IsZero() {
-		return halt.Errorf("the cursor is of server %s, but %s answers, and without GTIDs its positions mean nothing there: move on with `sluice cursor set`", from, to)
-	}
-	executed, _, err := src.GTIDs()
-	if err != nil {
-		return err
-	}
-	if missing := c.Position.GTIDs.Without(executed); !missing.IsZero() {
-		return halt.Errorf("server %s answers in place of %s and lacks transactions that were already read: %s; wait for it, or move on with `sluice cursor set`", to, from, missing)
-	}
-	c.SwitchServer(to)
-	if err := source.Verify(src, c.Position); err != nil {
-		return err
-	}
-	m.log.Warn("the source is another server now; going on by GTID", "from", from, "to", to)
-	return m.writer.SetCursor(m.name, c)
 }
 
 // historyAt returns the history at the cursor's version, which the last spell may have passed.

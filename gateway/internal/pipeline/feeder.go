@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -75,11 +76,12 @@ func (f *feeder) Begin(txn *change.Txn) error {
 func (f *feeder) resumeTransaction() {
 	txn := f.txn
 	f.done = f.resume.Done(txn.ID, txn.GTID)
+	txn.replay = f.resume.Replay.Repeats(txn.GTID, binlog.Point{File: txn.File, Offset: txn.Offset}, txn.Time)
 	cut := f.resume.Cut(txn.ID)
 	if f.done || cut == nil {
 		return
 	}
-	txn.cut, txn.replay = new(*cut), cut.Replay
+	txn.cut, txn.replay = new(*cut), cmp.Or(cut.Replay, txn.replay)
 	if earlier := f.Earlier[txn.ID]; earlier != nil {
 		txn.plan = earlier
 	}
@@ -136,7 +138,7 @@ func (f *feeder) advanceResume(step binlog.Step, version int) {
 		id = f.txn.ID
 	}
 	f.resume.Advance(id, step, version)
-	if f.resume.Settled() {
+	if f.resume.Settled() && f.resume.Replay == nil {
 		f.resume = nil
 	}
 }

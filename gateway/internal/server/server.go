@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
@@ -66,6 +67,7 @@ func run(ctx context.Context, o Options) error {
 	defer closeNATS()
 	o.Log.Info("listening", "http", listener.Addr().String(), "nats", natsAddress)
 
+	gateway.Bell = alarm.NewBell(gateway.ID, gateway.JetStream.Conn(), "", o.Log)
 	instances := newSupervisor(o, gateway)
 	canalService, err := openCanal(ctx, instances)
 	if err != nil {

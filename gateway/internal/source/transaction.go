@@ -50,6 +50,9 @@ func (r *Reader) assemble(e *binlog.Event, at change.Event) error {
 	case replication.TRANSACTION_PAYLOAD_EVENT:
 		return r.inflater.each(e.Body, func(inner *binlog.Event) error { return r.assemble(inner, at) })
 	case replication.INCIDENT_EVENT:
+		if r.statementsOnly { // or no cursor could be moved past it
+			return r.pass(e)
+		}
 		return halt.Errorf("the server recorded an incident before %s: it made changes that it could not log; snapshot the tables again and %s", r.at, moveCursor)
 	case replication.FORMAT_DESCRIPTION_EVENT, replication.STOP_EVENT, replication.PREVIOUS_GTIDS_EVENT,
 		replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.IGNORABLE_EVENT,
