@@ -13,6 +13,8 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 )
 
+var defaultFailover = conf.Failover{Attempts: 3, Interval: time.Second, Wait: 30 * time.Second, Rewind: time.Minute}
+
 func write(t *testing.T, files map[string]string) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
@@ -65,6 +67,7 @@ func TestSampleFilesLoad(t *testing.T) {
 		Sources: map[string]conf.Source{"shop": {
 			Address: "127.0.0.1:3306", User: "cdc", Password: "p@:/#%41 ?",
 			TLS: conf.TLS{Mode: "preferred"}, Start: conf.Start{At: "now"}, Timeout: 15 * time.Second,
+			Failover: defaultFailover, OnPurged: "halt",
 		}},
 		Tables: conf.Tables{Include: []string{`shop\..*`}, Exclude: []string{}},
 		Plugins: []conf.Plugin{{
@@ -119,10 +122,10 @@ plugins: [{use: own.wasm, with: {n: 1, zip: 007, on: true, none: null, text: '$$
 	tls := conf.TLS{Mode: "verify_ca", CA: filepath.Join(dir, "ca.pem")}
 	const timeout = 15 * time.Second
 	equal(t, in.Sources, map[string]conf.Source{
-		"a": {Address: "[::1]:3306", User: "shared", Password: "p@:/#% ", TLS: tls, Timeout: timeout, Start: conf.Start{GTID: "a:1"}},
-		"b": {Address: "b:3307", User: "own", Password: "007", TLS: tls, Timeout: timeout, Start: conf.Start{File: "binlog.000002", Offset: 4}},
+		"a": {Address: "[::1]:3306", User: "shared", Password: "p@:/#% ", TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt", Start: conf.Start{GTID: "a:1"}},
+		"b": {Address: "b:3307", User: "own", Password: "007", TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt", Start: conf.Start{File: "binlog.000002", Offset: 4}},
 		"c": {
-			Dir: filepath.Join(dir, "instances", "logs"), User: "shared", Password: "p@:/#% ", TLS: tls, Timeout: timeout,
+			Dir: filepath.Join(dir, "instances", "logs"), User: "shared", Password: "p@:/#% ", TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt",
 			Start: conf.Start{Time: time.Date(2026, 12, 25, 10, 0, 0, 0, time.UTC)},
 		},
 	})
