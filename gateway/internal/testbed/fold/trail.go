@@ -41,10 +41,13 @@ type look struct {
 
 // NewTrail begins with no tables, at the head of the binlog file of that name.
 func NewTrail(tb testing.TB, source *mysqld.Server, file string) *Trail {
-	return &Trail{
-		source: server{tb.Context(), source.DB()}, binlog: filepath.Join(source.Dir, file),
-		folded: Fold{tables: map[name]*table{}}, unknown: map[name]bool{}, keyless: map[name]bool{}, lineage: map[name][]string{},
-	}
+	t := newTrail()
+	t.source, t.binlog = server{tb.Context(), source.DB()}, filepath.Join(source.Dir, file)
+	return t
+}
+
+func newTrail() *Trail {
+	return &Trail{folded: Fold{tables: map[name]*table{}}, unknown: map[name]bool{}, keyless: map[name]bool{}, lineage: map[name][]string{}}
 }
 
 // Ran notes a statement, so that the next Look reads the tables that it may have changed.
