@@ -103,14 +103,14 @@ func (s *Server) Files() ([]binlog.Point, error) {
 		return nil, fmt.Errorf("list the binlog files: %w", err)
 	}
 	defer result.Close()
-	files := make([]binlog.Point, result.RowNumber())
-	for i := range files {
+	var files []binlog.Point
+	for i := range result.RowNumber() {
 		name, nameErr := result.GetString(i, 0)
 		size, sizeErr := result.GetUint(i, 1)
 		if err := cmp.Or(nameErr, sizeErr); err != nil {
 			return nil, fmt.Errorf("list the binlog files: %w", err)
 		}
-		files[i] = binlog.Point{File: strings.Clone(name), Offset: size}
+		files = append(files, binlog.Point{File: strings.Clone(name), Offset: size})
 	}
 	// The listed size of an encrypted file counts a header that offsets leave out.
 	tip, err := s.tip()
