@@ -36,7 +36,7 @@ func (a Archive) CarryOver(ctx context.Context, src source.Source, to binlog.Pos
 	}
 	ahead := map[string][]time.Time{}
 	err = source.Statements(ctx, src, to, end, func(txn *change.Txn, _ *binlog.Position, q *binlog.Query) error {
-		statement, _ := statementOf(src.Info(), q)
+		statement, _ := statementOf(src.Info(), txn, q)
 		ahead[statement.SQL] = append(ahead[statement.SQL], txn.Time)
 		return nil
 	})
