@@ -67,13 +67,14 @@ type Instance struct {
 	Name string `koanf:"-"`
 	Path string `koanf:"-"`
 	// Sources holds the one source, under the instance's name, or the members of a group.
-	Sources map[string]Source `koanf:"-"`
-	Tables  Tables            `koanf:"tables"`
-	Plugins []Plugin          `koanf:"plugins"`
-	Outputs []Output          `koanf:"outputs"`
-	Lookups map[string]Lookup `koanf:"lookups"`
-	Stream  Stream            `koanf:"stream"`
-	History History           `koanf:"history"`
+	Sources  map[string]Source `koanf:"-"`
+	Tables   Tables            `koanf:"tables"`
+	Plugins  []Plugin          `koanf:"plugins"`
+	Outputs  []Output          `koanf:"outputs"`
+	Lookups  map[string]Lookup `koanf:"lookups"`
+	Stream   Stream            `koanf:"stream"`
+	History  History           `koanf:"history"`
+	Snapshot Snapshot          `koanf:"snapshot"`
 	// Statements is what to do with DML logged as SQL: halt, publish or skip.
 	Statements string `koanf:"statements" oneof:"halt publish skip"`
 	// OnTableError is what to do with rows that cannot be decoded: halt or skip.
@@ -178,6 +179,14 @@ type Stream struct {
 	MaxBytes Size          `koanf:"max_bytes"`
 	MaxAge   time.Duration `koanf:"max_age"`
 	WhenFull string        `koanf:"when_full" oneof:"pause drop"`
+}
+
+// Snapshot says how hard a snapshot may work the source.
+type Snapshot struct {
+	// RowsPerSecond is 0 for no limit.
+	RowsPerSecond int `koanf:"rows_per_second"`
+	// ChunkRows is the most rows that one query reads.
+	ChunkRows int `koanf:"chunk_rows"`
 }
 
 // History says how often the schema history is snapshotted and how long it is kept.

@@ -35,6 +35,8 @@ const (
 	defaultStreamMaxAge   = 7 * day
 	defaultWhenFull       = "pause"
 
+	defaultChunkRows = 20000
+
 	defaultSnapshotEvery = 1000
 	defaultHistoryMaxAge = 15 * day
 )
@@ -49,6 +51,7 @@ func (in *Instance) fillDefaults() {
 	fill(&in.Stream.MaxBytes, defaultStreamMaxBytes)
 	fill(&in.Stream.MaxAge, defaultStreamMaxAge)
 	fill(&in.Stream.WhenFull, defaultWhenFull)
+	fill(&in.Snapshot.ChunkRows, defaultChunkRows)
 	fill(&in.History.SnapshotEvery, defaultSnapshotEvery)
 	fill(&in.History.MaxAge, defaultHistoryMaxAge)
 	fillPlugins(in.Plugins)

@@ -76,6 +76,7 @@ func TestSampleFilesLoad(t *testing.T) {
 		}},
 		Outputs:    []conf.Output{{Format: "json", Prefix: "cdc.shop", MaxMessageBytes: 512 << 10}},
 		Stream:     conf.Stream{MaxBytes: 10 << 30, MaxAge: 7 * 24 * time.Hour, WhenFull: "pause"},
+		Snapshot:   conf.Snapshot{ChunkRows: 20000},
 		History:    conf.History{SnapshotEvery: 1000, MaxAge: 15 * 24 * time.Hour},
 		Statements: "halt", OnTableError: "halt",
 	})

@@ -171,6 +171,8 @@ func (f sourceFile) resolve() (Source, error) {
 	switch {
 	case f.URL == "":
 		return source, errors.New("url: this key is required, as in " + urlExample)
+	case source.Dir != "" && source.Start.At == "snapshot":
+		return source, errors.New("start: a folder of binlog files has no tables to snapshot; use earliest")
 	case source.Dir == "" && source.User == "":
 		return source, errors.New("url: no user is given; expected " + urlExample + ", or the user key")
 	}

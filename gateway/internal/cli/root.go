@@ -41,6 +41,8 @@ func newRoot() *cobra.Command {
 		newCheck(),
 		newTail(),
 		newCursor(),
+		newSnapshot(),
+		newVerify(),
 		newSchema(),
 		newImport(),
 		newPlugin(),

@@ -34,6 +34,8 @@ type Cursor struct {
 	Replay *Replay `json:"replay,omitempty"`
 	// Address is where the server was last reached.
 	Address string `json:"address,omitempty"`
+
+	Snapshots *Snapshots `json:"snapshots,omitempty"`
 }
 
 // Cut is a transaction that is stored in part.

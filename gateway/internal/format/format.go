@@ -49,6 +49,17 @@ type Format interface {
 	Seal(data []byte, txn *change.Txn, place Place) []byte
 }
 
+// Phased is a Format that has messages for the beginning and the end of a table's snapshot.
+type Phased interface {
+	SnapshotPhase(out *Buffer, txn *change.Txn, table *change.Table, version int, phase Phase)
+}
+
+// Phase is named "begin" or "end". Partial marks a snapshot of only some of the table's rows.
+type Phase struct {
+	Name    string
+	Partial bool
+}
+
 // Place says where a message stands among those of its transaction in one output.
 type Place struct {
 	First, Last bool

@@ -174,6 +174,7 @@ func (m *member) streamOnce(ctx context.Context, connected *bool) error {
 	err = pipeline.Run(ctx, pipeline.Options{
 		Instance: s.name, Name: m.name, Source: src, Cursor: c, History: h, Shapes: s.shapes, Writer: m.writer,
 		Plans: &s.plans, Earlier: earlier, SpoolDir: s.gateway.SpoolDir, Stats: m.stats, Log: m.log,
+		SourceConfig: m.source(), SnapshotSettings: m.snapshotSettings,
 		OnConnected: func() {
 			*connected = true
 			s.streamed.Store(true)

@@ -221,6 +221,9 @@ const recordWait = 20 * time.Second
 
 // commitMove stores a move's record and then the cursor that it leads to.
 func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor, h *history.History) error {
+	if c := m.writer.Cursor(m.name); c != nil {
+		next.Snapshots = c.Snapshots
+	}
 	ctx, cancel := context.WithTimeout(ctx, recordWait)
 	defer cancel()
 	data, err := json.Marshal(move)

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -68,6 +69,9 @@ func (m *member) begin(ctx context.Context, src source.Source) (*cursor.Cursor, 
 	}
 	m.history.Store(h)
 	c := &cursor.Cursor{Position: position, Schema: h.Version(), Address: m.source().Address}
+	if m.config.Start.At == "snapshot" {
+		c.Snapshots = snapshot.Everything()
+	}
 	return c, h, m.writer.SetCursor(m.name, c)
 }
 

@@ -64,6 +64,8 @@ func (e *emitter) emitItem(ctx context.Context, j *job, it *item) error {
 		e.begin(it.txn)
 	}
 	switch {
+	case it.inOrder != nil:
+		return it.inOrder(ctx, e)
 	case it.isStep:
 		return e.step(ctx, it)
 	case !it.caughtUp.IsZero():
@@ -182,6 +184,9 @@ func (e *emitter) publish(ctx context.Context, output int, p *pending, final boo
 	e.out = stream.Message{
 		Subject: p.Subject, Data: p.Data, Header: p.Header, Chain: e.txn.plan.Version, Replay: p.replay,
 		Place: cursor.Place{Source: e.Name, Txn: e.txn.ID, Output: e.outputName(output), Part: p.part, Final: final},
+	}
+	if e.txn.snapshot {
+		e.out.Place = cursor.Place{}
 	}
 	if output != deadLetters {
 		o := e.txn.plan.Outputs[output]

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/schema"
 )
 
 const (
@@ -37,6 +38,8 @@ type feeder struct {
 	// current is the plan for new transactions. The feeder holds a reference to it.
 	current *plan.Plan
 	tables  tables
+	// onStatement, if set, is told what each statement did.
+	onStatement func(schema.Result)
 
 	// txn is the open transaction, and done is set if the stream already holds it.
 	txn  *transaction

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ type transaction struct {
 	cut *cursor.Cut
 	// replay, if set, says why its messages may repeat changes.
 	replay string
+	// snapshot marks a chunk of a snapshot, which has no place in the binlog.
+	snapshot bool
 }
 
 // item is a unit of a transaction, or a step.
@@ -36,12 +39,16 @@ type item struct {
 	route                    *plan.Route
 	segmentsFrom, segmentsTo int
 	sql                      string
+	// A snapshot's unit has these rows in place of segments.
+	selected *change.Batch
 	// Any other unit has its own way to encode itself for an output.
 	encode func(output int, out *format.Buffer)
 
 	isStep bool
 	step   binlog.Step
 	schema int
+	// inOrder, if set, runs once all before the item is emitted.
+	inOrder func(context.Context, *emitter) error
 	// caughtUp is when the source said that nothing follows this item.
 	caughtUp time.Time
 

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/history"
@@ -43,6 +44,9 @@ type Options struct {
 	Earlier  map[string]*plan.Plan
 	SpoolDir string
 	Stats    *Stats
+	// SourceConfig and SnapshotSettings serve the cursor's snapshots.
+	SourceConfig     conf.Source
+	SnapshotSettings func() conf.Snapshot
 	// OnConnected is called once the source is sending its binlog.
 	OnConnected func()
 	Log         *slog.Logger
@@ -77,7 +81,7 @@ func Run(ctx context.Context, o Options) error {
 		})
 	})
 	f := newFeeder(working, &o, reader, q)
-	readErr := halt.Contain(func() error { return reader.Follow(reading, f) })
+	readErr := halt.Contain(func() error { return f.follow(reading) })
 	f.finish()
 	close(q.jobs)
 	q.running.Wait()

@@ -31,6 +31,9 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 			return err
 		}
 	}
+	if f.onStatement != nil {
+		f.onStatement(result)
+	}
 	if f.done {
 		return nil
 	}

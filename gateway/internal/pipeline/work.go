@@ -55,6 +55,9 @@ func (unit *item) alreadyStored() bool {
 }
 
 func (j *job) workRows(ctx context.Context, o *Options, unit *item) error {
+	if unit.selected != nil {
+		return j.workSelected(ctx, o, unit)
+	}
 	if unit.alreadyStored() {
 		return nil
 	}

@@ -113,14 +113,15 @@ func (s *Server) Files() ([]binlog.Point, error) {
 		files = append(files, binlog.Point{File: strings.Clone(name), Offset: size})
 	}
 	// The listed size of an encrypted file counts a header that offsets leave out.
-	tip, err := s.tip()
+	tip, err := s.Tip()
 	if last := len(files) - 1; last >= 0 && files[last].File == tip.File {
 		files = files[:last]
 	}
 	return append(files, tip), err
 }
 
-func (s *Server) tip() (binlog.Point, error) {
+// Tip returns the point after the last transaction.
+func (s *Server) Tip() (binlog.Point, error) {
 	query := "SHOW MASTER STATUS"
 	if !s.info.MariaDB && s.info.Version >= 80200 {
 		query = "SHOW BINARY LOG STATUS"

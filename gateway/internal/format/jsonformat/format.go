@@ -12,7 +12,7 @@ import (
 
 type jsonFormat struct{ output conf.Output }
 
-// New returns the json format for an output. It also has the method SnapshotPhase.
+// New returns the json format for an output. It is also a format.Phased.
 func New(output conf.Output) format.Format { return &jsonFormat{output} }
 
 func (*jsonFormat) Needs() format.Needs { return format.Needs{} }
@@ -34,9 +34,12 @@ func (*jsonFormat) Seal(data []byte, _ *change.Txn, place format.Place) []byte {
 }
 
 // SnapshotPhase appends the messages that begin or end a table's snapshot, one for each partition.
-func (f *jsonFormat) SnapshotPhase(out *format.Buffer, txn *change.Txn, table *change.Table, version int, phase string) {
+func (f *jsonFormat) SnapshotPhase(out *format.Buffer, txn *change.Txn, table *change.Table, version int, phase format.Phase) {
 	data := appendTable([]byte(`{"op":"snapshot"`), nameOf(table), originOf(table), table, version)
-	data = appendText(append(appendTxn(data, txn, 0), `,"phase":`...), phase)
+	data = appendText(append(appendTxn(data, txn, 0), `,"phase":`...), phase.Name)
+	if phase.Partial {
+		data = append(data, `,"partial":true`...)
+	}
 	f.broadcast(out, f.subjectOf(nameOf(table)), append(data, '}'))
 }
 

@@ -114,7 +114,7 @@ func TestMessagesWithoutRows(t *testing.T) {
 	}, 3)
 	f.DDL(&out, txn, &change.DDL{Kind: change.Drop, Name: schema.Name{Schema: "a.b"}, SQL: "DROP"}, 0)
 	f.DDL(&out, txn, &change.DDL{Kind: change.Statement, Name: nameOf(book), SQL: "DELETE", RowsChanged: true}, 0)
-	New(conf.Output{Prefix: "p", Partition: conf.Partition{Count: 2}}).(*jsonFormat).SnapshotPhase(&out, txn, book, 3, "end")
+	New(conf.Output{Prefix: "p", Partition: conf.Partition{Count: 2}}).(*jsonFormat).SnapshotPhase(&out, txn, book, 3, format.Phase{Name: "end"})
 	phase := ` {"op":"snapshot","schema":"shop","table":"book","key":["id"],"version":3,` + envelope + `,"phase":"end"}`
 	expect(t, out.Messages,
 		`cdc.shop.shop.book {"op":"ddl","schema":"shop","table":"book","key":["id"],"version":3,`+envelope+

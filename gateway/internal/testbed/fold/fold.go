@@ -24,6 +24,8 @@ import (
 type Fold struct {
 	// Expect, if set, edits each row that SELECT gives into what the plugins should make of it.
 	Expect func(schema, table string, row Row)
+	// Snapshots says that tables have rows from before the stream, so a change may precede its row's snapshot.
+	Snapshots bool
 	// Changes counts the row changes applied.
 	Changes int
 
@@ -33,6 +35,7 @@ type Fold struct {
 	tables         map[name]*table
 	seeds          []string // statements that the replay server has yet to run
 	seen           map[string]bool
+	snapshotted    map[name]bool
 	lastStatement  string
 }
 
@@ -40,7 +43,7 @@ type Fold struct {
 func New(tb testing.TB, source *mysqld.Server) *Fold {
 	return &Fold{
 		tb: tb, version: source.Version, source: server{tb.Context(), source.DB()},
-		tables: map[name]*table{}, seen: map[string]bool{},
+		tables: map[name]*table{}, seen: map[string]bool{}, snapshotted: map[name]bool{},
 	}
 }
 
@@ -81,6 +84,8 @@ type message struct {
 	Op, Schema, Table, SQL, Kind string
 	Columns                      []struct{ Name, Type string }
 	RenamedFrom                  struct{ Schema, Table string } `json:"renamed_from"`
+	Phase                        string
+	Partial                      bool
 	Key                          []string
 	TS                           time.Time
 	Source                       struct {
@@ -120,6 +125,7 @@ func (f *Fold) apply(m *message, document []byte) error {
 	case "commit":
 		return nil
 	case "snapshot":
+		f.applyPhase(m)
 		return f.applyRows(m)
 	case "ddl":
 		place = string(bytes.TrimSpace(document))
@@ -137,6 +143,17 @@ func (f *Fold) apply(m *message, document []byte) error {
 	return f.applyRows(m)
 }
 
+func (f *Fold) applyPhase(m *message) {
+	n := name{m.Schema, m.Table}
+	if m.Phase == "begin" && len(m.Key) == 0 {
+		f.tables[n] = newTable(nil, nil)
+		f.tables[n].dirty = true
+	}
+	if m.Phase != "" && !m.Partial {
+		f.snapshotted[n] = m.Phase == "end"
+	}
+}
+
 func (f *Fold) applyRows(m *message) error {
 	n := name{m.Schema, m.Table}
 	if t := f.tables[n]; t == nil {
@@ -146,6 +163,9 @@ func (f *Fold) applyRows(m *message) error {
 		f.tables[n].dirty = t.dirty
 	}
 	for i, row := range m.Rows {
+		if f.Snapshots && !f.snapshotted[n] {
+			f.tables[n].presume(row.Before)
+		}
 		if err := f.tables[n].apply(m.Op, row.Before, row.After); err != nil {
 			return fmt.Errorf("row %d: %w", m.Txn.Row+uint64(i), err)
 		}

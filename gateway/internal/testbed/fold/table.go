@@ -82,6 +82,13 @@ func (t *table) insert(row Row) error {
 	return nil
 }
 
+// presume adds the row that a before image describes, if its snapshot is yet to come.
+func (t *table) presume(before Row) {
+	if id := before.identity(t.key); before != nil && len(t.rows[id]) == 0 {
+		t.rows[id] = []Row{maps.Clone(before)}
+	}
+}
+
 // take removes and returns the row that a before image describes.
 func (t *table) take(before Row) (Row, error) {
 	if len(before) == 0 {
@@ -123,6 +130,9 @@ func (t *table) apply(op string, before, after Row) error {
 	switch op {
 	case "snapshot":
 		if len(t.key) > 0 {
+			if stored := t.rows[after.identity(t.key)]; len(stored) > 0 && !after.agrees(stored[0]) {
+				return fmt.Errorf("the snapshot row %v differs from the stored row %v", after, stored[0])
+			}
 			delete(t.rows, after.identity(t.key))
 		}
 	case "update", "delete":

@@ -1,0 +1,103 @@
+package verify
+
+import "slices"
+
+// side is what the source or the stream has under one key.
+type side struct {
+	// count is 0 or 1, unless the table has no key.
+	count  int
+	values []uint64
+}
+
+func (s *side) apply(r *record, keyed bool) {
+	switch {
+	case !keyed && r.kind == removed:
+		s.count--
+	case !keyed && r.kind != patched:
+		s.count++
+	case !keyed:
+	case r.kind == removed:
+		*s = side{}
+	case r.kind == patched && s.count > 0:
+		for i, value := range r.values {
+			if value != unknown {
+				s.values[i] = value
+			}
+		}
+	default:
+		*s = side{1, slices.Clone(r.values)}
+	}
+}
+
+type pair struct {
+	source, stream side
+	// mentioned is set if the stream has any message about the key, and late if one may be missing from the view.
+	mentioned, late bool
+}
+
+func (r *run) compare(records group) error {
+	pairs, keyed := map[string]*pair{}, len(r.shape.Key) > 0
+	err := records(func(rec *record) {
+		p := pairs[rec.key]
+		if p == nil {
+			p = &pair{}
+			pairs[rec.key] = p
+		}
+		if rec.kind == selected || rec.late && keyed {
+			p.source.apply(rec, keyed)
+		}
+		if rec.kind != selected && rec.document >= r.past.floor {
+			p.stream.apply(rec, keyed)
+			p.mentioned = true
+		}
+		p.late = p.late || rec.late
+	})
+	for key, p := range pairs {
+		r.report.Rows += uint64(p.source.count)
+		if keyed {
+			r.judge(key, p)
+		} else {
+			r.judgeCounts(key, p)
+		}
+	}
+	return err
+}
+
+func (r *run) judge(key string, p *pair) {
+	switch {
+	case p.source.count == 0 && p.stream.count == 0:
+	case p.source.count == 0:
+		r.differ(key, Extra, nil)
+	case !p.mentioned && !r.past.whole:
+		r.report.Unseen++
+	case p.stream.count == 0:
+		r.differ(key, Missing, nil)
+	default:
+		var columns []string
+		for i, value := range p.stream.values {
+			if theirs := p.source.values[i]; value != unknown && theirs != unknown && value != theirs {
+				columns = append(columns, r.shape.Columns[i].Name)
+			}
+		}
+		if len(columns) > 0 {
+			r.differ(key, Different, columns)
+		} else if slices.Contains(p.stream.values, unknown) {
+			r.partly++
+		}
+	}
+}
+
+// judgeCounts compares the copies of one row in a table without a key, where a change cannot be applied twice.
+func (r *run) judgeCounts(key string, p *pair) {
+	switch {
+	case p.late:
+		r.busy++
+	case p.stream.count > p.source.count:
+		r.differ(key, Extra, nil)
+	case p.stream.count == p.source.count:
+	case r.past.whole:
+		r.differ(key, Missing, nil)
+	default:
+		r.report.Unseen += uint64(p.source.count - max(0, p.stream.count))
+	}
+}
