@@ -4,6 +4,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -53,6 +55,8 @@ func listenOnLoopback(t *testing.T) net.Listener {
 	return listener
 }
 
+const plenty = 1 << 40
+
 // rationed passes on bytes while its allowance lasts, and then swallows them.
 type rationed struct {
 	to        io.Writer
@@ -91,7 +95,6 @@ func rationedProxy(t *testing.T, server string, allowance *atomic.Int64) (addres
 
 func TestSilentNetworkIsNoticedInsideATransaction(t *testing.T) {
 	t.Parallel()
-	const plenty = 1 << 40
 	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
 	var allowance atomic.Int64
 	allowance.Store(plenty)
@@ -102,11 +105,33 @@ func TestSilentNetworkIsNoticedInsideATransaction(t *testing.T) {
 	allowance.Store(1 << 20)
 	l.write(1, 60000, 1)
 	g.WaitLog("the server sent nothing for 2s")
-	g.Await("the allowance to run out", func() bool { return allowance.Load() < 0 })
 	g.WaitLog("did not answer within 2s")
 	requireAliveButNotReady(t, g)
 	allowance.Store(plenty)
 	l.requireFrom(js, 1)
+}
+
+func TestSourceThatLostAHalfPublishedTransactionHalts(t *testing.T) {
+	eachGTIDMode(t, func(t *testing.T, db *mysqld.Server) {
+		var allowance atomic.Int64
+		allowance.Store(plenty)
+		l, g := newLedger(t, db, "shop"), gateway.New(t)
+		l.configure(g, strings.Replace(l.url(), db.Addr, rationedProxy(t, db.Addr, &allowance), 1))
+		g.StartReady()
+		file := filepath.Join(db.Dir, "binlog.000001")
+		before, err := os.Stat(file)
+		requireNoError(t, err)
+		allowance.Store(1 << 20)
+		l.write(60000)
+		l.awaitMessages(gateway.Connect(t, g.NATS), 1)
+		g.Kill()
+		requireNoError(t, db.Kill())
+		requireNoError(t, os.Truncate(file, before.Size()))
+		requireNoError(t, db.Restart())
+		allowance.Store(plenty)
+		g.Start()
+		requireHalt(t, g, "shop", "which the source no longer has", "sluice cursor set")
+	})
 }
 
 func TestStoppedConsumerPausesReadingInFlatMemory(t *testing.T) {

@@ -54,6 +54,9 @@ func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor,
 	if err := source.Verify(src, c.Position); err != nil {
 		return nil, nil, err
 	}
+	if err := verifyNewest(src, c); err != nil {
+		return nil, nil, err
+	}
 	h, err := m.historyAt(ctx, src, c)
 	return c, h, err
 }

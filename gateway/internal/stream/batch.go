@@ -72,7 +72,7 @@ func (b *batcher) commit(ctx context.Context, msg *nats.Msg) (size int64, err er
 		return 0, err
 	}
 	// A refused message shows only as a short count.
-	if uint64(ack.BatchSize) != b.count || ack.Sequence != b.last {
+	if ack.BatchSize != b.count || ack.Sequence != b.last {
 		return 0, fmt.Errorf("the stream took %d of %d messages and is at sequence %d, not %d", ack.BatchSize, b.count, ack.Sequence, b.last)
 	}
 	b.open, b.count, b.bytes = nil, 0, 0
