@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -78,18 +77,6 @@ func runAlone(g *gateway.Gateway, url string) []string {
 	return []string{"run", "--source", url, "--http-listen", g.HTTP, "--nats-listen", g.NATS}
 }
 
-func purgeAllButTheNewestFile(t *testing.T, db *mysqld.Server) {
-	db.Exec(t, "FLUSH BINARY LOGS")
-	_, tip := binlogTip(t, db)
-	newest, _, _ := strings.Cut(tip, ":")
-	// A file stays while the server still has a reader on it.
-	gateway.Eventually(t, "the purge", func() bool {
-		db.Exec(t, "PURGE BINARY LOGS TO '"+newest+"'")
-		files, err := filepath.Glob(db.Dir + "/binlog.0*")
-		return err == nil && len(files) == 1
-	})
-}
-
 func TestBadSourcesHaltAloneWithOneClearLine(t *testing.T) {
 	t.Parallel()
 	db, unlogged := mysqld.New(t, mysqld.Options{}), mysqld.New(t, mysqld.Options{NoGTID: true, Args: []string{"--skip-log-bin"}})
@@ -99,7 +86,7 @@ func TestBadSourcesHaltAloneWithOneClearLine(t *testing.T) {
 	g.StartReady()
 	g.Stop()
 	behind.write(1)
-	purgeAllButTheNewestFile(t, db)
+	purgeBinlog(t, db)
 
 	bad := map[string]struct{ url, cause, fix string }{
 		"password": {"mysql://cdc:wrong-secret@" + db.Addr, "refused the login", "check the user and password"},
@@ -145,6 +132,6 @@ func TestSourceFlagAloneRunsAndRefusesClearly(t *testing.T) {
 
 	g.Stop()
 	db.Exec(t, "INSERT INTO shop.book VALUES (2)")
-	purgeAllButTheNewestFile(t, db)
+	purgeBinlog(t, db)
 	requireOneLine(t, g, runAlone(g, db.URL()), "has been purged", "sluice cursor set")
 }
