@@ -60,7 +60,7 @@ func (k *task) copyChunks(ctx context.Context) error {
 
 func (r *chunkReader) copyChunk(ctx context.Context, s *cursor.Snapshot, w *window) (err error) {
 	started := time.Now()
-	if err := r.conn.Settle(ctx); err != nil {
+	if err := r.settle(ctx); err != nil {
 		return err
 	}
 	var chunk read

@@ -148,6 +148,16 @@ func (k *task) begin() error {
 	return nil
 }
 
+// settle waits until all that the reader has passed is visible.
+func (k *task) settle(ctx context.Context) error {
+	var resolved []string
+	k.locked(func() { resolved, k.watch.resolved = k.watch.resolved, nil })
+	if err := k.conn.Settle(ctx); err != nil || len(resolved) == 0 {
+		return err
+	}
+	return k.conn.settleXA(ctx, resolved)
+}
+
 // count adds a chunk to the progress.
 func (k *task) count(s *cursor.Snapshot, rows int) {
 	s.Rows += uint64(rows)

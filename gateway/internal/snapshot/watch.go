@@ -30,6 +30,8 @@ type watch struct {
 	// touched is set by any change in the open transaction, and lastTouch is the end of the latest that had one.
 	touched   bool
 	lastTouch binlog.Point
+	// resolved holds the latest XA transactions that MariaDB has ended, until they are known to be visible.
+	resolved []string
 	// unsaved is set when the open transaction has altered the progress.
 	unsaved bool
 }
@@ -175,6 +177,10 @@ func (t *Taker) endTransaction(step binlog.Step) {
 	w := &t.watch
 	if w.touched {
 		w.lastTouch = step.To
+	}
+	if step.Resolved != "" && t.Server.MariaDB {
+		const most = 1024 // more than commit at once
+		w.resolved = append(w.resolved[max(0, len(w.resolved)-most):], step.Resolved)
 	}
 	if w.unsaved {
 		t.save()

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,6 +98,23 @@ func (c *Conn) settleMariaDB(ctx context.Context) error {
 	return poll(ctx, func() (bool, error) {
 		visible, err := c.visibleMariaDB()
 		return visible.Compare(tip) >= 0, err
+	})
+}
+
+// settleXA waits until the named XA transactions are no longer prepared.
+// MariaDB's snapshot position passes an XA COMMIT before its rows are visible.
+func (c *Conn) settleXA(ctx context.Context, resolved []string) error {
+	return c.outlast(ctx, func() (ids []string, err error) {
+		rows, err := c.texts("XA RECOVER")
+		for _, row := range rows {
+			format, data := row[0], row[3]
+			size, _ := strconv.Atoi(row[1])
+			size = min(size, len(data))
+			if id := fmt.Sprintf("x'%x',x'%x',%s", data[:size], data[size:], format); slices.Contains(resolved, id) {
+				ids = append(ids, id)
+			}
+		}
+		return ids, err
 	})
 }
 

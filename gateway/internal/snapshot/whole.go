@@ -39,7 +39,7 @@ func (k *task) copyWhole(ctx context.Context) error {
 
 // tryWhole publishes the table, unless it changed between the watermarks.
 func (k *task) tryWhole(ctx context.Context) (over bool, err error) {
-	if err := k.conn.Settle(ctx); err != nil {
+	if err := k.settle(ctx); err != nil {
 		return false, err
 	}
 	var low binlog.Point

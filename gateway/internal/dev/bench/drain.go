@@ -19,8 +19,12 @@ type result struct {
 // drain runs a fresh gateway on the backlog, checks that every row arrived, and restarts it.
 func drain(ctx context.Context, binary string, w workload) (r result, err error) {
 	b := w.backlog
+	start, lastText := fmt.Sprintf("{file: %s, offset: 4}", b.file), fmt.Sprintf(`{"id":%d,`, b.rows)
+	if w.snapshot {
+		start, lastText = "snapshot", `"phase":"end"`
+	}
 	// Like the baseline, it reads without TLS.
-	g, err := newGateway(binary, fmt.Sprintf("source: {url: '%s', tls: {mode: disabled}, start: {file: %s, offset: 4}}\n%s\n", b.db.URL(), b.file, w.settings))
+	g, err := newGateway(binary, fmt.Sprintf("source: {url: '%s', tls: {mode: disabled}, start: %s}\n%s\n", b.db.URL(), start, w.settings))
 	if err != nil {
 		return r, err
 	}
@@ -28,7 +32,7 @@ func drain(ctx context.Context, binary string, w workload) (r result, err error)
 	if err := g.start(ctx); err != nil {
 		return r, err
 	}
-	r.elapsed, err = timeDrain(ctx, g.nats, b)
+	r.elapsed, err = timeDrain(ctx, g.nats, b, lastText)
 	r.peakBytes = g.stop()
 	if err != nil {
 		return r, err
@@ -57,7 +61,7 @@ func openStream(ctx context.Context, address string) (jetstream.Stream, func(), 
 
 // timeDrain takes the time from the stream itself: from the first checkpoint, which is stored before
 // the binlog is requested, to the message that holds the last row.
-func timeDrain(ctx context.Context, address string, b *backlog) (time.Duration, error) {
+func timeDrain(ctx context.Context, address string, b *backlog, lastText string) (time.Duration, error) {
 	stream, closeConn, err := openStream(ctx, address)
 	if err != nil {
 		return 0, err
@@ -68,10 +72,9 @@ func timeDrain(ctx context.Context, address string, b *backlog) (time.Duration, 
 		return 0, err
 	}
 	var last *jetstream.RawStreamMsg
-	lastRow := fmt.Appendf(nil, `{"id":%d,`, b.rows)
 	if err := await(ctx, "the last row", 250*time.Millisecond, func() bool {
 		last, err = stream.GetLastMsgForSubject(ctx, "cdc.bench.bench."+b.table())
-		return err == nil && bytes.Contains(last.Data, lastRow)
+		return err == nil && bytes.Contains(last.Data, []byte(lastText))
 	}); err != nil {
 		return 0, err
 	}

@@ -24,6 +24,8 @@ type workload struct {
 	// settings are the lines of the instance's file besides its source.
 	settings string
 	target   float64
+	// snapshot reads the backlog's table and not its binlog, against a bare SELECT.
+	snapshot bool
 }
 
 func main() {
@@ -53,10 +55,11 @@ func bench(ctx context.Context, binary string, rows, runs int, only string) erro
 	large, single := &backlog{db: db, rows: rows, perTransaction: 100}, &backlog{db: db, rows: rows / 5, perTransaction: 1}
 	const mask = "plugins: [{use: mask, with: {columns: {'bench.*.pad': redact}}}]"
 	workloads := []workload{
-		{"100 rows a transaction", large, "", 1.0},
-		{"the same through mask", large, mask, 0.7},
-		{"1 row a transaction", single, "", 0.35},
-		{"the same with pack", single, "outputs: [{format: json, pack: true}]", 1.0},
+		{"100 rows a transaction", large, "", 1.0, false},
+		{"the same through mask", large, mask, 0.7, false},
+		{"1 row a transaction", single, "", 0.35, false},
+		{"the same with pack", single, "outputs: [{format: json, pack: true}]", 1.0, false},
+		{"snapshot against SELECT", large, `tables: {include: ['bench\.t100']}`, 0.5, true},
 	}
 	report := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer report.Flush()
@@ -75,8 +78,12 @@ func bench(ctx context.Context, binary string, rows, runs int, only string) erro
 // measure alternates the two readers, so that both meet the same weather.
 func (w workload) measure(ctx context.Context, binary string, runs int) (string, error) {
 	var baselines, rates, ratios, peaks, restarts []float64
+	bare := w.backlog.baseline
+	if w.snapshot {
+		bare = w.backlog.bareSelect
+	}
 	for range runs {
-		baseline, err := w.backlog.baseline(ctx)
+		baseline, err := bare(ctx)
 		if err != nil {
 			return "", err
 		}
