@@ -1,0 +1,2 @@
+with:
+  columns: [subject, body]

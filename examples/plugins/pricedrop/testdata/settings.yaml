@@ -1,0 +1,3 @@
+with:
+  tables: 'shop\.book'
+  percent: 20

@@ -1,0 +1,192 @@
+// This plugin uses every part of the Go SDK. Its twin in ../rust must give the same output.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/sdk/plugin"
+)
+
+type config struct {
+	Withhold bool
+	Text     string
+	Numbers  []int64
+	Nested   map[string]float64
+}
+
+func init() {
+	plugin.Register("conformance", func(with config) (*plugin.Plugin, error) {
+		return &plugin.Plugin{Bind: with.bind, Rename: rename, DDL: ddl, WithholdSQL: with.Withhold}, nil
+	})
+}
+
+func main() {}
+
+func rename(name plugin.Name) plugin.Name {
+	if name.Schema == "old" {
+		name.Schema = "new"
+	}
+	return name
+}
+
+func ddl(d *plugin.DDL) error {
+	switch {
+	case d.Kind == "truncate":
+		d.Drop()
+	case d.Name.Table == "forbidden":
+		return fmt.Errorf("%s|%s|%s|%s|%s", d.Kind, d.Name, d.RenamedFrom, d.Origin, d.SQL)
+	}
+	return nil
+}
+
+func (with config) bind(t *plugin.Table) error {
+	switch t.Name.Table {
+	case "values":
+		values(t)
+	case "edits":
+		edits(t)
+	case "shape":
+		shape(t)
+	case "keyless":
+		t.Drop("id")
+	case "missing":
+		t.Drop("nothing")
+	case "context":
+		context(t)
+	case "lookup":
+		lookup(t)
+	case "settings":
+		seen := fmt.Sprint(with.Text, "|", len(with.Numbers), "|", with.Numbers[1], "|", with.Nested["half"])
+		t.Add(abi.Column{Name: "seen", Type: "text", Kind: abi.Text}, plugin.Text(seen))
+	}
+	return nil
+}
+
+// values changes each value in a way that needs its type.
+func values(t *plugin.Table) {
+	var columns []*plugin.Column
+	for _, name := range t.Names() {
+		columns = append(columns, t.Column(name))
+	}
+	t.OnChange(func(c *plugin.Change) error {
+		for _, row := range []*plugin.Row{&c.Before, &c.After} {
+			for _, column := range columns {
+				row.Set(column, changed(row.Get(column)))
+			}
+		}
+		return nil
+	})
+}
+
+func changed(v plugin.Value) plugin.Value {
+	switch {
+	case !v.Present():
+	case v.Kind == abi.Int:
+		return plugin.Int(v.Int() + 1)
+	case v.Kind == abi.Uint:
+		return plugin.Uint(v.Uint() - 1)
+	case v.Kind == abi.Float:
+		return plugin.Float(float32(v.Float()) * 2)
+	case v.Kind == abi.Double:
+		return plugin.Double(v.Float() * 2)
+	case v.Kind == abi.Bytes:
+		return plugin.Bytes(append([]byte{0xFF}, v.Data...))
+	case v.Kind == abi.Vector:
+		return plugin.Value{Kind: abi.Vector, Data: v.Data[4:]}
+	default:
+		return plugin.Text(strings.ReplaceAll(v.String(), "1", "2"))
+	}
+	return v
+}
+
+func edits(t *plugin.Table) {
+	note, action := t.Column("NOTE"), t.Column("action")
+	t.Exposes()
+	t.OnChange(func(c *plugin.Change) error {
+		text := c.Latest(note).String()
+		plugin.Count("changes", 1)
+		for verb := range strings.FieldsSeq(c.Latest(action).String()) {
+			switch verb {
+			case "drop":
+				c.Drop()
+			case "route":
+				c.Route("routed." + plugin.Token(text))
+			case "copy":
+				c.Copy("copied")
+			case "emit":
+				c.Emit("", []byte(text))
+			case "binary":
+				c.Emit("binary", []byte{0xFF, 0})
+			case "set":
+				c.After.Set(note, plugin.Text("was "+c.After.Get(note).String()))
+			case "null":
+				c.After.Set(note, plugin.Null())
+			case "misfit":
+				c.After.Set(note, plugin.Int(1))
+			case "stray":
+				c.Route("a.>")
+			case "log":
+				plugin.Log(plugin.Warn, text)
+			case "fail":
+				return errors.New(text)
+			case "panic":
+				panic(text)
+			}
+		}
+		return nil
+	})
+}
+
+func shape(t *plugin.Table) {
+	t.Drop("secret")
+	t.Rename("name", "length")
+	name := t.Replace("name", abi.Column{Type: "int", Kind: abi.Int})
+	t.Add(abi.Column{Name: "shard", Type: "int unsigned", Kind: abi.Uint}, plugin.Uint(7))
+	initial := t.Add(abi.Column{Name: "initial", Type: "text", Kind: abi.Text, Nullable: true}, plugin.Null())
+	t.SetKey("shard", "id")
+	t.OnChange(func(c *plugin.Change) error {
+		for _, row := range []*plugin.Row{&c.Before, &c.After} {
+			if v := row.Get(name); v.Present() && v.String() != "unset" {
+				row.Set(name, plugin.Int(int64(len(v.Data))))
+				row.Set(initial, plugin.Text(v.String()[:1]))
+			}
+		}
+		return nil
+	})
+}
+
+// context reads no column.
+func context(t *plugin.Table) {
+	table := fmt.Sprintf("%s|%s|%s", t.Origin, strings.Join(t.Names(), ","), strings.Join(t.Key(), ","))
+	t.OnChange(func(c *plugin.Change) error {
+		c.Emit("context", fmt.Appendf(nil, "%s|%s|%s|%s|%d", table, c.Op, c.Txn.Source(), c.Txn.ID(), c.Txn.Time().UnixMicro()))
+		return nil
+	})
+}
+
+func lookup(t *plugin.Table) {
+	id, region := t.Column("id"), t.Column("region")
+	columns, _ := plugin.Lookup("customer")
+	added := t.Add(columns[1], plugin.Null())
+	var found [][][]plugin.Value
+	t.Prefetch(func(changes iter.Seq[*plugin.Change]) error {
+		var keys [][]plugin.Value
+		for c := range changes {
+			keys = append(keys, []plugin.Value{c.Latest(id), c.Latest(region)})
+		}
+		_, found = plugin.Lookup("customer", keys...)
+		plugin.Count("lookups", 1)
+		return nil
+	})
+	t.OnChange(func(c *plugin.Change) error {
+		for _, row := range found[0] {
+			c.After.Set(added, row[1])
+		}
+		found = found[1:]
+		return nil
+	})
+}

@@ -1,0 +1,163 @@
+//! This plugin uses every part of the Rust SDK. Its twin in ../go must give the same output.
+
+use std::collections::BTreeMap;
+
+use sluice_plugin::{Change, Column, Config, Ddl, Definition, Kind, Level, Name, Plugin, Result, Row, Table, Value, count, log, token};
+
+struct Conformance {
+    withhold: Option<bool>,
+    text: Option<String>,
+    numbers: Vec<i64>,
+    nested: BTreeMap<String, f64>,
+}
+
+sluice_plugin::export!(Conformance);
+
+impl Plugin for Conformance {
+    fn configure(with: &mut Config) -> Result<Self> {
+        Ok(Self {
+            withhold: with.take("withhold")?,
+            text: with.take("text")?,
+            numbers: with.take::<Option<_>>("numbers")?.unwrap_or_default(),
+            nested: with.take::<Option<_>>("nested")?.unwrap_or_default(),
+        })
+    }
+
+    fn withholds_sql(&self) -> bool {
+        self.withhold == Some(true)
+    }
+
+    fn rename(&self, name: Name) -> Name {
+        if name.schema == "old" { Name { schema: "new".into(), ..name } } else { name }
+    }
+
+    fn ddl(&self, ddl: &Ddl) -> Result<bool> {
+        if ddl.name.table == "forbidden" {
+            let former = ddl.renamed_from.clone().unwrap_or_default();
+            return Err(format!("{}|{}|{former}|{}|{}", ddl.kind, ddl.name, ddl.origin, ddl.sql).into());
+        }
+        Ok(ddl.kind != "truncate")
+    }
+
+    fn bind(&self, table: &mut Table) -> Result {
+        match table.name().table.as_str() {
+            "values" => values(table),
+            "edits" => edits(table),
+            "shape" => shape(table),
+            "keyless" => table.remove("id"),
+            "missing" => table.remove("nothing"),
+            "context" => context(table),
+            "lookup" => lookup(table),
+            "settings" => {
+                let text = self.text.as_deref().unwrap_or_default();
+                let seen = format!("{text}|{}|{}|{}", self.numbers.len(), self.numbers[1], self.nested["half"]);
+                table.add(Definition::new("seen", "text", Kind::Text), seen);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Changes each value in a way that needs its type.
+fn values(table: &mut Table) -> Result {
+    let columns = table.definitions().iter().map(|d| Ok((table.require(&d.name)?, d.kind))).collect::<Result<Vec<_>>>()?;
+    table.on_change(move |change| {
+        for row in change.rows() {
+            for &(column, kind) in &columns {
+                row.set(column, changed(row, column, kind)?.unwrap_or(row.value(column)));
+            }
+        }
+        Ok(())
+    });
+    Ok(())
+}
+
+fn changed(row: Row, column: Column, kind: Kind) -> Result<Option<Value>> {
+    Ok(match kind {
+        Kind::Int => row.get::<i64>(column)?.map(|n| (n + 1).into()),
+        Kind::Uint => row.get::<u64>(column)?.map(|n| (n - 1).into()),
+        Kind::Float => row.get::<f64>(column)?.map(|n| (n as f32 * 2.0).into()),
+        Kind::Double => row.get::<f64>(column)?.map(|n| (n * 2.0).into()),
+        Kind::Bytes => row.get::<&[u8]>(column)?.map(|bytes| [&[0xFF], bytes].concat().into()),
+        Kind::Vector => row.get::<Vec<f32>>(column)?.map(|numbers| numbers[1..].to_vec().into()),
+        _ => row.get::<&str>(column)?.map(|text| text.replace('1', "2").into()),
+    })
+}
+
+fn edits(table: &mut Table) -> Result {
+    let (note, action) = (table.require("NOTE")?, table.require("action")?);
+    table.exposes();
+    table.on_change(move |change| {
+        count("changes", 1);
+        change.latest::<&str>(action)?.unwrap_or_default().split_whitespace().try_for_each(|verb| edit(change, note, verb))
+    });
+    Ok(())
+}
+
+fn edit(change: &Change, note: Column, verb: &str) -> Result {
+    let text = change.latest::<&str>(note)?.unwrap_or_default();
+    match (verb, change.after) {
+        ("drop", _) => change.discard(),
+        ("route", _) => change.route(&format!("routed.{}", token(text))),
+        ("copy", _) => change.copy("copied"),
+        ("emit", _) => change.emit("", text),
+        ("binary", _) => change.emit("binary", [0xFF, 0]),
+        ("set", Some(after)) => after.set(note, format!("was {}", after.value(note))),
+        ("null", Some(after)) => after.set(note, None::<&str>),
+        ("misfit", Some(after)) => after.set(note, 1),
+        ("stray", _) => change.route("a.>"),
+        ("log", _) => log(Level::Warn, text),
+        ("fail", _) => return Err(text.into()),
+        ("panic", _) => panic!("{text}"),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn shape(table: &mut Table) -> Result {
+    table.remove("secret")?;
+    table.rename("name", "length")?;
+    let name = table.replace(Definition::new("name", "int", Kind::Int))?;
+    table.add(Definition::new("shard", "int unsigned", Kind::Uint), 7u64);
+    let initial = table.add(Definition::new("initial", "text", Kind::Text).nullable(), Value::Null);
+    table.set_key(&["shard", "id"])?;
+    table.on_change(move |change| {
+        for row in change.rows() {
+            if let Some(text) = row.get::<&str>(name)?.filter(|&text| text != "unset") {
+                row.set(name, text.len() as i64);
+                row.set(initial, &text[..1]);
+            }
+        }
+        Ok(())
+    });
+    Ok(())
+}
+
+/// Reads no column.
+fn context(table: &mut Table) -> Result {
+    let names: Vec<_> = table.definitions().into_iter().map(|d| d.name).collect();
+    let described = format!("{}|{}|{}", table.origin(), names.join(","), table.key().join(","));
+    table.on_change(move |change| {
+        let txn = change.txn;
+        change.emit("context", format!("{described}|{}|{}|{}|{}", change.op, txn.source, txn.id, txn.micros));
+        Ok(())
+    });
+    Ok(())
+}
+
+fn lookup(table: &mut Table) -> Result {
+    let (id, region) = (table.require("id")?, table.require("region")?);
+    let added = table.add(sluice_plugin::lookup("customer", &[]).columns.remove(1), Value::Null);
+    table.on_batch(move |batch| {
+        let keys: Vec<_> = batch.changes().map(|change| vec![change.latest_value(id), change.latest_value(region)]).collect();
+        count("lookups", 1);
+        for (change, rows) in batch.changes().zip(sluice_plugin::lookup("customer", &keys).rows) {
+            for mut row in rows {
+                change.after.ok_or("no after image")?.set(added, row.remove(1));
+            }
+        }
+        Ok(())
+    });
+    Ok(())
+}
