@@ -2,6 +2,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice
 export PATH := $(CACHE)/golangci-lint/bin:$(CACHE)/rust/bin:$(PATH)
 
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod))
+CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards
 # Each package starts real servers, so only two run at once.
 TEST := go test -p 2
 
@@ -25,6 +26,9 @@ bench: build
 lint:
 	@.ci/install golangci-lint
 	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run --allow-serial-runners ./...); done
+	set -e; if .ci/install rust; then for crate in $(CRATES); do \
+		(cd $$crate && cargo fmt --check && cargo clippy -q --target wasm32-unknown-unknown -- -D warnings); done; \
+	else echo "Rust is not installed, so its sources were not checked."; fi
 
 # Built, not run by `go run`, which would report Ctrl-C as a failure.
 demo: build

@@ -70,7 +70,7 @@ func describeTrap(trap error, lastWords string) error {
 	cause, stack, _ := strings.Cut(strings.TrimPrefix(trap.Error(), "wasm error: "), "\n")
 	// Go prints a better stack than the one that wazero can see.
 	if stack != "" && !strings.Contains(lastWords, "\ngoroutine ") {
-		lastWords += "\n" + printable([]byte(stack))
+		lastWords += "\n" + printable([]byte(readableStack(stack)))
 	}
 	return faultf("it trapped (%s)%s", cause, lastWords)
 }

@@ -23,6 +23,7 @@ import (
 // outcome is one line of a case's expected output.
 type outcome struct {
 	Op          string          `json:"op,omitempty"`
+	Kind        string          `json:"kind,omitempty"`
 	Subject     string          `json:"subject,omitempty"`
 	Table       string          `json:"table,omitempty"`
 	RenamedFrom string          `json:"renamed_from,omitempty"`
@@ -76,7 +77,7 @@ func isCrash(reason string) bool {
 func (t *transcript) statement(ctx context.Context, s step) error {
 	ddl, keep, err := t.chain.DDL(ctx, s.txn, *s.ddl)
 	if keep {
-		t.outcomes = append(t.outcomes, outcome{Op: ddl.Kind, Table: ddl.Name.String(), RenamedFrom: ddl.RenamedFrom.String(), SQL: ddl.SQL})
+		t.outcomes = append(t.outcomes, outcome{Op: "ddl", Kind: ddl.Kind, Table: ddl.Name.String(), RenamedFrom: ddl.RenamedFrom.String(), SQL: ddl.SQL})
 	}
 	if err == nil && s.ddl.Table != nil {
 		_, err = t.bind(ctx, s.ddl.Table)
