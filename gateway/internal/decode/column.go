@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"unicode/utf8"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binjson"
 	"github.com/sluice-cdc/sluice/gateway/internal/charset"
@@ -14,6 +15,7 @@ import (
 
 var (
 	errLabel  = errors.New("a value has no label in the table's definition")
+	errUnsure = errors.New(`a value's label is not certain: the server printed it with "?", as it prints an emoji`)
 	errLength = errors.New("a value is longer than its type allows")
 	errVector = errors.New("a VECTOR is malformed")
 )
@@ -51,9 +53,9 @@ func newColumn(def *schema.Column, got *logged, options Options) (c column, ok b
 		}
 		c.size, c.convert = temporal(got, def.Scale)
 	case typeEnum:
-		c.size, c.convert = got.length, labelsOf(def).appendEnum
+		c.size, c.convert = got.length, labelsOf(def, got).appendEnum
 	case typeSet:
-		c.size, c.convert = got.length, labelsOf(def).appendSet
+		c.size, c.convert = got.length, labelsOf(def, got).appendSet
 	case typeChar, typeVarchar, typeBlob:
 		c.extent, c.convert = extent{prefix: lengthSize(got)}, stringConverter(def, got)
 	case typeJSON:
@@ -162,12 +164,20 @@ func zeroPadded(size int) converter {
 	}
 }
 
+// labels holds nil for each that is not certain.
 type labels [][]byte
 
-func labelsOf(def *schema.Column) labels {
+func labelsOf(def *schema.Column, got *logged) labels {
 	all := make(labels, len(def.Labels))
 	for i, label := range def.Labels {
-		all[i] = charset.UTF8.AppendUTF8(nil, []byte(label))
+		all[i] = charset.UTF8.AppendUTF8([]byte{}, []byte(label))
+	}
+	set, known := charset.Lookup(def.Charset)
+	for _, i := range def.UnsureLabels {
+		// binlog_row_metadata=FULL gives the true bytes.
+		if all[i] = nil; known && got.labels != nil && (set.Name != "binary" || utf8.Valid(got.labels[i])) {
+			all[i] = set.AppendUTF8([]byte{}, got.labels[i])
+		}
 	}
 	return all
 }
@@ -177,21 +187,28 @@ func (l labels) appendEnum(dst, raw []byte) ([]byte, error) {
 	case number == 0: // what a lenient sql_mode stores for a wrong label
 		return dst, nil
 	case number <= uint64(len(l)):
-		return append(dst, l[number-1]...), nil
+		return l.append(dst, int(number-1))
 	}
 	return dst, errLabel
 }
 
-func (l labels) appendSet(dst, raw []byte) ([]byte, error) {
+func (l labels) append(dst []byte, index int) ([]byte, error) {
+	if l[index] == nil {
+		return dst, errUnsure
+	}
+	return append(dst, l[index]...), nil
+}
+
+func (l labels) appendSet(dst, raw []byte) (_ []byte, err error) {
 	members := littleEndian(raw)
 	if bits.Len64(members) > len(l) {
 		return dst, errLabel
 	}
-	for start := len(dst); members != 0; members &= members - 1 {
+	for start := len(dst); members != 0 && err == nil; members &= members - 1 {
 		if len(dst) > start {
 			dst = append(dst, ',')
 		}
-		dst = append(dst, l[bits.TrailingZeros64(members)]...)
+		dst, err = l.append(dst, bits.TrailingZeros64(members))
 	}
-	return dst, nil
+	return dst, err
 }

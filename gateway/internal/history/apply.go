@@ -20,8 +20,8 @@ func (h *History) Apply(ctx context.Context, server *source.Info, txn *change.Tx
 	}
 	catalog, result := h.Catalog().Apply(statement)
 	changes := result.Changes
-	for _, known := range h.Later[txn.ID] {
-		if isKnown(catalog, known.Name) {
+	for _, known := range slices.Concat(h.corrections(before, changes), h.Later[txn.ID]) {
+		if isKnown(catalog, known.Name) && !hasUnsureLabels(catalog.Table(known.Name)) {
 			continue
 		}
 		catalog = catalog.With([]schema.Change{known})
@@ -40,6 +40,24 @@ func (h *History) Apply(ctx context.Context, server *source.Info, txn *change.Tx
 	}
 	entry := Entry{Before: before.Clone(), Txn: txn.ID, Time: txn.Time, SQL: statement.SQL, Changes: changes}
 	return statement, result, h.record(ctx, entry, catalog)
+}
+
+// corrections returns the definitions that a resync gave for tables that the next statement creates.
+// A halt in the rows of CREATE TABLE ... SELECT leaves the cursor before the statement.
+func (h *History) corrections(before *binlog.Position, changes []schema.Change) (given []schema.Change) {
+	if h.at.Txn != "" || h.at.Version == h.index.Snapshots[0].Version || h.at.Before.Compare(before.Point) != 0 {
+		return nil
+	}
+	for _, c := range changes {
+		if c.Kind == schema.Create && c.Table != nil && isKnown(h.Catalog(), c.Name) {
+			given = append(given, schema.Change{Kind: schema.Alter, Name: c.Name, Table: h.Catalog().Table(c.Name)})
+		}
+	}
+	return given
+}
+
+func hasUnsureLabels(table *schema.Table) bool {
+	return table != nil && slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return len(c.UnsureLabels) > 0 })
 }
 
 // otherSpellings forgets the tables that the changes also name if the server had lower_case_table_names,

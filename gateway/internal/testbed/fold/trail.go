@@ -17,7 +17,7 @@ import (
 // Trail keeps what SELECT gave at many places in one binlog file, and holds a stream against each.
 // Look before and after every DDL statement: what an ALTER makes of stored rows is taken from there.
 type Trail struct {
-	// Compared counts the tables held against SELECT, and Unknown those excused since their DDL had no columns.
+	// Compared counts the tables held against SELECT, and Unknown those excused, or whose DDL had no columns.
 	Compared, Unknown int
 
 	source  server
@@ -34,9 +34,10 @@ type Trail struct {
 }
 
 type look struct {
-	offset int64
-	exists map[name]bool
-	rows   map[name][]Row
+	offset  int64
+	exists  map[name]bool
+	rows    map[name][]Row
+	excused bool
 }
 
 // NewTrail begins with no tables, at the head of the binlog file of that name.
@@ -81,6 +82,11 @@ func (t *Trail) Look(afterDDL bool) error {
 	return nil
 }
 
+// Excuse lets the first look after an offset differ, where the gateway has said that it skipped rows. Call it before Apply.
+func (t *Trail) Excuse(offset int64) {
+	t.looks[slices.IndexFunc(t.looks, func(l look) bool { return l.offset > offset })].excused = true
+}
+
 // Apply folds in one json document, having first checked each look that came before it.
 func (t *Trail) Apply(document []byte) {
 	var m message
@@ -99,7 +105,7 @@ func (t *Trail) Apply(document []byte) {
 		if t.keyless[n] {
 			m.Key = nil
 		}
-		if err := t.folded.applyRows(&m); err != nil && !t.unknown[n] {
+		if err := t.folded.applyRows(&m); err != nil && !t.unknown[n] && !t.looks[0].excused {
 			t.fault(n, m.Source.Offset, fmt.Errorf("%s: %w", m.Op, err))
 		}
 	case m.Table != "":
@@ -140,7 +146,7 @@ func (t *Trail) check() {
 		switch folded := t.folded.tables[n]; {
 		case folded == nil:
 			t.fault(n, l.offset, errors.New("it is on the source but not in the stream"))
-		case t.unknown[n]:
+		case t.unknown[n] || l.excused:
 			t.Unknown++
 		default:
 			t.Compared++

@@ -25,9 +25,9 @@ func TestATrailNoticesWhatIsWrongInATableThatIsLaterDropped(t *testing.T) {
 		exists := map[name]bool{n: true}
 		trail := newTrail()
 		trail.looks = []look{
-			{10, exists, map[name][]Row{n: nil}},
-			{20, exists, map[name][]Row{n: {{"id": "1"}}}},
-			{30, exists, map[name][]Row{n: {{"id": "1", "added": "7"}}}},
+			{offset: 10, exists: exists, rows: map[name][]Row{n: nil}},
+			{offset: 20, exists: exists, rows: map[name][]Row{n: {{"id": "1"}}}},
+			{offset: 30, exists: exists, rows: map[name][]Row{n: {{"id": "1", "added": "7"}}}},
 			{offset: 40},
 		}
 		for _, document := range stream {
