@@ -11,5 +11,6 @@ func newPlugin() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newPluginNew(), newPluginBuild(), newPluginTest(), newPluginBench())
+	cmd.AddCommand(newPluginPush(), newPluginList(), newPluginRollback(), newPluginPreview())
 	return cmd
 }

@@ -46,6 +46,7 @@ func newRoot() *cobra.Command {
 		newSchema(),
 		newImport(),
 		newPlugin(),
+		newDeadLetters(),
 		newVersion(),
 	)
 	return root

@@ -32,26 +32,34 @@ func targetFlags(cmd *cobra.Command) *target {
 
 // open connects to the gateway's NATS and fills in the instance's name. The caller closes js.Conn().
 func (t *target) open(ctx context.Context) (jetstream.JetStream, error) {
-	config, err := t.load()
+	js, _, err := t.reach(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if t.instance, err = pickInstance(ctx, js, t.instance); err != nil {
+		js.Conn().Close()
+		return nil, err
+	}
+	return js, nil
+}
+
+// reach connects to the gateway's NATS, without waiting for it. The caller closes js.Conn().
+func (s *settings) reach(ctx context.Context) (js jetstream.JetStream, replicas int, err error) {
+	config, err := s.load()
+	if err != nil {
+		return nil, 0, err
 	}
 	nc, err := broker.Connect(ctx, config.NATS)
 	if err != nil && !halt.Is(err) {
 		err = fmt.Errorf("%w; start `sluice run`, or say where it is with --config or --nats", err)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	js, err := jetstream.New(nc)
-	if err == nil {
-		t.instance, err = pickInstance(ctx, js, t.instance)
-	}
-	if err != nil {
+	if js, err = jetstream.New(nc); err != nil {
 		nc.Close()
-		return nil, err
 	}
-	return js, nil
+	return js, broker.Replicas(nc, config.NATS), err
 }
 
 func pickInstance(ctx context.Context, js jetstream.JetStream, named string) (string, error) {

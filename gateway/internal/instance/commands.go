@@ -25,6 +25,7 @@ func (s *session) commands() control.Handlers {
 	MoveCommand.Handle(h, s.move)
 	s.handleSnapshots(h)
 	s.handleVerify(h)
+	s.handlePlugins(h)
 	return h
 }
 

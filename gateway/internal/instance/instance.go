@@ -87,10 +87,6 @@ func New(name string, g *Gateway) *Instance {
 	return i
 }
 
-func (i *Instance) pluginEnv(*plan.Definition) (plugin.Env, func()) {
-	return plugin.Env{Log: i.log}, func() {}
-}
-
 func (i *Instance) onHalt(log *slog.Logger, err error) {
 	if i.gateway.OnFailedStart != nil && !i.streamed.Load() {
 		i.gateway.OnFailedStart(err)

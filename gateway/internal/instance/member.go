@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
 	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/schema"
@@ -33,6 +34,8 @@ type member struct {
 	address atomic.Pointer[string]
 	probes  probes
 
+	lookups, previewLookups *lookup.Pool
+
 	// abandoned holds the chains that failed to finish their cut transaction.
 	abandoned map[string]bool
 	// verified is the chain that was last checked against every table.
@@ -54,6 +57,7 @@ func newMember(s *session, name string, c *conf.Instance) *member {
 		tryAgain: make(chan struct{}, 1), errands: make(chan errand),
 		abandoned: map[string]bool{}, warned: map[string]bool{},
 	}
+	m.lookups, m.previewLookups = lookup.NewPool(m.source), lookup.NewPool(m.source)
 	if name != s.name {
 		m.log = m.log.With("source", name)
 	}
@@ -90,6 +94,9 @@ func (m *member) interrupt(ctx context.Context, do func(context.Context) error) 
 }
 
 func (m *member) run(ctx context.Context) {
+	defer m.lookups.Close()
+	defer m.previewLookups.Close()
+	ctx = lookup.On(ctx, m.lookups)
 	retry := newRetry()
 	for ctx.Err() == nil {
 		spell, end := context.WithCancel(ctx)
@@ -174,7 +181,7 @@ func (m *member) streamOnce(ctx context.Context, connected *bool) error {
 	err = pipeline.Run(ctx, pipeline.Options{
 		Instance: s.name, Name: m.name, Source: src, Cursor: c, History: h, Shapes: s.shapes, Writer: m.writer,
 		Plans: &s.plans, Earlier: earlier, SpoolDir: s.gateway.SpoolDir, Stats: m.stats, Log: m.log,
-		SourceConfig: m.source(), SnapshotSettings: m.snapshotSettings,
+		SourceConfig: m.source(), SnapshotSettings: m.snapshotSettings, Taps: &s.taps,
 		OnConnected: func() {
 			*connected = true
 			s.streamed.Store(true)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
@@ -92,6 +93,7 @@ func (m *member) verify(ctx context.Context, p *plan.Plan, catalog *schema.Catal
 	if !p.HasPlugins() {
 		return nil
 	}
+	ctx = lookup.On(ctx, m.lookups)
 	for table := range catalog.Tables() {
 		if table.Unknown != "" || table.Sequence || !p.Captures(table.Name) {
 			continue

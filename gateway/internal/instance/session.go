@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
@@ -23,6 +24,10 @@ type session struct {
 	shapes  *history.Shapes
 	members map[string]*member
 	stop    context.CancelCauseFunc
+
+	taps pipeline.Taps
+	// replaying keeps two operators from replaying one dead letter at once.
+	replaying sync.Mutex
 
 	blockedBy      atomic.Value
 	outputsChanged chan struct{}

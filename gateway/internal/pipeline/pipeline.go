@@ -44,6 +44,7 @@ type Options struct {
 	Earlier  map[string]*plan.Plan
 	SpoolDir string
 	Stats    *Stats
+	Taps     *Taps
 	// SourceConfig and SnapshotSettings serve the cursor's snapshots.
 	SourceConfig     conf.Source
 	SnapshotSettings func() conf.Snapshot

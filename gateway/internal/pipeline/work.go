@@ -95,6 +95,7 @@ func (j *job) decode(unit *item) (err error) {
 
 func (j *job) transform(ctx context.Context, o *Options, unit *item) error {
 	j.letters = j.letters[:0]
+	o.Taps.offer(unit.txn.Txn, j.input)
 	shared, err := process(ctx, unit.route.Shared, unit.txn.Txn, j.input, &j.shared)
 	if err != nil {
 		return err

@@ -3,25 +3,15 @@ package plan
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
-const (
-	// StoredPrefix begins the name of a plugin that was pushed to the store.
-	StoredPrefix = "store:"
-	// MaxModuleSize is the size of the largest .wasm file.
-	MaxModuleSize = 64 << 20
-	versionLength = 12
-)
+const versionLength = 12
 
 // Definition is the part of an instance's configuration that decides what is published.
 // Every plugin but the stock ones is pinned to a digest.
@@ -47,28 +37,23 @@ func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, er
 		d.Outputs[i].Plugins, d.Outputs[i].Kafka = slices.Clone(d.Outputs[i].Plugins), conf.Kafka{}
 	}
 	for _, p := range d.custom() {
-		module, err := b.readModule(ctx, p)
-		if err != nil {
-			return nil, fmt.Errorf("plugin %s: %w", p.Use, err)
+		if err := b.pin(ctx, d, p); err != nil {
+			return nil, err
 		}
-		digest := store.Digest(module)
-		if p.SHA256 != "" && !strings.EqualFold(p.SHA256, digest) {
-			return nil, fmt.Errorf("plugin %s has sha256 %s, not the pinned %s: restore the file or change the pin", p.Use, digest, p.SHA256)
-		}
-		// Without its folder, the definition is the same on every gateway.
-		p.Use, p.SHA256, d.modules[digest] = filepath.Base(p.Use), digest, module
 	}
 	return d, nil
 }
 
 // custom lists the plugins that are not stock ones.
 func (d *Definition) custom() []*conf.Plugin {
+	return slices.DeleteFunc(d.all(), func(p *conf.Plugin) bool { return plugin.IsStock(p.Use) })
+}
+
+func (d *Definition) all() []*conf.Plugin {
 	var list []*conf.Plugin
 	add := func(plugins []conf.Plugin) {
 		for i := range plugins {
-			if !plugin.IsStock(plugins[i].Use) {
-				list = append(list, &plugins[i])
-			}
+			list = append(list, &plugins[i])
 		}
 	}
 	add(d.Plugins)
@@ -76,17 +61,6 @@ func (d *Definition) custom() []*conf.Plugin {
 		add(output.Plugins)
 	}
 	return list
-}
-
-func (b *Builder) readModule(_ context.Context, p *conf.Plugin) ([]byte, error) {
-	stat, err := os.Stat(p.Use)
-	if err != nil {
-		return nil, fmt.Errorf("it is neither a stock plugin nor a readable .wasm file: %w", err)
-	}
-	if stat.Size() > MaxModuleSize {
-		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", stat.Size(), MaxModuleSize)
-	}
-	return os.ReadFile(p.Use)
 }
 
 // Version identifies the definition in each message's header.

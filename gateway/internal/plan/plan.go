@@ -19,8 +19,8 @@ type Builder struct {
 	Instance string
 	Host     *plugin.Host
 	Store    *store.Store
-	// Env gives the plugins of a definition their host calls, and returns what releases them.
-	Env       func(*Definition) (plugin.Env, func())
+	// Env gives the plugins of a definition their host calls.
+	Env       func(*Definition) plugin.Env
 	NewFormat func(conf.Output) (format.Format, error)
 	// MaxPayload is the largest message that NATS takes.
 	MaxPayload int
@@ -62,8 +62,7 @@ func (b *Builder) Build(ctx context.Context, d *Definition) (*Plan, error) {
 }
 
 func (b *Builder) fill(ctx context.Context, p *Plan) (err error) {
-	env, closeEnv := b.Env(p.Definition)
-	p.closers = append(p.closers, closeEnv)
+	env := b.Env(p.Definition)
 	if p.Version, err = p.Definition.Version(); err != nil {
 		return err
 	}

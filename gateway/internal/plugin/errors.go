@@ -27,6 +27,14 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("plugin %s on %s: %s", e.Plugin, e.Table, e.Reason)
 }
 
+// Reason is the text of an error, without any advice that was added to a plugin's.
+func Reason(err error) string {
+	if own, ok := errors.AsType[*Error](err); ok {
+		return own.Error()
+	}
+	return err.Error()
+}
+
 // fault is an error that is the plugin's doing, unlike a cancelled context or a database that is down.
 type fault struct {
 	reason  string

@@ -79,6 +79,15 @@ func (h *Host) Close() error {
 	return errors.Join(h.runtime.Close(context.Background()), h.cache.Close(context.Background()))
 }
 
+// Check refuses a module that does not compile or is not a plugin. It gives the module no settings to judge.
+func (h *Host) Check(ctx context.Context, wasm []byte) error {
+	m, err := h.acquire(ctx, wasm, sha256.Sum256(wasm))
+	if err == nil {
+		h.release(m)
+	}
+	return err
+}
+
 // acquire returns the compiled form of wasm, whose SHA-256 is digest. The caller must release it.
 func (h *Host) acquire(ctx context.Context, wasm []byte, digest [sha256.Size]byte) (*module, error) {
 	h.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -32,6 +33,11 @@ type LookupResult struct {
 	Columns []abi.Column
 	// Rows has an entry for each key, in order, which holds that key's rows.
 	Rows [][]abi.Row
+}
+
+// SameColumns reports whether rows of one list of columns can be read as rows of the other.
+func SameColumns(a, b []abi.Column) bool {
+	return slices.EqualFunc(a, b, func(a, b abi.Column) bool { return a.Name == b.Name && a.Kind == b.Kind })
 }
 
 func (g *guest) lookup(stack []uint64) {
@@ -112,6 +118,9 @@ func (s *stage) query(ctx context.Context, name string, keys [][]Value) ([]byte,
 		return nil, fmt.Errorf("lookup %q: %w", name, err)
 	case len(result.Rows) != len(keys):
 		return nil, fmt.Errorf("lookup %q answered %d of %d keys", name, len(result.Rows), len(keys))
+	}
+	if described, ok := s.described.Load(name); ok && !SameColumns((&abi.Reader{Rest: described.([]byte)}).Columns(), result.Columns) {
+		return nil, &Error{Plugin: s.name, Reason: fmt.Sprintf("the columns of lookup %q have changed: name and CAST them in its sql", name)}
 	}
 	var w abi.Writer
 	w.Columns(result.Columns)

@@ -49,8 +49,13 @@ type stage struct {
 	counters map[string]string
 }
 
+// Name is what a plugin is called in logs and errors, given its use key.
+func Name(use string) string {
+	return strings.TrimSuffix(filepath.Base(strings.TrimPrefix(use, "store:")), ".wasm")
+}
+
 func (h *Host) newStage(spec Spec, env Env) *stage {
-	name := strings.TrimSuffix(filepath.Base(strings.TrimPrefix(spec.Use, "store:")), ".wasm")
+	name := Name(spec.Use)
 	return &stage{
 		host: h, env: env, name: name, onError: spec.OnError, limits: withDefaults(spec.Limits),
 		log: env.Log.With("plugin", name), logRate: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond),

@@ -71,6 +71,11 @@ func (s *supervisor) run(ctx context.Context) error {
 		return err
 	}
 	defer w.close()
+	pushes, err := s.gateway.Store.WatchPlugins(ctx)
+	if err != nil {
+		return fmt.Errorf("watch the pushed plugins: %w", err)
+	}
+	w.pushes = pushes.Updates()
 	definitions, err := s.read()
 	if err != nil {
 		return err

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
 )
@@ -19,15 +21,19 @@ import (
 // settleTime is how long files must stay untouched before they are read, so that a save is seen whole.
 const settleTime = 200 * time.Millisecond
 
+// anyInstance stands among a watcher's paths for every instance file in a folder.
+const anyInstance = "*"
+
 // watcher notices changes to instance files and plugin files. It watches their folders,
 // because editors and Kubernetes replace a file rather than write to it.
 type watcher struct {
-	events      *fsnotify.Watcher
-	instanceDir string
-	config      *conf.Config
-	log         *slog.Logger
+	events *fsnotify.Watcher
+	config *conf.Config
+	log    *slog.Logger
 	// paths are the files that matter and the folders above them.
 	paths map[string]bool
+	// pushes reports the plugins that are pushed or rolled back.
+	pushes <-chan jetstream.KeyValueEntry
 	// unseen is set when a folder was added since its files were read.
 	unseen bool
 }
@@ -46,9 +52,8 @@ func (w *watcher) close() { _ = w.events.Close() }
 func (w *watcher) follow(definitions map[string]definition) {
 	w.paths = map[string]bool{}
 	if w.config.Path != "" {
-		w.instanceDir = w.config.InstanceDir()
-		w.add(filepath.Join(w.instanceDir, "*"))
-		w.add(w.instanceDir)
+		w.add(filepath.Join(w.config.InstanceDir(), anyInstance))
+		w.add(w.config.InstanceDir())
 	}
 	for _, d := range definitions {
 		if d.config == nil {
@@ -72,8 +77,17 @@ func (w *watcher) add(path string) {
 	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
 		w.add(target)
 	}
-	w.paths[path] = true
+	// A folder on the way may be a link that is pointed elsewhere, while the watch stays on its old target.
+	for above := filepath.Dir(path); above != filepath.Dir(above); above = filepath.Dir(above) {
+		if _, err := os.Readlink(above); err == nil {
+			w.add(above)
+		}
+	}
 	folder := filepath.Dir(path)
+	if real, err := filepath.EvalSymlinks(folder); err == nil {
+		folder = real
+	}
+	w.paths[filepath.Join(folder, filepath.Base(path))] = true
 	if slices.Contains(w.events.WatchList(), folder) {
 		w.paths[folder] = true
 		return
@@ -103,6 +117,10 @@ func (w *watcher) wait(ctx context.Context) bool {
 			}
 		case <-w.events.Errors: // events were lost
 			settled = time.After(settleTime)
+		case _, open := <-w.pushes:
+			if settled = time.After(settleTime); !open {
+				w.pushes = nil
+			}
 		case <-settled:
 			return true
 		case <-ctx.Done():
@@ -113,5 +131,6 @@ func (w *watcher) wait(ctx context.Context) bool {
 
 func (w *watcher) matters(path string) bool {
 	const kubernetesSwap = "..data"
-	return w.paths[path] || filepath.Dir(path) == w.instanceDir || strings.HasPrefix(filepath.Base(path), kubernetesSwap)
+	isYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+	return w.paths[path] || isYAML && w.paths[filepath.Join(filepath.Dir(path), anyInstance)] || filepath.Base(path) == kubernetesSwap
 }

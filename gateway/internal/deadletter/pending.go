@@ -1,0 +1,111 @@
+package deadletter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// receipt names letters that were replayed. It follows them in the stream, so it is trimmed after them.
+type receipt struct {
+	Format  int      `json:"format"`
+	Letters []uint64 `json:"letters"`
+}
+
+func receiptSubject(instance string) string { return stream.LogSubject(instance, "replayed") }
+
+// Receipt returns the record which, once stored, keeps letters from being offered again.
+func Receipt(instance string, ids []uint64) (*stream.Message, error) {
+	data, err := json.Marshal(receipt{Format, ids})
+	return &stream.Message{Subject: receiptSubject(instance), Data: data}, err
+}
+
+// Box reads the letters of one instance that had not been replayed when it was opened.
+// A letter's ID is its sequence in the stream.
+type Box struct {
+	js       jetstream.JetStream
+	stream   jetstream.Stream
+	instance string
+	replayed map[uint64]bool
+}
+
+// Open opens a box for the letters whose IDs are at least from.
+func Open(ctx context.Context, js jetstream.JetStream, instance string, from uint64) (*Box, error) {
+	s, err := js.Stream(ctx, stream.Name(instance))
+	if err != nil {
+		return nil, fmt.Errorf("instance %s: %w", instance, err)
+	}
+	b := &Box{js: js, stream: s, instance: instance, replayed: map[uint64]bool{}}
+	for {
+		var r receipt
+		sequence, err := b.read(ctx, receiptSubject(instance), from, &r)
+		if err = errors.Join(err, store.CheckFormat("a record of replayed letters", r.Format, Format)); err != nil || sequence == 0 {
+			return b, err
+		}
+		for _, id := range r.Letters {
+			b.replayed[id] = true
+		}
+		from = sequence + 1
+	}
+}
+
+// Next returns the first waiting letter whose ID is at least from, or nil.
+func (b *Box) Next(ctx context.Context, from uint64) (*Letter, error) {
+	for {
+		for b.replayed[from] {
+			from++
+		}
+		letter, err := b.first(ctx, from)
+		if err != nil || letter == nil || !b.replayed[letter.ID] {
+			return letter, err
+		}
+		from = letter.ID + 1
+	}
+}
+
+// Get returns a waiting letter.
+func (b *Box) Get(ctx context.Context, id uint64) (*Letter, error) {
+	if b.replayed[id] {
+		return nil, fmt.Errorf("dead letter %d has been replayed", id)
+	}
+	letter, err := b.first(ctx, id)
+	if err == nil && (letter == nil || letter.ID != id) {
+		err = fmt.Errorf("%s has no dead letter %d: see `sluice dead-letters list`", b.instance, id)
+	}
+	return letter, err
+}
+
+func (b *Box) first(ctx context.Context, from uint64) (letter *Letter, err error) {
+	letter = new(Letter)
+	if letter.ID, err = b.read(ctx, Subject(b.instance), from, letter); err != nil || letter.ID == 0 {
+		return nil, err
+	}
+	return letter, store.CheckFormat(fmt.Sprint("dead letter ", letter.ID), letter.Format, Format)
+}
+
+// read decodes the next record on a subject and returns its sequence, or 0 if there is none.
+func (b *Box) read(ctx context.Context, subject string, from uint64, record any) (uint64, error) {
+	msg, err := b.stream.GetMsg(ctx, max(from, 1), jetstream.WithGetMsgSubject(subject))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	if object := msg.Header.Get(stream.ObjectHeader); object != "" {
+		objects, err := b.js.ObjectStore(ctx, stream.RowsBucket(b.instance))
+		if err == nil {
+			msg.Data, err = objects.GetBytes(ctx, object)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("fetch message %d: %w", msg.Sequence, err)
+		}
+	}
+	return msg.Sequence, json.Unmarshal(msg.Data, record)
+}
