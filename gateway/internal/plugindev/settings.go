@@ -59,7 +59,7 @@ func parseSettings(text []byte) (*settings, error) {
 	s := new(settings)
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(s); err != nil && err != io.EOF {
+	if err := decoder.Decode(s); err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%w\nthe keys are with, limits, types and lookups", err)
 	}
 	// They are read as part of an instance, to get its syntax and its defaults.
