@@ -1,0 +1,148 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+)
+
+func TestOnErrorAndDeadLetters(t *testing.T) {
+	b := newPluginBench(t)
+	b.Write("stamp.wasm", b.stamps[1])
+	for _, mode := range []string{"halt", "skip", "dead_letter"} {
+		b.define(mode, "plugins: [{use: ../stamp.wasm, on_error: "+mode+", limits: {time: 2s}}]")
+	}
+	b.begin()
+	b.insert(1, 4, "ELT(id, 'a', 'loop', 'fail', 'b')")
+	requireHalt(t, b.Gateway, "halt", "time limit")
+	b.requireStamps("skip", "1:1 4:1")
+	b.requireStamps("dead_letter", "1:1 4:1")
+	listed := strings.Split(requirePrints(t, b.Gateway, "dead-letters list -i dead_letter", "time limit", "a bad row"), "\n")
+	id := strings.Fields(listed[2])[0]
+	requirePrints(t, b.Gateway, "dead-letters show -i dead_letter "+id, `{"after":{"id":3,"note":"fail"}}`)
+	b.refuses("dead-letters replay -i dead_letter "+id, "a bad row")
+
+	b.Write("stamp.wasm", b.stamps[2])
+	b.Await("three reloads", func() bool { return strings.Count(b.Log(), "reloaded") == 3 })
+	b.requireStamps("halt", "1:2 2:2 3:2 4:2")
+	requirePrints(t, b.Gateway, "dead-letters replay -i dead_letter --all", "replayed 2 of 2")
+	b.Kill()
+	b.StartReady()
+	requirePrints(t, b.Gateway, "dead-letters replay -i dead_letter --all", "replayed 0 of 0")
+	b.refuses("dead-letters replay -i dead_letter "+id, "has been replayed")
+	b.requireStamps("dead_letter", "1:1 4:1 2:2dead-letter 3:2dead-letter")
+}
+
+func TestPushPreviewAndRollback(t *testing.T) {
+	b := newPluginBench(t)
+	first := store.Digest([]byte(b.stamps[1]))
+	b.Write("stamp.wasm", b.stamps[1])
+	b.define("shop", "plugins: [{use: 'store:stamp'}]")
+	b.define("pinned", "plugins: [{use: 'store:stamp', sha256: '"+first+"'}]")
+	b.Start()
+	b.WaitLog("no plugin was pushed as stamp")
+	b.refuses("plugin push sluice.yaml --name stamp", "was not pushed")
+	requirePrints(t, b.Gateway, "plugin push stamp.wasm", first)
+	b.WaitReady("")
+	b.js = gateway.Connect(t, b.NATS)
+	b.insert(1, 1, "''")
+
+	b.Write("stamp.wasm", b.stamps[2])
+	previewed := make(chan string, 1)
+	go func() {
+		output, err := b.Run("plugin", "preview", "stamp.wasm", "-i", "shop", "--count", "2")
+		previewed <- fmt.Sprint(output, err)
+	}()
+	written := 1
+	b.Await("the preview", func() bool {
+		written++
+		b.insert(written, written, "''")
+		return len(previewed) > 0
+	})
+	requireSingle(t, []string{<-previewed}, "in place of stamp", `"stamp":"1"}}`+"\n+ cdc.shop.shop.t insert", `"stamp":"2"`, "2 of 2 changes would differ")
+	for _, r := range b.requireEachOnce(written) {
+		if r.Stamp != "1" {
+			t.Fatalf("the preview published %+v", r)
+		}
+	}
+
+	requireNext := func(instance, stamp string) {
+		t.Helper()
+		written++
+		b.insert(written, written, "''")
+		if rows := b.rows(instance, "cdc."+instance); rows[written-1].Stamp != stamp {
+			t.Fatalf("%s published %+v", instance, rows[written-1])
+		}
+	}
+	b.reload(func() { mustRun(t, b.Gateway, "plugin", "push", "stamp.wasm") })
+	requireNext("shop", "2")
+	requireNext("pinned", "1")
+	requirePrints(t, b.Gateway, "plugin list", first, store.Digest([]byte(b.stamps[2])), "current")
+	b.reload(func() { requirePrints(t, b.Gateway, "plugin rollback stamp", first) })
+	requireNext("shop", "1")
+	b.refuses("plugin rollback stamp", "oldest version")
+}
+
+func TestEnrichAsksTheRowsSourceAndWaitsForIt(t *testing.T) {
+	b := newPluginBench(t)
+	west := mysqld.New(t, mysqld.Options{ServerID: 2})
+	b.db.Exec(t, "CREATE TABLE shop.site (id INT, who TEXT); INSERT INTO shop.site VALUES (1, 'east'), (3, 'late')")
+	west.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY); CREATE TABLE shop.site (id INT, who TEXT); INSERT INTO shop.site VALUES (1, 'west')")
+	b.Instance("shop", "sources: {east: {url: '"+b.db.URL()+"'}, west: {url: '"+west.URL()+"'}}",
+		"lookups: {site: {sql: 'SELECT who FROM shop.site WHERE id = ?', timeout: 1s}}",
+		`plugins: [{use: enrich, on_error: dead_letter, with: {tables: 'shop\.t', lookup: site, params: [id]}}]`)
+	b.begin()
+	b.insert(1, 2, "''")
+	b.requireStamps("shop", "1:east 2:")
+	west.Exec(t, "INSERT INTO shop.t VALUES (1)")
+	gateway.ConsumeAll(t, b.js, west, "shop", "cdc.shop", func(gateway.Message) {})
+	locker := ownSession(t, b.db)
+	locker("LOCK TABLES shop.site WRITE")
+	b.insert(3, 3, "''")
+	b.WaitLog("retrying")
+	locker("UNLOCK TABLES")
+	b.requireStamps("shop", "1:east 2: 1:west 3:late")
+}
+
+func TestFanOutThroughKillsIsMaskedAndWhole(t *testing.T) {
+	const count = 6000
+	b := newPluginBench(t)
+	b.db.Exec(t, `CREATE TABLE shop.inbox (note TEXT);
+		CREATE TRIGGER shop.file AFTER INSERT ON shop.inbox FOR EACH ROW INSERT INTO shop.t VALUES (`+fmt.Sprint(count+1)+`, 'private')`)
+	b.db.Exec(t, "SET GLOBAL binlog_rows_query_log_events = ON")
+	b.define("shop", "original_sql: true", `plugins: [{use: mask, with: {columns: {shop.t.note: redact}}}]`, "outputs:",
+		`- {rows_per_message: 1, commit_records: true, plugins: [{use: route, with: {tables: 'shop\.t', copy: ['copy.{row.note}']}}]}`,
+		`- {prefix: parts, rows_per_message: 1, pack: true, partition: {count: 3}, tables: {exclude: ['shop\.inbox']}}`)
+	b.begin()
+	b.insert(1, count, "'private'")
+	for _, messages := range []int{100, count} {
+		gateway.Consume(t, b.js, "shop", "cdc.shop.>", func(gateway.Message) bool { messages--; return messages > 0 })
+		b.Kill()
+		b.StartReady()
+	}
+	ownSession(t, b.db)("SET binlog_rows_query_log_events = ON; INSERT INTO shop.inbox VALUES (LEFT('private', 0))")
+	seen := map[string]int{}
+	for _, r := range append(b.rows("shop", "cdc.shop"), b.rows("shop", "parts")...) {
+		if seen[fmt.Sprint(r.subject, r.ID)]++; seen[fmt.Sprint(r.subject, r.ID)] > 1 || r.replayHeader != "" {
+			t.Fatalf("%+v is a repeat", r)
+		}
+	}
+	if want := 3*(count+1) + 1; len(seen) != want {
+		t.Fatalf("got %d of %d rows", len(seen), want)
+	}
+	b.db.Exec(t, "UPDATE shop.t SET note = 'private too' WHERE id = 1; DELETE FROM shop.t WHERE id = 2")
+	for _, prefix := range []string{"cdc.shop", "parts"} {
+		gateway.ConsumeAll(t, b.js, b.db, "shop", prefix, func(m gateway.Message) {
+			if text := fmt.Sprint(m.Subject, m.Header, string(m.Data)); strings.Contains(text, "private") {
+				t.Fatalf("a masked value is in %s", text)
+			}
+		})
+	}
+	if strings.Contains(b.Log(), "private") {
+		t.Error("a masked value is in the log")
+	}
+}

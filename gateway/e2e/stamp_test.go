@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+)
+
+// stampModules builds versions 1 and 2 of testdata/stamp.
+var stampModules = sync.OnceValues(func() (modules [3]string, err error) {
+	for version := 1; version < len(modules); version++ {
+		path := filepath.Join(filepath.Dir(gateway.Binary()), "stamp.wasm")
+		build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", fmt.Sprint("-ldflags=-s -w -X main.version=", version), "-o", path, "./testdata/stamp")
+		build.Env, build.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
+		if err := build.Run(); err != nil {
+			return modules, err
+		}
+		module, err := os.ReadFile(path)
+		if err != nil {
+			return modules, err
+		}
+		modules[version] = string(module)
+	}
+	return modules, nil
+})
+
+// pluginBench is a gateway on a server that has the table shop.t.
+type pluginBench struct {
+	*gateway.Gateway
+	t      *testing.T
+	db     *mysqld.Server
+	js     jetstream.JetStream
+	stamps [3]string
+}
+
+func newPluginBench(t *testing.T) *pluginBench {
+	t.Parallel()
+	stamps, err := stampModules()
+	requireNoError(t, err)
+	db := mysqld.New(t, mysqld.Options{})
+	db.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note TEXT)")
+	return &pluginBench{Gateway: gateway.New(t), t: t, db: db, stamps: stamps}
+}
+
+func (b *pluginBench) define(instance string, lines ...string) {
+	b.Instance(instance, append(lines, "source: {url: '"+b.db.URL()+"'}")...)
+}
+
+func (b *pluginBench) begin() {
+	b.StartReady()
+	b.js = gateway.Connect(b.t, b.NATS)
+}
+
+// reload makes a change and waits until an instance has taken it up.
+func (b *pluginBench) reload(change func()) {
+	b.t.Helper()
+	before := strings.Count(b.Log(), "reloaded")
+	change()
+	b.Await("a reload", func() bool { return strings.Count(b.Log(), "reloaded") > before })
+}
+
+// insert adds the rows from first to last in one transaction.
+func (b *pluginBench) insert(first, last int, note string) {
+	b.db.Exec(b.t, fmt.Sprintf(`SET cte_max_recursion_depth = 1000000; INSERT INTO shop.t
+		WITH RECURSIVE n (id) AS (SELECT %d UNION ALL SELECT id + 1 FROM n WHERE id < %d) SELECT id, %s FROM n`, first, last, note))
+}
+
+type stampedRow struct {
+	ID                                int
+	Stamp, Who                        string
+	subject, txn, chain, replayHeader string
+}
+
+// rows returns the after images that an output has been given.
+func (b *pluginBench) rows(instance, prefix string) (rows []stampedRow) {
+	b.t.Helper()
+	gateway.ConsumeAll(b.t, b.js, b.db, instance, prefix, func(m gateway.Message) {
+		for line := range bytes.Lines(m.Data) {
+			var document struct {
+				Txn  struct{ ID string }
+				Rows []struct{ After stampedRow }
+			}
+			requireNoError(b.t, json.Unmarshal(line, &document))
+			for _, row := range document.Rows {
+				r := row.After
+				r.subject, r.txn, r.chain, r.replayHeader = m.Subject, document.Txn.ID, m.Header.Get("Sluice-Chain"), m.Header.Get("Sluice-Replay")
+				rows = append(rows, r)
+			}
+		}
+	})
+	return rows
+}
+
+// requireStamps compares an instance's rows with "ID:STAMP ...".
+func (b *pluginBench) requireStamps(instance, want string) {
+	b.t.Helper()
+	var got []string
+	for _, r := range b.rows(instance, "cdc."+instance) {
+		got = append(got, fmt.Sprint(r.ID, ":", r.Stamp, r.Who, r.replayHeader))
+	}
+	if strings.Join(got, " ") != want {
+		b.t.Fatalf("%s has %q, want %q", instance, got, want)
+	}
+}
+
+// requireEachOnce returns the rows of shop, which must be those from 1 to count.
+func (b *pluginBench) requireEachOnce(count int) []stampedRow {
+	b.t.Helper()
+	rows := b.rows("shop", "cdc.shop")
+	for i, r := range rows {
+		if r.ID != i+1 || r.replayHeader != "" {
+			b.t.Fatalf("row %d is %+v", i+1, r)
+		}
+	}
+	if len(rows) != count {
+		b.t.Fatalf("got %d of %d rows", len(rows), count)
+	}
+	return rows
+}
+
+func (b *pluginBench) refuses(command, text string) {
+	b.t.Helper()
+	if output, err := b.Run(strings.Fields(command)...); err == nil || !strings.Contains(output, text) {
+		b.t.Fatalf("%s: %v: %s", command, err, output)
+	}
+}
