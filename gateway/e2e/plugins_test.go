@@ -37,6 +37,21 @@ func TestOnErrorAndDeadLetters(t *testing.T) {
 	b.requireStamps("dead_letter", "1:1 4:1 2:2dead-letter 3:2dead-letter")
 }
 
+// preview adds rows after those written until a preview has compared two.
+func (b *pluginBench) preview(written int, args ...string) (output string, nowWritten int) {
+	previewed := make(chan string, 1)
+	go func() {
+		output, err := b.Run(append([]string{"plugin", "preview", "-i", "shop", "--count", "2"}, args...)...)
+		previewed <- fmt.Sprint(output, err)
+	}()
+	b.Await("the preview", func() bool {
+		written++
+		b.insert(written, written, "''")
+		return len(previewed) > 0
+	})
+	return <-previewed, written
+}
+
 func TestPushPreviewAndRollback(t *testing.T) {
 	b := newPluginBench(t)
 	first := store.Digest([]byte(b.stamps[1]))
@@ -52,18 +67,8 @@ func TestPushPreviewAndRollback(t *testing.T) {
 	b.insert(1, 1, "''")
 
 	b.Write("stamp.wasm", b.stamps[2])
-	previewed := make(chan string, 1)
-	go func() {
-		output, err := b.Run("plugin", "preview", "stamp.wasm", "-i", "shop", "--count", "2")
-		previewed <- fmt.Sprint(output, err)
-	}()
-	written := 1
-	b.Await("the preview", func() bool {
-		written++
-		b.insert(written, written, "''")
-		return len(previewed) > 0
-	})
-	requireSingle(t, []string{<-previewed}, "in place of stamp", `"stamp":"1"}}`+"\n+ cdc.shop.shop.t insert", `"stamp":"2"`, "2 of 2 changes would differ")
+	previewed, written := b.preview(1, "stamp.wasm")
+	requireSingle(t, []string{previewed}, "in place of stamp", `"stamp":"1"}}`+"\n+ cdc.shop.shop.t insert", `"stamp":"2"`, "2 of 2 changes would differ")
 	for _, r := range b.requireEachOnce(written) {
 		if r.Stamp != "1" {
 			t.Fatalf("the preview published %+v", r)
@@ -106,6 +111,9 @@ func TestEnrichAsksTheRowsSourceAndWaitsForIt(t *testing.T) {
 	b.WaitLog("retrying")
 	locker("UNLOCK TABLES")
 	b.requireStamps("shop", "1:east 2: 1:west 3:late")
+
+	previewed, _ := b.preview(3, "enrich", "--with", `{tables: 'shop\.t', lookup: site, params: [id], prefix: site_}`)
+	requireSingle(t, []string{previewed}, `"who":null`, `"site_who":null`, "2 of 2 changes would differ")
 }
 
 func TestFanOutThroughKillsIsMaskedAndWhole(t *testing.T) {

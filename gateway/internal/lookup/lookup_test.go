@@ -89,10 +89,10 @@ func (f fixture) blame(t *testing.T) {
 		bad  bool
 		text string
 	}{
-		"SELEC ?":     {true, "SQL syntax"},
+		"SELEC ?":     {true, "ERROR 1064"},
 		"SELECT ?, ?": {true, "2 ? marks"},
 		"SELECT (SELECT i FROM d.t WHERE name <> ?)": {true, "error 1242"},
-		"SELECT i FROM d.later WHERE name = ?":       {false, "d.later"},
+		"SELECT i FROM d.later WHERE name = ?":       {false, "ERROR 1146"},
 	} {
 		_, err := f.query(t, sql, secret)
 		if err == nil || errors.Is(err, plugin.ErrBadLookup) != want.bad || !strings.Contains(err.Error(), want.text) || strings.Contains(err.Error(), "secret") {

@@ -159,7 +159,7 @@ func (c *connection) prepare(query conf.Lookup) (*client.Stmt, error) {
 	}
 	statement, err := c.Prepare(query.SQL)
 	if refusal, ok := errors.AsType[*mysql.MyError](err); ok && refusal.Code == mysql.ER_PARSE_ERROR {
-		return nil, badf("%s", refusal.Message)
+		return nil, badf("%v", refusal)
 	}
 	if err != nil {
 		return nil, err
