@@ -191,6 +191,7 @@ func TestSnapshotOfATableWithoutAKeyStartsOver(t *testing.T) {
 			})
 			b.begin("snapshot", "snapshot: {rows_per_second: 10}")
 			b.awaitRows(1)
+			gateway.Consume(t, gateway.Connect(t, b.NATS), "shop", "cdc.shop.>", func(m gateway.Message) bool { return !isSnapshot(m) })
 			b.Kill()
 			b.begin("snapshot")
 			b.succeeds("snapshot status --wait", "d.t  done")
