@@ -43,6 +43,7 @@ func newRoot() *cobra.Command {
 		newCursor(),
 		newSnapshot(),
 		newVerify(),
+		newHandover(),
 		newSchema(),
 		newImport(),
 		newPlugin(),

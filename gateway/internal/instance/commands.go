@@ -26,6 +26,7 @@ func (s *session) commands() control.Handlers {
 	s.handleSnapshots(h)
 	s.handleVerify(h)
 	s.handlePlugins(h)
+	HandoverCommand.Handle(h, s.handOver)
 	return h
 }
 

@@ -37,7 +37,9 @@ type Gateway struct {
 	NewFormat func(conf.Output) (format.Format, error)
 	SpoolDir  string
 	Log       *slog.Logger
-	Bell      *alarm.Bell
+	// Roster is nil when Alone is set.
+	Roster *lease.Roster
+	Bell   *alarm.Bell
 	// Accompany, if set, starts what runs beside a leader, once its stream exists and before it publishes.
 	// That ends with ctx, which also ends when the configuration changes, and wait returns once it has.
 	Accompany func(ctx context.Context, c *conf.Instance) (wait func(), err error)
@@ -54,6 +56,8 @@ type Instance struct {
 	plans   plan.Slot
 	// streamed is set once any source has connected.
 	streamed atomic.Bool
+	// stranger is set while the stream is of other sources than this gateway's, and says so.
+	stranger atomic.Pointer[error]
 
 	// offered holds the newest configuration not yet looked at.
 	offered chan offer
@@ -112,7 +116,13 @@ func (i *Instance) Run(ctx context.Context) {
 	case <-i.changed:
 	case <-ctx.Done():
 	}
-	candidate := &lease.Candidate{KV: i.gateway.Store.KV, Instance: i.name, Gateway: i.gateway.ID, Alone: i.gateway.Alone, OnStandby: i.standBy}
+	if !i.gateway.Alone && ctx.Err() == nil {
+		k := &kinship{}
+		i.checkKinship(ctx, k)
+		reloading.Go(func() { i.keepPlaced(ctx, k) })
+	}
+	defer i.gateway.Roster.Set(i.name, "")
+	candidate := &lease.Candidate{KV: i.gateway.Store.KV, Instance: i.name, Gateway: i.gateway.ID, Alone: i.gateway.Alone, MayBid: i.mayBid, OnStandby: i.standBy}
 	retry := newRetry()
 	var outranked uint64
 	for ctx.Err() == nil {
@@ -120,9 +130,14 @@ func (i *Instance) Run(ctx context.Context) {
 		if superseded, ok := errors.AsType[stream.SupersededError](err); ok {
 			outranked = superseded.Epoch
 		}
+		if errors.As(err, new(lease.Handover)) || errors.Is(err, lease.ErrLost) {
+			i.log.Info("no longer leading", "reason", err)
+			continue
+		}
 		if ctx.Err() != nil || errors.Is(err, errReconfigured) {
 			continue
 		}
+		i.gateway.Roster.Set(i.name, "")
 		i.condition.fail(err)
 		delay := retry.next()
 		if halt.Is(err) {
@@ -134,11 +149,4 @@ func (i *Instance) Run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-}
-
-func (i *Instance) standBy(leader string) {
-	i.mu.Lock()
-	i.leader = leader
-	i.mu.Unlock()
-	i.condition.set(Standby, "leader", leader)
 }

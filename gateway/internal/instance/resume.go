@@ -66,6 +66,9 @@ func (m *member) begin(ctx context.Context, src source.Source) (*cursor.Cursor, 
 		return nil, nil, halt.Errorf("stream %s once held messages and has lost its cursor, so changes could be missed:"+
 			" choose where to go on with `sluice cursor set`, or delete the stream to start afresh", stream.Name(m.session.name))
 	}
+	if err := compareNames(m.session.Config(), m.writer.Sources()); err != nil {
+		return nil, nil, err
+	}
 	h, position, err := m.archive.Begin(ctx, src, m.config, m.writer.Created())
 	if err != nil {
 		return nil, nil, err

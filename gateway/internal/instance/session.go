@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/lease"
 	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -56,6 +57,7 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 		return err
 	}
 	defer i.setSession(nil)
+	i.gateway.Roster.Set(i.name, lease.Leader)
 
 	// The writer outlives the sources, to store their last checkpoint.
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))

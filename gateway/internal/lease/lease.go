@@ -3,6 +3,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,16 +20,25 @@ const (
 	renewEvery    = time.Second
 	// duration is how long a lease must stand unchanged, on the watcher's own clock, before it may be taken.
 	duration  = 3 * time.Second
-	pollEvery = 250 * time.Millisecond
+	pollEvery = 200 * time.Millisecond
+	// requestTimeout is short of duration, so that a renewal lost in a NATS election is repeated in time.
+	requestTimeout = 2 * time.Second
 )
 
 // ErrLost is the cause with which a leader's context ends when another gateway takes its lease.
 var ErrLost = errors.New("another gateway took the lease")
 
+// Handover is the error with which a leader ends in favour of another gateway.
+type Handover struct{ To string }
+
+func (h Handover) Error() string { return "handed over to " + h.To }
+
 type claim struct {
 	Format int    `json:"format"`
 	Holder string `json:"holder,omitempty"` // empty once released
 	Epoch  uint64 `json:"epoch"`
+	// Heir is the gateway for which a released lease is kept, until it lapses.
+	Heir string `json:"heir,omitempty"`
 }
 
 // Candidate is one gateway's bid for one instance.
@@ -39,6 +49,8 @@ type Candidate struct {
 	Gateway string
 	// Alone spares the renewals where there can be no other gateway.
 	Alone bool
+	// MayBid is asked before each bid.
+	MayBid func() bool
 	// OnStandby is told who leads, while the candidate waits.
 	OnStandby func(leader string)
 }
@@ -54,7 +66,7 @@ func (c *Candidate) Lead(ctx context.Context, minEpoch uint64, lead func(ctx con
 	}
 	ctx, lose := context.WithCancelCause(ctx)
 	defer lose(nil)
-	finished, released := make(chan struct{}), make(chan struct{})
+	finished, released := make(chan Handover, 1), make(chan struct{})
 	go func() {
 		defer close(released)
 		if !c.Alone {
@@ -62,7 +74,8 @@ func (c *Candidate) Lead(ctx context.Context, minEpoch uint64, lead func(ctx con
 		}
 	}()
 	err = lead(ctx, held.Epoch)
-	close(finished)
+	handover, _ := errors.AsType[Handover](err)
+	finished <- handover
 	<-released
 	if errors.Is(context.Cause(ctx), ErrLost) {
 		return ErrLost
@@ -81,13 +94,14 @@ func (c *Candidate) acquire(ctx context.Context, minEpoch uint64) (claim, uint64
 		if revision != seen {
 			seen, since = revision, time.Now()
 		}
-		if c.Alone || current.Holder == "" || current.Holder == c.Gateway || time.Since(since) > duration {
+		owner := cmp.Or(current.Holder, current.Heir)
+		if c.Alone || (owner == "" || owner == c.Gateway || time.Since(since) > duration) && c.MayBid() {
 			mine := claim{Holder: c.Gateway, Epoch: max(current.Epoch, minEpoch) + 1}
 			if revision, err = c.write(ctx, mine, revision); !errors.Is(err, jetstream.ErrKeyExists) {
 				return mine, revision, err
 			}
 		} else {
-			c.OnStandby(current.Holder)
+			c.OnStandby(owner)
 		}
 		select {
 		case <-time.After(pollEvery):
@@ -98,13 +112,13 @@ func (c *Candidate) acquire(ctx context.Context, minEpoch uint64) (claim, uint64
 }
 
 // hold renews the lease until the leader has finished, and then releases it.
-func (c *Candidate) hold(held claim, revision uint64, finished <-chan struct{}, lose context.CancelCauseFunc) {
+func (c *Candidate) hold(held claim, revision uint64, finished <-chan Handover, lose context.CancelCauseFunc) {
 	ticker := time.NewTicker(renewEvery)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-finished:
-			_, _ = c.write(context.Background(), claim{Epoch: held.Epoch}, revision) // or else it lapses
+		case handover := <-finished:
+			_, _ = c.write(context.Background(), claim{Epoch: held.Epoch, Heir: handover.To}, revision) // or else it lapses
 			return
 		case <-ticker.C:
 		}
@@ -114,7 +128,7 @@ func (c *Candidate) hold(held claim, revision uint64, finished <-chan struct{}, 
 			continue
 		}
 		// The renewal may have been stored though its answer was lost.
-		if current, latest, err := c.read(context.Background()); err == nil && current.Epoch > held.Epoch {
+		if current, latest, err := c.read(context.Background()); err == nil && latest != 0 && (current.Epoch != held.Epoch || current.Holder != held.Holder) {
 			lose(ErrLost)
 			return
 		} else if err == nil {
@@ -124,7 +138,7 @@ func (c *Candidate) hold(held claim, revision uint64, finished <-chan struct{}, 
 }
 
 func (c *Candidate) read(ctx context.Context) (current claim, revision uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, duration)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	entry, err := c.KV.Get(ctx, c.key())
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
@@ -140,7 +154,7 @@ func (c *Candidate) read(ctx context.Context) (current claim, revision uint64, e
 }
 
 func (c *Candidate) write(ctx context.Context, next claim, revision uint64) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, duration)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	next.Format = formatVersion
 	data, err := json.Marshal(next)

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/lease"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
@@ -68,6 +69,9 @@ func run(ctx context.Context, o Options) error {
 	o.Log.Info("listening", "http", listener.Addr().String(), "nats", natsAddress)
 
 	gateway.Bell = alarm.NewBell(gateway.ID, gateway.JetStream.Conn(), "", o.Log)
+	if !gateway.Alone {
+		gateway.Roster = lease.NewRoster(gateway.JetStream.Conn(), gateway.ID)
+	}
 	instances := newSupervisor(o, gateway)
 	canalService, err := openCanal(ctx, instances)
 	if err != nil {
@@ -77,6 +81,7 @@ func run(ctx context.Context, o Options) error {
 	gateway.Accompany = canalService.Accompany
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
+	group.Go(func() error { return gateway.Roster.Run(ctx) })
 	group.Go(func() error { return instances.run(ctx) })
 	group.Go(func() error { return front.serve(ctx, routes(instances)) })
 	return group.Wait()

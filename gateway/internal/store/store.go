@@ -43,23 +43,32 @@ type envelope struct {
 
 // Open opens the buckets, and creates them if this is the first gateway.
 func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, error) {
-	kv, err := js.KeyValue(ctx, stateBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		kv, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: stateBucket, Replicas: replicas})
-	}
+	kv, err := OpenKV(ctx, js, jetstream.KeyValueConfig{Bucket: stateBucket, Replicas: replicas})
 	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", stateBucket, err)
+		return nil, err
 	}
 	objects, err := OpenObjects(ctx, js, objectBucket, replicas)
 	return &Store{KV: kv, objects: objects}, err
 }
 
+// OpenKV opens a key-value bucket, and creates it if need be.
+func OpenKV(ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
+	kv, err := openBucket(ctx, js, "KV_"+config.Bucket,
+		func() (jetstream.KeyValue, error) { return js.KeyValue(ctx, config.Bucket) },
+		func() (jetstream.KeyValue, error) { return js.CreateKeyValue(ctx, config) })
+	if err != nil {
+		return nil, fmt.Errorf("open bucket %s: %w", config.Bucket, err)
+	}
+	return kv, nil
+}
+
 // OpenObjects opens an object store, and creates it if need be.
 func OpenObjects(ctx context.Context, js jetstream.JetStream, bucket string, replicas int) (jetstream.ObjectStore, error) {
-	objects, err := js.ObjectStore(ctx, bucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		objects, err = js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Replicas: replicas})
-	}
+	objects, err := openBucket(ctx, js, "OBJ_"+bucket,
+		func() (jetstream.ObjectStore, error) { return js.ObjectStore(ctx, bucket) },
+		func() (jetstream.ObjectStore, error) {
+			return js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Replicas: replicas})
+		})
 	if err != nil {
 		return nil, fmt.Errorf("open object store %s: %w", bucket, err)
 	}

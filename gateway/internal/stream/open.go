@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -33,8 +34,10 @@ type Options struct {
 
 // Open fences the stream and recovers its cursors. Run must then be running while the writer is used.
 func Open(ctx context.Context, o Options) (*Writer, error) {
-	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
+	// A deadline would replace the shorter one of each request, and a request lost in an election would use it all up.
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer time.AfterFunc(recoveryTimeout, cancel).Stop()
 	stream, err := provision(ctx, o.JetStream, o.Instance, o.Replicas, o.Settings)
 	if err != nil {
 		return nil, err
@@ -51,7 +54,15 @@ func Open(ctx context.Context, o Options) (*Writer, error) {
 		return nil, err
 	}
 	w.maxPayload = MaxPayload(w.conn)
-	if err := w.recover(ctx); err != nil {
+	defer context.AfterFunc(w.failure, cancel)()
+	if cluster := stream.CachedInfo().Cluster; cluster != nil && len(cluster.Replicas) > 0 {
+		err = w.failOnElection(cluster.Leader)
+	}
+	if err == nil {
+		err = w.recover(ctx)
+	}
+	if err != nil {
+		err = cmp.Or(context.Cause(w.failure), err)
 		w.conn.Close()
 		return nil, fmt.Errorf("stream %s: %w", Name(o.Instance), err)
 	}

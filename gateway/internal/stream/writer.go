@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -136,6 +137,13 @@ func (w *Writer) Cursor(source string) *cursor.Cursor {
 		return c.Clone()
 	}
 	return nil
+}
+
+// Sources lists the sources that have a cursor.
+func (w *Writer) Sources() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Sorted(maps.Keys(w.cursors))
 }
 
 // StoredSchema returns the version of a source's schema history that the newest checkpoint names.

@@ -3,6 +3,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -55,6 +56,8 @@ type Gateway struct {
 	HTTP, NATS string
 	// Env is added to the environment of the next Start.
 	Env []string
+	// Program, if set, runs in place of the binary that Main built.
+	Program string
 
 	process *exec.Cmd
 	exited  chan struct{}
@@ -97,7 +100,7 @@ func (g *Gateway) Instance(name string, lines ...string) {
 }
 
 func (g *Gateway) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(binaryPath, args...)
+	cmd := exec.Command(cmp.Or(g.Program, binaryPath), args...)
 	cmd.Dir = g.Dir
 	cmd.Env = append(append(os.Environ(), "SLUICE_CONFIG="+filepath.Join(g.Dir, "sluice.yaml")), g.Env...)
 	return cmd

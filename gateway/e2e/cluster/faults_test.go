@@ -1,0 +1,142 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+)
+
+// fault strikes while a transaction is on its way. Changes must flow again before it is mended.
+type fault struct {
+	name string
+	// weight is how many of it are in each shuffled deck.
+	weight int
+	strike func(r *rig, leader *node) (mend func())
+}
+
+var faults = []fault{
+	{"leader killed", 3, func(_ *rig, g *node) func() { g.Kill(); return g.Start }},
+	{"leader killed and restarted", 3, func(_ *rig, g *node) func() { g.Kill(); g.Start(); return nil }},
+	{"leader terminated", 3, func(_ *rig, g *node) func() { g.Stop(); return g.Start }},
+	{"leader frozen", 3, freeze},
+	{"handover", 3, handOver},
+	{"NATS links cut", 1, func(_ *rig, g *node) func() { return hold(g.toNATS, cut) }},
+	{"NATS links stalled", 2, func(_ *rig, g *node) func() { return hold(g.toNATS, stalled) }},
+	{"NATS links half open", 1, func(_ *rig, g *node) func() { return hold(g.toNATS, halfOpen) }},
+	{"NATS links reset", 3, func(_ *rig, g *node) func() { hold(g.toNATS, cut)(); return nil }},
+	{"MySQL links reset", 3, func(_ *rig, g *node) func() { hold(g.toMySQL, cut)(); return nil }},
+	{"MySQL links half open", 1, func(_ *rig, g *node) func() { return hold(g.toMySQL, halfOpen) }},
+	{"NATS stream leader killed", 1, killStreamLeader},
+	{"stream full", 1, fillStream},
+	{"NATS store full", 1, fillStore},
+	{"replica promoted", 1, promote},
+	{"plugin swapped", 3, swapPlugin},
+}
+
+func hold(links []*link, state linkState) (mend func()) {
+	setAll(links, state)
+	return func() { setAll(links, up) }
+}
+
+func freeze(r *rig, g *node) func() {
+	check(r.t, g.Process().Signal(syscall.SIGSTOP))
+	return func() { check(r.t, g.Process().Signal(syscall.SIGCONT)) }
+}
+
+func handOver(r *rig, g *node) func() {
+	gateway.Eventually(r.t, "a handover", func() bool {
+		_, err := g.Run("handover")
+		return err == nil
+	})
+	return nil
+}
+
+func killStreamLeader(r *rig, _ *node) func() {
+	leader := r.streamInfo().Cluster.Leader
+	n := r.nats[slices.IndexFunc(r.nats, func(n *natsNode) bool { return n.name == leader })]
+	n.kill()
+	return func() { n.start(); r.streamInfo() }
+}
+
+// awaitLogged returns a function that waits until the gateways have logged a text once more than they have now.
+func (r *rig) awaitLogged(text string) (wait func()) {
+	count := func() (n int) {
+		for _, g := range r.gateways {
+			n += strings.Count(g.Log(), text)
+		}
+		return n
+	}
+	before := count()
+	return func() {
+		r.retry(fmt.Sprintf("%q in a log", text), func(context.Context) error {
+			if count() == before {
+				return context.DeadlineExceeded
+			}
+			return nil
+		})
+	}
+}
+
+// fillStream lowers stream.max_bytes under what the idle consumer holds, until reading pauses.
+func fillStream(r *rig, _ *node) func() {
+	const smallest = 1 << 20
+	if stored := int(r.streamInfo().State.Bytes); stored < smallest {
+		r.load.writeBytes(smallest - stored + 8<<10)
+	}
+	wait, roomy := r.awaitLogged("the stream is full"), r.maxBytes
+	r.maxBytes = "1MiB"
+	r.configure()
+	wait()
+	r.maxBytes = roomy
+	r.configure()
+	return nil
+}
+
+// fillStore makes the server itself refuse messages. A gateway raises that limit when it opens the stream again.
+func fillStore(r *rig, _ *node) func() {
+	const room = 256 << 10
+	info := r.streamInfo()
+	info.Config.MaxBytes = int64(info.State.Bytes) + room
+	r.retry("a lower limit", func(ctx context.Context) error {
+		_, err := r.js.UpdateStream(ctx, info.Config)
+		return err
+	})
+	r.load.writeBytes(room + 32<<10)
+	return nil
+}
+
+// promote hides the primary from the gateways, and kills it once the replica has all that it wrote.
+func promote(r *rig, _ *node) func() {
+	old, heir := r.dbs[r.primary], r.dbs[1-r.primary]
+	var links []*link
+	for _, g := range r.gateways {
+		links = append(links, g.toMySQL[r.primary])
+	}
+	r.load.mu.Lock()
+	defer r.load.mu.Unlock()
+	r.load.commit(burst, 0)
+	reveal := hold(links, cut)
+	r.load.commit(1, 0)
+	var executed string
+	check(r.t, old.DB().QueryRow("SELECT @@global.gtid_executed").Scan(&executed))
+	heir.Exec(r.t, "DO WAIT_FOR_EXECUTED_GTID_SET('"+executed+"')")
+	check(r.t, old.Kill())
+	heir.Promote(r.t)
+	r.primary, r.load.db = 1-r.primary, heir
+	return func() {
+		check(r.t, old.Restart())
+		old.Replicate(r.t, heir)
+		reveal()
+	}
+}
+
+func swapPlugin(r *rig, _ *node) func() {
+	wait := r.awaitLogged("reloaded")
+	r.swapped = !r.swapped
+	r.configure()
+	return wait
+}
