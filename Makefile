@@ -1,5 +1,8 @@
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sluice
 export PATH := $(CACHE)/golangci-lint/bin:$(CACHE)/rust/bin:$(PATH)
+# One way of compiling for every target, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
 
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod))
 CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards
@@ -9,7 +12,7 @@ TEST := go test -p 2
 .PHONY: build test test-all bench lint demo
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/sluice ./gateway/cmd/sluice
+	go build -o bin/sluice ./gateway/cmd/sluice
 
 test:
 	@.ci/install rust || echo "Tests of Rust plugins need cargo and its wasm32-unknown-unknown target."
@@ -32,5 +35,5 @@ lint:
 
 # Built, not run by `go run`, which would report Ctrl-C as a failure.
 demo: build
-	CGO_ENABLED=0 go build -trimpath -o bin/demo ./gateway/internal/dev/demo
+	go build -o bin/demo ./gateway/internal/dev/demo
 	@bin/demo bin/sluice
