@@ -16,6 +16,9 @@ type Config struct {
 	NATS    NATS   `koanf:"nats"`
 	HTTP    HTTP   `koanf:"http"`
 	Canal   Canal  `koanf:"canal"`
+	Alarms  Alarms `koanf:"alarms"`
+	// Definitions says which instances are in force: the files, or those stored in NATS.
+	Definitions string `koanf:"definitions" oneof:"files nats"`
 	// Path is the file that was read, if any.
 	Path string `koanf:"-"`
 
@@ -65,7 +68,9 @@ type Size int64
 // Instance is the content of instances/NAME.yaml, with defaults filled in.
 type Instance struct {
 	Name string `koanf:"-"`
-	Path string `koanf:"-"`
+	// Path is the file that defines the instance, or else Revision is that of its definition in NATS.
+	Path     string `koanf:"-"`
+	Revision uint64 `koanf:"-"`
 	// Sources holds the one source, under the instance's name, or the members of a group.
 	Sources  map[string]Source `koanf:"-"`
 	Tables   Tables            `koanf:"tables"`
@@ -79,6 +84,8 @@ type Instance struct {
 	Statements string `koanf:"statements" oneof:"halt publish skip"`
 	// OnTableError is what to do with rows that cannot be decoded: halt or skip.
 	OnTableError string `koanf:"on_table_error" oneof:"halt skip"`
+	// Paused stops the reading of the sources.
+	Paused bool `koanf:"paused"`
 	// OriginalSQL adds the text of rows-query events to messages.
 	OriginalSQL bool `koanf:"original_sql"`
 }

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -69,11 +70,14 @@ func (c *Config) LoadInstance(name, path string) (*Instance, error) {
 }
 
 // ParseInstance reads a definition that came from outside the host, on top of the defaults block.
-// It refuses ${VAR} and every key that names a file.
+// It refuses ${VAR} and every key that names a file, and sends an inherited password to no new server.
 func (c *Config) ParseInstance(name string, definition []byte) (*Instance, error) {
 	r := &reader{name: "instance " + name, trust: remote}
 	root, err := parse(r.name, definition)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.refuseRedacted(root); err != nil {
 		return nil, err
 	}
 	return c.instance(name, r, root)
@@ -106,6 +110,9 @@ func (c *Config) instance(name string, r *reader, root *yaml.Node) (*Instance, e
 		return nil, err
 	}
 	in, err := assemble(name, defaults, own)
+	if err == nil && r.trust == remote {
+		err = guardAccount(in, defaults, own)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.name, err)
 	}
@@ -159,4 +166,12 @@ func (f *instanceFile) resolveSources() (err error) {
 		}
 	}
 	return nil
+}
+
+// Origin says where the instance is defined.
+func (in *Instance) Origin() string {
+	if in.Revision != 0 {
+		return fmt.Sprint("NATS revision ", in.Revision)
+	}
+	return cmp.Or(in.Path, "--source")
 }

@@ -107,6 +107,9 @@ func (c *Config) complete() error {
 		return err
 	}
 	fill(&c.DataDir, dataDir)
+	if err := c.Alarms.complete(); err != nil {
+		return err
+	}
 	fill(&c.HTTP.Listen, defaultHTTPListen)
 	fill(&c.NATS.Listen, defaultNATSListen)
 	if c.NATS.URL != "" {

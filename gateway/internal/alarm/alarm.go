@@ -21,13 +21,12 @@ type Kind string
 
 // Failover and Skipped are events. The others are conditions, which are cleared when they end.
 const (
-	Failover    Kind = "failover"
-	Skipped     Kind = "skipped"
-	Halted      Kind = "halted"
-	StreamFull  Kind = "stream_full"
-	Lag         Kind = "lag"
-	Retention   Kind = "retention"
-	Unreachable Kind = "unreachable"
+	Failover   Kind = "failover"
+	Skipped    Kind = "skipped"
+	Halted     Kind = "halted"
+	StreamFull Kind = "stream_full"
+	Lag        Kind = "lag"
+	Retention  Kind = "retention"
 )
 
 const (
@@ -75,7 +74,7 @@ func (b *Bell) Ring(a Alarm) {
 	}
 	if a.Cleared {
 		log.Info("alarm cleared")
-	} else {
+	} else if a.Kind != Halted && a.Kind != StreamFull { // those are logged as they happen
 		log.Warn("alarm", "text", a.Text)
 	}
 	data, err := json.Marshal(a)

@@ -44,6 +44,7 @@ func newRoot() *cobra.Command {
 		newSnapshot(),
 		newVerify(),
 		newHandover(),
+		newInstance(),
 		newSchema(),
 		newImport(),
 		newPlugin(),

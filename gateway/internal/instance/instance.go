@@ -37,6 +37,8 @@ type Gateway struct {
 	NewFormat func(conf.Output) (format.Format, error)
 	SpoolDir  string
 	Log       *slog.Logger
+	// MaxLag is the lag that raises an alarm.
+	MaxLag time.Duration
 	// Roster is nil when Alone is set.
 	Roster *lease.Roster
 	Bell   *alarm.Bell
@@ -110,6 +112,7 @@ func (i *Instance) Config() *conf.Instance {
 func (i *Instance) Run(ctx context.Context) {
 	var reloading sync.WaitGroup
 	reloading.Go(func() { i.keepConfigured(ctx) })
+	reloading.Go(func() { i.keepAlarmed(ctx) })
 	defer i.plans.Swap(nil)
 	defer reloading.Wait()
 	select {

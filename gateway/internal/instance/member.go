@@ -33,6 +33,10 @@ type member struct {
 	// address is the one in use, once any has answered.
 	address atomic.Pointer[string]
 	probes  probes
+	// retention is how long the source keeps its binlog, or 0 if for ever or unknown.
+	retention atomic.Int64
+	created   time.Time
+	paused    bool
 
 	lookups, previewLookups *lookup.Pool
 
@@ -55,9 +59,11 @@ func newMember(s *session, name string, c *conf.Instance) *member {
 		session: s, writer: s.writer, name: name, config: c.Sources[name], stats: s.statsOf(name), log: s.log,
 		archive:  history.Archive{Store: s.gateway.Store, Instance: s.name, Source: name, Settings: c.History},
 		tryAgain: make(chan struct{}, 1), errands: make(chan errand),
+		created: time.Now(), paused: c.Paused,
 		abandoned: map[string]bool{}, warned: map[string]bool{},
 	}
 	m.lookups, m.previewLookups = lookup.NewPool(m.source), lookup.NewPool(m.source)
+	m.stats.Reached.Store(0) // another gateway may have led since
 	if name != s.name {
 		m.log = m.log.With("source", name)
 	}
@@ -123,6 +129,11 @@ func (m *member) run(ctx context.Context) {
 }
 
 func (m *member) keepStreaming(ctx context.Context, retry *retry) {
+	if m.paused {
+		m.condition.set(Paused)
+		m.learnRetention(ctx)
+		return
+	}
 	for {
 		select {
 		case <-m.tryAgain:

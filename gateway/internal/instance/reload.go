@@ -94,7 +94,7 @@ func (i *Instance) apply(ctx context.Context, c *conf.Instance) error {
 // adopt puts a configuration in force, with its plan if that is new.
 func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.Plan) error {
 	s := i.currentSession()
-	restart := s != nil && (!reflect.DeepEqual(old.Sources, c.Sources) || old.History != c.History)
+	restart := s != nil && (!reflect.DeepEqual(old.Sources, c.Sources) || old.History != c.History || old.Paused != c.Paused)
 	if s != nil {
 		if err := s.prepare(ctx, c, next, !restart); err != nil {
 			if next != nil {
@@ -119,7 +119,7 @@ func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.
 		s.reconfigured(!reflect.DeepEqual(old.Outputs, c.Outputs))
 	}
 	if old != nil {
-		i.log.Info("reloaded", "chain", i.plans.Peek().Version)
+		i.log.Info("reloaded", "chain", i.plans.Peek().Version, "definition", c.Origin())
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ func (m *member) open(ctx context.Context, config conf.Source) (source.Source, e
 		src.Close()
 		return nil, halt.Errorf("%w", err)
 	}
+	m.retention.Store(int64(check.Retention(server.Conn())))
 	for _, finding := range findings {
 		if finding.Level == check.Warning && !m.warned[finding.What] {
 			m.warned[finding.What] = true

@@ -18,6 +18,7 @@ type State string
 const (
 	Streaming State = "streaming"
 	Standby   State = "standby"
+	Paused    State = "paused"
 	Starting  State = "starting"
 	// Retrying follows a failure that may pass by itself.
 	Retrying State = "retrying"
@@ -25,7 +26,7 @@ const (
 	Halted State = "halted"
 )
 
-var bestFirst = []State{Streaming, Standby, Starting, Retrying, Halted}
+var bestFirst = []State{Streaming, Standby, Paused, Starting, Retrying, Halted}
 
 // Status is an instance as one gateway sees it. Its state is that of its worst source.
 type Status struct {
@@ -33,6 +34,8 @@ type Status struct {
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`
 	Leader string `json:"leader,omitempty"`
+	// Definition says what is in force: a file's path, a revision in NATS, or --source.
+	Definition string `json:"definition,omitempty"`
 	// Chain is the version of the plan that new transactions run on.
 	Chain string `json:"chain,omitempty"`
 	// Refused says why the newest configuration is not in force.
@@ -55,13 +58,16 @@ type SourceStatus struct {
 }
 
 // Ready reports whether a write made from now on will be published.
-func (s Status) Ready() bool { return s.State == Streaming || s.State == Standby }
+func (s Status) Ready() bool { return s.State == Streaming || s.State == Standby || s.State == Paused }
 
 // Status returns what the instance is doing.
 func (i *Instance) Status() Status {
 	i.mu.Lock()
 	s, status := i.session, Status{Name: i.name, Leader: i.leader, Refused: i.refused}
 	i.mu.Unlock()
+	if c := i.Config(); c != nil {
+		status.Definition = c.Origin()
+	}
 	if p := i.plans.Peek(); p != nil {
 		status.Chain = p.Version
 	}

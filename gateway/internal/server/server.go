@@ -68,7 +68,8 @@ func run(ctx context.Context, o Options) error {
 	defer closeNATS()
 	o.Log.Info("listening", "http", listener.Addr().String(), "nats", natsAddress)
 
-	gateway.Bell = alarm.NewBell(gateway.ID, gateway.JetStream.Conn(), "", o.Log)
+	gateway.Bell = alarm.NewBell(gateway.ID, gateway.JetStream.Conn(), string(o.Config.Alarms.Webhook), o.Log)
+	gateway.MaxLag = o.Config.Alarms.Lag
 	if !gateway.Alone {
 		gateway.Roster = lease.NewRoster(gateway.JetStream.Conn(), gateway.ID)
 	}
@@ -82,6 +83,8 @@ func run(ctx context.Context, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
 	group.Go(func() error { return gateway.Roster.Run(ctx) })
+	group.Go(func() error { gateway.Bell.Run(ctx); return nil })
+	group.Go(func() error { return instances.serveRegistry(ctx) })
 	group.Go(func() error { return instances.run(ctx) })
 	group.Go(func() error { return front.serve(ctx, routes(instances)) })
 	return group.Wait()

@@ -59,6 +59,9 @@ func (s *supervisor) all() (instances []*instance.Instance, loaded bool) {
 }
 
 func (s *supervisor) run(ctx context.Context) error {
+	if s.usesRegistry() {
+		return s.runStored(ctx)
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer s.reconcile(ctx, nil)
 	defer fail(nil)

@@ -60,11 +60,7 @@ func (w *watcher) follow(definitions map[string]definition) {
 			continue
 		}
 		w.add(d.config.Path)
-		plugins := slices.Clone(d.config.Plugins)
-		for _, output := range d.config.Outputs {
-			plugins = append(plugins, output.Plugins...)
-		}
-		for _, p := range plugins {
+		for _, p := range allPlugins(d.config) {
 			w.add(p.Use)
 		}
 	}

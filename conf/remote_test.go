@@ -1,0 +1,67 @@
+package conf_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+func TestInheritedPasswordGoesOnlyToTheServersNamedBesideIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "sluice.yaml")
+	const defaults = "defaults: {source: {url: 'mysql://cdc:hunter2@main', standby: [spare], tls: {mode: required}}}"
+	if err := os.WriteFile(path, []byte(defaults), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := conf.Load(path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]conf.Secret{
+		"statements: skip":                               "hunter2",
+		"source: {url: 'mysql://spare:3306'}":            "hunter2",
+		"source: {url: 'mysql://u:own@other'}":           "own",
+		"source: {url: 'mysql://u@other', password: ''}": "",
+	} {
+		in, err := c.ParseInstance("shop", []byte(text))
+		if err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		equal(t, in.Sources["shop"].Password, want)
+	}
+	for _, text := range []string{
+		"source: mysql://other",
+		"source: {url: 'mysql://u:@other'}",
+		"source: {url: 'mysql://main:3307', password: }",
+		"source: {standby: [other]}",
+		"source: {tls: {mode: disabled}}",
+		"sources: {a: {url: 'mysql://u:own@main'}, b: {url: 'mysql://other'}}",
+	} {
+		_, err := c.ParseInstance("shop", []byte(text))
+		wantError(t, err, "give this source its own password")
+	}
+}
+
+func TestRedactedDefinitionHasNoSecretAndIsNotTakenBack(t *testing.T) {
+	for _, text := range []string{
+		"source: mysql://u:hunter2@h",
+		"source: 'mysql://u:hunter2@:x@h'",
+		"source: {url: mysql://u@h, Pass-Word: hunter2} # was hunter2",
+		"source: {url: mysql://h, user: &u hunter2, password: *u}",
+		"source: {url: mysql://u@h, password: 12345}",
+		"source: mysql://u@h\nplugins: [{use: mask, with: {key: hunter2}}]",
+		"source: mysql://u@h\noutputs: [{kafka: {password: hunter2}}]",
+	} {
+		shown, err := conf.Redact([]byte(text))
+		if err != nil || strings.Contains(string(shown), "hunter2") || strings.Contains(string(shown), "12345") {
+			t.Errorf("%s gives %s, %v", text, shown, err)
+		}
+		_, err = new(conf.Config).ParseInstance("shop", shown)
+		wantError(t, err, "write the real one")
+	}
+	const plain = "with: {columns: {shop.user.password: redact}}\n"
+	shown, _ := conf.Redact([]byte(plain))
+	equal(t, string(shown), plain)
+}

@@ -1,0 +1,139 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal"
+	"github.com/sluice-cdc/sluice/gateway/internal/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/registry"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+)
+
+const registryPoll = 500 * time.Millisecond
+
+func (s *supervisor) usesRegistry() bool { return s.Config.Definitions == "nats" }
+
+// runStored runs the instances that are defined in NATS. While those cannot be read, what runs goes on.
+func (s *supervisor) runStored(ctx context.Context) error {
+	if s.Instance != nil {
+		return errors.New("with definitions: nats, --source has no place: drop it, and use `sluice instance apply`")
+	}
+	if files, _ := s.Config.InstanceFiles(); len(files) > 0 {
+		s.Log.Warn("the instance files are not in force, because of definitions: nats", "folder", s.Config.InstanceDir())
+	}
+	watch, err := s.gateway.Store.WatchPlugins(ctx)
+	if err != nil {
+		return fmt.Errorf("watch the pushed plugins: %w", err)
+	}
+	pushes := watch.Updates()
+	defer s.reconcile(ctx, nil)
+	stored := storedDefinitions{supervisor: s}
+	var logged string
+	for {
+		if err := stored.refresh(ctx); err != nil && ctx.Err() == nil && err.Error() != logged {
+			logged = err.Error()
+			s.Log.Warn("cannot read the definitions in NATS; the instances keep running", "reason", err)
+		}
+		select {
+		case <-time.After(registryPoll):
+		case _, open := <-pushes:
+			if stored.inForce = nil; !open {
+				pushes = nil
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+type storedDefinitions struct {
+	*supervisor
+	registry *registry.Registry
+	inForce  *uint64
+}
+
+func (s *storedDefinitions) refresh(ctx context.Context) error {
+	if s.registry == nil {
+		opened, err := registry.Open(ctx, s.gateway.JetStream, s.gateway.Replicas)
+		if err != nil {
+			return err
+		}
+		s.registry = opened
+	}
+	names, version, err := s.registry.Names(ctx)
+	if err != nil || s.inForce != nil && version == *s.inForce {
+		return err
+	}
+	definitions := map[string]definition{}
+	for _, name := range names {
+		switch d, err := s.registry.Get(ctx, name, 0); {
+		case err == nil:
+			config, err := s.parse(d)
+			definitions[name] = definition{config, err}
+		case halt.Is(err):
+			definitions[name] = definition{err: err}
+		case !errors.Is(err, store.ErrNotFound):
+			return err
+		}
+	}
+	if len(definitions) == 0 {
+		s.Log.Warn("there are no instances: add one with `sluice instance apply`")
+	}
+	s.reconcile(ctx, definitions)
+	s.inForce = &version
+	return nil
+}
+
+func (s *supervisor) parse(d registry.Definition) (*conf.Instance, error) {
+	config, err := s.Config.ParseInstance(d.Name, d.Text)
+	if err != nil {
+		return nil, err
+	}
+	config.Paused, config.Revision = config.Paused || d.Paused, d.Revision
+	for _, p := range allPlugins(config) {
+		// A bare name would be read from the working directory. Only the defaults block can give a path.
+		if !plugin.IsStock(p.Use) && !strings.HasPrefix(p.Use, plan.StoredPrefix) && !filepath.IsAbs(p.Use) {
+			return nil, fmt.Errorf("instance %s: there is no stock plugin %s: push yours with `sluice plugin push`, and write use: store:NAME", d.Name, p.Use)
+		}
+	}
+	return config, canal.CheckInstance(config)
+}
+
+func allPlugins(c *conf.Instance) []conf.Plugin {
+	plugins := slices.Clone(c.Plugins)
+	for _, output := range c.Outputs {
+		plugins = append(plugins, output.Plugins...)
+	}
+	return plugins
+}
+
+// serveRegistry answers the commands that concern no one instance.
+func (s *supervisor) serveRegistry(ctx context.Context) error {
+	h := control.Handlers{}
+	registry.VetCommand.Handle(h, func(_ context.Context, d registry.Definition) (struct{}, error) {
+		_, err := s.parse(d)
+		return struct{}{}, err
+	})
+	registry.ListCommand.Handle(h, func(context.Context, struct{}) (registry.Listing, error) {
+		listing := registry.Listing{Stored: s.usesRegistry()}
+		if !listing.Stored {
+			listing.Folder = s.Config.InstanceDir()
+		}
+		instances, _ := s.all()
+		for _, i := range instances {
+			listing.Names = append(listing.Names, i.Status().Name)
+		}
+		return listing, nil
+	})
+	return control.Serve(ctx, s.gateway.JetStream.Conn(), registry.AnyGateway, h)
+}
