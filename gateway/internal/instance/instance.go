@@ -51,11 +51,12 @@ type Gateway struct {
 
 // Instance is one instance on one gateway.
 type Instance struct {
-	name    string
-	gateway *Gateway
-	log     *slog.Logger
-	builder *plan.Builder
-	plans   plan.Slot
+	name     string
+	gateway  *Gateway
+	log      *slog.Logger
+	builder  *plan.Builder
+	plans    plan.Slot
+	counters counters
 	// streamed is set once any source has connected.
 	streamed atomic.Bool
 	// stranger is set while the stream is of other sources than this gateway's, and says so.

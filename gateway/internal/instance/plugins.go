@@ -23,6 +23,7 @@ func (i *Instance) pluginEnv(d *plan.Definition) plugin.Env {
 	return plugin.Env{
 		Log: i.log, Lookup: lookup.Declared(d.Lookups).Run,
 		Count: func(plugin, counter string, n uint64) {
+			i.counters.add(plugin, counter, n)
 			pluginCounters.WithLabelValues(i.name, plugin, counter).Add(float64(n))
 		},
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/control"
@@ -32,6 +33,10 @@ type session struct {
 
 	blockedBy      atomic.Value
 	outputsChanged chan struct{}
+
+	began  time.Time
+	full   pipeline.Stopwatch
+	survey atomic.Pointer[survey]
 
 	settingsMu sync.Mutex
 	settings   stream.Settings
@@ -63,6 +68,7 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	var writer, others sync.WaitGroup
 	writer.Go(func() { stop(s.writer.Run(writing)) })
+	others.Go(func() { s.keepSurveyed(ctx) })
 	accompanied := make(chan struct{})
 	others.Go(func() { stop(s.keepAccompanied(ctx, sync.OnceFunc(func() { close(accompanied) }))) })
 	select {
@@ -84,7 +90,7 @@ func (i *Instance) openSession(ctx context.Context, epoch uint64, stop context.C
 	defer i.applying.Unlock()
 	config, current := i.Config(), i.plans.Peek()
 	s := &session{
-		Instance: i, stop: stop, members: map[string]*member{}, outputsChanged: make(chan struct{}, 1),
+		Instance: i, began: time.Now(), stop: stop, members: map[string]*member{}, outputsChanged: make(chan struct{}, 1),
 		shapes:   &history.Shapes{Store: i.gateway.Store, Instance: i.name},
 		settings: stream.Settings{Prefixes: current.Prefixes(), Limits: config.Stream},
 	}
@@ -110,9 +116,11 @@ func (i *Instance) openSession(ctx context.Context, epoch uint64, stop context.C
 func (s *session) onFull(consumer string) {
 	s.blockedBy.Store(consumer)
 	if consumer == "" {
+		s.full.Stop()
 		s.log.Info("the stream has room again")
 		return
 	}
+	s.full.Start()
 	s.log.Warn("the stream is full, so reading is paused: start or delete the consumer, raise stream.max_bytes, or set stream.when_full: drop", "consumer", consumer)
 }
 

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
 )
 
 // State is what an instance or one of its sources is doing.
@@ -41,8 +41,21 @@ type Status struct {
 	// Refused says why the newest configuration is not in force.
 	Refused string `json:"refused,omitempty"`
 	// BlockedBy names the consumer for which a full stream is waiting.
-	BlockedBy string         `json:"blocked_by,omitempty"`
-	Sources   []SourceStatus `json:"sources,omitempty"`
+	BlockedBy string `json:"blocked_by,omitempty"`
+
+	// The rest is set on the leader alone.
+	LeaderSince time.Time `json:"leader_since,omitzero"`
+	// LagSeconds is the largest that is known of any source.
+	LagSeconds *float64 `json:"lag_seconds,omitempty"`
+	// RowsPerSecond counts the captured rows that were read in the last two seconds.
+	RowsPerSecond float64        `json:"rows_per_second"`
+	Sources       []SourceStatus `json:"sources,omitempty"`
+	// Plugins are those that all outputs share.
+	Plugins []PluginStatus `json:"plugins,omitempty"`
+	Outputs []OutputStatus `json:"outputs,omitempty"`
+	// Stream and Consumers may be two seconds old.
+	Stream    *StreamStatus    `json:"stream,omitempty"`
+	Consumers []ConsumerStatus `json:"consumers,omitempty"`
 }
 
 // SourceStatus is one source of a leading instance.
@@ -53,8 +66,10 @@ type SourceStatus struct {
 	Position string `json:"position,omitempty"`
 	GTIDs    string `json:"gtids,omitempty"`
 	// Reached is the time up to which the source's commits are published.
-	Reached time.Time       `json:"reached,omitzero"`
-	Stats   *pipeline.Stats `json:"-"`
+	Reached time.Time `json:"reached,omitzero"`
+	// LagSeconds is how far the stream is behind the source, or nil while that is not known.
+	LagSeconds *float64 `json:"lag_seconds,omitempty"`
+	SourceFigures
 }
 
 // Ready reports whether a write made from now on will be published.
@@ -68,27 +83,38 @@ func (i *Instance) Status() Status {
 	if c := i.Config(); c != nil {
 		status.Definition = c.Origin()
 	}
-	if p := i.plans.Peek(); p != nil {
+	p := i.plans.Peek()
+	if p != nil {
 		status.Chain = p.Version
 	}
 	if s == nil {
 		status.State, status.Reason = i.condition.get()
 		return status
 	}
-	status.State, status.Leader = Streaming, i.gateway.ID
+	status.State, status.Leader, status.LeaderSince = Streaming, i.gateway.ID, s.began.UTC()
 	status.BlockedBy, _ = s.blockedBy.Load().(string)
 	for _, name := range slices.Sorted(maps.Keys(s.members)) {
 		source := s.members[name].status()
 		if slices.Index(bestFirst, source.State) > slices.Index(bestFirst, status.State) {
 			status.State, status.Reason = source.State, source.Reason
 		}
+		if lag := source.LagSeconds; lag != nil && (status.LagSeconds == nil || *lag > *status.LagSeconds) {
+			status.LagSeconds = lag
+		}
 		status.Sources = append(status.Sources, source)
+	}
+	if p != nil {
+		status.Plugins, status.Outputs = i.pluginsOf(p.Chain, p.Plugins), s.outputs(p)
+	}
+	if found := s.survey.Load(); found != nil && found.stream != nil {
+		status.RowsPerSecond, status.Stream, status.Consumers = found.rowsPerSecond, new(*found.stream), slices.Clone(found.consumers)
+		status.Stream.FullSeconds = s.full.Total().Seconds()
 	}
 	return status
 }
 
 func (m *member) status() SourceStatus {
-	status := SourceStatus{Name: m.name, Stats: m.stats}
+	status := SourceStatus{Name: m.name, LagSeconds: m.lagSeconds(), SourceFigures: m.figures()}
 	status.State, status.Reason = m.condition.get()
 	if c := m.writer.Cursor(m.name); c != nil {
 		status.Position, status.GTIDs = c.Position.String(), c.Position.GTIDs.String()
@@ -103,6 +129,8 @@ func (m *member) status() SourceStatus {
 type condition struct {
 	log    *slog.Logger
 	onHalt func(*slog.Logger, error)
+	// recoveries counts the returns to streaming after a failure that passed by itself.
+	recoveries atomic.Uint64
 
 	mu     sync.Mutex
 	state  State
@@ -119,6 +147,9 @@ func (c *condition) change(state State, reason string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	changed := c.state != state || c.reason != reason
+	if c.state == Retrying && state == Streaming {
+		c.recoveries.Add(1)
+	}
 	c.state, c.reason = state, reason
 	return changed
 }

@@ -5,9 +5,11 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
+	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -21,6 +23,9 @@ type emitter struct {
 	txn   *transaction
 	lanes []lane
 	out   stream.Message
+	// counts has an entry for each output of the plan counted.
+	counts  []*OutputStats
+	counted *plan.Plan
 }
 
 // lane is one output's state in the open transaction.
@@ -56,6 +61,7 @@ func (e *emitter) emit(ctx context.Context, j *job) error {
 			}
 		}
 	}
+	e.Stats.emitted.Store(time.Now().UnixNano())
 	return j.err
 }
 
@@ -81,6 +87,12 @@ func (e *emitter) emitItem(ctx context.Context, j *job, it *item) error {
 
 func (e *emitter) begin(txn *transaction) {
 	e.txn = txn
+	if e.counted != txn.plan {
+		e.counts, e.counted = nil, txn.plan
+		for _, o := range txn.plan.Outputs {
+			e.counts = append(e.counts, e.Stats.Output(o.Prefix))
+		}
+	}
 	e.lanes = slices.Grow(e.lanes[:0], len(txn.plan.Outputs))[:len(txn.plan.Outputs)]
 	for i, o := range txn.plan.Outputs {
 		e.lanes[i] = lane{waiting: e.lanes[i].waiting[:0], started: txn.cut.Began(o.Prefix)}
@@ -190,6 +202,7 @@ func (e *emitter) publish(ctx context.Context, output int, p *pending, final boo
 	}
 	if output != deadLetters {
 		o := e.txn.plan.Outputs[output]
+		e.counts[output].count(p)
 		if p.Rows == 1 {
 			e.out.Limit = int(o.MaxMessageBytes)
 		}
@@ -197,8 +210,5 @@ func (e *emitter) publish(ctx context.Context, output int, p *pending, final boo
 			e.out.PackUpTo = int(o.MaxMessageBytes)
 		}
 	}
-	e.Stats.Messages.Add(1)
-	e.Stats.RowsPublished.Add(uint64(p.Rows))
-	e.Stats.BytesPublished.Add(uint64(len(p.Data)))
 	return e.Writer.Publish(ctx, &e.out)
 }

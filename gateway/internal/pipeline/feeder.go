@@ -103,6 +103,7 @@ func (f *feeder) adoptPlan() {
 func (f *feeder) Event(e *binlog.Event, at change.Event) error {
 	switch {
 	case decode.IsRows(byte(e.Type)):
+		f.Stats.BytesReceived.Add(uint64(len(e.Body)))
 		return f.rows(e, at)
 	case e.Type == replication.TABLE_MAP_EVENT:
 		return f.tableMap(e.Body)

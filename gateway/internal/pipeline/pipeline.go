@@ -103,6 +103,8 @@ type queue struct {
 
 // submit starts work on a job, waiting while too much is in flight.
 func (q *queue) submit(j *job) error {
+	q.options.Stats.Blocked.Start()
+	defer q.options.Stats.Blocked.Stop()
 	j.weight = min(j.weight, maxQueuedWeight)
 	if err := q.weight.Acquire(q.ctx, j.weight); err != nil {
 		j.recycle()

@@ -34,9 +34,9 @@ func (s *supervisor) progress() (all []canal.Progress) {
 		}
 		p := canal.Progress{Instance: status.Name, Reached: status.Sources[0].Reached}
 		for _, source := range status.Sources {
-			p.Transactions += source.Stats.Transactions.Load()
-			p.Rows += source.Stats.RowsRead.Load()
-			p.BytesRead += source.Stats.BytesRead.Load()
+			p.Transactions += source.Transactions
+			p.Rows += source.RowsRead
+			p.BytesRead += source.BytesRead
 			if source.Reached.Before(p.Reached) {
 				p.Reached = source.Reached
 			}

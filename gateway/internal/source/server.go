@@ -164,6 +164,9 @@ func (s *Server) open(ctx context.Context, from binlog.Position, mode mode) (eve
 	return d, nil
 }
 
+// HeartbeatPeriod is the longest that a source with nothing to send waits before it says so.
+const HeartbeatPeriod = time.Second
+
 // stallAllowance is how long the server waits while a full stream keeps Sluice from reading.
 const stallAllowance = time.Hour
 
@@ -178,7 +181,7 @@ func (s *Server) request(conn *client.Conn, from binlog.Position, mode mode) err
 	// Naming no checksum still tells the server that checksums are understood; each file then says if it has them.
 	settings := fmt.Sprintf("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4,"+
 		" @master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d, SESSION net_write_timeout = %d",
-		s.config.Timeout/3, stallAllowance/time.Second)
+		min(s.config.Timeout/3, HeartbeatPeriod), stallAllowance/time.Second)
 	if from.File == "" && s.info.MariaDB {
 		settings += ", @slave_connect_state = '" + mysql.Escape(from.GTIDs.String()) + "'"
 	}
