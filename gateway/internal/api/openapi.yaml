@@ -1,0 +1,922 @@
+openapi: 3.1.0
+info:
+  title: Sluice
+  version: '1'
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+  description: |
+    Any gateway answers for any instance. Every request needs `Authorization: Bearer TOKEN`. The tokens are made at
+    first start, as `api-token` and `api-read-token` in the data directory, unless `http.token` and `http.read_token`
+    set them. The read-only token may use every GET that is not marked `x-full-token`, and nothing else.
+
+    Every failure is an `Error`. A list is never null. A property that is not required is left out when it is empty.
+    Replies may gain properties, and streams may gain types of event.
+
+    An `application/x-ndjson` reply is a stream with one JSON object to a line, which a browser reads with `fetch`.
+    It has a `heartbeat` event every 10 seconds. A failure after it has begun is a last event of type `error`.
+
+    A request's body holds at most 2 MiB, and a module at most 64 MiB.
+servers:
+  - url: /api/v1
+security:
+  - token: []
+
+paths:
+  /me:
+    get:
+      summary: What the token may do, and which gateway answers
+      responses:
+        '200': {description: The caller, content: {application/json: {schema: {$ref: '#/components/schemas/Me'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /openapi.yaml:
+    get:
+      summary: This document
+      responses:
+        '200': {description: The document, content: {application/yaml: {schema: {type: string}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /gateways:
+    get:
+      summary: The gateways that are up, by name
+      responses:
+        '200':
+          description: The gateways
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Gateway'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /logs:
+    get:
+      summary: The newest log records of all gateways, oldest first
+      description: Each gateway keeps its last 2,000 records in memory.
+      parameters:
+        - {name: instance, in: query, schema: {type: string}, description: Only this instance's records}
+        - {name: level, in: query, schema: {enum: [info, warn, error], default: info}, description: The lowest level}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+      responses:
+        '200':
+          description: The records
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/LogRecord'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances:
+    get:
+      summary: Every instance, by name
+      responses:
+        '200':
+          description: The instances
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Instance'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: One instance, as its leader sees it
+      responses:
+        '200': {description: The instance, content: {application/json: {schema: {$ref: '#/components/schemas/Instance'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      summary: Stop an instance and forget its definition. Its stream and cursor are kept
+      description: Fails with `defined_in_files` unless the definitions are in NATS.
+      responses:
+        '204': {description: Deleted}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/definition:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The definition, without comments and with `***` for each secret
+      parameters:
+        - {name: revision, in: query, schema: {type: integer}, description: An earlier revision of a stored definition}
+      responses:
+        '200': {$ref: '#/components/responses/Definition'}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      summary: Create or edit an instance
+      description: |
+        Fails with `defined_in_files` unless the definitions are in NATS, with `invalid` if `validate` would find an
+        error, and with `conflict` if `revision` is not the newest.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text: {$ref: '#/components/schemas/DefinitionText'}
+                revision: {type: integer, description: 'The revision that was edited, or 0 to create. Without it any is replaced'}
+      responses:
+        '200': {$ref: '#/components/responses/Definition'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/validate:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Read a definition and load its plugins, without storing it or reaching its sources
+      description: The instance need not exist. A bad definition is a finding, not a failure.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [text], properties: {text: {$ref: '#/components/schemas/DefinitionText'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Findings'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/check:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Validate, then test each source as `sluice check` does
+      description: Without `text`, the definition in force is checked.
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {text: {$ref: '#/components/schemas/DefinitionText'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Findings'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/pause:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Stop reading the sources
+      description: Fails with `defined_in_files` unless the definitions are in NATS. The state follows within a second or so.
+      responses:
+        '200': {$ref: '#/components/responses/Definition'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/resume:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Read the sources again
+      responses:
+        '200': {$ref: '#/components/responses/Definition'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/handover:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Pass the instance to another gateway, and wait until that leads
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {to: {type: string, description: The default is the least loaded standby}}}
+      responses:
+        '200':
+          description: The new leader
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [leader, state]
+                properties: {leader: {type: string}, state: {$ref: '#/components/schemas/State'}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/tail:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: Follow the changes of the `json` outputs
+      description: It holds nothing back in the stream. A gateway serves 32 at once.
+      parameters:
+        - name: table
+          in: query
+          schema: {type: string}
+          description: '`shop.book`, `shop.order_*`, `shop` or `book` in any letter case, or a NATS subject'
+        - {name: from_start, in: query, schema: {type: boolean}, description: Begin at the oldest change kept}
+        - {name: count, in: query, schema: {type: integer}, description: End after this many changes}
+      responses:
+        '200': {description: The events, content: {application/x-ndjson: {schema: {$ref: '#/components/schemas/TailEvent'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/cursor:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: Each source's stored cursor
+      responses:
+        '200':
+          description: The cursors
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Cursor'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Rewind the cursor, or skip ahead
+      description: |
+        Without `confirmed` nothing moves, and the reply says what would repeat or be missed. To make that very move,
+        send the reply's `target` as `to`, with `confirmed`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [to]
+              properties:
+                source: {$ref: '#/components/schemas/Member'}
+                to: {type: string, description: '`now`, `earliest`, FILE:OFFSET, an RFC 3339 time, a GTID or a GTID set'}
+                confirmed: {type: boolean}
+      responses:
+        '200': {description: The move, content: {application/json: {schema: {$ref: '#/components/schemas/Move'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/tables:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The captured tables at the cursor, by name
+      parameters: [{$ref: '#/components/parameters/Source'}]
+      responses:
+        '200':
+          description: The tables
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/TableName'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/schema:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: A source table's definition at the cursor, or earlier
+      parameters:
+        - {$ref: '#/components/parameters/Source'}
+        - {$ref: '#/components/parameters/Schema'}
+        - {$ref: '#/components/parameters/Table'}
+        - {name: at, in: query, schema: {type: string}, description: 'FILE:OFFSET, a GTID, a GTID set or an RFC 3339 time'}
+      responses:
+        '200': {$ref: '#/components/responses/Table'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/schema/history:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: What each retained statement did, oldest first
+      description: |
+        With `schema` and `table`, all that is kept of that table, from its baseline on.
+        Without them, the last 500 changes to any table.
+      parameters:
+        - {$ref: '#/components/parameters/Source'}
+        - {name: schema, in: query, schema: {type: string}}
+        - {name: table, in: query, schema: {type: string}}
+      responses:
+        '200':
+          description: The revisions
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Revision'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/schema/resync:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Replace a table's definition at the cursor, and let a halted instance go on
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [table]
+              properties:
+                source: {$ref: '#/components/schemas/Member'}
+                table: {$ref: '#/components/schemas/TableName'}
+                definition: {type: string, description: A CREATE TABLE statement. Without it the server's is taken}
+      responses:
+        '200': {$ref: '#/components/responses/Table'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/columns:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The columns that a message's `version` stands for
+      description: '`schema` and `table` are as the message spells them, after the plugins.'
+      parameters:
+        - {$ref: '#/components/parameters/Schema'}
+        - {$ref: '#/components/parameters/Table'}
+        - {name: version, in: query, schema: {type: integer}, description: The default is the newest}
+        - {name: output, in: query, schema: {type: string}, description: The output's prefix. The default is the first that has the table}
+      responses:
+        '200': {description: The shape, content: {application/json: {schema: {$ref: '#/components/schemas/Shape'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/snapshots:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The queued and running snapshots and the last 20 that ended, oldest first
+      responses:
+        '200':
+          description: The snapshots
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Snapshot'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      summary: Queue snapshots of some tables, or of all
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give either `tables` or `all`.
+              properties:
+                source: {$ref: '#/components/schemas/Member'}
+                tables: {type: array, items: {$ref: '#/components/schemas/TableName'}}
+                all: {type: boolean}
+                where: {type: string, description: An SQL condition. Needs `tables`}
+                rate: {type: integer, minimum: 0, description: The most rows a second. Needs `tables`}
+      responses:
+        '200':
+          description: Queued. With `all`, the list is empty
+          content:
+            application/json:
+              schema: {type: object, required: [ids], properties: {ids: {type: array, items: {type: string}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/snapshots/cancel:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Stop running and queued snapshots
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give either `tables` or `all`.
+              properties:
+                source: {$ref: '#/components/schemas/Member'}
+                tables: {type: array, items: {$ref: '#/components/schemas/TableName'}}
+                all: {type: boolean}
+      responses:
+        '200':
+          description: How many were stopped
+          content: {application/json: {schema: {type: object, required: [cancelled], properties: {cancelled: {type: integer}}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/verify:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Compare a table with what the stream adds up to
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [table]
+              properties:
+                source: {$ref: '#/components/schemas/Member'}
+                table: {$ref: '#/components/schemas/TableName'}
+                output: {type: string, description: A `json` output's prefix}
+                repair: {type: boolean, description: Queue a snapshot of what differs}
+      responses:
+        '200': {description: The events, content: {application/x-ndjson: {schema: {$ref: '#/components/schemas/VerifyEvent'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/preview:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Show what a plugin would change in live traffic, publishing nothing
+      description: The events hold unmasked rows. A gateway runs 4 previews at once, each for at most an hour.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [use]
+              properties:
+                use: {type: string, description: 'A stock plugin, `store:NAME`, or with `module` any name'}
+                sha256: {type: string, description: 'With `store:NAME`, its candidate or one of its versions. The default is the current one'}
+                module: {type: string, contentEncoding: base64, description: A module to try without storing it}
+                replace: {type: string, description: The plugin whose place it takes. The default is the one with its name}
+                with: {type: string, description: 'Its settings, as YAML. The default is those of the plugin that it replaces'}
+                count: {type: integer, minimum: 0, description: End after this many changes}
+                seconds: {type: number, minimum: 0, description: End after this long}
+      responses:
+        '200': {description: The events, content: {application/x-ndjson: {schema: {$ref: '#/components/schemas/PreviewEvent'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/dead-letters:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The letters that wait, oldest first and without their rows
+      parameters:
+        - {name: from, in: query, schema: {type: integer}, description: The lowest ID}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        '200':
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [letters]
+                properties:
+                  letters: {type: array, items: {$ref: '#/components/schemas/DeadLetter'}}
+                  next: {type: integer, description: 'The `from` of the next page, if there is one'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/dead-letters/{id}:
+    parameters:
+      - {$ref: '#/components/parameters/Name'}
+      - {name: id, in: path, required: true, schema: {type: integer}}
+    get:
+      summary: One letter, with its unmasked `change`
+      x-full-token: true
+      responses:
+        '200': {description: The letter, content: {application/json: {schema: {$ref: '#/components/schemas/DeadLetter'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/dead-letters/replay:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Publish letters through the current chain
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give either `ids` or `all`.
+              properties:
+                ids: {type: array, items: {type: integer}}
+                all: {type: boolean}
+      responses:
+        '200':
+          description: The outcome
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [replayed, failed]
+                properties:
+                  replayed: {type: integer}
+                  failed:
+                    type: array
+                    items: {type: object, required: [id, reason], properties: {id: {type: integer}, reason: {type: string}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /plugins:
+    get:
+      summary: The stored plugins, by name
+      responses:
+        '200':
+          description: The plugins
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Plugin'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /plugins/{name}:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: One stored plugin
+      responses:
+        '200': {$ref: '#/components/responses/Plugin'}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      summary: 'Push a module. Every instance with `use: store:NAME` takes it up'
+      requestBody: {$ref: '#/components/requestBodies/Module'}
+      responses:
+        '200': {$ref: '#/components/responses/Plugin'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /plugins/{name}/candidate:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    put:
+      summary: Upload a module to preview and then promote. No instance takes it up
+      description: It replaces the plugin's earlier candidate.
+      requestBody: {$ref: '#/components/requestBodies/Module'}
+      responses:
+        '200': {$ref: '#/components/responses/Plugin'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /plugins/{name}/promote:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Make the candidate the current version
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {sha256: {type: string, description: Fail with `conflict` unless this is the candidate}}
+      responses:
+        '200': {$ref: '#/components/responses/Plugin'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /plugins/{name}/rollback:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Go back one version, or to a given one
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {to: {type: string, description: The start of a version's SHA-256}}}
+      responses:
+        '200': {$ref: '#/components/responses/Plugin'}
+        default: {$ref: '#/components/responses/Error'}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    Name: {name: name, in: path, required: true, schema: {type: string, pattern: '^[A-Za-z0-9_-]{1,64}$'}}
+    Source: {name: source, in: query, schema: {$ref: '#/components/schemas/Member'}}
+    Schema: {name: schema, in: query, required: true, schema: {type: string}, description: The database}
+    Table: {name: table, in: query, required: true, schema: {type: string}}
+
+  requestBodies:
+    Module:
+      required: true
+      content: {application/wasm: {}}
+
+  responses:
+    Error: {description: A failure, content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}}
+    Definition: {description: The definition, content: {application/json: {schema: {$ref: '#/components/schemas/Definition'}}}}
+    Findings: {description: The findings, content: {application/json: {schema: {$ref: '#/components/schemas/Findings'}}}}
+    Plugin: {description: The plugin, content: {application/json: {schema: {$ref: '#/components/schemas/Plugin'}}}}
+    Table: {description: The definition, content: {application/json: {schema: {$ref: '#/components/schemas/Table'}}}}
+
+  schemas:
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          description: |
+            400 `invalid`; 401 `unauthorized`; 403 `read_only`, `cross_site`; 404 `not_found`; 405 `wrong_method`;
+            409 `conflict`, `defined_in_files`; 413 `too_large`; 422 `refused` (well formed, but it cannot be done);
+            429 `busy`; 503 `unavailable` (no leader, no NATS, or the gateway is starting)
+          enum: [invalid, unauthorized, read_only, cross_site, not_found, wrong_method, conflict, defined_in_files, too_large,
+            refused, busy, unavailable]
+        message: {type: string, description: 'The cause and the fix, for a person'}
+
+    Time: {type: string, format: date-time}
+    Member: {type: string, description: A source's name. Needed only in a group}
+    State:
+      description: An instance is `standby` only while no gateway leads it.
+      enum: [streaming, standby, paused, starting, retrying, halted]
+
+    Me:
+      type: object
+      required: [read_only, gateway, version, definitions]
+      properties:
+        read_only: {type: boolean}
+        gateway: {type: string}
+        version: {type: string}
+        definitions: {enum: [files, nats], description: 'Instances can be created, edited, paused and deleted only with `nats`'}
+
+    Gateway:
+      type: object
+      required: [name, answers, leads, stands_by]
+      properties:
+        name: {type: string}
+        answers: {type: boolean, description: False if it was heard of lately but did not reply}
+        version: {type: string}
+        started: {$ref: '#/components/schemas/Time'}
+        leads: {type: array, items: {type: string}}
+        stands_by: {type: array, items: {type: string}}
+
+    LogRecord:
+      type: object
+      required: [time, gateway, level, message, fields]
+      properties:
+        time: {$ref: '#/components/schemas/Time'}
+        gateway: {type: string}
+        level: {enum: [info, warn, error]}
+        message: {type: string}
+        instance: {type: string}
+        fields: {type: object, additionalProperties: {type: string}}
+
+    Instance:
+      type: object
+      description: |
+        Counters only grow while one gateway leads. A rate is the difference between two replies over the difference
+        of their `sampled`; start afresh when `leader` changes or a counter falls.
+      required: [name, state, standbys, defined_in, sampled, totals, sources, plugins, outputs, consumers]
+      properties:
+        name: {type: string}
+        state: {$ref: '#/components/schemas/State'}
+        reason: {type: string, description: Why it is halted or retrying}
+        mend: {type: string, description: The command that mends a halt. A word in capitals is for the operator to fill in}
+        refused: {type: string, description: Why the newest definition is not in force}
+        blocked_by: {type: string, description: The consumer for which a full stream waits}
+        leader: {type: string}
+        standbys: {type: array, items: {type: string}}
+        defined_in: {enum: [file, nats, flag], description: '`flag` is `--source`'}
+        file: {type: string}
+        chain: {type: string, description: The version in each message's Sluice-Chain header}
+        sampled: {$ref: '#/components/schemas/Time'}
+        lag_seconds: {type: number, description: That of the source that is furthest behind. Left out while unknown}
+        totals:
+          type: object
+          required: [transactions, rows_read, bytes_read, rows_published, messages, bytes_published, dead_letters, skipped_rows]
+          properties:
+            transactions: {type: integer}
+            rows_read: {type: integer}
+            bytes_read: {type: integer}
+            rows_published: {type: integer}
+            messages: {type: integer}
+            bytes_published: {type: integer}
+            dead_letters: {type: integer}
+            skipped_rows: {type: integer}
+        sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
+        plugins: {type: array, items: {$ref: '#/components/schemas/PluginStep'}, description: The chain that every change passes}
+        outputs: {type: array, items: {$ref: '#/components/schemas/Output'}}
+        consumers: {type: array, items: {$ref: '#/components/schemas/Consumer'}}
+        stream:
+          type: object
+          required: [name, messages, bytes, max_bytes]
+          properties:
+            name: {type: string}
+            messages: {type: integer}
+            bytes: {type: integer}
+            max_bytes: {type: integer}
+
+    Counters:
+      type: object
+      required: [rows, bytes, seconds, errors]
+      properties:
+        rows: {type: integer, description: 'Read by a source, given to a plugin, or published by an output'}
+        bytes: {type: integer}
+        seconds: {type: number, description: Time spent working}
+        errors: {type: integer}
+
+    Source:
+      type: object
+      required: [name, state, counters]
+      properties:
+        name: {type: string}
+        state: {$ref: '#/components/schemas/State'}
+        reason: {type: string}
+        address: {type: string, description: 'host:port, or a folder of binlog files'}
+        position: {type: string}
+        gtids: {type: string}
+        lag_seconds: {type: number}
+        counters: {$ref: '#/components/schemas/Counters'}
+
+    PluginStep:
+      type: object
+      required: [name, kind, on_error, counters]
+      properties:
+        name: {type: string}
+        kind: {enum: [stock, store, file]}
+        sha256: {type: string, description: The module that runs. A stock plugin has none}
+        on_error: {enum: [halt, dead_letter, skip]}
+        counters: {$ref: '#/components/schemas/Counters'}
+
+    Output:
+      type: object
+      required: [prefix, format, plugins, counters]
+      properties:
+        prefix: {type: string}
+        format: {enum: [json, canal-json, canal-proto]}
+        plugins: {type: array, items: {$ref: '#/components/schemas/PluginStep'}}
+        counters: {$ref: '#/components/schemas/Counters'}
+
+    Consumer:
+      type: object
+      description: A durable consumer of the stream
+      required: [name, backlog, unacknowledged]
+      properties:
+        name: {type: string}
+        output: {type: string, description: The prefix of the one output that it reads}
+        backlog: {type: integer, description: 'Messages that it has yet to acknowledge, delivered or not'}
+        unacknowledged: {type: integer, description: Those of them that were delivered}
+
+    DefinitionText:
+      type: string
+      description: |
+        The YAML of an instance file, of at most 1 MiB. It cannot name a file or a `${VAR}`. A `***` that was read back
+        keeps the stored secret, unless the server or plugin that gets it has changed.
+
+    Definition:
+      type: object
+      required: [name, defined_in, text, paused, revisions]
+      properties:
+        name: {type: string}
+        defined_in: {enum: [file, nats, flag]}
+        file: {type: string}
+        text: {type: string}
+        paused: {type: boolean}
+        revision: {type: integer}
+        revisions: {type: array, items: {type: integer}, description: 'Those that are kept, oldest first'}
+
+    Findings:
+      type: object
+      required: [ok, findings]
+      properties:
+        ok: {type: boolean, description: No finding is an error}
+        findings:
+          type: array
+          items:
+            type: object
+            required: [part, level, what]
+            properties:
+              part: {type: string, description: '`configuration`, or `source of NAME` and the like'}
+              level: {enum: [ok, warning, error]}
+              what: {type: string}
+              fix: {type: string}
+              line: {type: integer, description: The line of the definition}
+
+    Cursor:
+      type: object
+      required: [source]
+      properties:
+        source: {type: string}
+        address: {type: string}
+        position: {type: string, description: 'FILE:OFFSET'}
+        gtids: {type: string}
+        committed: {$ref: '#/components/schemas/Time'}
+
+    Move:
+      type: object
+      required: [source, kind, description, target, moved]
+      properties:
+        source: {type: string}
+        kind: {enum: [stay, rewind, skip, jump]}
+        description: {type: string, description: Some lines on what repeats or is missed}
+        from: {type: string}
+        target: {type: string}
+        repeated: {type: string, description: A GTID set}
+        missed: {type: string, description: A GTID set}
+        moved: {type: boolean}
+        new_baseline: {type: boolean, description: The table definitions were read afresh}
+
+    TableName:
+      type: object
+      required: [schema, table]
+      properties: {schema: {type: string}, table: {type: string}}
+
+    Table:
+      type: object
+      required: [schema, table]
+      additionalProperties: true
+      properties:
+        schema: {type: string}
+        table: {type: string}
+        unknown: {type: string, description: Why the definition cannot be trusted. It then has no columns}
+        key: {type: array, items: {type: integer}, description: Indexes into `columns`}
+        columns:
+          type: array
+          items:
+            type: object
+            required: [name, type]
+            additionalProperties: true
+            properties:
+              name: {type: string}
+              type: {type: string}
+              nullable: {type: boolean}
+              charset: {type: string}
+              hidden: {type: boolean, description: Never published}
+
+    Revision:
+      type: object
+      required: [version, position, change]
+      properties:
+        version: {type: integer, description: 'Of the source''s history, and not a message''s `version`'}
+        position: {type: string}
+        txn: {type: string}
+        time: {$ref: '#/components/schemas/Time'}
+        sql: {type: string}
+        before: {$ref: '#/components/schemas/Table'}
+        change:
+          type: object
+          required: [kind, name]
+          properties:
+            kind: {type: string, description: '`baseline`, `create`, `alter`, `rename`, `truncate` or `drop`'}
+            name: {$ref: '#/components/schemas/TableName'}
+            renamed_from: {$ref: '#/components/schemas/TableName'}
+            table: {$ref: '#/components/schemas/Table'}
+            rows_changed: {type: boolean}
+
+    Shape:
+      type: object
+      required: [output, schema, table, version, key, columns]
+      properties:
+        output: {type: string}
+        schema: {type: string}
+        table: {type: string}
+        version: {type: integer}
+        key: {type: array, items: {type: string}}
+        columns:
+          type: array
+          items:
+            type: object
+            required: [name, type, nullable]
+            properties: {name: {type: string}, type: {type: string}, nullable: {type: boolean}}
+
+    Snapshot:
+      type: object
+      required: [source, state, rows]
+      properties:
+        id: {type: string}
+        source: {type: string}
+        table: {type: string, description: '`shop.book`. Left out in the entry that stands for `tables` more'}
+        tables: {type: integer}
+        where: {type: string}
+        repair: {type: boolean}
+        state: {enum: [waiting, running, done, failed, cancelled]}
+        reason: {type: string}
+        rows: {type: integer}
+        estimate: {type: integer, description: The server's guess of all the rows}
+        seconds_left: {type: integer}
+
+    Plugin:
+      type: object
+      required: [name, versions]
+      properties:
+        name: {type: string}
+        current: {type: string, description: The SHA-256 in use. Left out while there is only a candidate}
+        candidate: {$ref: '#/components/schemas/PluginVersion'}
+        versions: {type: array, items: {$ref: '#/components/schemas/PluginVersion'}, description: 'The last 100, oldest first'}
+
+    PluginVersion:
+      type: object
+      required: [sha256, size, pushed]
+      properties:
+        sha256: {type: string}
+        size: {type: integer}
+        pushed: {$ref: '#/components/schemas/Time'}
+
+    DeadLetter:
+      type: object
+      required: [id, committed, source, txn, op, table, plugin]
+      properties:
+        id: {type: integer}
+        committed: {$ref: '#/components/schemas/Time'}
+        source: {type: string}
+        txn: {type: string}
+        op: {type: string}
+        table: {$ref: '#/components/schemas/TableName'}
+        plugin: {type: string}
+        output: {type: string, description: The one output that missed the change. Left out if all did}
+        reason: {type: string, description: 'It may quote the row, so the read-only token is not given it'}
+        change: {$ref: '#/components/schemas/Message'}
+
+    Message:
+      type: object
+      description: A `json` message, byte for byte. Its integers may have more digits than a JavaScript number holds.
+      required: [op, schema]
+      additionalProperties: true
+
+    TailEvent:
+      type: object
+      required: [type]
+      properties:
+        type:
+          enum: [ready, change, notice, heartbeat, error]
+          description: Every change that is stored after `ready` is sent.
+        subject: {type: string}
+        change: {$ref: '#/components/schemas/Message'}
+        message: {type: string, description: Of a `notice` or an `error`}
+
+    PreviewEvent:
+      type: object
+      required: [type]
+      properties:
+        type:
+          enum: [ready, difference, progress, done, heartbeat, error]
+          description: Every change that passes after `ready` is compared or counted as missed.
+        message: {type: string, description: Of `ready` or an `error`}
+        difference:
+          type: object
+          description: |
+            Each line is one message (`SUBJECT OP "TABLE" key=[...] {"before":...,"after":...}`), `nothing`, or
+            `fails: REASON`. Lines that both chains give are left out.
+          required: [op, table, txn, row, live, candidate]
+          properties:
+            op: {type: string}
+            table: {$ref: '#/components/schemas/TableName'}
+            txn: {type: string}
+            row: {type: integer}
+            live: {type: array, items: {type: string}}
+            candidate: {type: array, items: {type: string}}
+        counts:
+          type: object
+          description: Of `progress` and `done`
+          required: [compared, differing, missed]
+          properties: {compared: {type: integer}, differing: {type: integer}, missed: {type: integer}}
+
+    VerifyEvent:
+      type: object
+      required: [type]
+      properties:
+        type: {enum: [progress, done, heartbeat, error]}
+        message: {type: string, description: Of an `error`}
+        source_rows: {type: integer}
+        stream_rows: {type: integer}
+        repair: {type: string, description: The ID of the snapshot that was queued}
+        report:
+          type: object
+          description: Of `done`. The table matches if `differing` is 0 and `unseen` is left out.
+          required: [table, output, position, rows, differing]
+          properties:
+            table: {$ref: '#/components/schemas/TableName'}
+            output: {type: string}
+            position: {type: string}
+            rows: {type: integer}
+            differing: {type: integer}
+            unseen: {type: integer, description: Rows that cannot be judged}
+            notes: {type: array, items: {type: string}}
+            differences:
+              type: array
+              items:
+                type: object
+                required: [key, kind]
+                properties:
+                  key: {type: string}
+                  kind: {enum: [missing, extra, different]}
+                  columns: {type: array, items: {type: string}}
