@@ -17,6 +17,7 @@ type Config struct {
 	HTTP    HTTP   `koanf:"http"`
 	Canal   Canal  `koanf:"canal"`
 	Alarms  Alarms `koanf:"alarms"`
+	Log     Log    `koanf:"log"`
 	// Definitions says which instances are in force: the files, or those stored in NATS.
 	Definitions string `koanf:"definitions" oneof:"files nats"`
 	// Path is the file that was read, if any.

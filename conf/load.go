@@ -110,6 +110,7 @@ func (c *Config) complete() error {
 	if err := c.Alarms.complete(); err != nil {
 		return err
 	}
+	c.Log.fillDefaults()
 	fill(&c.HTTP.Listen, defaultHTTPListen)
 	fill(&c.NATS.Listen, defaultNATSListen)
 	if c.NATS.URL != "" {

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"log/slog"
-
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/server"
@@ -17,12 +15,14 @@ func newRun() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	flags := gatewayFlags(cmd)
+	cmd.Flags().StringVar(&flags.logLevel, "log-level", "", "log from this `level` up: debug, info, warn or error ($SLUICE_LOG_LEVEL, default info)")
+	cmd.Flags().StringVar(&flags.logFormat, "log-format", "", "the log's `format`: text or json ($SLUICE_LOG_FORMAT, default text)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, instance, err := flags.loadGateway()
 		if err != nil {
 			return err
 		}
-		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		log := newLog(cmd.ErrOrStderr(), config.Log)
 		return server.Run(cmd.Context(), server.Options{Config: config, Instance: instance, Log: log})
 	}
 	return cmd

@@ -20,6 +20,7 @@ const gatewayRetryInterval = 250 * time.Millisecond
 // settings holds the flags that say where the configuration is and override parts of it.
 type settings struct {
 	config, source, natsURL, natsListen, httpListen, dataDir string
+	logLevel, logFormat                                      string
 }
 
 // clientFlags adds the flags of a command that talks to a running gateway.
@@ -44,6 +45,7 @@ func gatewayFlags(cmd *cobra.Command) *settings {
 func (s *settings) load() (*conf.Config, error) {
 	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), map[string]string{
 		"data_dir": s.dataDir, "nats.url": s.natsURL, "nats.listen": s.natsListen, "http.listen": s.httpListen,
+		"log.level": s.logLevel, "log.format": s.logFormat,
 	})
 }
 

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/buildinfo"
 )
 
 func newVersion() *cobra.Command {
@@ -17,11 +17,4 @@ func newVersion() *cobra.Command {
 	}
 }
 
-// version is the module's version, which the Go tool derives from the tag or commit it built.
-func version() string {
-	module := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		module = info.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
+func version() string { return buildinfo.String() }

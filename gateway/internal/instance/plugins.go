@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
@@ -15,17 +12,10 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
-var pluginCounters = promauto.NewCounterVec(prometheus.CounterOpts{
-	Name: "sluice_plugin_counter_total", Help: "What plugins count for themselves.",
-}, []string{"instance", "plugin", "counter"})
-
 func (i *Instance) pluginEnv(d *plan.Definition) plugin.Env {
 	return plugin.Env{
 		Log: i.log, Lookup: lookup.Declared(d.Lookups).Run,
-		Count: func(plugin, counter string, n uint64) {
-			i.counters.add(plugin, counter, n)
-			pluginCounters.WithLabelValues(i.name, plugin, counter).Add(float64(n))
-		},
+		Count: i.counters.add,
 	}
 }
 

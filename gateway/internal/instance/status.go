@@ -28,6 +28,9 @@ const (
 
 var bestFirst = []State{Streaming, Standby, Paused, Starting, Retrying, Halted}
 
+// States lists every state.
+func States() []State { return slices.Clone(bestFirst) }
+
 // Status is an instance as one gateway sees it. Its state is that of its worst source.
 type Status struct {
 	Name   string `json:"name"`

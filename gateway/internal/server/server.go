@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -74,6 +75,7 @@ func run(ctx context.Context, o Options) error {
 		gateway.Roster = lease.NewRoster(gateway.JetStream.Conn(), gateway.ID)
 	}
 	instances := newSupervisor(o, gateway)
+	prometheus.MustRegister(instances.collector())
 	canalService, err := openCanal(ctx, instances)
 	if err != nil {
 		return err

@@ -1,0 +1,16 @@
+package server
+
+import (
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/metrics"
+)
+
+func (s *supervisor) collector() *metrics.Collector {
+	return &metrics.Collector{Gateway: s.gateway.ID, NATS: s.gateway.JetStream.Conn(), Statuses: func() (statuses []instance.Status) {
+		instances, _ := s.all()
+		for _, i := range instances {
+			statuses = append(statuses, i.Status())
+		}
+		return statuses
+	}}
+}
