@@ -1,10 +1,12 @@
 package broker
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -24,6 +26,8 @@ const (
 // Embedded is a NATS server inside this process.
 type Embedded struct {
 	server *server.Server
+	// stopSweeping returns once releaseBlocks has.
+	stopSweeping func()
 }
 
 // Embed starts a server that listens on address and keeps its files in dir.
@@ -63,7 +67,10 @@ func Embed(address, dir string, log *slog.Logger) (*Embedded, error) {
 		s.Shutdown()
 		return nil, fmt.Errorf("embedded NATS was not ready after %s", startTimeout)
 	}
-	return &Embedded{server: s}, nil
+	ctx, cancel := context.WithCancel(context.Background())
+	var sweeping sync.WaitGroup
+	sweeping.Go(func() { releaseBlocks(ctx, s) })
+	return &Embedded{server: s, stopSweeping: func() { cancel(); sweeping.Wait() }}, nil
 }
 
 // Address is where the server listens.
@@ -79,6 +86,7 @@ func (e *Embedded) InProcess() nats.Option {
 
 // Close flushes the server's files and stops it.
 func (e *Embedded) Close() {
+	e.stopSweeping()
 	e.server.Shutdown()
 	e.server.WaitForShutdown()
 }
