@@ -5,7 +5,8 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod))
-CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards
+REDACT := gateway/internal/dev/bench/redact
+CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards $(REDACT)
 # Each package starts real servers, so only two run at once.
 TEST := go test -p 2
 
@@ -24,7 +25,9 @@ test-all:
 	set -e; for module in $(MODULES); do (cd $$module && SLUICE_TEST_ALL=1 $(TEST) -timeout 60m ./...); done
 
 bench: build
-	go run ./gateway/internal/dev/bench $(BENCH) bin/sluice
+	@.ci/install rust
+	cd $(REDACT) && cargo build -q --release --target wasm32-unknown-unknown
+	go run ./gateway/internal/dev/bench -rust $(REDACT)/target/wasm32-unknown-unknown/release/redact.wasm $(BENCH) bin/sluice
 
 lint:
 	@.ci/install golangci-lint

@@ -4,109 +4,96 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-type result struct {
-	elapsed, restart time.Duration
-	peakBytes        int64
+// drain is a fresh gateway working through a backlog.
+type drain struct {
+	// settings are the lines of the instance's file besides its source.
+	settings string
+	// nodes is the size of an external NATS cluster. With none, NATS is embedded.
+	nodes int
+	// snapshot reads the backlog's table and not its binlog.
+	snapshot bool
+	// uncaptured says that the settings leave the backlog's rows out.
+	uncaptured bool
+	// consume, if set, takes the rows as they come, and the time runs until it has them all.
+	consume func(context.Context, *gateway, *backlog) (finished time.Time, err error)
 }
 
-// drain runs a fresh gateway on the backlog, checks that every row arrived, and restarts it.
-func drain(ctx context.Context, binary string, w workload) (r result, err error) {
-	b := w.backlog
-	start, lastText := fmt.Sprintf("{file: %s, offset: 4}", b.file), fmt.Sprintf(`{"id":%d,`, b.rows)
-	if w.snapshot {
-		start, lastText = "snapshot", `"phase":"end"`
+func (d drain) as(name string) contender { return contender{name, d.run} }
+
+func (d drain) run(ctx context.Context, b *backlog) (s sample, err error) {
+	var servers *natsServers
+	if d.nodes > 0 {
+		if servers, err = startNATS(d.nodes); err != nil {
+			return s, err
+		}
+		defer servers.stop()
 	}
-	// Like the baseline, it reads without TLS.
-	g, err := newGateway(binary, fmt.Sprintf("source: {url: '%s', tls: {mode: disabled}, start: %s}\n%s\n", b.db.URL(), start, w.settings))
+	g, err := newGateway(servers)
 	if err != nil {
-		return r, err
+		return s, err
 	}
-	defer os.RemoveAll(g.dir)
+	defer g.remove()
+	start := fmt.Sprintf("{file: %s, offset: 4}", b.file)
+	if d.snapshot {
+		start = "snapshot"
+	}
+	if err := g.define("bench", b.db, start, d.settings); err != nil {
+		return s, err
+	}
 	if err := g.start(ctx); err != nil {
-		return r, err
+		return s, err
 	}
-	r.elapsed, err = timeDrain(ctx, g.nats, b, lastText)
-	r.peakBytes = g.stop()
-	if err != nil {
-		return r, err
+	starting, _ := g.usage()
+	if s.elapsed, err = d.time(ctx, g, b); err != nil {
+		return s, err
 	}
+	s.cpu, s.peakBytes = g.usage()
+	s.cpu -= starting
+	g.stop()
 	began := time.Now()
 	if err := g.start(ctx); err != nil {
-		return r, err
+		return s, err
 	}
-	r.restart = time.Since(began)
-	defer g.stop()
-	return r, countRows(ctx, g.nats, b)
+	s.restart = time.Since(began)
+	if d.consume == nil && !d.uncaptured {
+		_, err = consumeJSON(ctx, g, b)
+	}
+	return s, err
 }
 
-func openStream(ctx context.Context, address string) (jetstream.Stream, func(), error) {
-	nc, err := nats.Connect(address)
-	if err != nil {
-		return nil, nil, err
-	}
-	js, _ := jetstream.New(nc) // only options can make it fail
-	stream, err := js.Stream(ctx, "SLUICE_bench")
-	if err != nil {
-		nc.Close()
-	}
-	return stream, nc.Close, err
-}
-
-// timeDrain takes the time from the stream itself: from the first checkpoint, which is stored before
-// the binlog is requested, to the message that holds the last row.
-func timeDrain(ctx context.Context, address string, b *backlog, lastText string) (time.Duration, error) {
-	stream, closeConn, err := openStream(ctx, address)
+// time runs from the first checkpoint, which is stored before the binlog is requested, to the storing of the last row.
+func (d drain) time(ctx context.Context, g *gateway, b *backlog) (time.Duration, error) {
+	js, stream, err := g.connect(ctx)
 	if err != nil {
 		return 0, err
 	}
-	defer closeConn()
+	defer js.Conn().Close()
 	first, err := stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject("_sluice.bench.log.checkpoint"))
 	if err != nil {
 		return 0, err
 	}
-	var last *jetstream.RawStreamMsg
-	if err := await(ctx, "the last row", 250*time.Millisecond, func() bool {
-		last, err = stream.GetLastMsgForSubject(ctx, "cdc.bench.bench."+b.table())
-		return err == nil && bytes.Contains(last.Data, []byte(lastText))
-	}); err != nil {
-		return 0, err
+	if d.consume != nil {
+		finished, err := d.consume(ctx, g, b)
+		return finished.Sub(first.Time), err
 	}
-	return last.Time.Sub(first.Time), nil
-}
-
-func countRows(ctx context.Context, address string, b *backlog) error {
-	stream, closeConn, err := openStream(ctx, address)
-	if err != nil {
-		return err
+	prefix := "cdc.bench." + b.name
+	subjects, text := []string{prefix + ".done", prefix + ".done.*"}, `"rows"`
+	if d.snapshot {
+		subjects, text = []string{prefix + ".t"}, `"phase":"end"`
 	}
-	defer closeConn()
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: []string{"cdc.bench.bench." + b.table()}})
-	if err != nil {
-		return err
-	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(8 << 20))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	for rows := 0; rows < b.rows; {
-		msg, err := messages.Next(jetstream.NextMaxWait(time.Minute))
-		if err != nil {
-			return fmt.Errorf("after %d of %d rows: %w", rows, b.rows, err)
-		}
-		for _, row := range bytes.Split(msg.Data(), []byte(`{"after":{"id":`))[1:] {
-			rows++
-			if !bytes.HasPrefix(row, fmt.Appendf(nil, "%d,", rows)) {
-				return fmt.Errorf("row %d is missing, repeated or out of order", rows)
+	var finished time.Time
+	err = g.await(ctx, "the last row", 250*time.Millisecond, func() bool {
+		for _, subject := range subjects {
+			if last, err := stream.GetLastMsgForSubject(ctx, subject); err == nil && bytes.Contains(last.Data, []byte(text)) {
+				finished = last.Time
 			}
 		}
-	}
-	return nil
+		return !finished.IsZero()
+	})
+	return finished.Sub(first.Time), err
 }

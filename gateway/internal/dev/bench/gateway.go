@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -12,33 +11,45 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 )
 
-// gateway is the sluice binary with a folder of its own and one instance, "bench".
+// binary is the program under test.
+var binary string
+
+// gateway is the program with a folder of its own.
 type gateway struct {
-	binary, dir string
-	http, nats  string
-	process     *exec.Cmd
+	dir               string
+	http, nats, canal string
+	process           *exec.Cmd
 }
 
-func newGateway(binary, instance string) (g *gateway, err error) {
-	g = &gateway{binary: binary}
+// newGateway configures one with embedded NATS, unless it is given other servers.
+func newGateway(servers *natsServers) (g *gateway, err error) {
+	addresses, err := freeAddresses(3)
+	if err != nil {
+		return nil, err
+	}
+	g = &gateway{http: addresses[0], nats: addresses[1], canal: addresses[2]}
 	if g.dir, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
 		return nil, err
 	}
-	for _, address := range []*string{&g.http, &g.nats} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		*address = listener.Addr().String()
+	key := "listen"
+	if servers != nil {
+		key, g.nats = "url", servers.urls()
 	}
-	return g, errors.Join(
-		os.WriteFile(filepath.Join(g.dir, "sluice.yaml"), fmt.Appendf(nil, "http: {listen: '%s'}\nnats: {listen: '%s'}\n", g.http, g.nats), 0o600),
-		os.Mkdir(filepath.Join(g.dir, "instances"), 0o700),
-		os.WriteFile(filepath.Join(g.dir, "instances", "bench.yaml"), []byte(instance), 0o600),
-	)
+	config := fmt.Appendf(nil, "http: {listen: '%s'}\nnats: {%s: '%s'}\ncanal: {listen: '%s'}\n", g.http, key, g.nats, g.canal)
+	return g, errors.Join(os.WriteFile(filepath.Join(g.dir, "sluice.yaml"), config, 0o600), os.Mkdir(filepath.Join(g.dir, "instances"), 0o700))
+}
+
+// define adds an instance. Like the baseline, it reads without TLS.
+func (g *gateway) define(name string, db *mysqld.Server, start, settings string) error {
+	text := fmt.Appendf(nil, "source: {url: '%s', tls: {mode: disabled}, start: %s}\n%s\n", db.URL(), start, settings)
+	return os.WriteFile(filepath.Join(g.dir, "instances", name+".yaml"), text, 0o600)
 }
 
 // start returns once the gateway is ready.
@@ -48,17 +59,12 @@ func (g *gateway) start(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	g.process = exec.CommandContext(ctx, g.binary, "run", "--config", filepath.Join(g.dir, "sluice.yaml"))
+	g.process = exec.CommandContext(ctx, binary, "run", "--config", filepath.Join(g.dir, "sluice.yaml"))
 	g.process.Stderr = log
 	if err := g.process.Start(); err != nil {
 		return err
 	}
-	if err := await(ctx, "readiness", 10*time.Millisecond, g.ready); err != nil {
-		g.stop()
-		text, _ := os.ReadFile(log.Name())
-		return fmt.Errorf("%w\n%s", err, text)
-	}
-	return nil
+	return g.await(ctx, "readiness", 10*time.Millisecond, g.ready)
 }
 
 func (g *gateway) ready() bool {
@@ -70,27 +76,54 @@ func (g *gateway) ready() bool {
 	return response.StatusCode == http.StatusOK
 }
 
-// stop ends the process and returns its peak resident memory.
-func (g *gateway) stop() (peakBytes int64) {
-	// On Linux the figure from wait would count the memory of this process too, which it was forked from.
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.process.Process.Pid))
-	_ = g.process.Process.Signal(syscall.SIGTERM)
-	_ = g.process.Wait()
-	if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
-		_, _ = fmt.Sscan(rest, &peakBytes)
-		return peakBytes << 10
+// connect opens the stream of the instance "bench". The caller closes js.Conn().
+func (g *gateway) connect(ctx context.Context) (js jetstream.JetStream, stream jetstream.Stream, err error) {
+	nc, err := nats.Connect(g.nats)
+	if err != nil {
+		return nil, nil, err
 	}
-	return g.process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	js, _ = jetstream.New(nc, jetstream.WithDefaultTimeout(time.Minute)) // only a bad option can make it fail
+	if stream, err = js.Stream(ctx, "SLUICE_bench"); err != nil {
+		nc.Close()
+	}
+	return js, stream, err
 }
 
-func await(ctx context.Context, what string, interval time.Duration, condition func() bool) error {
+// usage reads the CPU time so far and the peak resident memory. It needs Linux, and gives zeros elsewhere.
+func (g *gateway) usage() (cpu time.Duration, peakBytes int64) {
+	const tick = 10 * time.Millisecond
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.process.Process.Pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(peak, &peakBytes)
+	var user, system time.Duration
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", g.process.Process.Pid))
+	if fields := strings.Fields(string(stat)); len(fields) > 14 {
+		_, _ = fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
+	}
+	return (user + system) * tick, peakBytes << 10
+}
+
+func (g *gateway) stop() {
+	if g.process != nil && g.process.Process != nil {
+		_ = g.process.Process.Signal(syscall.SIGTERM)
+		_ = g.process.Wait()
+	}
+}
+
+func (g *gateway) remove() {
+	g.stop()
+	_ = os.RemoveAll(g.dir)
+}
+
+func (g *gateway) await(ctx context.Context, what string, interval time.Duration, condition func() bool) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for !condition() {
 		select {
 		case <-time.After(interval):
 		case <-ctx.Done():
-			return fmt.Errorf("wait for %s: %w", what, ctx.Err())
+			log, _ := os.ReadFile(filepath.Join(g.dir, "log"))
+			return fmt.Errorf("wait for %s: %w\n%s", what, ctx.Err(), log)
 		}
 	}
 	return nil

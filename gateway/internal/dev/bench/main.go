@@ -9,32 +9,26 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
-	"text/tabwriter"
-	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 )
 
-// workload is one line of the report.
-type workload struct {
-	name    string
-	backlog *backlog
-	// settings are the lines of the instance's file besides its source.
-	settings string
-	target   float64
-	// snapshot reads the backlog's table and not its binlog, against a bare SELECT.
-	snapshot bool
-}
+var (
+	rows  = flag.Int("rows", 1_000_000, "rows in the main backlog; the others are in proportion")
+	runs  = flag.Int("runs", 5, "runs of each workload")
+	only  = flag.String("only", "", "run only the workloads that match this `regexp`, among them latency and idle")
+	rust  = flag.String("rust", "", "the `module` built from the redact folder")
+	chart = flag.String("chart", "", "draw the main ratios in this SVG `file`")
+)
 
 func main() {
-	rows := flag.Int("rows", 1_000_000, "rows in the backlog of large transactions; the other has a fifth as many")
-	runs := flag.Int("runs", 5, "runs of each workload")
-	only := flag.String("only", "", "run only the workloads that match this `regexp`")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := bench(ctx, flag.Arg(0), *rows, *runs, *only)
+	err := bench(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -42,65 +36,96 @@ func main() {
 	}
 }
 
-func bench(ctx context.Context, binary string, rows, runs int, only string) error {
-	selected, err := regexp.Compile(only)
-	if err != nil || binary == "" || runs < 1 {
-		return errors.Join(errors.New("usage: bench [-rows N] [-runs N] [-only REGEXP] SLUICE_BINARY"), err)
+func bench(ctx context.Context) error {
+	selected, err := regexp.Compile(*only)
+	if binary = flag.Arg(0); err != nil || binary == "" || *runs < 1 {
+		return errors.Join(errors.New("usage: bench [-rows N] [-runs N] [-only REGEXP] [-chart FILE] -rust MODULE SLUICE_BINARY"), err)
 	}
-	db, err := mysqld.Start(ctx, mysqld.Options{})
+	rustPlugin, err := filepath.Abs(*rust)
+	if err != nil {
+		return err
+	}
+	var results []*result
+	for _, s := range suites(*rows, rustPlugin) {
+		s.workloads = slices.DeleteFunc(s.workloads, func(w workload) bool { return !selected.MatchString(w.name) })
+		measured, err := s.measure(ctx)
+		if results = append(results, measured...); err != nil {
+			return errors.Join(err, printResults(os.Stdout, results))
+		}
+	}
+	fmt.Printf("Medians of %d runs on %d cores\n", *runs, runtime.NumCPU())
+	err = printResults(os.Stdout, results)
+	if err == nil && *chart != "" {
+		err = writeChart(*chart, results)
+	}
+	if err == nil && selected.MatchString("latency") {
+		err = printFigure(ctx, measureLatency)
+	}
+	if err == nil && selected.MatchString("idle") {
+		err = printFigure(ctx, measureIdle)
+	}
+	return err
+}
+
+// startServer gives each backlog a server of its own, so that none meets another's tables.
+func startServer(ctx context.Context) (*mysqld.Server, error) {
+	return mysqld.Start(ctx, mysqld.Options{Args: []string{"--max-connections=1000", "--table-open-cache=8000", "--table-definition-cache=8000"}})
+}
+
+func printFigure(ctx context.Context, measure func(context.Context, *mysqld.Server, int) (string, error)) error {
+	db, err := startServer(ctx)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	large, single := &backlog{db: db, rows: rows, perTransaction: 100}, &backlog{db: db, rows: rows / 5, perTransaction: 1}
-	const mask = "plugins: [{use: mask, with: {columns: {'bench.*.pad': redact}}}]"
-	workloads := []workload{
-		{"100 rows a transaction", large, "", 1.0, false},
-		{"the same through mask", large, mask, 0.7, false},
-		{"1 row a transaction", single, "", 0.35, false},
-		{"the same with pack", single, "outputs: [{format: json, pack: true}]", 1.0, false},
-		{"snapshot against SELECT", large, `tables: {include: ['bench\.t100']}`, 0.5, true},
+	line, err := measure(ctx, db, *runs)
+	fmt.Println(line)
+	return err
+}
+
+func (s suite) measure(ctx context.Context) (results []*result, err error) {
+	if len(s.workloads) == 0 {
+		return nil, nil
 	}
-	report := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	defer report.Flush()
-	fmt.Fprintf(report, "MySQL %s, median of %d runs\tbaseline rows/s\tSluice rows/s\tratio (range)\ttarget\tpeak MB\trestart\n", db.Version, runs)
-	for _, w := range slices.DeleteFunc(workloads, func(w workload) bool { return !selected.MatchString(w.name) }) {
+	db, err := startServer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	fmt.Fprintf(os.Stderr, "preparing the backlog %q on MySQL %s\n", s.backlog.name, db.Version)
+	if err := s.backlog.prepare(ctx, db); err != nil {
+		return nil, err
+	}
+	count := *runs
+	if s.once {
+		count = 1
+	}
+	for _, w := range s.workloads {
 		fmt.Fprintln(os.Stderr, "measuring:", w.name)
-		line, err := w.measure(ctx, binary, runs)
+		r, err := w.measure(ctx, s.backlog, count)
 		if err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
+			return results, fmt.Errorf("%s: %w", w.name, err)
 		}
-		fmt.Fprintln(report, line)
+		results = append(results, r)
 	}
-	return nil
+	return results, nil
 }
 
-// measure alternates the two readers, so that both meet the same weather.
-func (w workload) measure(ctx context.Context, binary string, runs int) (string, error) {
-	var baselines, rates, ratios, peaks, restarts []float64
-	bare := w.backlog.baseline
-	if w.snapshot {
-		bare = w.backlog.bareSelect
-	}
+// measure alternates the two contenders, so that both meet the same weather.
+func (w workload) measure(ctx context.Context, b *backlog, runs int) (_ *result, err error) {
+	r := &result{workload: w}
 	for range runs {
-		baseline, err := bare(ctx)
-		if err != nil {
-			return "", err
+		var sluice, other sample
+		if w.against.run != nil {
+			other, err = w.against.run(ctx, b)
 		}
-		r, err := drain(ctx, binary, w)
-		if err != nil {
-			return "", err
+		if err == nil {
+			sluice, err = w.sluice.run(ctx, b)
 		}
-		baselines = append(baselines, float64(w.backlog.rows)/baseline.Seconds())
-		rates = append(rates, float64(w.backlog.rows)/r.elapsed.Seconds())
-		ratios = append(ratios, baseline.Seconds()/r.elapsed.Seconds())
-		peaks, restarts = append(peaks, float64(r.peakBytes)/1e6), append(restarts, float64(r.restart))
+		if err != nil {
+			return nil, err
+		}
+		r.add(b.rows, sluice, other)
 	}
-	return fmt.Sprintf("%s\t%.0f\t%.0f\t%.2f (%.2f-%.2f)\t%.2f\t%.0f\t%s", w.name, median(baselines), median(rates),
-		median(ratios), slices.Min(ratios), slices.Max(ratios), w.target, slices.Max(peaks),
-		time.Duration(median(restarts)).Round(time.Millisecond)), nil
-}
-
-func median(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
+	return r, nil
 }
