@@ -146,6 +146,17 @@ func TestCursorSetIsTheWayOutOfEachHalt(t *testing.T) {
 	requireStory(t, js, db, "shop", "create a1")
 	requireStory(t, js, db, "eager", "create a1")
 
+	g.Await("both cursors to reach the end", func() bool {
+		return strings.Contains(requirePrints(t, g, "cursor show -i shop"), binlogPosition(t, db)) &&
+			strings.Contains(requirePrints(t, g, "cursor show -i eager"), binlogPosition(t, db))
+	})
+	g.Stop()
+	purgeBinlog(t, db) // the GTIDs show that this misses nothing
+	g.StartReady()
+	if strings.Contains(g.Log(), "purged") {
+		t.Fatal("a purge of what had been read was taken for a loss")
+	}
+
 	g.Stop()
 	db.Exec(t, "INSERT shop.t VALUES (2); ALTER TABLE shop.t ADD b INT")
 	purgeBinlog(t, db)
@@ -156,6 +167,12 @@ func TestCursorSetIsTheWayOutOfEachHalt(t *testing.T) {
 	requirePrints(t, g, "cursor set earliest -i shop --yes", "will be missed", "read afresh")
 	requireStory(t, js, db, "shop", "create a1 a3,b3")
 	requireStory(t, js, db, "eager", "create a1 a3,b3")
+	gateway.Consume(t, js, "eager", "_sluice.eager.log.cursor", func(m gateway.Message) bool {
+		if record := string(m.Data); !strings.Contains(record, `"by":"on_purged"`) || !strings.Contains(record, `"missed":`) {
+			t.Errorf("the skip's record is %s", record)
+		}
+		return false
+	})
 
 	state, err := js.KeyValue(t.Context(), "SLUICE_state")
 	if err == nil {

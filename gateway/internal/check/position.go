@@ -32,10 +32,14 @@ func position(ctx context.Context, config *conf.Config, in *conf.Instance, name 
 	case c != nil && c.Position.Server != src.Info().Identity:
 		return Finding{Warning, "the cursor was not checked: it is of server " + c.Position.Server + ", and another answers", ""}
 	case c != nil:
-		if err := source.Verify(src, c.Position); err != nil {
+		at, err := source.Rejoin(ctx, src, c.Position)
+		if err == nil {
+			err = source.Verify(src, at)
+		}
+		if err != nil {
 			return failed(err)
 		}
-		return passed("the cursor, %s, is in the binlog", c.Position)
+		return passed("the cursor, %s, is in the binlog", at)
 	case start.At != "":
 		return passed("the first run has start: %s", start.At)
 	}

@@ -47,6 +47,9 @@ func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor,
 	if c == nil {
 		return m.begin(ctx, src)
 	}
+	if err := m.rejoin(ctx, src, c); err != nil {
+		return nil, nil, err
+	}
 	if moved, err := m.skipPurged(ctx, src, c); err != nil {
 		return nil, nil, err
 	} else if moved {
@@ -60,6 +63,16 @@ func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor,
 	}
 	h, err := m.historyAt(ctx, src, c)
 	return c, h, err
+}
+
+// rejoin moves the cursor over purged files that held nothing for it.
+func (m *member) rejoin(ctx context.Context, src source.Source, c *cursor.Cursor) error {
+	position, err := source.Rejoin(ctx, src, c.Position)
+	if err != nil || position.Point == c.Position.Point {
+		return err
+	}
+	c.Position = position
+	return m.writer.SetCursor(m.name, c)
 }
 
 func (m *member) begin(ctx context.Context, src source.Source) (*cursor.Cursor, *history.History, error) {
