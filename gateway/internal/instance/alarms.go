@@ -8,11 +8,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
 )
 
-const (
-	alarmInterval = 500 * time.Millisecond
-	// lagGrace lets a source that was idle say so, before its old cursor counts as lag.
-	lagGrace = 10 * time.Second
-)
+const alarmInterval = 500 * time.Millisecond
 
 func (m *member) alarm(kind alarm.Kind, text string) {
 	m.session.gateway.Bell.Ring(alarm.Alarm{Kind: kind, Instance: m.session.name, Source: m.name, Text: text})
@@ -98,7 +94,8 @@ func (m *member) lag() time.Duration {
 	if reached := m.stats.Reached.Load(); reached != 0 {
 		return time.Since(time.Unix(0, reached))
 	}
-	if c := m.writer.Cursor(m.name); c != nil && !c.Position.Time.IsZero() && time.Since(m.created) > lagGrace {
+	// A source that is only idle says so within its timeout.
+	if c := m.writer.Cursor(m.name); c != nil && !c.Position.Time.IsZero() && time.Since(m.created) > m.config.Timeout {
 		return time.Since(c.Position.Time)
 	}
 	return 0

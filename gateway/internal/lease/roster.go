@@ -23,11 +23,20 @@ const (
 	Standby Role = "standby"
 )
 
+// Reach says whether a gateway can connect to an instance's sources.
+type Reach string
+
+// A leader says that it is CutOff, and a standby that has heard so answers if it is Connected.
+const (
+	CutOff    Reach = "cut_off"
+	Connected Reach = "connected"
+)
+
 const (
 	rosterSubject = "_sluice.gateways"
 	// calm is how long nothing must have changed before an instance is moved for balance.
 	calm = 5 * time.Second
-	// rest is how long a gateway is spared by balancing, once an operator has taken an instance from it.
+	// rest is how long a gateway is spared by balancing, once an instance was taken from it for another reason.
 	rest = 10 * time.Minute
 )
 
@@ -37,6 +46,8 @@ type presence struct {
 	Gateway string          `json:"gateway"`
 	Roles   map[string]Role `json:"roles"`
 	Resting bool            `json:"resting,omitempty"`
+	// Reach is said only of an instance whose leader cannot reach a source.
+	Reach map[string]Reach `json:"reach,omitempty"`
 
 	heard time.Time
 }
@@ -68,7 +79,7 @@ type Roster struct {
 
 // NewRoster returns a roster that is kept up while Run runs.
 func NewRoster(nc *nats.Conn, gateway string) *Roster {
-	self := presence{Format: formatVersion, Gateway: gateway, Roles: map[string]Role{}}
+	self := presence{Format: formatVersion, Gateway: gateway, Roles: map[string]Role{}, Reach: map[string]Reach{}}
 	return &Roster{nc: nc, self: self, peers: map[string]presence{}, changed: time.Now()}
 }
 
@@ -146,7 +157,28 @@ func (r *Roster) Set(instance string, role Role) {
 	})
 }
 
-// Rest keeps balancing from undoing an operator's handover.
+// SetReach announces this gateway's reach for an instance with its next presence, or with "" withdraws it.
+func (r *Roster) SetReach(instance string, reach Reach) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.self.Reach[instance] = reach; reach == "" {
+		delete(r.self.Reach, instance)
+	}
+}
+
+// Reaching returns the least loaded other gateway with a role and a reach for an instance, or "".
+func (r *Roster) Reaching(instance string, role Role, reach Reach) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range slices.SortedFunc(maps.Values(r.peers), lighter) {
+		if p.Roles[instance] == role && p.Reach[instance] == reach {
+			return p.Gateway
+		}
+	}
+	return ""
+}
+
+// Rest keeps balancing from undoing a handover that was made for another reason.
 func (r *Roster) Rest() { r.update(func() { r.restUntil = time.Now().Add(rest) }) }
 
 // Others lists the other gateways that have a role for an instance, the least loaded first.

@@ -161,6 +161,9 @@ func (r *Registry) Names(ctx context.Context) (names []string, version uint64, e
 	if err != nil {
 		return nil, 0, err
 	}
+	if info.Cluster != nil && info.Cluster.Leader == "" { // a replica answered, and may be behind
+		return nil, 0, errors.New("the bucket has no leader in NATS")
+	}
 	for subject := range info.State.Subjects {
 		names = append(names, strings.TrimPrefix(subject, subjectPrefix))
 	}
