@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -105,7 +106,9 @@ func TestGroupGoesOnWhileOneSourceIsDown(t *testing.T) {
 	t.Parallel()
 	east, west := mysqld.New(t, mysqld.Options{}), mysqld.New(t, mysqld.Options{NoGTID: true})
 	g := gateway.New(t)
-	g.Instance("shop", "sources: {east: '"+east.URL()+"', west: '"+west.URL()+"'}")
+	sources := "sources: {east: '" + east.URL() + "', west: '" + west.URL() + "'}"
+	g.Instance("shop", sources)
+	g.Instance("merged", sources, `plugins: [{use: merge, with: {tables: 'shop\.t', into: whole.t}}]`)
 	g.StartReady()
 	js := gateway.Connect(t, g.NATS)
 	east.Exec(t, shopT+"INSERT shop.t VALUES (1)")
@@ -128,5 +131,22 @@ func TestGroupGoesOnWhileOneSourceIsDown(t *testing.T) {
 	gateway.Consume(t, js, "shop", "cdc.shop.shop.t", func(m gateway.Message) bool {
 		return !strings.Contains(string(m.Data), `"name":"west"`)
 	})
-	requirePrints(t, g, "cursor show", "east", "west")
+	requirePrints(t, g, "cursor show -i shop", "east", "west")
+
+	bySource := map[string]string{}
+	gateway.Consume(t, js, "merged", "cdc.merged.whole.t", func(m gateway.Message) bool {
+		var document struct {
+			Source struct{ Name string }
+			Rows   []struct{ After map[string]any }
+		}
+		requireNoError(t, json.Unmarshal(m.Data, &document))
+		for _, row := range document.Rows {
+			bySource[document.Source.Name] += fmt.Sprint(row.After)
+		}
+		return strings.Count(bySource["east"]+bySource["west"], "map[") < 4
+	})
+	const want = "map[_shard:east/shop.t a:1]map[_shard:east/shop.t a:3] map[_shard:west/shop.t a:2 b:2]map[_shard:west/shop.t a:4 b:4]"
+	if got := bySource["east"] + " " + bySource["west"]; got != want {
+		t.Errorf("the merged table got\n%s\nand not\n%s", got, want)
+	}
 }

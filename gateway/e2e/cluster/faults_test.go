@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,24 +19,33 @@ type fault struct {
 	strike func(r *rig, leader *node) (mend func())
 }
 
-var faults = []fault{
+// everyday are the faults of the short run.
+var everyday = []fault{
 	{"leader killed", 3, func(_ *rig, g *node) func() { g.Kill(); return g.Start }},
-	{"leader killed and restarted", 3, func(_ *rig, g *node) func() { g.Kill(); g.Start(); return nil }},
 	{"leader terminated", 3, func(_ *rig, g *node) func() { g.Stop(); return g.Start }},
 	{"leader frozen", 3, freeze},
 	{"handover", 3, handOver},
-	{"NATS links cut", 1, func(_ *rig, g *node) func() { return hold(g.toNATS, cut) }},
-	{"NATS links stalled", 2, func(_ *rig, g *node) func() { return hold(g.toNATS, stalled) }},
-	{"NATS links half open", 1, func(_ *rig, g *node) func() { return hold(g.toNATS, halfOpen) }},
 	{"NATS links reset", 3, func(_ *rig, g *node) func() { hold(g.toNATS, cut)(); return nil }},
+	{"replica promoted", 2, promote},
+}
+
+var stallNATS = fault{"NATS links stalled", 2, func(_ *rig, g *node) func() { return hold(g.toNATS, stalled) }}
+
+var faults = slices.Concat(everyday, []fault{
+	{"leader killed and restarted", 3, func(_ *rig, g *node) func() { g.Kill(); g.Start(); return nil }},
+	{"leader killed and replica promoted", 1, killAndPromote},
+	{"NATS links cut", 1, func(_ *rig, g *node) func() { return hold(g.toNATS, cut) }},
+	stallNATS,
+	{"NATS links half open", 1, deafen},
 	{"MySQL links reset", 3, func(_ *rig, g *node) func() { hold(g.toMySQL, cut)(); return nil }},
+	{"MySQL links cut", 1, func(_ *rig, g *node) func() { return hold(g.toMySQL, cut) }},
+	{"MySQL links stalled", 1, func(_ *rig, g *node) func() { return hold(g.toMySQL, stalled) }},
 	{"MySQL links half open", 1, func(_ *rig, g *node) func() { return hold(g.toMySQL, halfOpen) }},
 	{"NATS stream leader killed", 1, killStreamLeader},
+	{"NATS stream leader frozen", 1, freezeStreamLeader},
 	{"stream full", 1, fillStream},
 	{"NATS store full", 1, fillStore},
-	{"replica promoted", 1, promote},
-	{"plugin swapped", 3, swapPlugin},
-}
+})
 
 func hold(links []*link, state linkState) (mend func()) {
 	setAll(links, state)
@@ -55,11 +65,47 @@ func handOver(r *rig, g *node) func() {
 	return nil
 }
 
-func killStreamLeader(r *rig, _ *node) func() {
+// deafen lasts until a writer has given up, since what one sends on such a link is still stored.
+func deafen(r *rig, g *node) func() {
+	wait := r.awaitFence()
+	defer wait()
+	return hold(g.toNATS, halfOpen)
+}
+
+func (r *rig) streamLeader() *natsNode {
 	leader := r.streamInfo().Cluster.Leader
-	n := r.nats[slices.IndexFunc(r.nats, func(n *natsNode) bool { return n.name == leader })]
+	return r.nats[slices.IndexFunc(r.nats, func(n *natsNode) bool { return n.name == leader })]
+}
+
+func killStreamLeader(r *rig, _ *node) func() {
+	n := r.streamLeader()
 	n.kill()
 	return func() { n.start(); r.streamInfo() }
+}
+
+func freezeStreamLeader(r *rig, _ *node) func() {
+	process := r.streamLeader().process.Process
+	check(r.t, process.Signal(syscall.SIGSTOP))
+	return func() { check(r.t, process.Signal(syscall.SIGCONT)); r.streamInfo() }
+}
+
+// awaitFence returns a function that waits until another writer has opened the stream.
+func (r *rig) awaitFence() (wait func()) {
+	after := func(sequence uint64) (newest uint64) {
+		r.retry("a fence", func(ctx context.Context) error {
+			msg, err := r.stream.GetLastMsgForSubject(ctx, "_sluice.shop.log.fence")
+			if err != nil {
+				return err
+			}
+			if newest = msg.Sequence; newest <= sequence {
+				return errors.New("there is no new one")
+			}
+			return nil
+		})
+		return newest
+	}
+	before := after(0)
+	return func() { after(before) }
 }
 
 // awaitLogged returns a function that waits until the gateways have logged a text once more than they have now.
@@ -99,13 +145,14 @@ func fillStream(r *rig, _ *node) func() {
 // fillStore makes the server itself refuse messages. A gateway raises that limit when it opens the stream again.
 func fillStore(r *rig, _ *node) func() {
 	const room = 256 << 10
-	info := r.streamInfo()
+	info, wait := r.streamInfo(), r.awaitFence()
 	info.Config.MaxBytes = int64(info.State.Bytes) + room
 	r.retry("a lower limit", func(ctx context.Context) error {
 		_, err := r.js.UpdateStream(ctx, info.Config)
 		return err
 	})
 	r.load.writeBytes(room + 32<<10)
+	wait()
 	return nil
 }
 
@@ -134,9 +181,8 @@ func promote(r *rig, _ *node) func() {
 	}
 }
 
-func swapPlugin(r *rig, _ *node) func() {
-	wait := r.awaitLogged("reloaded")
-	r.swapped = !r.swapped
-	r.configure()
-	return wait
+func killAndPromote(r *rig, g *node) func() {
+	g.Kill()
+	mend := promote(r, g)
+	return func() { g.Start(); mend() }
 }

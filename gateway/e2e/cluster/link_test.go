@@ -22,9 +22,10 @@ const (
 
 // link is the network between one gateway and one server.
 type link struct {
-	address, server string
+	address string
 
 	mu      sync.Mutex
+	server  string
 	changed *sync.Cond
 	state   linkState
 	// deaf holds each open connection's client end, and whether it no longer hears the server.
@@ -58,9 +59,19 @@ func (l *link) set(state linkState) {
 	l.changed.Broadcast()
 }
 
+// leadTo sends new connections to another server.
+func (l *link) leadTo(server string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.server = server
+}
+
 func (l *link) carry(client net.Conn) {
 	defer client.Close()
-	server, err := net.Dial("tcp", l.server)
+	l.mu.Lock()
+	target := l.server
+	l.mu.Unlock()
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}

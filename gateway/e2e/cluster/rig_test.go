@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
@@ -56,8 +57,13 @@ func newRig(t *testing.T, seed uint64, program string) *rig {
 	for _, g := range r.gateways {
 		g.Start()
 	}
-	r.js = gateway.Connect(t, strings.Join(addresses, ","))
 	r.leader()
+	// Frequent pings take the test itself away from a frozen server.
+	nc, err := nats.Connect(strings.Join(addresses, ","), nats.MaxReconnects(-1), nats.ReconnectWait(pollInterval), nats.PingInterval(time.Second))
+	check(t, err)
+	t.Cleanup(nc.Close)
+	r.js, err = jetstream.New(nc)
+	check(t, err)
 	// This consumer never reads, so nothing is trimmed and the whole run can be checked at its end.
 	r.retry("a consumer", func(ctx context.Context) (err error) {
 		if r.stream, err = r.js.Stream(ctx, streamName); err == nil {
@@ -144,7 +150,7 @@ func (r *rig) awaitFlow() {
 			return err
 		}
 		var m entries
-		if err := json.Unmarshal(msg.Data, &m); err != nil || m.Rows[len(m.Rows)-1].After.ID < want {
+		if err := json.Unmarshal(msg.Data, &m); err != nil || len(m.Rows) == 0 || m.Rows[len(m.Rows)-1].After.ID < want {
 			return fmt.Errorf("row %d is not there yet", want)
 		}
 		return nil

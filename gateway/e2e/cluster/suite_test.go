@@ -17,6 +17,9 @@ import (
 // burst is the size of the transaction that each fault is aimed at. It takes many messages.
 const burst = 150
 
+// slow is how long a fault must last for the logs to be worth reading.
+const slow = 5 * time.Second
+
 func number(t *testing.T, variable string, fallback int) int {
 	n, err := strconv.Atoi(cmp.Or(os.Getenv(variable), strconv.Itoa(fallback)))
 	if err != nil || n < 0 {
@@ -25,14 +28,12 @@ func number(t *testing.T, variable string, fallback int) int {
 	return n
 }
 
-func testAll() bool { return os.Getenv("SLUICE_TEST_ALL") == "1" }
-
 // deal returns faults in a seeded order: first one of each kind, and then by weight.
-func (r *rig) deal(count int) (hand []fault) {
-	for deck := slices.Clone(faults); len(hand) < count; {
+func (r *rig) deal(kinds []fault, count int) (hand []fault) {
+	for deck := slices.Clone(kinds); len(hand) < count; {
 		r.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		hand, deck = append(hand, deck...), nil
-		for _, f := range faults {
+		for _, f := range kinds {
 			deck = append(deck, slices.Repeat([]fault{f}, f.weight)...)
 		}
 	}
@@ -42,8 +43,16 @@ func (r *rig) deal(count int) (hand []fault) {
 // suffer runs one fault, and returns how long it was from its start until a new row was in the stream.
 func (r *rig) suffer(f fault) time.Duration {
 	leader := r.leader()
+	if r.random.IntN(3) == 0 { // the gateways take it up while the fault lasts
+		r.swapped = !r.swapped
+		r.configure()
+	}
 	r.load.write(burst)
 	time.Sleep(time.Duration(r.random.IntN(5000)) * time.Microsecond) // varies where in the transaction it strikes
+	var logged []int
+	for _, g := range r.gateways {
+		logged = append(logged, len(g.Log()))
+	}
 	began := time.Now()
 	mend := f.strike(r, leader)
 	r.awaitFlow()
@@ -51,44 +60,44 @@ func (r *rig) suffer(f fault) time.Duration {
 	if mend != nil {
 		mend()
 	}
+	r.leader()
+	for i, g := range r.gateways {
+		if took := time.Since(began); took > slow {
+			r.t.Logf("the outage was %s, and all was well after %s; gateway %d logged:\n%s", outage, took, i, g.Log()[logged[i]:])
+		}
+	}
 	return outage
 }
 
 // SLUICE_FAULTS sets the number of faults, and SLUICE_FAULT_SEED their order and the workload.
 func TestEachChangeOnceAndInOrderThroughFaults(t *testing.T) {
-	count := len(faults)
-	if testAll() {
-		count *= 4
+	kinds := everyday
+	if testAll() || os.Getenv("SLUICE_FAULTS") != "" {
+		kinds = faults
 	}
 	r := newRig(t, uint64(number(t, "SLUICE_FAULT_SEED", 1)), "")
 	outages := map[string][]time.Duration{}
-	hand := r.deal(number(t, "SLUICE_FAULTS", count))
+	hand := r.deal(kinds, number(t, "SLUICE_FAULTS", len(kinds)))
 	for i, f := range hand {
-		t.Logf("%s fault %d: %s", time.Now().UTC().Format(time.TimeOnly), i+1, f.name)
+		t.Logf("%s fault %d: %s", time.Now().UTC().Format("15:04:05.000"), i+1, f.name)
 		outages[f.name] = append(outages[f.name], r.suffer(f).Round(time.Millisecond))
 	}
-	r.leader()
 	changes, err := r.verdict()
 	check(t, err)
 	t.Logf("%d faults, %d changes", len(hand), changes)
 	for _, name := range slices.Sorted(maps.Keys(outages)) {
-		slices.Sort(outages[name])
-		t.Logf("%-28s%v", name, outages[name])
+		times := slices.Sorted(slices.Values(outages[name]))
+		t.Logf("%-36s%3d times, median %-8v longest %v", name, len(times), times[len(times)/2], times[len(times)-1])
 	}
 }
 
 // The suite must be able to fail. Without the fence, what a deposed leader sent arrives late and is stored.
 func TestWithoutTheFenceChangesRepeat(t *testing.T) {
-	if !testAll() {
-		t.Skip("it builds a second binary; set SLUICE_TEST_ALL=1")
-	}
+	needTestAll(t)
 	r := newRig(t, 1, buildWithoutFence(t))
-	for _, f := range slices.Repeat(faults, 2) {
-		if f.name == "NATS links stalled" || f.name == "leader frozen" {
-			r.suffer(f)
-		}
+	for range 6 { // one stall in several holds back nothing but a checkpoint
+		r.suffer(stallNATS)
 	}
-	r.leader()
 	if _, err := r.verdict(); err == nil {
 		t.Fatal("the stream is right even without the fence")
 	} else {

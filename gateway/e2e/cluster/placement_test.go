@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+)
+
+// join returns a gateway on a shared NATS server. It is not started.
+func join(t *testing.T, n *natsNode, lines ...string) *gateway.Gateway {
+	return gateway.New(t, append(lines, "nats: {url: 'nats://"+n.address+"'}")...)
+}
+
+func awaitState(g *gateway.Gateway, instance, state string) {
+	g.Await(instance+" to be "+state, func() bool {
+		_, body := g.Get("/readyz/" + instance)
+		return strings.Contains(body, state)
+	})
+}
+
+// awaitLoads waits until the gateways lead so many instances each, in any order.
+func awaitLoads(t *testing.T, gateways []*gateway.Gateway, want ...int) {
+	t.Helper()
+	gateway.Eventually(t, "the instances to spread", func() bool {
+		time.Sleep(pollInterval)
+		var loads []int
+		for _, g := range gateways {
+			_, body := g.Get("/readyz")
+			loads = append(loads, strings.Count(body, "streaming"))
+		}
+		slices.Sort(loads)
+		return slices.Equal(loads, want)
+	})
+}
+
+func TestInstancesSpreadByTheFewestMoves(t *testing.T) {
+	needTestAll(t)
+	t.Parallel()
+	n, db := startNATS(t, 1)[0], mysqld.New(t, mysqld.Options{})
+	gateways := []*gateway.Gateway{join(t, n), join(t, n), join(t, n)}
+	for _, g := range gateways {
+		for _, name := range []string{"a", "b", "c"} {
+			g.Instance(name, "source: "+db.URL())
+		}
+	}
+	for _, g := range gateways {
+		g.StartReady()
+	}
+	awaitLoads(t, gateways, 1, 1, 1)
+	gateways[0].Stop()
+	awaitLoads(t, gateways, 0, 1, 2)
+	gateways[0].Start()
+	awaitLoads(t, gateways, 1, 1, 1)
+	var logs string
+	for _, g := range gateways {
+		logs += g.Log()
+	}
+	if moves := strings.Count(logs, "handed over to"); moves != 3 {
+		t.Errorf("three moves were needed, and %d were made", moves)
+	}
+}
+
+func TestStandbyIsReadyAndAnotherDeploymentIsRefused(t *testing.T) {
+	t.Parallel()
+	n, ours, theirs := startNATS(t, 1)[0], mysqld.New(t, mysqld.Options{}), mysqld.New(t, mysqld.Options{})
+	leader, standby, stranger := join(t, n), join(t, n), join(t, n)
+	leader.Instance("shop", "source: "+ours.URL())
+	standby.Instance("shop", "source: "+ours.URL(), "plugins: [{use: mask, with: {columns: {shop.t.note: redact}}}]")
+	stranger.Instance("shop", "source: "+theirs.URL())
+	leader.StartReady()
+	js := gateway.Connect(t, n.address)
+	ours.Exec(t, shopT+"INSERT shop.t VALUES (1, 'one')")
+	theirs.Exec(t, shopT+"INSERT shop.t VALUES (9, 'nine')")
+	standby.StartReady()
+	if compiled, _ := filepath.Glob(filepath.Join(standby.Dir, "data", "cache", "*", "*")); len(compiled) == 0 {
+		t.Error("the standby has not compiled its plugin")
+	}
+	stranger.Start()
+	stranger.WaitLog("is neither that server nor a replica of it")
+
+	leader.Stop()
+	awaitState(standby, "shop", "streaming")
+	standby.Stop() // alone, the stranger may take the lease, but not the stream
+	stranger.WaitLog("lacks transactions that were already read")
+	ours.Exec(t, "INSERT shop.t VALUES (2, 'two')")
+	leader.Start()
+	requireRows(t, js, ours, 1, 2)
+}
+
+func needTestAll(t *testing.T) {
+	if !testAll() {
+		t.Skip("it is slow; set SLUICE_TEST_ALL=1")
+	}
+}
+
+func testAll() bool { return os.Getenv("SLUICE_TEST_ALL") == "1" }

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+)
+
+func TestDefinitionsInNATS(t *testing.T) {
+	t.Parallel()
+	db := mysqld.New(t, mysqld.Options{})
+	source := "source: " + db.URL() + "\n"
+	g := gateway.New(t, "definitions: nats", "defaults: {"+source+"}")
+	g.Instance("ignored", source)
+	g.StartReady()
+	g.WaitLog("the instance files are not in force")
+	js := gateway.Connect(t, g.NATS)
+	await := func(state string) {
+		t.Helper()
+		g.Await(state, func() bool { _, body := g.Get("/readyz"); return strings.TrimSpace(body) == state })
+	}
+
+	for text, want := range map[string]string{
+		"source: {password: '${HOME}'}":             "cannot",
+		"source: {password_file: sluice.yaml}":      "cannot name a file",
+		"source: file:///binlogs":                   "cannot name a file",
+		"plugins: [{use: sluice.yaml}]":             "no stock plugin",
+		"source: mysql://" + gateway.FreeAddress(t): "give this source its own password",
+	} {
+		g.Write("shop.yaml", text)
+		if output, err := g.Run("instance", "apply", "shop.yaml"); err == nil || !strings.Contains(output, want) {
+			t.Errorf("%s: %v; want %q in %s", text, err, want, output)
+		}
+	}
+
+	g.Write("shop.yaml", source)
+	requirePrints(t, g, "instance apply shop.yaml", "revision 1")
+	await("shop: streaming")
+	requirePrints(t, g, "instance list", "shop", "NATS revision 1")
+	requireNoSecret(t, requirePrints(t, g, "instance get shop", ":***@"))
+	db.Exec(t, shopT+"INSERT shop.t VALUES (1)")
+	requireStory(t, js, db, "shop", "create a1")
+
+	requirePrints(t, g, "instance pause shop")
+	await("shop: paused")
+	db.Exec(t, "INSERT shop.t VALUES (2)")
+	g.Stop()
+	g.StartReady()
+	await("shop: paused")
+	requirePrints(t, g, "instance resume shop")
+	await("shop: streaming")
+
+	requirePrints(t, g, "instance delete shop")
+	await("")
+	db.Exec(t, "INSERT shop.t VALUES (3)")
+	requirePrints(t, g, "instance apply shop.yaml")
+	requireStory(t, gateway.Connect(t, g.NATS), db, "shop", "create a1 a2 a3")
+	requireNoSecret(t, g.Log())
+}
