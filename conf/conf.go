@@ -36,6 +36,8 @@ type NATS struct {
 	Token       Secret `koanf:"token"`
 	Credentials string `koanf:"credentials" conf:"path"`
 	TLS         TLS    `koanf:"tls"`
+	// Consumer is the embedded server's login for programs that only read changes.
+	Consumer Login `koanf:"consumer"`
 	// Replicas is the number of copies of each stream; 0 means 3 on a cluster and 1 otherwise.
 	Replicas int `koanf:"replicas"`
 }

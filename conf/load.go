@@ -124,7 +124,7 @@ func (c *Config) complete() error {
 	case c.NATS.TLS.Mode != "":
 		return errors.New("nats.tls.mode: this key is for MySQL alone; use a tls:// URL or set nats.tls.ca")
 	}
-	return under("nats", c.NATS.TLS.validate())
+	return cmp.Or(under("nats", c.NATS.TLS.validate()), c.NATS.checkEmbedded())
 }
 
 // unmarshal merges layers, the last on top, into target. Blocks merge key by key; a list replaces a list.

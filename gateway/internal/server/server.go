@@ -97,7 +97,7 @@ func openNATS(ctx context.Context, c conf.NATS, dir string, g *instance.Gateway)
 	var always []nats.Option
 	closeServer := func() {}
 	if c.URL == "" {
-		embedded, err := broker.Embed(c.Listen, dir, g.Log)
+		embedded, err := broker.Serve(c, dir, g.Log)
 		if err != nil {
 			return "", nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/broker/gate"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -118,7 +119,8 @@ func (f *Follower) open(ctx context.Context, name string, atEnd bool) (jetstream
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(s.CachedInfo().Config.Subjects, func(subject string) bool { return !isInternal(subject) }) {
+	outputs := slices.DeleteFunc(slices.Clone(s.CachedInfo().Config.Subjects), isInternal)
+	if len(outputs) == 0 {
 		return nil, errNoOutputs
 	}
 	// No filter is set, so that an output added later is seen too.
@@ -131,6 +133,10 @@ func (f *Follower) open(ctx context.Context, name string, atEnd bool) (jetstream
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &f.Since
 	}
 	consumer, err := s.OrderedConsumer(ctx, config)
+	if gate.Refused(err) { // a consumer's login must name what it reads
+		config.FilterSubjects = outputs
+		consumer, err = s.OrderedConsumer(ctx, config)
+	}
 	if err != nil {
 		return nil, err
 	}
