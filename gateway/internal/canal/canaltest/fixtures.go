@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -21,15 +21,21 @@ import (
 func Golden(tb testing.TB, name string) string {
 	tb.Helper()
 	dir := os.Getenv("SLUICE_CANAL_GOLDEN")
-	if _, here, _, _ := runtime.Caller(0); dir == "" {
-		dir = filepath.Join(filepath.Dir(here), "../../../../../shared/canal-golden")
-	}
-	if _, err := os.Stat(dir); err != nil {
-		tb.Skipf("a real Canal's output is not in %s; SLUICE_CANAL_GOLDEN names another folder", dir)
+	if dir == "" {
+		dir = filepath.Join(moduleRoot(tb), "../shared/canal-golden")
+		if _, err := os.Stat(dir); err != nil {
+			tb.Skipf("a real Canal's output is not in %s; SLUICE_CANAL_GOLDEN names another folder", dir)
+		}
 	}
 	text, err := os.ReadFile(filepath.Join(dir, name))
 	Must(tb, err)
 	return string(text)
+}
+
+func moduleRoot(tb testing.TB) string {
+	file, err := exec.CommandContext(tb.Context(), "go", "env", "GOMOD").Output()
+	Must(tb, err)
+	return filepath.Dir(strings.TrimSpace(string(file)))
 }
 
 // Lines decodes a file with one JSON value on each line.

@@ -10,18 +10,11 @@ import (
 	"testing"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 )
 
 const zooKeeperJar = "/usr/share/java/zookeeper.jar"
-
-// FreeAddress returns a loopback address that nothing listens on.
-func FreeAddress(tb testing.TB) string {
-	tb.Helper()
-	listener, err := (&net.ListenConfig{}).Listen(tb.Context(), "tcp", "127.0.0.1:0")
-	Must(tb, err)
-	Must(tb, listener.Close())
-	return listener.Addr().String()
-}
 
 // ZooKeeper starts Debian's ZooKeeper, and returns its address and a session with it.
 func ZooKeeper(tb testing.TB) (string, *zk.Conn) {
@@ -29,7 +22,7 @@ func ZooKeeper(tb testing.TB) (string, *zk.Conn) {
 	if _, err := os.Stat(zooKeeperJar); err != nil {
 		tb.Skip("ZooKeeper is not installed: apt-get install zookeeper")
 	}
-	address, dir := FreeAddress(tb), tb.TempDir()
+	address, dir := gateway.FreeAddress(tb), tb.TempDir()
 	_, port, _ := net.SplitHostPort(address)
 	settings := filepath.Join(dir, "zoo.cfg")
 	Must(tb, os.WriteFile(settings, []byte("clientPortAddress=127.0.0.1\nclientPort="+port+"\ndataDir="+dir+"\nforceSync=no\nadmin.enableServer=false\n"), 0o600))

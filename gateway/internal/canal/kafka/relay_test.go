@@ -25,6 +25,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 )
 
 const prefix = "cdc.shop"
@@ -77,7 +78,7 @@ func expectNumbers(t *testing.T, broker string, end int) {
 
 func TestRelayHoldsItsPlaceWhileKafkaIsDown(t *testing.T) {
 	t.Parallel()
-	js, address := JetStream(t, "shop"), FreeAddress(t)
+	js, address := JetStream(t, "shop"), gateway.FreeAddress(t)
 	output := conf.Output{Kafka: conf.Kafka{Brokers: []string{address}, Compression: "gzip"}}
 	publish(t, js, 0, 50)
 	stop := startRelay(t, js, output)
