@@ -127,7 +127,7 @@ func (f *flatTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Bat
 			buf = append(strconv.AppendInt(append(buf, f.keys[i]...), int64(code), 10), ',')
 		}
 	}
-	return appendClosing(endList(buf, '}'), f.name, eventTypeOf(batch.Op))
+	return appendClosing(endList(buf, '}'), f.name, eventTypeOf(rows[0].op()))
 }
 
 func (f *flatTable) appendData(buf []byte, r row, batch *change.Batch, codes []int) []byte {
@@ -148,7 +148,7 @@ func (f *flatTable) appendData(buf []byte, r row, batch *change.Batch, codes []i
 }
 
 func (f *flatTable) appendOld(buf []byte, rows []row, batch *change.Batch) []byte {
-	if batch.Op != abi.Update {
+	if rows[0].op() != abi.Update {
 		return append(buf, "null"...)
 	}
 	buf = append(buf, '[')

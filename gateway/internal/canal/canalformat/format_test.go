@@ -122,6 +122,33 @@ func TestPartitionVectors(t *testing.T) {
 	}
 }
 
+func TestAnUpdateThatMovesARow(t *testing.T) {
+	// "a" and "c" hash to one of two partitions, and "b" to the other.
+	batch := Rows(orders, abi.Update, []any{1, "a"}, []any{abi.Absent, "b"}, []any{2, "a"}, []any{2, "c"}, []any{1, "b"}, []any{1, "a"})
+	for want, output := range map[string]conf.Output{
+		"1 DELETE [[1 a]]; 0 INSERT [[1 b]]; 1 UPDATE [[2 c]]; 0 DELETE [[1 b]]; 1 INSERT [[1 a]]": {
+			Partition: conf.Partition{Count: 2, By: "columns", Columns: []string{"name"}}},
+		"0 UPDATE [[1 b]]; 1 UPDATE [[2 c] [1 a]]": {Canal: conf.CanalOutput{Partitions: 2, PartitionHash: ".*:name"}},
+	} {
+		var got []string
+		output.Format = JSON
+		messages := encode(t, output, batch)
+		for _, message := range messages {
+			got = append(got, fmt.Sprint(strings.TrimPrefix(message.Subject, "cdc.shop.shop.orders."), " ", flat(t, message)["type"], " ", rowsOf(t, JSON, message)))
+		}
+		if strings.Join(got, "; ") != want {
+			t.Errorf("got %q, want %s", got, want)
+		}
+		output.Format = Proto
+		for i, message := range encode(t, output, batch) {
+			_, entries := Batch(t, message.Data)
+			if kind := At(entries[0], "header", "eventType"); message.Subject != messages[i].Subject || kind != flat(t, messages[i])["type"] {
+				t.Errorf("entry %d is %s on %s, unlike %s", i, kind, message.Subject, got[i])
+			}
+		}
+	}
+}
+
 // However rows are cut and spread, each arrives once, in order within its subject, in a message within the limits.
 func TestMessagesHoldEveryRow(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {

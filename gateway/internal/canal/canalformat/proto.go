@@ -147,7 +147,7 @@ func (p *protoTable) appendAnnotation(buf []byte, txn *change.Txn, event change.
 }
 
 func (p *protoTable) appendEntry(buf []byte, txn *change.Txn, batch *change.Batch, event change.RowsEvent, rows []row) []byte {
-	eventType := eventTypeOf(batch.Op)
+	eventType := eventTypeOf(rows[0].op())
 	buf, entry := p.openEntry(buf, txn, header{kind: wire.RowData, event: event.Event, eventType: eventType,
 		schema: p.schema, table: p.name, rows: len(rows)})
 	buf = wire.Int(buf, wire.ChangeTableID, int64(event.TableID))

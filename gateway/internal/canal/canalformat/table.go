@@ -43,6 +43,18 @@ type row struct {
 	before, after abi.Row
 	index         uint64
 	partition     int
+	// stretch numbers the parts of a batch that must not overtake each other. Each half of a move is one.
+	stretch int
+}
+
+func (r row) op() abi.Op {
+	switch {
+	case r.before == nil:
+		return abi.Insert
+	case r.after == nil:
+		return abi.Delete
+	}
+	return abi.Update
 }
 
 var rowLists = sync.Pool{New: func() any { return new([]row) }}
@@ -107,25 +119,54 @@ func (s *settings) finish(out *format.Buffer, message format.Message, start int,
 func (t *table) split(rows []row, batch *change.Batch) []row {
 	data := batch.Data
 	var text []byte
-	for _, index := range batch.Index {
-		next := row{index: index, partition: t.route.Fixed}
-		next.before, next.after, data = abi.CutChange(data, batch.Op, len(t.columns))
-		if t.route.Count > 0 {
-			hash := t.route.Start
-			for _, i := range t.hashed {
-				if value, state := t.current(next, i); state == abi.Present {
-					text = t.columns[i].spell(text[:0], value, batch.BinaryJSON)
-					hash ^= rules.Hash(text)
-				}
+	partitionOf := func(r row) int {
+		if t.route.Count == 0 {
+			return t.route.Fixed
+		}
+		hash := t.route.Start
+		for _, i := range t.hashed {
+			if value, state := t.current(r, i); state == abi.Present {
+				text = t.columns[i].spell(text[:0], value, batch.BinaryJSON)
+				hash ^= rules.Hash(text)
 			}
-			next.partition = rules.Partition(hash, t.route.Count)
+		}
+		return rules.Partition(hash, t.route.Count)
+	}
+	// Canal's own rules send a moved row only to its new partition.
+	followMoves, stretch := batch.Op == abi.Update && t.Partition.Count > 0, 0
+	for _, index := range batch.Index {
+		next := row{index: index, stretch: stretch}
+		next.before, next.after, data = abi.CutChange(data, batch.Op, len(t.columns))
+		next.partition = partitionOf(next)
+		if left := (row{before: next.before, index: index, stretch: stretch + 1}); followMoves {
+			if left.partition = partitionOf(left); left.partition != next.partition {
+				rows = append(rows, left)
+				next = row{after: t.newest(next), index: index, partition: next.partition, stretch: stretch + 2}
+				stretch += 3
+			}
 		}
 		rows = append(rows, next)
 	}
 	if t.route.Count > 1 {
-		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.partition, b.partition) })
+		slices.SortStableFunc(rows, compareRuns)
 	}
 	return rows
+}
+
+// compareRuns orders rows for publishing. Equal ones may share a message.
+func compareRuns(a, b row) int {
+	return cmp.Or(cmp.Compare(a.stretch, b.stretch), cmp.Compare(a.partition, b.partition))
+}
+
+// newest returns an image with the current value of each column.
+func (t *table) newest(r row) abi.Row {
+	image, start := abi.StartRow(nil, len(t.columns))
+	for i := range t.columns {
+		value, state := t.current(r, i)
+		image = append(image, value...)
+		abi.EndValue(image, start, i, state)
+	}
+	return image
 }
 
 // current returns a column's newest value. What a MINIMAL update leaves out of its after image has not changed.
@@ -165,7 +206,7 @@ func (t *table) fitting(rows []row, end uint64) int {
 	for i, r := range rows {
 		size += perRow + t.longest(len(r.before)+len(r.after))
 		full := i == t.RowsPerMessage && i > 0 || t.MaxMessageBytes > 0 && size > int(t.MaxMessageBytes)
-		if i > 0 && (full || r.index >= end || r.partition != rows[0].partition) {
+		if i > 0 && (full || r.index >= end || compareRuns(r, rows[0]) != 0) {
 			return i
 		}
 	}
