@@ -257,6 +257,7 @@ func TestBadInputIsRefusedAndWritesNothing(t *testing.T) {
 		"meta.dat is damaged":     {globalFile: plainGlobal, "shop/" + instanceFile: plainInstance, "shop/meta.dat": `{"clientDatas":[`},
 		"refers to itself":        with("dbPassword=${canal.instance.dbPassword}${canal.instance.dbPassword}"),
 		"which is not set":        with("dbPassword=${no.such}"),
+		"no account":              with("dbUsername="),
 		"whole number":            with("master.position=far"),
 		"true or false":           with("gtidon=maybe"),
 		"filter.regex":            with("filter.regex=(a"),

@@ -82,6 +82,9 @@ func server(s *scope, number string, clients []client) block {
 	if address == "" {
 		s.fail(master+"address", errors.New("it is not set, so there is no source"))
 	}
+	if s.peek(in+"dbUsername") == "" {
+		s.fail(in+"dbUsername", errors.New("it is not set, so there is no account to read the binlog with"))
+	}
 	result := block{
 		"url":      "mysql://" + address,
 		"user":     s.text(in+"dbUsername", "source.user"),
