@@ -103,7 +103,8 @@ func TestAShopMovesOver(t *testing.T) {
 		}
 		client.Get(1, -1) // its answer shows that the last ack has arrived
 		_, metrics := g.Get("/metrics")
-		for _, want := range []string{`canal_instance{destination="example",mode="spring"} 1`, `canal_instance_ack_rows{destination="example"} 2`} {
+		for _, want := range []string{`canal_instance{destination="example",mode="spring"} 1`, `canal_instance_ack_rows{destination="example"} 2`,
+			`canal_instance_publish_blocking_time{destination="example",parser="0"}`} {
 			if !strings.Contains(metrics, want) {
 				t.Errorf("/metrics lacks %s", want)
 			}

@@ -36,7 +36,8 @@ func (s *supervisor) progress() (all []canal.Progress) {
 		for _, source := range status.Sources {
 			p.Transactions += source.Transactions
 			p.Rows += source.RowsRead
-			p.BytesRead += source.BytesRead
+			p.BytesReceived += source.BytesReceived
+			p.BlockedSeconds += source.BlockedSeconds
 			if source.Reached.Before(p.Reached) {
 				p.Reached = source.Reached
 			}
