@@ -1,0 +1,281 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	priorityGroup = "active"
+	// never is the AckWait. The server would redeliver among newer messages, so the feed rewinds instead.
+	never = 10 * 365 * 24 * time.Hour
+
+	prefetchMessages = 2000
+	requestTimeout   = 5 * time.Second
+	objectTimeout    = 5 * time.Minute
+	retryPause       = 100 * time.Millisecond
+	// patience is how long requests may fail although the connection is up, as during an election.
+	patience = time.Minute
+)
+
+var errClosed = errors.New("the consumer is closed")
+
+// feed delivers a durable consumer's messages in order. The server pins the consumer to one client and numbers
+// its deliveries. On a new pin or a missing number, the feed rewinds the consumer to its last acknowledgement.
+type feed struct {
+	js       jetstream.JetStream
+	stream   jetstream.Stream
+	durable  jetstream.Consumer
+	name     string
+	interval time.Duration
+
+	messages jetstream.MessagesContext
+	// pin is empty while this process stands by.
+	pin      atomic.Pointer[string]
+	delivery uint64
+	checked  time.Time
+	// lost is set when what was delivered can no longer be followed on from.
+	lost bool
+
+	closed   chan struct{}
+	renewing sync.WaitGroup
+}
+
+type message struct {
+	jetstream.Msg
+	payload                     []byte
+	sequence, delivery, pending uint64
+}
+
+func openFeed(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, name, filter string, takeover time.Duration) (*feed, error) {
+	durable, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: name, FilterSubject: filter, AckPolicy: jetstream.AckAllPolicy, AckWait: never, MaxAckPending: -1,
+		PriorityPolicy: jetstream.PriorityPolicyPinned, PriorityGroups: []string{priorityGroup}, PinnedTTL: takeover,
+	})
+	if err != nil {
+		return nil, err
+	}
+	const renewalsPerTakeover = 5
+	f := &feed{js: js, stream: stream, durable: durable, name: name, interval: min(time.Second, takeover/renewalsPerTakeover), closed: make(chan struct{})}
+	f.pin.Store(new(""))
+	subject := "$JS.API.CONSUMER.MSG.NEXT." + durable.CachedInfo().Stream + "." + name
+	f.renewing.Go(func() { f.renew(subject) })
+	return f, nil
+}
+
+// renew keeps the pin while a batch is worked on. Only a pull does that, so it sends one that no message fits.
+func (f *feed) renew(subject string) {
+	nc, ticks := f.js.Conn(), time.Tick(f.interval)
+	for {
+		select {
+		case <-f.closed:
+			return
+		case <-ticks:
+		}
+		if pin := *f.pin.Load(); pin != "" && nc.IsConnected() {
+			pull := fmt.Appendf(nil, `{"batch":1,"max_bytes":1,"no_wait":true,"group":%q,"id":%q}`, priorityGroup, pin)
+			_ = nc.PublishRequest(subject, nc.NewInbox(), pull) // check notices a lost pin
+		}
+	}
+}
+
+// prepare makes sure that next can be called. It reports whether all that is not acknowledged must be forgotten.
+func (f *feed) prepare(ctx context.Context, idle bool) (rewound bool, err error) {
+	if f.isClosed() {
+		return false, errClosed
+	}
+	if !f.lost && f.messages != nil && time.Since(f.checked) < f.interval {
+		return false, ctx.Err()
+	}
+	err = f.retry(ctx, func(ctx context.Context) error {
+		if err := f.check(ctx, idle); err != nil || f.messages != nil {
+			return err
+		}
+		rewound = true
+		f.messages, err = f.durable.Messages(jetstream.PullPriorityGroup(priorityGroup),
+			jetstream.PullMaxMessagesWithBytesLimit(prefetchMessages, batchBytes+int(f.js.Conn().MaxPayload())))
+		return err
+	})
+	return rewound, err
+}
+
+// check compares notes with the server, and stops the messages if they must begin again.
+func (f *feed) check(ctx context.Context, idle bool) error {
+	asked := time.Now()
+	info, err := f.durable.Info(ctx)
+	if err != nil {
+		return err
+	}
+	holder, own := holderOf(info), *f.pin.Load()
+	active := own != "" && holder == own
+	abandoned := holder == "" && info.NumAckPending > 0
+	if !active {
+		f.pin.Store(new(""))
+	}
+	// A loss with no message after it shows only here.
+	f.lost = f.lost || own != "" && !active || active && idle && info.Delivered.Consumer != f.delivery && f.stillMissing(info)
+	if f.lost {
+		f.stop()
+	}
+	// A standby keeps its pull open: the server would give the pin even to one that is stopped.
+	if abandoned || active && f.lost {
+		if _, err := f.stream.ResetConsumer(ctx, f.name); err != nil {
+			return err
+		}
+	}
+	f.lost, f.checked = false, asked
+	return nil
+}
+
+// stillMissing tells deliveries that were lost from those that are on their way.
+func (f *feed) stillMissing(info *jetstream.ConsumerInfo) bool {
+	return info.Delivered.Last == nil || info.TimeStamp.Sub(*info.Delivered.Last) > f.interval
+}
+
+func holderOf(info *jetstream.ConsumerInfo) string {
+	if len(info.PriorityGroups) == 0 {
+		return ""
+	}
+	return info.PriorityGroups[0].PinnedClientID
+}
+
+// next returns no message if none came for a while, or if prepare has work to do.
+func (f *feed) next(ctx context.Context) (*message, error) {
+	brief, cancel := context.WithTimeout(ctx, f.interval)
+	defer cancel()
+	msg, err := f.messages.Next(jetstream.NextContext(brief))
+	if err != nil {
+		f.lost = !errors.Is(err, brief.Err()) // prepare finds out what is wrong
+		if f.lost {
+			return nil, pause(ctx)
+		}
+		return nil, ctx.Err()
+	}
+	f.lost = true
+	meta, err := msg.Metadata()
+	if err != nil {
+		return nil, err
+	}
+	pin := msg.Headers().Get("Nats-Pin-Id")
+	if former := f.pin.Swap(&pin); pin != *former || meta.Sequence.Consumer != f.delivery+1 {
+		return nil, nil
+	}
+	m := &message{msg, msg.Data(), meta.Sequence.Stream, meta.Sequence.Consumer, meta.NumPending}
+	if name := msg.Headers().Get("Sluice-Object"); name != "" {
+		if m.payload, err = f.object(ctx, meta.Stream+"_rows", name); err != nil {
+			return nil, fmt.Errorf("fetch the payload of message %d: %w", m.sequence, err)
+		}
+	}
+	f.lost, f.delivery = false, m.delivery
+	return m, nil
+}
+
+func (f *feed) object(ctx context.Context, bucket, name string) (payload []byte, err error) {
+	err = f.retry(ctx, func(brief context.Context) error {
+		objects, err := f.js.ObjectStore(brief, bucket)
+		if err != nil {
+			return err
+		}
+		download, cancel := context.WithTimeout(ctx, objectTimeout)
+		defer cancel()
+		payload, err = objects.GetBytes(download, name)
+		return err
+	})
+	return payload, err
+}
+
+func (f *feed) ack(ctx context.Context, m *message) error {
+	if f.isClosed() {
+		return errClosed
+	}
+	var tried bool
+	return f.retry(ctx, func(ctx context.Context) error {
+		// The server does not answer for a message that it has been rewound past.
+		if tried || time.Since(f.checked) > 2*f.interval {
+			if info, err := f.durable.Info(ctx); err != nil {
+				return err
+			} else if info.Delivered.Stream < m.sequence {
+				return ErrRewound
+			}
+		}
+		tried = true
+		_, err := f.js.Conn().RequestWithContext(ctx, m.Reply(), nil)
+		return err
+	})
+}
+
+var lastingErrors = []error{
+	ErrRewound, nats.ErrConnectionClosed, nats.ErrConnectionDraining,
+	jetstream.ErrStreamNotFound, jetstream.ErrConsumerNotFound, jetstream.ErrBucketNotFound, jetstream.ErrObjectNotFound,
+}
+
+// retry repeats a request for as long as NATS is reconnecting, and then for a while.
+func (f *feed) retry(ctx context.Context, request func(context.Context) error) error {
+	for since := time.Now(); ; {
+		if f.js.Conn().IsReconnecting() {
+			since = time.Now()
+		} else {
+			brief, cancel := context.WithTimeout(ctx, requestTimeout)
+			err := request(brief)
+			cancel()
+			if err == nil || time.Since(since) > patience || slices.ContainsFunc(lastingErrors, func(e error) bool { return errors.Is(err, e) }) {
+				return err
+			}
+		}
+		if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(retryPause):
+	}
+	return ctx.Err()
+}
+
+func (f *feed) stop() {
+	if f.messages != nil {
+		f.messages.Stop()
+	}
+	f.messages, f.delivery = nil, 0
+}
+
+func (f *feed) isClosed() bool {
+	select {
+	case <-f.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+func (f *feed) close() error {
+	if f.isClosed() {
+		return nil
+	}
+	close(f.closed)
+	f.renewing.Wait()
+	f.stop()
+	own := *f.pin.Load()
+	if own == "" || !f.js.Conn().IsConnected() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	info, err := f.durable.Info(ctx)
+	if err == nil && holderOf(info) == own {
+		err = f.stream.UnpinConsumer(ctx, f.name, priorityGroup)
+	}
+	return err
+}
