@@ -20,6 +20,9 @@ import (
 // replayedChunk is the Sluice-Replay of snapshot rows that are read again after a crash.
 const replayedChunk = "snapshot"
 
+// chunkJobWeight lets a whole chunk fit the queue, so that the next is read while this one is published.
+const chunkJobWeight = 5 * jobWeight
+
 // follow reads the binlog, and takes the cursor's snapshots beside it.
 func (f *feeder) follow(ctx context.Context) error {
 	if !f.Cursor.Snapshots.Pending() {
@@ -128,7 +131,10 @@ func (s snapshotSink) addRows(route *plan.Route, op abi.Op, data []byte) error {
 		f.add(item{txn: f.txn, route: route, first: first, end: f.row, selected: batch})
 		f.job.weight += int64(len(batch.Data) + len(batch.Index)*columns*valueWeight)
 		f.Stats.RowsRead.Add(f.row - first)
-		if err := f.submitIfHeavy(); err != nil {
+		if f.job.weight < chunkJobWeight {
+			continue
+		}
+		if err := f.submit(); err != nil {
 			return err
 		}
 	}

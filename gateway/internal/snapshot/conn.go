@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,18 @@ import (
 // searchTimeout is how long a query may look for its next row, as one with a WHERE clause may have to.
 const searchTimeout = 10 * time.Minute
 
+// patientSocket sets one deadline for each read, in place of the two that go-mysql sets for each row.
+type patientSocket struct{ net.Conn }
+
+func (patientSocket) SetReadDeadline(time.Time) error { return nil }
+
+func (s patientSocket) Read(p []byte) (int, error) {
+	if err := s.Conn.SetReadDeadline(time.Now().Add(searchTimeout)); err != nil {
+		return 0, err
+	}
+	return s.Conn.Read(p)
+}
+
 // Conn is a read-only connection for reading tables. It closes when the context of Connect ends.
 type Conn struct {
 	*source.Server
@@ -33,12 +46,13 @@ func Connect(ctx context.Context, config conf.Source, identity string) (*Conn, e
 	if config.Dir != "" {
 		return nil, errors.New("the source is a folder of binlog files, which has no tables to read")
 	}
-	config.Timeout = max(config.Timeout, searchTimeout)
 	src, err := source.Open(ctx, config)
 	if err != nil {
 		return nil, err
 	}
 	c := &Conn{Server: src.(*source.Server)}
+	packets := c.Conn().Conn
+	packets.Conn = patientSocket{packets.Conn}
 	if err := c.configure(identity); err != nil {
 		c.Close()
 		return nil, err
