@@ -22,6 +22,7 @@ test:
 # Adds the longer runs, and MySQL 5.7, 8.0 and 9 and MariaDB.
 test-all:
 	@.ci/install rust
+	@.ci/install opensearch
 	set -e; for module in $(MODULES); do (cd $$module && SLUICE_TEST_ALL=1 $(TEST) -timeout 60m ./...); done
 
 bench: build
@@ -35,6 +36,7 @@ lint:
 	set -e; if .ci/install rust; then for crate in $(CRATES); do \
 		(cd $$crate && cargo fmt --check && cargo clippy -q --target wasm32-unknown-unknown -- -D warnings); done; \
 	else echo "Rust is not installed, so its sources were not checked."; fi
+	cd examples/audit && npm ci --silent && npx tsc
 
 # Built, not run by `go run`, which would report Ctrl-C as a failure.
 demo: build

@@ -1,0 +1,1 @@
+# The defaults will do. The instance is in instances/shop.yaml.
