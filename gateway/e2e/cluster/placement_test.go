@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -91,6 +93,34 @@ func TestStandbyIsReadyAndAnotherDeploymentIsRefused(t *testing.T) {
 	ours.Exec(t, "INSERT shop.t VALUES (2, 'two')")
 	leader.Start()
 	requireRows(t, js, ours, 1, 2)
+}
+
+func TestStandbyIsNotReadyBeforeTheLeaderHasBegun(t *testing.T) {
+	t.Parallel()
+	n, db := startNATS(t, 1)[0], mysqld.New(t, mysqld.Options{})
+	address, gateways := newLink(t, db.Addr), []*gateway.Gateway{join(t, n), join(t, n)}
+	js := gateway.Connect(t, n.address)
+	roster, err := js.Conn().SubscribeSync("_sluice.gateways")
+	check(t, err)
+	address.set(cut)
+	for _, g := range gateways {
+		g.Instance("shop", fmt.Sprintf("source: mysql://%s:%s@%s", mysqld.User, mysqld.Password, address.address))
+		g.Start()
+	}
+	for heard := 0; heard < 2; { // by the second time, its state has followed its role
+		msg, err := roster.NextMsg(gateway.Patience)
+		check(t, err)
+		heard += strings.Count(string(msg.Data), `"standby"`)
+	}
+	for _, g := range gateways {
+		if code, body := g.Get("/readyz"); code != http.StatusServiceUnavailable {
+			t.Errorf("a write would be missed, yet /readyz answers %d %s", code, body)
+		}
+	}
+	address.set(up)
+	for _, g := range gateways {
+		g.WaitReady("")
+	}
 }
 
 func needTestAll(t *testing.T) {

@@ -3,8 +3,11 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -77,4 +80,31 @@ func TestServerChangesBehindOneAddressInsideATransaction(t *testing.T) {
 	g.StartReady()
 	whole.Exec(t, fmt.Sprintf("INSERT shop.t VALUES (%d, '')", rows+1))
 	requireRows(t, gateway.Connect(t, g.NATS), whole, 1, rows+1)
+}
+
+func TestSourcePutBackToADiskImageHalts(t *testing.T) {
+	needTestAll(t)
+	t.Parallel()
+	db, g, image := mysqld.New(t, mysqld.Options{}), gateway.New(t), filepath.Join(t.TempDir(), "image")
+	g.Instance("shop", "source: "+db.URL())
+	g.StartReady()
+	db.Exec(t, shopT+"INSERT shop.t VALUES (1, 'kept')")
+	check(t, db.Stop())
+	check(t, os.CopyFS(image, os.DirFS(db.Dir)))
+	check(t, db.Restart())
+	begun := time.Now()
+	db.Exec(t, "INSERT shop.t VALUES (2, 'lost')")
+	requireRows(t, gateway.Connect(t, g.NATS), db, 1, 2)
+	g.Stop()
+
+	check(t, db.Stop())
+	check(t, os.RemoveAll(db.Dir))
+	check(t, os.CopyFS(db.Dir, os.DirFS(image)))
+	gateway.Eventually(t, "the next second, since binlog files are dated no finer", func() bool { return time.Now().Unix() > begun.Unix() })
+	check(t, db.Restart())
+	for id := 2; id < 20; id++ { // the same file names, offsets and GTIDs are given out again
+		db.Exec(t, fmt.Sprintf("INSERT shop.t VALUES (%d, 'anew')", id))
+	}
+	g.Start()
+	g.WaitLog("reset or restored")
 }

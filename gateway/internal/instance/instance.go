@@ -59,6 +59,8 @@ type Instance struct {
 	counters counters
 	// streamed is set once any source has connected.
 	streamed atomic.Bool
+	// begun is set once the stream has a cursor for each source, from which on no write is missed.
+	begun atomic.Bool
 	// stranger is set while the stream is of other sources than this gateway's, and says so.
 	stranger atomic.Pointer[error]
 

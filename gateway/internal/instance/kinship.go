@@ -29,6 +29,8 @@ func (i *Instance) checkKinship(ctx context.Context, k *kinship) {
 		return
 	}
 	now := kinship{i.Config(), map[string]string{}}
+	lacksCursor := func(source string) bool { return cursors[source] == nil }
+	i.begun.Store(!slices.ContainsFunc(slices.Collect(maps.Keys(now.config.Sources)), lacksCursor))
 	for name, c := range cursors {
 		now.servers[name] = fmt.Sprint(c.Position.Server, c.Position.GTIDs.IsZero())
 	}

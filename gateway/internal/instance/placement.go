@@ -112,5 +112,9 @@ func (i *Instance) standBy(leader string) {
 		return
 	}
 	i.gateway.Roster.Set(i.name, lease.Standby)
-	i.condition.set(Standby, "leader", leader)
+	if i.begun.Load() || i.Config().Paused {
+		i.condition.set(Standby, "leader", leader)
+	} else {
+		i.condition.set(Starting)
+	}
 }
