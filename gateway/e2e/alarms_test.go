@@ -78,6 +78,9 @@ func TestAlarmsReachTheSubjectAndTheWebhook(t *testing.T) {
 	await("shop halted cleared", "")
 	await("shop retention cleared", "")
 
+	if output, _ := g.Run("check"); !strings.Contains(output, "standby "+replica.Addr) {
+		t.Errorf("check leaves out the standby:\n%s", output)
+	}
 	awaitRow(t, replica, 1)
 	kill(t, primary)
 	await("shop failover raised", replica.Addr)

@@ -39,6 +39,9 @@ func TestDefinitionsInNATS(t *testing.T) {
 	requirePrints(t, g, "instance apply shop.yaml", "revision 1")
 	await("shop: streaming")
 	requirePrints(t, g, "instance list", "shop", "NATS revision 1")
+	if output, _ := g.Run("check"); !strings.Contains(output, "instance shop is valid") || strings.Contains(output, "ignored") {
+		t.Errorf("check does not go by the definitions in force:\n%s", output)
+	}
 	requireNoSecret(t, requirePrints(t, g, "instance get shop", ":***@"))
 	db.Exec(t, shopT+"INSERT shop.t VALUES (1)")
 	requireStory(t, js, db, "shop", "create a1")

@@ -18,7 +18,7 @@ import (
 // Gateway checks all that a gateway with this configuration would use, and reports each part as it is done.
 // fromFlag is the instance that --source gives, or nil.
 func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, report func(title string, findings []Finding)) {
-	instances, findings := loadInstances(config, fromFlag)
+	instances, findings := loadInstances(ctx, config, fromFlag)
 	if err := canal.Check(config.Canal); err != nil {
 		findings = append(findings, failed(err))
 	}
@@ -34,6 +34,9 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 				findings = append(findings, position(ctx, config, in, name))
 			}
 			report(title, findings)
+			for _, address := range in.Sources[name].Standby {
+				report("standby "+address+" for the "+title, standby(ctx, in.Sources[name], address))
+			}
 		}
 	}
 	report("gateway", machine(ctx, config))
@@ -41,7 +44,13 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 
 func failed(err error) Finding { return Finding{Level: Error, What: err.Error()} }
 
-func loadInstances(config *conf.Config, fromFlag *conf.Instance) (instances []*conf.Instance, findings []Finding) {
+func loadInstances(ctx context.Context, config *conf.Config, fromFlag *conf.Instance) (instances []*conf.Instance, findings []Finding) {
+	if config.Definitions == "nats" {
+		if instances, findings = loadStored(ctx, config); fromFlag != nil {
+			findings = append(findings, Finding{Error, "with definitions: nats, --source has no place", "drop it, and use `sluice instance apply`"})
+		}
+		return instances, findings
+	}
 	files, err := config.InstanceFiles()
 	if err != nil {
 		findings = append(findings, failed(err))
@@ -117,6 +126,18 @@ func overlaps(in *conf.Instance, others []*conf.Instance) (findings []Finding) {
 				what := fmt.Sprintf("prefix %s of %s overlaps %s of %s", output.Prefix, in.Name, other.Outputs[i].Prefix, other.Name)
 				findings = append(findings, Finding{Error, what, "give each output a prefix of its own"})
 			}
+		}
+	}
+	return findings
+}
+
+// standby gives warnings for errors, since a gateway runs without it.
+func standby(ctx context.Context, src conf.Source, address string) []Finding {
+	src.Address, src.SchemaFile = address, ""
+	findings := reach(ctx, src)
+	for i := range findings {
+		if findings[i].Level == Error {
+			findings[i].Level = Warning
 		}
 	}
 	return findings

@@ -16,11 +16,13 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
+const natsMustRun = "check again while NATS runs; the embedded one runs with the gateway"
+
 // position checks that a source still holds the binlog from its cursor on, or before the first run from its start.
 func position(ctx context.Context, config *conf.Config, in *conf.Instance, name string) Finding {
 	cursors, err := storedCursors(ctx, config, in.Name)
 	if err != nil {
-		return Finding{Warning, "the cursor was not checked: " + err.Error(), "check again while NATS runs; the embedded one runs with the gateway"}
+		return Finding{Warning, "the cursor was not checked: " + err.Error(), natsMustRun}
 	}
 	src, err := source.Open(ctx, in.Sources[name])
 	if err != nil {

@@ -68,6 +68,23 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Registry,
 	return &Registry{js, kv}, err
 }
 
+// Read returns the newest definition of each instance, and creates nothing.
+func Read(ctx context.Context, js jetstream.JetStream) (definitions []Definition, err error) {
+	r := &Registry{js: js}
+	if r.kv, err = js.KeyValue(ctx, bucket); err != nil {
+		return nil, err
+	}
+	names, _, err := r.Names(ctx)
+	for _, name := range names {
+		if d, err := r.Get(ctx, name, 0); err == nil {
+			definitions = append(definitions, d)
+		} else if !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return definitions, err
+}
+
 // Get returns a revision of an instance's definition, or with 0 the newest.
 func (r *Registry) Get(ctx context.Context, name string, revision uint64) (Definition, error) {
 	entry, err := r.kv.GetRevision(ctx, name, revision)
