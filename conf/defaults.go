@@ -84,9 +84,7 @@ func fillPlugins(plugins []Plugin) {
 	for i := range plugins {
 		p := &plugins[i]
 		fill(&p.OnError, defaultOnError)
-		fill(&p.Limits.Memory, defaultPluginMemory)
-		fill(&p.Limits.Time, defaultPluginTime)
-		fill(&p.Limits.Output, defaultPluginOutput)
+		p.Limits = p.Limits.OrDefaults()
 	}
 }
 
@@ -101,4 +99,12 @@ func (s *Source) fillDefaults() {
 		fill(&s.TLS.Mode, "verify_ca")
 	}
 	fill(&s.TLS.Mode, defaultTLSMode)
+}
+
+// OrDefaults returns the limits with the default in place of each that is not set.
+func (l Limits) OrDefaults() Limits {
+	fill(&l.Memory, defaultPluginMemory)
+	fill(&l.Time, defaultPluginTime)
+	fill(&l.Output, defaultPluginOutput)
+	return l
 }

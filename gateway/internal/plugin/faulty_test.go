@@ -125,6 +125,13 @@ func TestHaltNamesTheCauseAndTheChainLivesOn(t *testing.T) {
 	}
 }
 
+func TestLimitsLeftOutAreTheDocumentedOnes(t *testing.T) {
+	got := load(t, Env{}, Spec{Plugin: conf.Plugin{Use: "made"}, Wasm: assembly{}.spec("").Wasm}).stages[0].limits
+	if want := (conf.Limits{Memory: 128 << 20, Time: 5 * time.Second, Output: 64 << 20}); got != want {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestFaultsOfTheWholeBatchHalt(t *testing.T) {
 	_, err := command(t.Context(), load(t, Env{}, faulty("skip", tight)), "large", "large", "large")
 	wantError(t, err, "limits.output")

@@ -90,7 +90,7 @@ func (g *guest) instantiate() (err error) {
 func (g *guest) configure(ctx context.Context) (flags uint8, err error) {
 	if initialize := g.module.ExportedFunction("_initialize"); initialize != nil {
 		// A tight limit is meant for rows, and must not stop a language's runtime from starting.
-		if _, err := g.run(ctx, initialize, 0, max(g.stage.limits.Time, defaultTime)); err != nil {
+		if _, err := g.run(ctx, initialize, 0, max(g.stage.limits.Time, startTime)); err != nil {
 			return 0, err
 		}
 	}
@@ -113,7 +113,7 @@ func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (
 	}
 	limit := g.stage.limits.Time
 	if e == entryConfigure {
-		limit = max(limit, defaultTime)
+		limit = max(limit, startTime)
 	}
 	g.current.lookupsLeft = lookupsPerCall + lookupsPerChange*changes
 	result, err := g.run(ctx, g.entries[e], uint64(len(request)), limit)
@@ -142,7 +142,7 @@ func (g *guest) send(ctx context.Context, request []byte) error {
 	}
 	if len(request) > int(g.bufferSize) {
 		size := uint32(max(minBuffer, len(request)+len(request)/4))
-		address, err := g.run(ctx, g.entries[entryBuffer], uint64(size), max(g.stage.limits.Time, defaultTime))
+		address, err := g.run(ctx, g.entries[entryBuffer], uint64(size), max(g.stage.limits.Time, startTime))
 		if err != nil {
 			return err
 		}

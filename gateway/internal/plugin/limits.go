@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -15,9 +14,8 @@ import (
 )
 
 const (
-	defaultMemory = 128 << 20
-	defaultTime   = 2 * time.Second
-	defaultOutput = 32 << 20
+	// startTime is the least time that a copy has for starting, whatever its limit for rows.
+	startTime = 5 * time.Second
 	// maxMemory keeps every size within 32 bits.
 	maxMemory = 2 << 30
 
@@ -25,11 +23,9 @@ const (
 )
 
 func withDefaults(l conf.Limits) conf.Limits {
-	return conf.Limits{
-		Memory: min(cmp.Or(l.Memory, defaultMemory), maxMemory),
-		Time:   cmp.Or(l.Time, defaultTime),
-		Output: cmp.Or(l.Output, defaultOutput),
-	}
+	l = l.OrDefaults()
+	l.Memory = min(l.Memory, maxMemory)
+	return l
 }
 
 // linearMemory backs a guest's memory. wazero's own limit is one for the whole runtime.
