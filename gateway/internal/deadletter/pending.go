@@ -33,20 +33,40 @@ type Box struct {
 	stream   jetstream.Stream
 	instance string
 	replayed map[uint64]bool
+	shelf    shelf
 }
 
 // Open opens a box for the letters whose IDs are at least from.
 func Open(ctx context.Context, js jetstream.JetStream, instance string, from uint64) (*Box, error) {
+	b, err := newBox(ctx, js, instance)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.load(ctx, from)
+}
+
+func newBox(ctx context.Context, js jetstream.JetStream, instance string) (*Box, error) {
 	s, err := js.Stream(ctx, stream.Name(instance))
 	if err != nil {
 		return nil, fmt.Errorf("instance %s: %w", instance, err)
 	}
-	b := &Box{js: js, stream: s, instance: instance, replayed: map[uint64]bool{}}
+	return &Box{js: js, stream: s, instance: instance, replayed: map[uint64]bool{}}, nil
+}
+
+// load reads the receipts before the shelf, since a replayed letter leaves the shelf before its receipt is trimmed.
+func (b *Box) load(ctx context.Context, from uint64) error {
+	if err := b.loadReceipts(ctx, from); err != nil {
+		return err
+	}
+	return b.openShelf(ctx)
+}
+
+func (b *Box) loadReceipts(ctx context.Context, from uint64) error {
 	for {
 		var r receipt
-		sequence, err := b.read(ctx, receiptSubject(instance), from, &r)
+		sequence, err := b.read(ctx, receiptSubject(b.instance), from, &r)
 		if err = errors.Join(err, store.CheckFormat("a record of replayed letters", r.Format, Format)); err != nil || sequence == 0 {
-			return b, err
+			return err
 		}
 		for _, id := range r.Letters {
 			b.replayed[id] = true
@@ -83,7 +103,10 @@ func (b *Box) Get(ctx context.Context, id uint64) (*Letter, error) {
 
 func (b *Box) first(ctx context.Context, from uint64) (letter *Letter, err error) {
 	letter = new(Letter)
-	if letter.ID, err = b.read(ctx, Subject(b.instance), from, letter); err != nil || letter.ID == 0 {
+	if letter.ID, err = b.shelf.read(ctx, from, letter); err == nil && letter.ID == 0 {
+		letter.ID, err = b.read(ctx, Subject(b.instance), from, letter)
+	}
+	if err != nil || letter.ID == 0 {
 		return nil, err
 	}
 	return letter, store.CheckFormat(fmt.Sprint("dead letter ", letter.ID), letter.Format, Format)

@@ -109,3 +109,13 @@ func (s *session) publishAlone(ctx context.Context, chain string, txn *change.Tx
 	}
 	return nil
 }
+
+// shelveLetters saves the waiting letters that trimming is about to remove.
+func (s *session) shelveLetters(ctx context.Context, before uint64) error {
+	err := deadletter.Shelve(ctx, s.gateway.JetStream, s.name, before, s.Config().Stream.MaxAge)
+	if errors.Is(err, deadletter.ErrShelfFull) {
+		s.log.Error("dead letters are being lost: mend the plugin and run `sluice dead-letters replay --all`", "reason", err)
+		return nil
+	}
+	return err
+}

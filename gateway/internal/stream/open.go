@@ -29,7 +29,9 @@ type Options struct {
 	Connect func(context.Context, ...nats.Option) (*nats.Conn, error)
 	// OnFull is told when the stream stops taking messages, with the consumer in the way, and with "" when it goes on.
 	OnFull func(consumer string)
-	Log    *slog.Logger
+	// BeforeTrim, if set, is told that all before a sequence is about to go. An error puts that off.
+	BeforeTrim func(ctx context.Context, before uint64) error
+	Log        *slog.Logger
 }
 
 // Open fences the stream and recovers its cursors. Run must then be running while the writer is used.

@@ -152,11 +152,20 @@ func (w *Writer) trim(ctx context.Context) (holder string, err error) {
 		holder = ""
 	}
 	if oldest > state.FirstSeq {
-		if err := w.log.stream.Purge(ctx, jetstream.WithPurgeSequence(oldest)); err != nil {
+		if err := w.purge(ctx, oldest); err != nil {
 			return "", err
 		}
 	}
 	return holder, w.remeasure(ctx)
+}
+
+func (w *Writer) purge(ctx context.Context, before uint64) error {
+	if w.options.BeforeTrim != nil {
+		if err := w.options.BeforeTrim(ctx, before); err != nil {
+			return err
+		}
+	}
+	return w.log.stream.Purge(ctx, jetstream.WithPurgeSequence(before))
 }
 
 // excess returns how many bytes are to be freed. It measures first, since an operator may have freed some.
