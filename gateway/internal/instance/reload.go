@@ -30,8 +30,15 @@ func (i *Instance) Configure(c *conf.Instance, err error) {
 func (i *Instance) keepConfigured(ctx context.Context) {
 	var newest offer
 	var again <-chan time.Time
+	forget := time.NewTicker(forgetInterval)
+	defer forget.Stop()
 	for {
 		select {
+		case <-forget.C:
+			if s := i.currentSession(); s != nil {
+				s.forgetChains(ctx)
+			}
+			continue
 		case newest = <-i.offered:
 		case <-again:
 		case <-ctx.Done():

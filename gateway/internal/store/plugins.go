@@ -62,23 +62,19 @@ func notPushed(name string) error {
 
 // Plugins returns every pushed plugin, by name.
 func (s *Store) Plugins(ctx context.Context) (plugins []Plugin, err error) {
-	keys, err := s.KV.ListKeysFiltered(ctx, pluginKeys+"*")
+	keys, err := s.Keys(ctx, pluginKeys+"*")
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for key := range keys.Keys() {
-		names = append(names, strings.TrimPrefix(key, pluginKeys))
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		p, err := s.Plugin(ctx, name)
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		p, err := s.Plugin(ctx, strings.TrimPrefix(key, pluginKeys))
 		if err != nil {
 			return nil, err
 		}
 		plugins = append(plugins, p)
 	}
-	return plugins, ctx.Err()
+	return plugins, nil
 }
 
 // WatchPlugins reports each push and rollback from now on.

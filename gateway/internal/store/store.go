@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -172,33 +170,18 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 	return s.KV.Purge(ctx, key)
 }
 
-// Digest returns a module's SHA-256 in hex.
-func Digest(module []byte) string {
-	sum := sha256.Sum256(module)
-	return hex.EncodeToString(sum[:])
-}
-
-// PutModule stores a plugin module under its digest.
-func (s *Store) PutModule(ctx context.Context, module []byte) error {
-	name := "module." + Digest(module)
-	_, err := s.objects.GetInfo(ctx, name)
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		_, err = s.objects.PutBytes(ctx, name, module)
-	}
+// Keys lists the keys that match a filter with wildcards, the one stored last at the end.
+func (s *Store) Keys(ctx context.Context, filter string) (keys []string, err error) {
+	watcher, err := s.KV.Watch(ctx, filter, jetstream.MetaOnly(), jetstream.IgnoreDeletes())
 	if err != nil {
-		return fmt.Errorf("store %s: %w", name, err)
+		return nil, fmt.Errorf("list %s: %w", filter, err)
 	}
-	return nil
-}
-
-// Module returns the plugin module with the given digest.
-func (s *Store) Module(ctx context.Context, digest string) ([]byte, error) {
-	module, err := s.objects.GetBytes(ctx, "module."+digest)
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		err = ErrNotFound
+	defer func() { _ = watcher.Stop() }() // its consumer expires anyway
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			return keys, nil
+		}
+		keys = append(keys, entry.Key())
 	}
-	if err != nil {
-		return nil, fmt.Errorf("read module %s: %w", digest, err)
-	}
-	return module, nil
+	return nil, errors.Join(fmt.Errorf("the list of %s was cut short", filter), ctx.Err())
 }
