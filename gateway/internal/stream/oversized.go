@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"time"
 
@@ -41,7 +42,8 @@ func (w *Writer) sendOversized(m *Message) error {
 	}
 	var p pointer
 	p.Object.Bucket, p.Object.Size = w.objects.bucket, len(m.Data)
-	p.Object.Name = fmt.Sprintf("%d-%.16s", w.batch.last+1, store.Digest(m.Data))
+	// The checksum keeps a fenced writer from replacing the object of the message that took its place.
+	p.Object.Name = fmt.Sprintf("%d-%08x", w.batch.last+1, crc32.ChecksumIEEE(m.Data))
 	if err := w.objects.put(w.failure, p.Object.Name, m.Data); err != nil {
 		return fmt.Errorf("store a payload of %d bytes: %w", len(m.Data), err)
 	}
