@@ -92,12 +92,25 @@ func server(s *scope, number string, clients []client) block {
 		"standby":  list(s.text(standby+"address", "source.standby")),
 		"start":    start(s, master, address, clients),
 	}
+	if s.peek(standby+"address") != "" {
+		result["failover"] = failover(s)
+	}
 	if mode := s.text(master+"sslMode", "source.tls.mode"); mode != "" {
 		result["tls"] = block{"mode": strings.ToLower(mode)}
 	}
 	if id := s.number(in+"mysql.slaveId", "source.server_id"); id != 0 {
 		result["server_id"] = id
 		s.warn("Sluice takes over replica id %d, so stop Canal before starting it", id)
+	}
+	return result
+}
+
+func failover(s *scope) block {
+	result := block{"attempts": s.number(in+"detecting.retry.threshold", "source.failover.attempts")}
+	for key, setting := range map[string]string{"detecting.interval.time": "interval", "fallbackIntervalInSeconds": "rewind"} {
+		if seconds := s.number(in+key, "source.failover."+setting); seconds > 0 {
+			result[setting] = fmt.Sprint(seconds, "s")
+		}
 	}
 	return result
 }
