@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 )
@@ -14,6 +16,9 @@ import (
 // powerCutReach is how far back from a stream's end a power cut can lose messages: the longest
 // default sync interval, and a margin. An older gap is an operator's doing and is left alone.
 const powerCutReach = 3 * time.Minute
+
+// foldReaders is how many requests recovery has under way at once.
+const foldReaders = 32
 
 // SupersededError says that a writer with a higher epoch has fenced the stream.
 type SupersededError struct{ Epoch uint64 }
@@ -109,41 +114,51 @@ func (l log) isLoss(ctx context.Context, first, next uint64, since time.Time) (b
 // It returns the sequence of the last that it used.
 func (l log) fold(ctx context.Context, checkpoint record, fence uint64) (last uint64, err error) {
 	last = checkpoint.sequence
-	if checkpoint.sequence+1 == fence {
-		return last, nil
+	// A consumer would be quicker, but NATS may place it on a server that has just died, and takes 10 s to give it up.
+	first := checkpoint.sequence + 1
+	spans, width := make([][]stamp, foldReaders), (fence-first)/foldReaders+1
+	readers, ctx := errgroup.WithContext(ctx)
+	for i := range spans {
+		from := first + uint64(i)*width
+		readers.Go(func() (err error) {
+			spans[i], err = l.stamps(ctx, from, min(from+width, fence))
+			return err
+		})
 	}
-	consumer, err := l.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: checkpoint.sequence + 1,
-		HeadersOnly: true, InactiveThreshold: 10 * time.Second,
-	})
-	if err != nil {
+	if err := readers.Wait(); err != nil {
 		return last, err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(2000))
-	if err != nil {
-		return last, err
-	}
-	defer messages.Stop()
-	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return last, err
-		}
-		meta, err := msg.Metadata()
-		if err != nil || meta.Sequence.Stream >= fence {
-			return last, err
-		}
-		header := msg.Headers().Get(PlaceHeader)
-		if header == "" {
-			continue
-		}
-		place, err := cursor.ParsePlace(header)
-		if err != nil {
-			return last, fmt.Errorf("message %d: %w", meta.Sequence.Stream, err)
-		}
-		if c := checkpoint.Cursors[place.Source]; c != nil {
-			last = meta.Sequence.Stream
-			c.Record(&place, msg.Headers().Get(ChainHeader))
+	for _, s := range slices.Concat(spans...) {
+		if c := checkpoint.Cursors[s.place.Source]; c != nil {
+			last = s.sequence
+			c.Record(&s.place, s.chain)
 		}
 	}
+	return last, nil
+}
+
+// stamp is what a message's headers say of it.
+type stamp struct {
+	sequence uint64
+	place    cursor.Place
+	chain    string
+}
+
+// stamps reads those of the binlog's messages from one sequence up to another. It leaps over gaps.
+func (l log) stamps(ctx context.Context, from, end uint64) (stamps []stamp, err error) {
+	for from < end {
+		msg, err := l.stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(">"))
+		if err != nil {
+			return nil, err
+		}
+		from = msg.Sequence + 1
+		if header := msg.Header.Get(PlaceHeader); header != "" && msg.Sequence < end {
+			place, err := cursor.ParsePlace(header)
+			if err != nil {
+				return nil, fmt.Errorf("message %d: %w", msg.Sequence, err)
+			}
+			stamps = append(stamps, stamp{msg.Sequence, place, msg.Header.Get(ChainHeader)})
+		}
+	}
+	return stamps, nil
 }
