@@ -79,6 +79,11 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 		others.Go(func() { stop(control.Serve(ctx, i.gateway.JetStream.Conn(), i.name, s.commands())) })
 	case <-ctx.Done():
 	}
+	if <-ctx.Done(); errors.Is(context.Cause(ctx), lease.ErrLost) {
+		// The writer may yet wait seconds for an answer, and meanwhile must not pass for the leader.
+		i.setSession(nil)
+		i.gateway.Roster.Set(i.name, "")
+	}
 	others.Wait()
 	stopWriting()
 	writer.Wait()
