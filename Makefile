@@ -10,10 +10,16 @@ CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards $(REDACT)
 # Each package starts real servers, so only two run at once.
 TEST := go test -p 2
 
-.PHONY: build test test-all bench lint demo
+DIST ?= dist
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build dist test test-all bench lint demo
 
 build:
 	go build -o bin/sluice ./gateway/cmd/sluice
+
+dist:
+	gateway/packaging/dist "$(DIST)" $(TARGETS)
 
 test:
 	@.ci/install rust || echo "Tests of Rust plugins need cargo and its wasm32-unknown-unknown target."

@@ -128,10 +128,12 @@ func parseAddress(text string) (string, error) {
 	return net.JoinHostPort(u.Hostname(), port), nil
 }
 
+const startChoices = `oneof:"now earliest snapshot"`
+
 // start returns a whole Start, not a map, so that one layer's start replaces another's.
 func (r *reader) start(node *yaml.Node, key string) (start Start, err error) {
 	if node.Kind == yaml.ScalarNode {
-		at, err := r.scalar(node, reflect.TypeFor[string](), `oneof:"now earliest snapshot"`)
+		at, err := r.scalar(node, reflect.TypeFor[string](), startChoices)
 		if err != nil {
 			return start, r.fail(node, key, fmt.Errorf("%w, {file, offset}, {gtid} or {time}", err))
 		}
