@@ -145,10 +145,18 @@ func TestSnapshotReadsEveryKindOfKeyOnce(t *testing.T) {
 		{"a FLOAT, b DECIMAL(30, 20)", "n % 3 / 10, 1 + n * 0.00000000000000000001"},
 		{"a YEAR, b BIT(64)", "IF(n % 2, 0, 2001), n << 58"},
 		{"a DATE, b DATETIME(6)", "ELT(1 + n % 2, '1000-01-01', '9999-12-31'), '2026-01-01' + INTERVAL n MICROSECOND"},
+		{"a CHAR(4) CHARSET utf8mb4, b INT", `ELT(1 + n % 4, 'a', 'a\t', 'a\0', 'a b'), n`},
+		{"a VARCHAR(4) CHARSET utf8mb4, b INT", `ELT(1 + n % 5, 'a', 'a ', 'a\t', 'A  ', ''), n`},
 	}
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {
-			b := newSnapshotBench(t, mysqld.Options{Version: version})
+			b, keys := newSnapshotBench(t, mysqld.Options{Version: version}), keys
+			if b.db.IsMariaDB() { // a UUID does not sort as its text does
+				keys = append(slices.Clip(keys), []struct{ columns, values string }{
+					{"a UUID, b INET6", "CONCAT(LPAD(n % 5, 8, '0'), '-0000-1000-8000-', LPAD(9 - n % 5, 12, '0')), CONCAT('::', n)"},
+					{"a CHAR(4) CHARSET utf8mb4 COLLATE utf8mb4_unicode_nopad_ci, b INT", `ELT(1 + n % 4, 'a', 'a\t', 'a\0', 'a b'), n`},
+				}...)
+			}
 			for i, key := range keys {
 				b.db.Exec(t, fmt.Sprintf("CREATE TABLE d.`k.%d` (%s, v INT, PRIMARY KEY (a, b))", i, key.columns))
 				b.fill(fmt.Sprintf("d.`k.%d`", i), rows, key.values+", n")

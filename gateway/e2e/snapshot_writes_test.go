@@ -2,15 +2,19 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -59,7 +63,12 @@ func churn(rows int) func(*rand.Rand) string {
 
 func TestSnapshotUnderWritesAndKills(t *testing.T) {
 	t.Parallel()
-	const small, large = 5_000, 1_000_000
+	// SLUICE_SNAPSHOT_ROWS=1000000 takes some minutes for each of the large tables.
+	const small = 5_000
+	large, err := strconv.Atoi(cmp.Or(os.Getenv("SLUICE_SNAPSHOT_ROWS"), "50000"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	minimal := []string{"--binlog-row-image=MINIMAL"}
 	for _, test := range []struct {
 		name    string
@@ -71,9 +80,9 @@ func TestSnapshotUnderWritesAndKills(t *testing.T) {
 		{"MINIMAL without GTIDs", mysqld.Options{NoGTID: true, Args: minimal}, small, true},
 		{"MINIMAL on MariaDB", mysqld.Options{Version: mysqld.MariaDB, Args: minimal}, small, false},
 		{"MySQL 5.7", mysqld.Options{Version: "5.7", NoGTID: true}, small, false},
-		{"a million rows with GTIDs", mysqld.Options{}, large, false},
-		{"a million rows without GTIDs", mysqld.Options{NoGTID: true}, large, false},
-		{"a million rows on MariaDB", mysqld.Options{Version: mysqld.MariaDB}, large, false},
+		{"large with GTIDs", mysqld.Options{}, large, false},
+		{"large without GTIDs", mysqld.Options{NoGTID: true}, large, false},
+		{"large on MariaDB", mysqld.Options{Version: mysqld.MariaDB}, large, false},
 	} {
 		if test.always || os.Getenv("SLUICE_TEST_ALL") == "1" {
 			t.Run(test.name, func(t *testing.T) { snapshotUnderWrites(newSnapshotBench(t, test.options), test.rows) })
@@ -86,12 +95,17 @@ func snapshotUnderWrites(b *snapshotBench, rows int) {
 	b.db.Exec(b.t, "CREATE TABLE d.t (id INT PRIMARY KEY, n INT NOT NULL, note VARCHAR(40))")
 	b.fill("d.t", rows, "2 * n, 0, MD5(n)")
 	stop := b.keepWriting(2, churn(rows))
-	b.begin("snapshot", fmt.Sprintf("snapshot: {rows_per_second: %d, chunk_rows: %d}", rows/3, rows/50))
-	for kill := range kills {
-		b.awaitRows(uint64(rows * (kill + 1) / (kills + 2)))
+	b.begin("snapshot", fmt.Sprintf("snapshot: {rows_per_second: %d, chunk_rows: %d}", rows/10, rows/50))
+	killed := 0
+	for ; killed < kills && !b.awaitRows(uint64(rows*(killed+1)/20)).Over(); killed++ {
 		b.Kill()
 		b.StartReady()
 	}
+	if b.t.Logf("killed %d times during the snapshot", killed); killed == 0 {
+		b.t.Fatal("the snapshot was over before the first kill")
+	}
+	b.Kill()
+	b.begin("snapshot", fmt.Sprintf("snapshot: {chunk_rows: %d}", rows/50))
 	b.succeeds("snapshot status --wait", "d.t  done")
 	b.succeeds("verify d.t", "all match")
 	stop()
@@ -212,5 +226,56 @@ func TestSnapshotOfATableWithoutAKeyStartsOver(t *testing.T) {
 			b.succeeds("verify d.t --repair", `missing    {"a":-1,"b":"stray"}`)
 			b.succeeds("verify d.t", "all match")
 		})
+	}
+}
+
+// MyISAM shows a query the present, whatever view was opened before it.
+func TestSnapshotAndVerifyOfTablesWithoutTransactions(t *testing.T) {
+	t.Parallel()
+	versions := []string{""}
+	if os.Getenv("SLUICE_TEST_ALL") == "1" {
+		versions = append(versions, mysqld.MariaDB)
+	}
+	for _, version := range versions {
+		t.Run(version, func(t *testing.T) {
+			b := newSnapshotBench(t, mysqld.Options{Version: version})
+			b.db.Exec(t, "CREATE TABLE d.keyless (a INT) ENGINE = MyISAM; CREATE TABLE d.t (id INT PRIMARY KEY, n INT) ENGINE = MyISAM")
+			b.fill("d.keyless", 3000, "n")
+			b.fill("d.t", 3000, "n, 0")
+			b.begin("now")
+			stop := b.keepWriting(1, func(random *rand.Rand) string {
+				return fmt.Sprintf("INSERT d.keyless VALUES (%d); UPDATE d.t SET n = n + 1 WHERE id = %[1]d; DO SLEEP(%f)", random.IntN(3000), 0.1*math.Pow(random.Float64(), 20))
+			})
+			for range 3 {
+				b.succeeds("snapshot start d.keyless d.t --wait")
+				b.succeeds("verify d.keyless", "all match")
+				b.succeeds("verify d.t", "all match")
+			}
+			stop()
+			b.requireFolds(nil, "d")
+		})
+	}
+}
+
+func TestSnapshotKeepsItsRateOverManySmallTables(t *testing.T) {
+	t.Parallel()
+	const tables, rows, rate = 10, 20, 100
+	b := newSnapshotBench(t, mysqld.Options{})
+	for i := range tables {
+		b.db.Exec(t, fmt.Sprintf("CREATE TABLE d.t%d (id INT PRIMARY KEY)", i))
+		b.fill(fmt.Sprint("d.t", i), rows, "n")
+	}
+	b.begin("snapshot", fmt.Sprintf("snapshot: {rows_per_second: %d}", rate))
+	b.succeeds("snapshot status --wait")
+	var times []time.Time
+	b.each("cdc.shop", func(m gateway.Message) {
+		var d struct{ TS time.Time }
+		if err := json.Unmarshal(m.Data, &d); err != nil {
+			t.Fatal(err)
+		}
+		times = append(times, d.TS)
+	})
+	if took, least := times[len(times)-1].Sub(times[0]), (tables-1)*rows*time.Second/rate; took < least {
+		t.Errorf("the snapshot took %s, and the limit allows no less than %s", took, least)
 	}
 }

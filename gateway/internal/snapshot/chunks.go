@@ -26,6 +26,8 @@ type chunkReader struct {
 	query *query
 	// rowBytes is the mean size of the last chunk's rows.
 	rowBytes int
+	// mostRows falls when a query takes so long that too many changes gather meanwhile.
+	mostRows int
 }
 
 // read is one chunk, with how it was asked for.
@@ -38,8 +40,8 @@ type read struct {
 	expected []abi.Row
 }
 
-func (k *task) copyChunks(ctx context.Context) error {
-	r := &chunkReader{task: k, query: newQuery(k.shape, k.where)}
+func (k *task) copyChunks(ctx context.Context, q *query) error {
+	r := &chunkReader{task: k, query: q, mostRows: chunkBytes}
 	for {
 		var s cursor.Snapshot
 		var w *window
@@ -76,17 +78,22 @@ func (r *chunkReader) copyChunk(ctx context.Context, s *cursor.Snapshot, w *wind
 		r.rowBytes = len(chunk.data) / chunk.rows
 	}
 	r.locked(func() { w.fill(chunk.data, chunk.expected) })
-	var over bool
-	err = r.atEnd(ctx, r.conn, func() (err error) {
-		if r.watch.window = nil; !r.stale() && !w.spoiled {
-			err = r.publish(&chunk, w)
+	err = r.atEnd(ctx, r.conn, func() error {
+		if r.watch.window = nil; r.stale() {
+			return nil
 		}
-		over = r.stale()
-		return err
+		if w.spoiled {
+			r.Log.Warn("the snapshot reads a smaller chunk: it could not follow the table's changes during the last", "table", s.Table.String())
+			r.mostRows = max(1, chunk.rows/2)
+			return nil
+		}
+		r.mostRows = min(2*r.mostRows, chunkBytes)
+		return r.publish(&chunk, w)
 	})
-	if err != nil || over {
+	if err != nil {
 		return err
 	}
+	// A table's last chunk counts too, or many small tables would pass the limit.
 	return r.throttle(ctx, started, chunk.rows)
 }
 
@@ -99,7 +106,7 @@ func (r *chunkReader) limit() int {
 	if rate := r.rowsPerSecond(); rate > 0 {
 		rows = min(rows, rate/chunksPerSecond)
 	}
-	return max(1, min(rows, r.Settings().ChunkRows))
+	return max(1, min(rows, r.mostRows, r.Settings().ChunkRows))
 }
 
 func (r *chunkReader) readRange(s *cursor.Snapshot) (chunk read, err error) {

@@ -176,25 +176,29 @@ func (c *Conn) estimate(table schema.Name, where string) (uint64, error) {
 	return rows, nil
 }
 
-// order describes all that decides how a table's keys sort. The tracked definition lacks the collations.
-func (c *Conn) order(shape *change.Table) (string, error) {
-	var parts []string
-	for _, i := range shape.Key {
-		column := shape.Columns[i]
-		parts = append(parts, column.Name, column.Type)
-		if column.Kind == abi.Text {
-			collation, err := c.value(fmt.Sprintf("SELECT COLLATION(MIN(%s)) FROM %s WHERE FALSE", selectrow.Quote(column.Name), quoteTable(shape.Origin.Name)), 0)
-			if err != nil {
-				return "", err
-			}
-			parts = append(parts, collation)
-		}
-	}
-	return strings.Join(parts, " "), nil
+// HasViews reports whether a table's engine can show it as it was when a view was opened. MyISAM and MEMORY cannot.
+func (c *Conn) HasViews(table schema.Name) (bool, error) {
+	answer, err := c.value(fmt.Sprintf(`SELECT transactions FROM information_schema.engines WHERE engine =
+		(SELECT MAX(engine) FROM information_schema.tables WHERE table_schema = _utf8mb4 X'%x' AND table_name = _utf8mb4 X'%x')`, table.Schema, table.Table), 0)
+	return answer == "YES", err
 }
 
-// ReadAll visits every row of a table in batches, which visit may keep.
-func (c *Conn) ReadAll(shape *change.Table, visit func(data []byte, rows int) error) error {
+// collations returns those of the key's text columns, by column. The tracked definition lacks them.
+func (c *Conn) collations(shape *change.Table) (_ map[int]string, err error) {
+	collations := map[int]string{}
+	for _, i := range shape.Key {
+		if column := shape.Columns[i]; column.Kind == abi.Text && err == nil {
+			collations[i], err = c.value(fmt.Sprintf("SELECT COLLATION(MIN(%s)) FROM %s WHERE FALSE", selectrow.Quote(column.Name), quoteTable(shape.Origin.Name)), 0)
+		}
+	}
+	return collations, err
+}
+
+// visitor is given a batch of flat rows, which it may keep.
+type visitor = func(data []byte, rows int) error
+
+// ReadAll visits every row of a table.
+func (c *Conn) ReadAll(shape *change.Table, visit visitor) error {
 	const batchBytes, batchRows = 256 << 10, 1024
 	list, converter := selectrow.ForTable(shape)
 	var data []byte

@@ -14,6 +14,18 @@ import (
 
 var errKey = refusal{errors.New("a key does not fit the table's key as it is now")}
 
+// describeOrder describes all that decides how a table's keys sort.
+func describeOrder(shape *change.Table, collations map[int]string) string {
+	var parts []string
+	for _, i := range shape.Key {
+		parts = append(parts, shape.Columns[i].Name, shape.Columns[i].Type)
+		if collation, isText := collations[i]; isText {
+			parts = append(parts, collation)
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
 // AppendKeyPart appends one column of a key: its length, and its flat value.
 func AppendKeyPart(key, value []byte) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(value))), value...)

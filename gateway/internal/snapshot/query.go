@@ -25,7 +25,7 @@ type query struct {
 }
 
 type keyColumn struct {
-	name   string // quoted
+	name   string // as SQL
 	column int
 	// extra, if not 0, is the result's column that says where the value sorts, because the flat value does not.
 	// That is the number of a label, or the bytes of text that UTF-8 may not give back.
@@ -33,7 +33,7 @@ type keyColumn struct {
 	charset string
 }
 
-func newQuery(shape *change.Table, where string) *query {
+func newQuery(shape *change.Table, where string, collations map[int]string) *query {
 	list, converter := selectrow.ForTable(shape)
 	q := &query{shape: shape, converter: converter}
 	columns := len(shape.Columns)
@@ -47,6 +47,10 @@ func newQuery(shape *change.Table, where string) *query {
 		case shape.Columns[i].Kind == abi.Text && definition.Charset != "":
 			list, k.extra, k.charset = list+", CAST("+k.name+" AS BINARY)", columns, definition.Charset
 			columns++
+		}
+		// MariaDB's index sorts such a column padded, but its comparisons do not pad, so a range would pass over rows.
+		if definition.Base == "char" && strings.Contains(collations[i], "nopad") {
+			k.name = "CONCAT(" + k.name + ")"
 		}
 		q.key = append(q.key, k)
 	}

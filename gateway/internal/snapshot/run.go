@@ -106,10 +106,12 @@ func (k *task) fail(ctx context.Context, reason string) error {
 }
 
 // run returns once the snapshot is over or the task is stale.
-func (k *task) run(ctx context.Context) (err error) {
-	if k.order, err = k.conn.order(k.shape); err != nil {
+func (k *task) run(ctx context.Context) error {
+	collations, err := k.conn.collations(k.shape)
+	if err != nil {
 		return err
 	}
+	k.order = describeOrder(k.shape, collations)
 	if k.estimate, err = k.conn.estimate(k.shape.Origin.Name, k.where); err != nil {
 		return err
 	}
@@ -119,7 +121,7 @@ func (k *task) run(ctx context.Context) (err error) {
 	if err := k.atEnd(ctx, k.conn, k.begin); err != nil {
 		return err
 	}
-	return k.copyChunks(ctx)
+	return k.copyChunks(ctx, newQuery(k.shape, k.where, collations))
 }
 
 // begin publishes the begin message, unless the snapshot can go on from where it is.

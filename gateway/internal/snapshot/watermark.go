@@ -104,13 +104,26 @@ func (c *Conn) settleMariaDB(ctx context.Context) error {
 // settleXA waits until the named XA transactions are no longer prepared.
 // MariaDB's snapshot position passes an XA COMMIT before its rows are visible.
 func (c *Conn) settleXA(ctx context.Context, resolved []string) error {
+	return c.outlastXA(ctx, func(id string) bool { return slices.Contains(resolved, id) })
+}
+
+// SettleAnyXA is settleXA for a caller that does not know which were resolved. One that stays prepared costs a second.
+func (c *Conn) SettleAnyXA(ctx context.Context) error {
+	if !c.Info().MariaDB {
+		return nil
+	}
+	deadline := time.Now().Add(time.Second)
+	return c.outlastXA(ctx, func(string) bool { return time.Now().Before(deadline) })
+}
+
+func (c *Conn) outlastXA(ctx context.Context, awaited func(id string) bool) error {
 	return c.outlast(ctx, func() (ids []string, err error) {
 		rows, err := c.texts("XA RECOVER")
 		for _, row := range rows {
 			format, data := row[0], row[3]
 			size, _ := strconv.Atoi(row[1])
 			size = min(size, len(data))
-			if id := fmt.Sprintf("x'%x',x'%x',%s", data[:size], data[size:], format); slices.Contains(resolved, id) {
+			if id := fmt.Sprintf("x'%x',x'%x',%s", data[:size], data[size:], format); awaited(id) {
 				ids = append(ids, id)
 			}
 		}

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
@@ -13,6 +14,8 @@ const (
 	quietPatience = 2 * time.Minute
 	// maxViewPause bounds how long the reader stands still while a view is opened.
 	maxViewPause = time.Second
+	// retryPause spares the source a stream of connections and abandoned queries.
+	retryPause = 50 * time.Millisecond
 )
 
 var (
@@ -29,8 +32,14 @@ func (k *task) copyWhole(ctx context.Context) error {
 	if partial {
 		return refusal{ErrKeylessWhere}
 	}
+	try := k.tryWhole
+	if hasViews, err := k.conn.HasViews(k.shape.Origin.Name); err != nil {
+		return err
+	} else if !hasViews {
+		try = k.tryWithoutView
+	}
 	for deadline := time.Now().Add(quietPatience); time.Now().Before(deadline); {
-		if over, err := k.tryWhole(ctx); over || err != nil {
+		if over, err := try(ctx); over || err != nil {
 			return err
 		}
 	}
@@ -53,7 +62,7 @@ func (k *task) tryWhole(ctx context.Context) (over bool, err error) {
 			return nil
 		}
 		over = true
-		return k.publishWhole(ctx)
+		return k.publishWhole(ctx, func(visit visitor) error { return k.conn.ReadAll(k.shape, visit) })
 	})
 	if err != nil && (!errors.Is(err, context.DeadlineExceeded) || over) {
 		return over, err
@@ -61,7 +70,55 @@ func (k *task) tryWhole(ctx context.Context) (over bool, err error) {
 	return over, k.conn.CloseView()
 }
 
-func (k *task) publishWhole(ctx context.Context) error {
+// tryWithoutView is tryWhole for an engine that shows each query the present. The query must have begun
+// by the high watermark, so it runs on a connection of its own, and waits there after its first rows.
+func (k *task) tryWithoutView(ctx context.Context) (over bool, err error) {
+	own, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	conn, err := Connect(own, k.Source, k.Server.Identity)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	low, err := k.conn.Tip()
+	if err != nil {
+		return false, err
+	}
+	var readErr error
+	next, stop := iter.Pull2(func(yield func([]byte, int) bool) {
+		readErr = conn.ReadAll(k.shape, func(data []byte, rows int) error {
+			if !yield(data, rows) {
+				hangUp()
+			}
+			return own.Err()
+		})
+	})
+	defer stop()
+	data, rows, more := next()
+	if readErr != nil {
+		return false, readErr
+	}
+	err = k.atEnd(ctx, k.conn, func() error {
+		if over = k.stale(); over || k.watch.lastTouch.Compare(low) > 0 {
+			return nil
+		}
+		over = true
+		return k.publishWhole(ctx, func(visit visitor) error {
+			for ; more; data, rows, more = next() {
+				if err := visit(data, rows); err != nil {
+					return err
+				}
+			}
+			return readErr
+		})
+	})
+	if err != nil || over {
+		return over, err
+	}
+	return false, sleep(ctx, retryPause)
+}
+
+func (k *task) publishWhole(ctx context.Context, read func(visitor) error) error {
 	s, table := k.running(), k.shape.Origin
 	startOver(s)
 	s.Begun, s.Estimate, k.lastChunkSentAt = true, k.estimate, time.Now()
@@ -71,7 +128,7 @@ func (k *task) publishWhole(ctx context.Context) error {
 		return err
 	}
 	started := time.Now()
-	err := k.conn.ReadAll(k.shape, func(data []byte, rows int) error {
+	err := read(func(data []byte, rows int) error {
 		if err := k.send(k.conn, Chunk{Table: table, Rows: data}); err != nil {
 			return err
 		}

@@ -74,7 +74,7 @@ func Run(ctx context.Context, o Options) (_ *Report, err error) {
 		return nil, err
 	}
 	defer r.records.close()
-	for _, step := range []func(context.Context) error{r.openView, r.bind, r.readSource, r.readStream} {
+	for _, step := range []func(context.Context) error{r.openView, r.bind, r.readSource, r.coverRead, r.readStream} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -107,12 +107,26 @@ func (r *run) openView(ctx context.Context) (err error) {
 	if r.seen, err = r.catchUp(ctx); err != nil {
 		return err
 	}
+	if err := r.Conn.SettleAnyXA(ctx); err != nil {
+		return err
+	}
 	_, high, err := r.Conn.OpenView(ctx, r.position().Point)
 	if err != nil {
 		return err
 	}
 	r.report.Position = high.Point.String()
 	r.last, err = r.catchUp(ctx)
+	return err
+}
+
+// coverRead moves the position past the read of a table that ignores the view, and so may have shown later changes.
+func (r *run) coverRead(ctx context.Context) error {
+	hasViews, err := r.Conn.HasViews(r.Table)
+	if err != nil || hasViews {
+		return err
+	}
+	r.last, err = r.catchUp(ctx)
+	r.report.Position = r.position().Point.String()
 	return err
 }
 
