@@ -77,7 +77,7 @@ func (r *run) conclude() {
 		}
 	}
 	differs := report.Differing > 0
-	note(!r.past.whole, "the stream does not hold the table's whole history: neither its creation nor a finished snapshot")
+	note(!r.past.whole, "the stream does not hold the table's whole history: neither its creation nor a finished snapshot, under this name")
 	note(r.partly > 0, "%d rows have columns that were not compared, since DDL or a partial row image kept them out of the stream", r.partly)
 	note(r.busy > 0, "%d rows were not compared, since they changed just as the table, which has no key, was being read", r.busy)
 	note(differs && r.past.altered, "the table was altered, which may change values without a message for each row")

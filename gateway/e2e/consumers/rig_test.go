@@ -1,0 +1,204 @@
+// Package consumers tests the Go consumer client and the examples against a real gateway.
+package consumers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+)
+
+const examples = "../../../examples"
+
+func TestMain(m *testing.M) { os.Exit(gateway.Main(m)) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// needs returns a program's path, or else skips the test. Under `make test-all` it fails it.
+func needs(t *testing.T, program, fix string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil && os.Getenv("SLUICE_TEST_ALL") == "1" {
+		t.Fatalf("%s is missing: %s", program, fix)
+	} else if err != nil {
+		t.Skipf("%s is missing: %s", program, fix)
+	}
+	return path
+}
+
+// runIn runs a command in a folder of the examples.
+func runIn(t *testing.T, folder string, command ...string) {
+	t.Helper()
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Dir = filepath.Join(examples, folder)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%q: %v\n%s", command, err, output)
+	}
+}
+
+func build(t *testing.T, example string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), example)
+	runIn(t, example, "go", "build", "-o", path)
+	return path
+}
+
+// process is a program that the test kills and starts again.
+type process struct {
+	t       *testing.T
+	command []string
+	log     string
+	cmd     *exec.Cmd
+	exited  chan struct{}
+}
+
+func start(t *testing.T, command ...string) *process {
+	t.Helper()
+	p := &process{t: t, command: command, log: filepath.Join(t.TempDir(), "log")}
+	p.restart()
+	t.Cleanup(func() {
+		if p.kill(); t.Failed() {
+			t.Logf("%s printed:\n%s", command[0], p.output())
+		}
+	})
+	return p
+}
+
+func (p *process) restart() {
+	p.t.Helper()
+	p.kill()
+	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	check(p.t, err)
+	defer log.Close()
+	cmd, exited := exec.Command(p.command[0], p.command[1:]...), make(chan struct{})
+	cmd.Stdout, cmd.Stderr = log, log
+	check(p.t, cmd.Start())
+	p.cmd, p.exited = cmd, exited
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait()
+	}()
+}
+
+func (p *process) kill() {
+	if p.cmd != nil {
+		_ = p.cmd.Process.Kill()
+		<-p.exited
+	}
+}
+
+func (p *process) output() string {
+	text, _ := os.ReadFile(p.log)
+	return string(text)
+}
+
+// await waits until differs returns "", and fails with its last answer.
+func (p *process) await(differs func() string) {
+	p.t.Helper()
+	for deadline := time.Now().Add(2 * gateway.Patience); ; { // OpenSearch is slow to start
+		difference := differs()
+		if difference == "" {
+			return
+		}
+		select {
+		case <-p.exited:
+			p.t.Fatalf("%s exited: %s", p.command[0], difference)
+		case <-time.After(50 * time.Millisecond):
+		}
+		if time.Now().After(deadline) {
+			p.t.Fatal(difference)
+		}
+	}
+}
+
+// unless is a condition for await.
+func unless(done bool, format string, args ...any) string {
+	if done {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
+}
+
+// crash kills a Go example once it has acknowledged more, and spares its successor the wait for Takeover.
+func (p *process) crash(js jetstream.JetStream, instance, name string) {
+	p.t.Helper()
+	stream, err := js.Stream(p.t.Context(), "SLUICE_"+instance)
+	check(p.t, err)
+	var first uint64
+	p.await(func() string {
+		c, err := stream.Consumer(p.t.Context(), name)
+		if err != nil {
+			return err.Error()
+		}
+		floor := c.CachedInfo().AckFloor.Stream
+		if first == 0 {
+			first = floor
+		}
+		return unless(floor > first, "nothing is acknowledged after message %d", first)
+	})
+	p.kill()
+	check(p.t, stream.UnpinConsumer(p.t.Context(), name, "active"))
+	p.restart()
+}
+
+// keepWriting runs statements, a few hundred a second at most, until the returned function is called.
+func keepWriting(t *testing.T, db *mysqld.Server, next func(*rand.Rand) string) (stop func()) {
+	const duplicateKey = 1062
+	ctx, cancel := context.WithCancel(t.Context())
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for random, ticks := rand.New(rand.NewPCG(1, 2)), time.Tick(5*time.Millisecond); ctx.Err() == nil; <-ticks {
+			_, err := db.DB().Exec(next(random))
+			if refusal, ok := errors.AsType[*mysql.MySQLError](err); err != nil && (!ok || refusal.Number != duplicateKey) {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	stop = func() {
+		cancel()
+		writer.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+// selectPairs runs a query that has two columns.
+func selectPairs(db *mysqld.Server, query string) (map[string]string, error) {
+	rows, err := db.DB().Query(query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	pairs := map[string]string{}
+	for rows.Next() {
+		var key, value string
+		if err := rows.Scan(&key, &value); err != nil {
+			return nil, err
+		}
+		pairs[key] = value
+	}
+	return pairs, rows.Err()
+}
+
+// numbers is a table whose column n runs from 1 to count, which is at most 1,000.
+func numbers(count int) string {
+	return fmt.Sprintf("(WITH RECURSIVE s (n) AS (SELECT 1 UNION SELECT n + 1 FROM s WHERE n < %d) SELECT n FROM s) numbers", count)
+}
