@@ -55,8 +55,8 @@ func TestSwapsUnderLoad(t *testing.T) {
 			changes++
 		}
 	}
-	if changes < swaps/2 || b.dumpThread() != thread || b.metric("sluice_plugin_counter_total") != float64(written) {
-		t.Errorf("%d changes of chain, dump thread %d after %d, %v of %d rows counted", changes, b.dumpThread(), thread, b.metric("sluice_plugin_counter_total"), written)
+	if changes < swaps/2 || b.dumpThread() != thread || b.metric("sluice_plugin_custom_total") != float64(written) {
+		t.Errorf("%d changes of chain, dump thread %d after %d, %v of %d rows counted", changes, b.dumpThread(), thread, b.metric("sluice_plugin_custom_total"), written)
 	}
 	// A chain that was kept would hold over 10 MiB.
 	early, late := max(resident[2], resident[3], resident[4]), min(resident[swaps-3], resident[swaps-2], resident[swaps-1])

@@ -52,7 +52,7 @@ var (
 	pluginRowsOut = counter("plugin_output_rows", "Changes, copies and messages that a plugin made of them.", pluginLabels...)
 	pluginErrors  = counter("plugin_errors", "Changes on which a plugin failed.", pluginLabels...)
 	pluginTime    = counter("plugin_seconds", "Time spent in a plugin, summed over its copies.", pluginLabels...)
-	pluginCounter = counter("plugin_counter", "What plugins count for themselves.", "plugin", "counter")
+	pluginCounter = counter("plugin_custom", "What plugins count for themselves.", "plugin", "counter")
 
 	outputMessages = counter("output_messages", "Messages published, before any packing.", "output", "format")
 	outputRows     = counter("output_rows", "Rows published.", "output", "format")
