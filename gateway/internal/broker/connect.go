@@ -6,13 +6,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
+	"net"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
@@ -28,6 +30,9 @@ func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn
 	if address == "" {
 		address = "nats://" + c.Listen
 	}
+	if err := checkFiles(c); err != nil {
+		return nil, err
+	}
 	nc, err := nats.Connect(address, append(options(c), extra...)...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, halt.Errorf("NATS at %s refused the login: check nats.user and nats.password, nats.token or nats.credentials", hosts(address))
@@ -35,8 +40,8 @@ func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, halt.Errorf("the certificate of NATS at %s is not trusted (%w): check nats.tls.ca and server_name", hosts(address), untrusted.Err)
 	}
-	if errors.As(err, new(*fs.PathError)) {
-		return nil, halt.Errorf("%w: check nats.credentials and nats.tls", err)
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return nil, halt.Errorf("NATS at %s refused the connection (%w): check nats.tls.cert and nats.tls.key", hosts(address), alert.Err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS at %s: %w", hosts(address), withoutURL(err))
@@ -46,6 +51,25 @@ func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn
 		return nil, fmt.Errorf("NATS at %s: %w", hosts(address), err)
 	}
 	return nc, nil
+}
+
+// checkFiles keeps a file that is missing or malformed from passing for a server that is down.
+func checkFiles(c conf.NATS) error {
+	if c.Credentials != "" {
+		text, err := os.ReadFile(c.Credentials)
+		if err == nil {
+			_, err = nkeys.ParseDecoratedUserNKey(text)
+		}
+		if err != nil {
+			return halt.Errorf("%w: nats.credentials must name a user's .creds file", err)
+		}
+	}
+	for _, option := range options(c) {
+		if err := option(new(nats.Options)); err != nil {
+			return halt.Errorf("%w: check nats.tls", err)
+		}
+	}
+	return nil
 }
 
 func options(c conf.NATS) []nats.Option {
