@@ -45,6 +45,14 @@ type NATS struct {
 // HTTP is the listener for health, metrics, the API and the console.
 type HTTP struct {
 	Listen string `koanf:"listen" conf:"listen"`
+	// Token may do everything in the API. It beats TokenFile, and without either one is made in the data directory.
+	Token     Secret `koanf:"token"`
+	TokenFile string `koanf:"token_file" conf:"path"`
+	// ReadToken changes nothing and sees no unmasked rows. It is set or made as Token is.
+	ReadToken     Secret `koanf:"read_token"`
+	ReadTokenFile string `koanf:"read_token_file" conf:"path"`
+	// TLS is on when Cert and Key are set. CA and ServerName are for the command line.
+	TLS TLS `koanf:"tls"`
 }
 
 // TLS names the files of a TLS connection.

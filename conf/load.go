@@ -121,10 +121,12 @@ func (c *Config) complete() error {
 		return fmt.Errorf("nats.replicas: JetStream keeps at most %d copies", maxReplicas)
 	case c.NATS.Replicas > 1 && c.NATS.URL == "":
 		return errors.New("nats.replicas: the embedded server keeps one copy; set nats.url to a cluster")
+	case c.HTTP.TLS.Mode != "":
+		return errors.New("http.tls.mode: this key is for MySQL alone; set http.tls.cert and http.tls.key")
 	case c.NATS.TLS.Mode != "":
 		return errors.New("nats.tls.mode: this key is for MySQL alone; use a tls:// URL or set nats.tls.ca")
 	}
-	return cmp.Or(under("nats", c.NATS.TLS.validate()), c.NATS.checkEmbedded())
+	return cmp.Or(under("nats", c.NATS.TLS.validate()), under("http", c.HTTP.TLS.validate()), c.NATS.checkEmbedded())
 }
 
 // unmarshal merges layers, the last on top, into target. Blocks merge key by key; a list replaces a list.

@@ -4,11 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // guardAccount refuses a definition from outside the host that would send the account in
@@ -43,65 +39,4 @@ func guardAccount(in *Instance, defaults, own map[string]any) error {
 		}
 	}
 	return nil
-}
-
-const redacted = "***"
-
-var (
-	// secretKey passes over a column's name in a plugin's settings, such as shop.user.password.
-	secretKey = regexp.MustCompile(`(?i)^[^.]*((password|secret|token|salt)[^.]*|key)$`)
-	// urlPassword runs to the last @, as a source's URL is read.
-	urlPassword = regexp.MustCompile(`(?s)(://[^:]*:).*@`)
-)
-
-// Redact returns an instance's definition without its comments, and with *** for each password and key.
-func Redact(definition []byte) ([]byte, error) {
-	root, err := parse("the definition", definition)
-	if err != nil {
-		return nil, err
-	}
-	walk(root, "", func(node *yaml.Node, key string) {
-		node.HeadComment, node.LineComment, node.FootComment = "", "", ""
-		node.Value = hide(key, node)
-	})
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err = errors.Join(encoder.Encode(root), encoder.Close())
-	return []byte(text.String()), err
-}
-
-// refuseRedacted keeps what Redact wrote from being stored as a password or a mask's key.
-func (r *reader) refuseRedacted(root *yaml.Node) (err error) {
-	walk(root, "", func(node *yaml.Node, key string) {
-		if node.Value == redacted && isSecret(key) || strings.Contains(node.Value, ":"+redacted+"@") {
-			err = r.fail(node, "", errors.New("*** stands for a secret that was left out; write the real one"))
-		}
-	})
-	return err
-}
-
-func isSecret(key string) bool { return secretKey.MatchString(withoutSeparators.Replace(key)) }
-
-func hide(key string, node *yaml.Node) string {
-	if node.Kind != yaml.ScalarNode || node.Value == "" || !isSecret(key) {
-		return urlPassword.ReplaceAllString(node.Value, "${1}"+redacted+"@")
-	}
-	node.Tag = "!!str"
-	return redacted
-}
-
-// walk visits each node with the key whose value it is. An alias gives its key to the value that it names.
-func walk(node *yaml.Node, key string, visit func(node *yaml.Node, key string)) {
-	visit(node, key)
-	if node.Alias != nil {
-		visit(node.Alias, key)
-	}
-	for i, child := range node.Content {
-		key := ""
-		if node.Kind == yaml.MappingNode && i%2 == 1 {
-			key = node.Content[i-1].Value
-		}
-		walk(child, key, visit)
-	}
 }

@@ -585,7 +585,7 @@ components:
       description: |
         Counters only grow while one gateway leads. A rate is the difference between two replies over the difference
         of their `sampled`; start afresh when `leader` changes or a counter falls.
-      required: [name, state, standbys, defined_in, sampled, totals, sources, plugins, outputs, consumers]
+      required: [name, state, standbys, defined_in, sampled, rows_per_second, totals, sources, plugins, outputs, consumers]
       properties:
         name: {type: string}
         state: {$ref: '#/components/schemas/State'}
@@ -597,6 +597,8 @@ components:
         standbys: {type: array, items: {type: string}}
         defined_in: {enum: [file, nats, flag], description: '`flag` is `--source`'}
         file: {type: string}
+        revision: {type: integer, description: That of the stored definition in force}
+        rows_per_second: {type: number, description: Read in the last two seconds}
         chain: {type: string, description: The version in each message's Sluice-Chain header}
         sampled: {$ref: '#/components/schemas/Time'}
         lag_seconds: {type: number, description: That of the source that is furthest behind. Left out while unknown}
@@ -630,13 +632,13 @@ components:
       required: [rows, bytes, seconds, errors]
       properties:
         rows: {type: integer, description: 'Read by a source, given to a plugin, or published by an output'}
-        bytes: {type: integer}
-        seconds: {type: number, description: Time spent working}
-        errors: {type: integer}
+        bytes: {type: integer, description: 'Always 0 for a plugin, which reads rows in place'}
+        seconds: {type: number, description: 'Time spent in plugins: an output''s own, and none for a source'}
+        errors: {type: integer, description: 'Failures of plugins, or a source''s reconnects and skipped events'}
 
     Source:
       type: object
-      required: [name, state, counters]
+      required: [name, state, blocked_seconds, counters]
       properties:
         name: {type: string}
         state: {$ref: '#/components/schemas/State'}
@@ -645,16 +647,18 @@ components:
         position: {type: string}
         gtids: {type: string}
         lag_seconds: {type: number}
+        blocked_seconds: {type: number, description: How long reading has waited for plugins or the stream}
         counters: {$ref: '#/components/schemas/Counters'}
 
     PluginStep:
       type: object
-      required: [name, kind, on_error, counters]
+      required: [name, kind, on_error, rows_out, counters]
       properties:
         name: {type: string}
         kind: {enum: [stock, store, file]}
         sha256: {type: string, description: The module that runs. A stock plugin has none}
         on_error: {enum: [halt, dead_letter, skip]}
+        rows_out: {type: integer}
         counters: {$ref: '#/components/schemas/Counters'}
 
     Output:

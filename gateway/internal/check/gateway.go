@@ -24,22 +24,27 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 	}
 	report("configuration", append(findings, validate(ctx, instances)...))
 	for _, in := range instances {
-		for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
-			title := "source of " + in.Name
-			if name != in.Name {
-				title = "source " + name + " of " + in.Name
-			}
-			findings := reach(ctx, in.Sources[name])
-			if Err(findings) == nil {
-				findings = append(findings, position(ctx, config, in, name))
-			}
-			report(title, findings)
-			for _, address := range in.Sources[name].Standby {
-				report("standby "+address+" for the "+title, standby(ctx, in.Sources[name], address))
-			}
-		}
+		Sources(ctx, config, in, report)
 	}
 	report("gateway", machine(ctx, config))
+}
+
+// Sources checks each source of an instance and its standbys, and reports them.
+func Sources(ctx context.Context, config *conf.Config, in *conf.Instance, report func(title string, findings []Finding)) {
+	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
+		title := "source of " + in.Name
+		if name != in.Name {
+			title = "source " + name + " of " + in.Name
+		}
+		findings := reach(ctx, in.Sources[name])
+		if Err(findings) == nil {
+			findings = append(findings, position(ctx, config, in, name))
+		}
+		report(title, findings)
+		for _, address := range in.Sources[name].Standby {
+			report("standby "+address+" for the "+title, standby(ctx, in.Sources[name], address))
+		}
+	}
 }
 
 func failed(err error) Finding { return Finding{Level: Error, What: err.Error()} }

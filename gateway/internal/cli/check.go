@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/check"
 )
 
@@ -18,38 +21,42 @@ It changes nothing. The exit status is 1 if there is an error, and 0 if there ar
 		Example: "  sluice check --source mysql://cdc:secret@127.0.0.1:3306\n  sluice check --config sluice.yaml",
 		Args:    cobra.NoArgs,
 	}
-	settings := gatewayFlags(cmd)
+	settings, out := gatewayFlags(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, fromFlag, err := settings.loadGateway()
 		if err != nil {
 			return err
 		}
-		failed := 0
+		var found api.Findings
 		check.Gateway(cmd.Context(), config, fromFlag, func(title string, findings []check.Finding) {
-			failed += printFindings(cmd.OutOrStdout(), title, findings)
+			earlier := len(found.Findings)
+			if found.Add(title, findings); !out.json {
+				printFindings(cmd.OutOrStdout(), found.Findings[earlier:])
+			}
 		})
-		if failed > 0 {
-			return fmt.Errorf("%d of the checks failed", failed)
-		}
-		return nil
+		return cmp.Or(out.print(found, func(io.Writer) {}), requirePassed(found))
 	}
 	return cmd
 }
 
-func printFindings(out io.Writer, title string, findings []check.Finding) (failed int) {
-	fmt.Fprintln(out, title)
-	for _, finding := range findings {
-		label := fmt.Sprintf("%-7s", finding.Level)
-		if wantsColour() {
-			label = map[check.Level]string{check.OK: "\x1b[32m", check.Warning: "\x1b[33m", check.Error: "\x1b[31m"}[finding.Level] + label + "\x1b[0m"
+var levelColours = map[string]colour{check.OK.String(): green, check.Warning.String(): yellow, check.Error.String(): red}
+
+func printFindings(out io.Writer, findings []api.Finding) {
+	for i, finding := range findings {
+		if i == 0 || finding.Part != findings[i-1].Part {
+			fmt.Fprintln(out, finding.Part)
 		}
-		fmt.Fprintf(out, "  %s  %s\n", label, finding.What)
+		fmt.Fprintf(out, "  %s  %s\n", levelColours[finding.Level].paint(fmt.Sprintf("%-7s", finding.Level)), finding.What)
 		if finding.Fix != "" {
 			fmt.Fprintf(out, "           fix: %s\n", finding.Fix)
 		}
-		if finding.Level == check.Error {
-			failed++
-		}
 	}
-	return failed
+}
+
+func requirePassed(found api.Findings) error {
+	failed := slices.DeleteFunc(found.Findings, func(f api.Finding) bool { return f.Level != check.Error.String() })
+	if len(failed) > 0 {
+		return fmt.Errorf("%d of the checks failed", len(failed))
+	}
+	return nil
 }

@@ -2,141 +2,105 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"io"
 	"strconv"
-	"text/tabwriter"
-	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
-	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 )
 
-const replayTimeout = 10 * time.Minute
-
 func newDeadLetters() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "dead-letters", Short: "Look at the changes that plugins failed on, or replay them",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newLettersList(), newLettersShow(), newLettersReplay())
-	return cmd
+	return group("dead-letters", "Look at the changes that plugins failed on, or replay them", newLettersList(), newLettersShow(), newLettersReplay())
 }
 
-// letters is an instance's dead letters, and the IDs that the command line names.
-type letters struct {
-	*deadletter.Box
-	conn     *nats.Conn
-	instance string
-	ids      []uint64
-}
-
-func withLetters(cmd *cobra.Command, run func(context.Context, *letters) error) {
-	t := &target{settings: clientFlags(cmd)}
-	cmd.Flags().StringVarP(&t.instance, "instance", "i", "", "the instance's `name`, if there is more than one")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var l letters
-		for _, arg := range args {
-			id, err := strconv.ParseUint(arg, 10, 64)
-			if err != nil {
-				return fmt.Errorf("%q is not an ID from `sluice dead-letters list`", arg)
-			}
-			l.ids = append(l.ids, id)
-		}
-		js, err := t.open(cmd.Context())
+func parseIDs(args []string) (ids []uint64, err error) {
+	for _, arg := range args {
+		id, err := strconv.ParseUint(arg, 10, 64)
 		if err != nil {
-			return err
+			return nil, usageErrorf("%q is not an ID from `sluice dead-letters list`", arg)
 		}
-		l.conn, l.instance = js.Conn(), t.instance
-		defer l.conn.Close()
-		if l.Box, err = deadletter.Open(cmd.Context(), js, t.instance, 0); err != nil {
-			return err
-		}
-		return run(cmd.Context(), &l)
+		ids = append(ids, id)
 	}
-}
-
-func (l *letters) each(ctx context.Context, visit func(*deadletter.Letter)) error {
-	letter, err := l.Next(ctx, 0)
-	for ; err == nil && letter != nil; letter, err = l.Next(ctx, letter.ID+1) {
-		visit(letter)
-	}
-	return err
+	return ids, nil
 }
 
 func newLettersList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the letters that wait, without their rows", Args: cobra.NoArgs}
-	withLetters(cmd, func(ctx context.Context, l *letters) error {
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "ID\tCOMMITTED\tOP\tTABLE\tPLUGIN\tREASON")
-		err := l.each(ctx, func(d *deadletter.Letter) {
-			fmt.Fprintf(table, "%d\t%s\t%s\t%q\t%s\t%.80q\n", d.ID, d.Time.Format(time.RFC3339), d.Op, d.Table.Name, d.Plugin, d.Reason)
+	cmd := &cobra.Command{Use: "list", Short: "List the letters that wait, without their rows", Example: "  sluice dead-letters list --instance shop", Args: cobra.NoArgs}
+	t, out := instanceFlags(cmd), outputFlag(cmd)
+	return t.run(cmd, func(ctx context.Context, _ []string) error {
+		letters := []api.DeadLetter{}
+		for from := uint64(1); from != 0; {
+			var page api.Letters
+			if err := t.Get(ctx, t.path(fmt.Sprintf("/dead-letters?from=%d&limit=%d", from, api.MaxLetters)), &page); err != nil {
+				return err
+			}
+			letters, from = append(letters, page.Letters...), page.Next
+		}
+		return out.print(letters, func(w io.Writer) {
+			fmt.Fprintln(w, "ID\tCOMMITTED\tOP\tTABLE\tPLUGIN\tREASON")
+			for _, l := range letters {
+				fmt.Fprintf(w, "%d\t%s\t%s\t%q\t%s\t%.80q\n", l.ID, describeTime(l.Committed), l.Op, l.Table, l.Plugin, l.Reason)
+			}
 		})
-		return errors.Join(err, table.Flush())
 	})
-	return cmd
 }
 
 func newLettersShow() *cobra.Command {
-	cmd := &cobra.Command{Use: "show ID", Short: "Print a letter's reason and its row, unmasked", Args: cobra.ExactArgs(1)}
-	rowOnly := cmd.Flags().Bool("json", false, "print only the change, as a json message")
-	withLetters(cmd, func(ctx context.Context, l *letters) error {
-		letter, err := l.Get(ctx, l.ids[0])
+	cmd := &cobra.Command{
+		Use: "show ID", Short: "Print a letter's reason and its row, unmasked", Args: cobra.ExactArgs(1),
+		Example: "  sluice dead-letters show 42\n  sluice dead-letters show 42 --json > tidy/testdata/failed.jsonl",
+	}
+	t, out := instanceFlags(cmd), outputFlag(cmd)
+	cmd.Flag("json").Usage = "print only the change, as a json message"
+	return t.run(cmd, func(ctx context.Context, args []string) error {
+		ids, err := parseIDs(args)
 		if err != nil {
 			return err
 		}
-		document, err := letter.Document()
-		if err != nil {
+		var letter api.DeadLetter
+		if err := t.Get(ctx, t.path(fmt.Sprint("/dead-letters/", ids[0])), &letter); err != nil {
 			return err
 		}
-		out := cmd.OutOrStdout()
-		if !*rowOnly {
+		return out.print(letter.Change, func(w io.Writer) {
 			if letter.Output != "" {
-				fmt.Fprintln(out, "output:", letter.Output)
+				fmt.Fprintln(w, "output:", letter.Output)
 			}
-			fmt.Fprintf(out, "plugin: %s\nreason: %s\n", letter.Plugin, letter.Reason)
-		}
-		_, err = fmt.Fprintf(out, "%s\n", document)
-		return err
+			fmt.Fprintf(w, "plugin: %s\nreason: %s\n%s\n", letter.Plugin, oneLine(letter.Reason), letter.Change)
+		})
 	})
-	return cmd
 }
 
 func newLettersReplay() *cobra.Command {
-	cmd := &cobra.Command{Use: "replay ID...|--all", Short: "Publish letters through the current chain"}
-	all := cmd.Flags().Bool("all", false, "replay every letter that waits")
-	withLetters(cmd, func(ctx context.Context, l *letters) error {
-		if *all == (len(l.ids) > 0) {
-			return errors.New("give either IDs or --all")
+	cmd := &cobra.Command{
+		Use: "replay {ID... | --all}", Short: "Publish letters through the current chain",
+		Example: "  sluice dead-letters replay 42 43\n  sluice dead-letters replay --all",
+	}
+	var request api.ReplayRequest
+	cmd.Flags().BoolVar(&request.All, "all", false, "replay every letter that waits")
+	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
+		if request.All == (len(args) > 0) {
+			return usageErrorf("give either IDs or --all")
 		}
-		if *all {
-			if err := l.each(ctx, func(d *deadletter.Letter) { l.ids = append(l.ids, d.ID) }); err != nil {
-				return err
+		request.IDs, err = parseIDs(args)
+		return err
+	}
+	t, out := instanceFlags(cmd), outputFlag(cmd)
+	return t.run(cmd, func(ctx context.Context, _ []string) error {
+		var replay api.Replay
+		if err := t.Post(ctx, t.path("/dead-letters/replay"), request, &replay); err != nil {
+			return err
+		}
+		err := out.print(replay, func(w io.Writer) {
+			for _, failed := range replay.Failed {
+				cmd.PrintErrf("%d: %s\n", failed.ID, oneLine(failed.Reason))
 			}
+			fmt.Fprintf(w, "replayed %d of %d\n", replay.Replayed, replay.Replayed+len(replay.Failed))
+		})
+		if len(replay.Failed) > 0 {
+			return fmt.Errorf("%d could not be replayed", len(replay.Failed))
 		}
-		slices.Sort(l.ids)
-		ids, failed := slices.Compact(l.ids), 0
-		for some := range slices.Chunk(ids, instance.MaxReplay) {
-			ctx, cancel := context.WithTimeout(ctx, replayTimeout)
-			staying, err := instance.ReplayCommand.Call(ctx, l.conn, l.instance, some)
-			if cancel(); err != nil {
-				return err
-			}
-			for _, id := range slices.Sorted(maps.Keys(staying)) {
-				cmd.PrintErrf("%d: %s\n", id, staying[id])
-			}
-			failed += len(staying)
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "replayed %d of %d\n", len(ids)-failed, len(ids))
-		if failed > 0 {
-			return fmt.Errorf("%d could not be replayed", failed)
-		}
-		return nil
+		return err
 	})
-	return cmd
 }

@@ -9,9 +9,10 @@ import (
 func newImport() *cobra.Command {
 	var options importer.Options
 	canal := &cobra.Command{
-		Use:   "canal CONF_DIR --out DIR",
-		Short: "Write Sluice's configuration from Canal's, to resume where its clients stopped",
-		Args:  cobra.ExactArgs(1),
+		Use:     "canal CONF_DIR --out DIR",
+		Short:   "Write Sluice's configuration from Canal's, to resume where its clients stopped",
+		Example: "  sluice import canal /opt/canal/conf --out /etc/sluice",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.ConfDir = args[0]
 			return importer.Run(cmd.Context(), options, cmd.OutOrStdout())
@@ -24,8 +25,5 @@ func newImport() *cobra.Command {
 	flags.BoolVar(&options.NoCursor, "no-cursor", false, "ignore where the clients stopped")
 	flags.BoolVar(&options.Offline, "offline", false, "do not ask the sources whether they can resume")
 	cobra.CheckErr(canal.MarkFlagRequired("out"))
-	parent := &cobra.Command{Use: "import", Short: "Take over another program's configuration", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	parent.AddCommand(canal)
-	return parent
+	return group("import", "Take over another program's configuration", canal)
 }

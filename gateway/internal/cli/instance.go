@@ -3,178 +3,167 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
-	"time"
+	"unicode/utf8"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/instance"
-	"github.com/sluice-cdc/sluice/gateway/internal/registry"
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
-const registryTimeout = time.Minute
-
-// deployment is the running gateways, as the instance commands see them.
-type deployment struct {
-	registry.Listing
-	// Registry is nil when files are in force.
-	*registry.Registry
-	nc *nats.Conn
-}
-
-type deploymentAction func(ctx context.Context, cmd *cobra.Command, d *deployment, args []string) error
-
 func newInstance() *cobra.Command {
-	cmd := &cobra.Command{Use: "instance", Short: "List instances, and manage the definitions that are kept in NATS"}
-	cmd.AddCommand(
-		onDeployment(&cobra.Command{Use: "list", Short: "List the instances in force, and who leads each", Args: cobra.NoArgs}, listInstances),
-		newInstanceApply(), newInstanceGet(),
-		onRegistry("pause NAME", "Stop reading an instance's sources", setPaused((*registry.Registry).Pause, "paused")),
-		onRegistry("resume NAME", "Read a paused instance's sources again", setPaused((*registry.Registry).Resume, "resumed")),
-		onRegistry("delete NAME", "Stop an instance and forget its definition; its stream stays", deleteInstance),
-	)
-	return cmd
+	return group("instance", "List instances, and manage the definitions that are kept in NATS",
+		newInstanceList(), newInstanceApply(), newInstanceGet(), newInstanceCheck(),
+		newInstanceSwitch("pause", "Stop reading an instance's sources"),
+		newInstanceSwitch("resume", "Read a paused instance's sources again"),
+		newInstanceDelete())
 }
 
-func onDeployment(cmd *cobra.Command, act deploymentAction) *cobra.Command {
-	settings := clientFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), registryTimeout)
-		defer cancel()
-		config, err := settings.load()
+// namedFlags adds the flags of a command whose one argument is an instance.
+func namedFlags(cmd *cobra.Command) *remote {
+	gateway := remoteFlags(cmd)
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), gateway.completer("/instances")
+	return gateway
+}
+
+func newInstanceList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the instances in force, and who leads each", Example: "  sluice instance list", Args: cobra.NoArgs}
+	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	return gateway.run(cmd, func(ctx context.Context, _ []string) error {
+		instances, err := gateway.instances(ctx)
 		if err != nil {
 			return err
 		}
-		d := &deployment{}
-		if d.nc, err = broker.Connect(ctx, config.NATS); err != nil {
-			return err
-		}
-		defer d.nc.Close()
-		if err := d.open(ctx, config.NATS); err != nil {
-			return err
-		}
-		return act(ctx, cmd, d, args)
-	}
-	return cmd
-}
-
-func (d *deployment) open(ctx context.Context, c conf.NATS) (err error) {
-	d.Listing, err = registry.ListCommand.Call(ctx, d.nc, registry.AnyGateway, struct{}{})
-	if errors.Is(err, control.ErrNoLeader) {
-		return errors.New("no gateway is running on this NATS: start `sluice run`")
-	}
-	if err != nil || !d.Stored {
-		return err
-	}
-	js, err := jetstream.New(d.nc)
-	if err == nil {
-		d.Registry, err = registry.Open(ctx, js, broker.Replicas(d.nc, c))
-	}
-	return err
-}
-
-func (d *deployment) origin() string {
-	if d.Stored {
-		return "NATS"
-	}
-	return cmp.Or(d.Folder, "--source")
-}
-
-// onRegistry makes a command of one argument that needs the definitions in NATS to be in force.
-func onRegistry(use, short string, act deploymentAction) *cobra.Command {
-	return onDeployment(&cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1)}, func(ctx context.Context, cmd *cobra.Command, d *deployment, args []string) error {
-		if !d.Stored {
-			return fmt.Errorf("the definitions in force are from %s: change them there (paused: true pauses one), or set definitions: nats in sluice.yaml", d.origin())
-		}
-		return act(ctx, cmd, d, args)
+		return out.print(instances, func(w io.Writer) {
+			fmt.Fprintln(w, "NAME\tSTATE\tLEADER\tDEFINED IN\tREASON")
+			for _, i := range instances {
+				if i.Refused != "" {
+					i.Reason = "an older definition runs: " + i.Refused
+				}
+				fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", i.Name, i.State, cmp.Or(i.Leader, "-"), describeOrigin(i), oneLine(i.Reason))
+			}
+		})
 	})
 }
 
-func listInstances(ctx context.Context, cmd *cobra.Command, d *deployment, _ []string) error {
-	w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "NAME\tSTATE\tLEADER\tDEFINED IN\tREASON")
-	for _, name := range d.Listing.Names {
-		status, err := instance.StatusCommand.Call(ctx, d.nc, name, struct{}{})
-		if errors.Is(err, control.ErrNoLeader) {
-			status = instance.Status{State: "no leader", Leader: "-", Reason: "see the gateways' logs"}
-		} else if err != nil {
-			return err
-		}
-		if status.Refused != "" {
-			status.Reason = "an older definition runs: " + status.Refused
-		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", name, status.State, status.Leader, cmp.Or(status.Definition, d.origin()), status.Reason)
+func describeOrigin(i api.Instance) string {
+	switch {
+	case i.Revision != 0:
+		return fmt.Sprint("NATS revision ", i.Revision)
+	case i.DefinedIn == api.InFlag:
+		return "--source"
 	}
-	return w.Flush()
+	return cmp.Or(i.File, "-")
+}
+
+// readText reads a file in UTF-8, or in UTF-16 with a byte order mark.
+func readText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil || !utf8.ValidString(text) {
+		return "", fmt.Errorf("%s is not UTF-8: save it as UTF-8", path)
+	}
+	return text, nil
+}
+
+func (o *output) printRevision(d api.Definition) error {
+	return o.print(d, func(w io.Writer) { fmt.Fprintf(w, "%s is at revision %d, paused: %t.\n", d.Name, d.Revision, d.Paused) })
 }
 
 func newInstanceApply() *cobra.Command {
-	var name string
-	cmd := onRegistry("apply FILE", "Store an instance's definition, for every gateway to run", func(ctx context.Context, cmd *cobra.Command, d *deployment, args []string) error {
-		text, err := os.ReadFile(args[0])
+	cmd := &cobra.Command{
+		Use: "apply FILE", Short: "Store an instance's definition, for every gateway to run", Args: cobra.ExactArgs(1),
+		Example: "  sluice instance apply shop.yaml\n  sluice instance get shop > edit.yaml; vi edit.yaml; sluice instance apply edit.yaml --name shop",
+	}
+	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	named := cmd.Flags().String("name", "", "the instance's `name` (default: the file's)")
+	return gateway.run(cmd, func(ctx context.Context, args []string) error {
+		text, err := readText(args[0])
 		if err != nil {
 			return err
 		}
-		name = cmp.Or(name, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
-		if _, err := registry.VetCommand.Call(ctx, d.nc, registry.AnyGateway, registry.Definition{Name: name, Text: text}); err != nil {
+		var d api.Definition
+		name := cmp.Or(*named, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
+		if err := gateway.Call(ctx, http.MethodPut, instancePath(name, "/definition"), api.DefinitionRequest{Text: text}, &d); err != nil {
 			return err
 		}
-		revision, err := d.Apply(ctx, name, text)
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is at revision %d.\n", name, revision)
-		}
-		return err
+		return out.printRevision(d)
 	})
-	cmd.Flags().StringVar(&name, "name", "", "the instance's `name` (default: the file's)")
-	return cmd
 }
 
 func newInstanceGet() *cobra.Command {
-	var revision uint64
-	cmd := onRegistry("get NAME", "Print an instance's definition, without its passwords", func(ctx context.Context, cmd *cobra.Command, d *deployment, args []string) error {
-		stored, err := d.Get(ctx, args[0], revision)
-		if err != nil {
+	cmd := &cobra.Command{Use: "get NAME", Short: "Print an instance's definition, without its secrets", Example: "  sluice instance get shop"}
+	gateway, out := namedFlags(cmd), outputFlag(cmd)
+	revision := cmd.Flags().Uint64("revision", 0, "print an earlier revision, by its `number`")
+	return gateway.run(cmd, func(ctx context.Context, args []string) error {
+		var d api.Definition
+		if err := gateway.Get(ctx, instancePath(args[0], fmt.Sprint("/definition?revision=", *revision)), &d); err != nil {
 			return err
 		}
-		revisions, err := d.Revisions(ctx, args[0])
-		if err != nil {
+		return out.print(d, func(io.Writer) {
+			if d.Revision != 0 {
+				d.Text = fmt.Sprintf("# revision %d of %v, paused: %t\n%s", d.Revision, d.Revisions, d.Paused, d.Text)
+			}
+			fmt.Fprint(cmd.OutOrStdout(), d.Text) // its tabs are not columns
+		})
+	})
+}
+
+func newInstanceCheck() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "check NAME", Short: "Have the gateway test an instance's definition and sources",
+		Example: "  sluice instance check shop\n  sluice instance check shop --file edit.yaml",
+	}
+	gateway, out := namedFlags(cmd), outputFlag(cmd)
+	file := cmd.Flags().String("file", "", "test the definition in this `file`, and not the one in force")
+	return gateway.run(cmd, func(ctx context.Context, args []string) error {
+		var request api.CheckRequest
+		if *file != "" {
+			text, err := readText(*file)
+			if err != nil {
+				return err
+			}
+			request.Text = &text
+		}
+		var found api.Findings
+		if err := gateway.Post(ctx, instancePath(args[0], "/check"), request, &found); err != nil {
 			return err
 		}
-		text, err := conf.Redact(stored.Text)
+		return cmp.Or(out.print(found, func(w io.Writer) { printFindings(w, found.Findings) }), requirePassed(found))
+	})
+}
+
+func newInstanceSwitch(verb, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  sluice instance " + verb + " shop"}
+	gateway, out := namedFlags(cmd), outputFlag(cmd)
+	return gateway.run(cmd, func(ctx context.Context, args []string) error {
+		var d api.Definition
+		if err := gateway.Post(ctx, instancePath(args[0], "/"+verb), nil, &d); err != nil {
+			return err
+		}
+		return out.printRevision(d)
+	})
+}
+
+func newInstanceDelete() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete NAME", Short: "Stop an instance and forget its definition; its stream stays", Example: "  sluice instance delete shop"}
+	gateway := namedFlags(cmd)
+	return gateway.run(cmd, func(ctx context.Context, args []string) error {
+		err := gateway.Call(ctx, http.MethodDelete, instancePath(args[0], ""), nil, nil)
 		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "# revision %d of %v, paused: %t\n%s", stored.Revision, revisions, stored.Paused, text)
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is deleted. Its stream %s and its cursor are kept.\n", args[0], stream.Name(args[0]))
 		}
 		return err
 	})
-	cmd.Flags().Uint64Var(&revision, "revision", 0, "print an earlier revision, by its `number`")
-	return cmd
-}
-
-func setPaused(set func(*registry.Registry, context.Context, string) (uint64, error), state string) deploymentAction {
-	return func(ctx context.Context, cmd *cobra.Command, d *deployment, args []string) error {
-		revision, err := set(d.Registry, ctx, args[0])
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is %s, at revision %d.\n", args[0], state, revision)
-		}
-		return err
-	}
-}
-
-func deleteInstance(ctx context.Context, cmd *cobra.Command, d *deployment, args []string) error {
-	err := d.Delete(ctx, args[0])
-	if err == nil {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s is deleted. Its stream %s and its cursor are kept.\n", args[0], stream.Name(args[0]))
-	}
-	return err
 }

@@ -3,47 +3,69 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/preview"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
 func newPluginPreview() *cobra.Command {
-	var p preview.Preview
 	cmd := &cobra.Command{
 		Use:     "preview FILE.wasm|STOCK|store:NAME",
 		Short:   "Show what a plugin would change in real traffic, publishing nothing",
 		Example: "  sluice plugin preview tidy/tidy.wasm --for 1m\n  sluice plugin preview filter --with '{ops: [insert]}'",
 		Args:    cobra.ExactArgs(1),
 	}
-	cmd.Flags().StringVarP(&p.Instance, "instance", "i", "", "the instance's `name`, if there is more than one")
-	cmd.Flags().StringVar(&p.Replace, "replace", "", "take the place of the plugin with this `name`")
-	cmd.Flags().UintVarP(&p.Limit, "count", "n", 0, "stop after `N` changes")
-	cmd.Flags().DurationVar(&p.Duration, "for", 0, "stop after this long")
-	with := cmd.Flags().String("with", "", "the candidate's settings, as `YAML`")
-	withStore(cmd, func(ctx context.Context, js jetstream.JetStream, s *store.Store, args []string) (err error) {
-		if err := yaml.Unmarshal([]byte(*with), &p.Candidate.With); err != nil {
-			return fmt.Errorf("--with must be a mapping, such as '{key: value}': %w", err)
+	var request api.PreviewRequest
+	t, out := instanceFlags(cmd), outputFlag(cmd)
+	cmd.Flags().StringVar(&request.Replace, "replace", "", "take the place of the plugin with this `name`")
+	cmd.Flags().UintVarP(&request.Count, "count", "n", 0, "stop after `N` changes")
+	cmd.Flags().StringVar(&request.With, "with", "", "the candidate's settings, as `YAML`")
+	cmd.Flags().StringVar(&request.SHA256, "sha256", "", "with store:NAME, the candidate or version that has this `digest`")
+	duration := cmd.Flags().Duration("for", 0, "stop after this long (default, and at most, 1h)")
+	return t.run(cmd, func(ctx context.Context, args []string) (err error) {
+		if request.Use, request.Seconds = args[0], duration.Seconds(); !plugin.IsStock(args[0]) && !strings.HasPrefix(args[0], plan.StoredPrefix) {
+			if request.Module, err = plan.ReadModule(args[0]); err != nil {
+				return fmt.Errorf("plugin %s: %w", args[0], err)
+			}
+			request.Use = filepath.Base(args[0])
 		}
-		if p.Instance, err = pickInstance(ctx, js, p.Instance); err != nil {
+		counts := new(preview.Counts)
+		done, err := t.Stream(ctx, t.path("/preview"), request, func(e api.Event) error {
+			switch e.Type {
+			case "ready":
+				cmd.PrintErrln(e.Message)
+			case "progress":
+				counts = e.Counts
+			case "difference":
+				return out.print(e, func(w io.Writer) { printDifference(w, e.Difference) })
+			}
+			return nil
+		})
+		if ctx.Err() != nil { // Ctrl-C is how a preview without a limit ends
+			done = api.Event{Type: "done", Counts: counts}
+		} else if err != nil {
 			return err
 		}
-		if p.Host, err = plugin.NewHost(""); err != nil {
-			return err
-		}
-		defer p.Host.Close()
-		p.NATS, p.Store, p.Candidate.Use = js.Conn(), s, args[0]
-		p.Out, p.Notify = cmd.OutOrStdout(), func(text string) { cmd.PrintErrln(text) }
-		if err := p.Run(ctx); err != nil {
-			return err
-		}
-		fmt.Fprintf(p.Out, "%d of %d changes would differ; %d more passed unsampled\n", p.Differing, p.Compared, p.Missed)
-		return nil
+		return out.print(done, func(w io.Writer) {
+			fmt.Fprintf(w, "%d of %d changes would differ; %d more passed unsampled\n", done.Counts.Differing, done.Counts.Compared, done.Counts.Missed)
+		})
 	})
-	return cmd
+}
+
+func printDifference(w io.Writer, d *preview.Difference) {
+	fmt.Fprintf(w, "%s %q, row %d of %s\n", d.Op, d.Table, d.Row, d.Txn)
+	marked := func(c colour, mark string, lines []string) {
+		for _, line := range lines {
+			fmt.Fprintln(w, c.paint(mark+strings.ReplaceAll(line, "\n", "\n"+mark)))
+		}
+	}
+	marked(red, "- ", d.Live)
+	marked(green, "+ ", d.Candidate)
 }

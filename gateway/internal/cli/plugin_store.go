@@ -5,108 +5,126 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
+	"net/url"
 	"slices"
-	"text/tabwriter"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/api/client"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
-// withStore runs a command on the gateway's store.
-func withStore(cmd *cobra.Command, run func(context.Context, jetstream.JetStream, *store.Store, []string) error) {
-	settings := clientFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		js, replicas, err := settings.reach(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer js.Conn().Close()
-		s, err := store.Open(cmd.Context(), js, replicas)
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), js, s, args)
-	}
+func pluginPath(use, rest string) string {
+	return "/plugins/" + url.PathEscape(plugin.Name(use)) + rest
+}
+
+func (o *output) printCurrent(p store.Plugin) error {
+	return o.print(p, func(w io.Writer) { fmt.Fprintf(w, "%s%s is now %s\n", plan.StoredPrefix, p.Name, p.Current) })
 }
 
 func newPluginPush() *cobra.Command {
-	cmd := &cobra.Command{Use: "push FILE.wasm", Short: "Store a module for every gateway, as `use: store:NAME`", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use: "push FILE.wasm", Short: "Store a module for every gateway, as `use: store:NAME`", Args: cobra.ExactArgs(1),
+		Example: "  sluice plugin push tidy/tidy.wasm\n  sluice plugin push build/next.wasm --name tidy --candidate",
+	}
+	gateway, out := remoteFlags(cmd), outputFlag(cmd)
 	named := cmd.Flags().String("name", "", "store it under this `name`, not the file's")
-	withStore(cmd, func(ctx context.Context, _ jetstream.JetStream, s *store.Store, args []string) error {
+	candidate := cmd.Flags().Bool("candidate", false, "let no instance take it up until it is promoted")
+	return gateway.run(cmd, func(ctx context.Context, args []string) error {
 		name := cmp.Or(*named, plugin.Name(args[0]))
 		if err := store.CheckPluginName(name); err != nil {
-			return fmt.Errorf("%w, with --name", err)
+			return usageErrorf("%w, with --name", err)
 		}
-		module, err := readCheckedModule(ctx, args[0])
-		if err != nil {
+		path := pluginPath(name, "")
+		if *candidate {
+			path += "/candidate"
+		}
+		var p store.Plugin
+		module, err := plan.ReadModule(args[0])
+		if err == nil {
+			err = gateway.Call(ctx, http.MethodPut, path, client.Module(module), &p)
+		}
+		switch {
+		case err != nil:
 			return fmt.Errorf("%s was not pushed: %w", args[0], err)
+		case *candidate:
+			return out.print(p, func(w io.Writer) {
+				fmt.Fprintf(w, "Next:\n  sluice plugin preview store:%s --sha256 %s\n  sluice plugin promote %[1]s\n", name, store.Digest(module))
+			})
 		}
-		p, err := s.PushPlugin(ctx, name, module)
-		return printCurrent(cmd.OutOrStdout(), p, err)
+		return out.printCurrent(p)
 	})
-	return cmd
 }
 
-func readCheckedModule(ctx context.Context, path string) ([]byte, error) {
-	module, err := plan.ReadModule(path)
-	if err != nil {
-		return nil, err
-	}
-	host, err := plugin.NewHost("")
-	if err != nil {
-		return nil, err
-	}
-	defer host.Close()
-	return module, host.Check(ctx, module)
+// pluginChange makes a command that posts a request about the plugin in its argument.
+func pluginChange(cmd *cobra.Command, path string, request any) *cobra.Command {
+	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), gateway.completer("/plugins")
+	return gateway.run(cmd, func(ctx context.Context, args []string) error {
+		var p store.Plugin
+		if err := gateway.Post(ctx, pluginPath(args[0], path), request, &p); err != nil {
+			return err
+		}
+		return out.printCurrent(p)
+	})
 }
 
-func printCurrent(out io.Writer, p store.Plugin, err error) error {
-	if err == nil {
-		fmt.Fprintf(out, "%s%s is now %s\n", plan.StoredPrefix, p.Name, p.Current)
-	}
-	return err
+func newPluginPromote() *cobra.Command {
+	cmd := &cobra.Command{Use: "promote NAME", Short: "Make a plugin's candidate its current version", Example: "  sluice plugin promote tidy"}
+	var request api.PromoteRequest
+	cmd.Flags().StringVar(&request.SHA256, "sha256", "", "refuse unless the candidate has this `digest`")
+	return pluginChange(cmd, "/promote", &request)
 }
 
 func newPluginRollback() *cobra.Command {
-	cmd := &cobra.Command{Use: "rollback NAME", Short: "Go back to a pushed plugin's previous version", Args: cobra.ExactArgs(1)}
-	to := cmd.Flags().String("to", "", "go to the version whose SHA-256 begins with these `digits`")
-	withStore(cmd, func(ctx context.Context, _ jetstream.JetStream, s *store.Store, args []string) error {
-		p, err := s.RollBackPlugin(ctx, plugin.Name(args[0]), *to)
-		return printCurrent(cmd.OutOrStdout(), p, err)
-	})
-	return cmd
+	cmd := &cobra.Command{
+		Use: "rollback NAME", Short: "Go back to a pushed plugin's previous version",
+		Example: "  sluice plugin rollback tidy\n  sluice plugin rollback tidy --to 3fa9c2",
+	}
+	var request api.RollbackRequest
+	cmd.Flags().StringVar(&request.To, "to", "", "go to the version whose SHA-256 begins with these `digits`")
+	return pluginChange(cmd, "/rollback", &request)
 }
 
 func newPluginList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list [NAME]", Short: "List the versions of pushed plugins, newest first", Args: cobra.MaximumNArgs(1)}
-	withStore(cmd, func(ctx context.Context, _ jetstream.JetStream, s *store.Store, args []string) (err error) {
+	cmd := &cobra.Command{
+		Use: "list [NAME]", Short: "List the versions of pushed plugins, newest first", Args: cobra.MaximumNArgs(1),
+		Example: "  sluice plugin list\n  sluice plugin list tidy --json",
+	}
+	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	cmd.ValidArgsFunction = gateway.completer("/plugins")
+	return gateway.run(cmd, func(ctx context.Context, args []string) (err error) {
 		plugins := make([]store.Plugin, len(args))
 		if len(args) == 0 {
-			plugins, err = s.Plugins(ctx)
+			err = gateway.Get(ctx, "/plugins", &plugins)
 		} else {
-			plugins[0], err = s.Plugin(ctx, plugin.Name(args[0]))
+			err = gateway.Get(ctx, pluginPath(args[0], ""), &plugins[0])
 		}
 		if err != nil {
 			return err
 		}
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "NAME\tSHA256\tSIZE\tPUSHED")
-		for _, p := range plugins {
-			for _, v := range slices.Backward(p.Versions) {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s", p.Name, v.SHA256, humanize.IBytes(uint64(v.Size)), v.Pushed.Format(time.RFC3339))
-				if v.SHA256 == p.Current {
-					fmt.Fprint(table, "  current")
-				}
-				fmt.Fprintln(table)
+		return out.print(plugins, func(w io.Writer) {
+			fmt.Fprintln(w, "NAME\tSHA256\tSIZE\tPUSHED")
+			for _, p := range plugins {
+				printVersions(w, p)
 			}
-		}
-		return table.Flush()
+		})
 	})
-	return cmd
+}
+
+func printVersions(w io.Writer, p store.Plugin) {
+	line := func(v store.Version, mark string) {
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s%s\n", p.Name, v.SHA256, humanize.IBytes(uint64(v.Size)), describeTime(v.Pushed), mark)
+	}
+	if p.Candidate != nil {
+		line(*p.Candidate, "  candidate")
+	}
+	for _, v := range slices.Backward(p.Versions) {
+		line(v, map[string]string{p.Current: "  current"}[v.SHA256])
+	}
 }

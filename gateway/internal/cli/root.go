@@ -19,7 +19,7 @@ func Main() int {
 	context.AfterFunc(ctx, stop)
 	if err := newRoot().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "sluice:", err)
-		return 1
+		return exitStatus(err)
 	}
 	return 0
 }
@@ -28,6 +28,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Stream a MySQL binlog through WebAssembly plugins into NATS JetStream",
+		Long:          "Stream a MySQL binlog through WebAssembly plugins into NATS JetStream.\n\n" + exitHelp,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -39,6 +40,8 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		newRun(),
 		newCheck(),
+		newStatus(),
+		newToken(),
 		newTail(),
 		newCursor(),
 		newSnapshot(),
@@ -51,5 +54,6 @@ func newRoot() *cobra.Command {
 		newDeadLetters(),
 		newVersion(),
 	)
+	markFailures(root)
 	return root
 }

@@ -20,24 +20,30 @@ const gatewayRetryInterval = 250 * time.Millisecond
 // settings holds the flags that say where the configuration is and override parts of it.
 type settings struct {
 	config, source, natsURL, natsListen, httpListen, dataDir string
-	logLevel, logFormat                                      string
+	logLevel, logFormat, tokenFile                           string
 }
 
-// clientFlags adds the flags of a command that talks to a running gateway.
-func clientFlags(cmd *cobra.Command) *settings {
+// locationFlags adds the flags that say where a gateway keeps its files.
+func locationFlags(cmd *cobra.Command) *settings {
 	s := &settings{}
 	cmd.Flags().StringVarP(&s.config, "config", "c", "", "read this sluice.yaml `file` and the instances beside it ($SLUICE_CONFIG)")
+	cmd.Flags().StringVar(&s.dataDir, "data-dir", "", "the gateway's data `folder` ($SLUICE_DATA_DIR, default data)")
+	return s
+}
+
+// natsFlags adds the flags of a command that connects to NATS itself.
+func natsFlags(cmd *cobra.Command) *settings {
+	s := locationFlags(cmd)
 	cmd.Flags().StringVar(&s.natsURL, "nats", "", "use the NATS server at this `url` ($SLUICE_NATS_URL)")
 	return s
 }
 
 // gatewayFlags adds the flags of a command that runs or checks a gateway.
 func gatewayFlags(cmd *cobra.Command) *settings {
-	s := clientFlags(cmd)
+	s := natsFlags(cmd)
 	cmd.Flags().StringVar(&s.source, "source", "", "read mysql://user:password@host:3306, a `url`, as the instance \"default\" ($SLUICE_SOURCE)")
-	cmd.Flags().StringVar(&s.dataDir, "data-dir", "", "keep data in this `folder` ($SLUICE_DATA_DIR, default data)")
 	cmd.Flags().StringVar(&s.natsListen, "nats-listen", "", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
-	cmd.Flags().StringVar(&s.httpListen, "http-listen", "", "the `address` for health and metrics ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
+	cmd.Flags().StringVar(&s.httpListen, "http-listen", "", "the `address` for health, metrics, the API and the console ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
 	cmd.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	return s
 }
@@ -45,7 +51,7 @@ func gatewayFlags(cmd *cobra.Command) *settings {
 func (s *settings) load() (*conf.Config, error) {
 	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), map[string]string{
 		"data_dir": s.dataDir, "nats.url": s.natsURL, "nats.listen": s.natsListen, "http.listen": s.httpListen,
-		"log.level": s.logLevel, "log.format": s.logFormat,
+		"log.level": s.logLevel, "log.format": s.logFormat, "http.token_file": s.tokenFile,
 	})
 }
 

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/tail"
 )
@@ -27,11 +25,12 @@ The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject 
 		Example: "  sluice tail shop.book\n  sluice tail --from-start --json --count 10",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	settings := clientFlags(cmd)
+	settings := natsFlags(cmd)
 	cmd.Flags().BoolVar(&printer.JSON, "json", false, "print each document as it is stored, one to a line")
 	cmd.Flags().UintVarP(&printer.Limit, "count", "n", 0, "exit after `N` lines")
 	cmd.Flags().BoolVar(&follower.FromStart, "from-start", false, "begin at the oldest change kept")
-	cmd.Flags().StringVar(&follower.Instance, "instance", "", "follow only the instance with this `name`")
+	cmd.Flags().StringVarP(&follower.Instance, "instance", "i", "", "follow only the instance with this `name`")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("instance", (&remote{settings: settings}).completer("/instances")))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printer.Out, printer.Pattern = cmd.OutOrStdout(), tail.NewPattern(strings.Join(args, ""))
 		follower.Since, follower.Notify = time.Now(), func(text string) { cmd.PrintErrln(text) }
@@ -42,10 +41,6 @@ The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject 
 		return err
 	}
 	return cmd
-}
-
-func wantsColour() bool {
-	return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
 func follow(ctx context.Context, settings *settings, follower *tail.Follower, printer *tail.Printer) error {

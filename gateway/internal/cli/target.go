@@ -1,93 +1,155 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"net/url"
+	"os"
 	"strings"
+	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/api/client"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
+const (
+	listingTimeout    = 30 * time.Second
+	completionTimeout = 3 * time.Second
+)
+
+// remote is the gateway that a command asks.
+type remote struct {
+	// Client is set by open.
+	*client.Client
+	*settings
+	address string
+}
+
+// remoteFlags adds the flags of a command that uses the API.
+func remoteFlags(cmd *cobra.Command) *remote {
+	r := &remote{settings: locationFlags(cmd)}
+	cmd.Flags().StringVar(&r.address, "api", "", "ask the gateway at this `url`, and not the local one ($SLUICE_API)")
+	cmd.Flags().StringVar(&r.tokenFile, "token-file", "", "read the API's token from this `file` ($SLUICE_HTTP_TOKEN holds the token itself)")
+	return r
+}
+
+func (r *remote) open() error {
+	config, err := r.load()
+	if err != nil {
+		return err
+	}
+	if r.tokenFile != "" {
+		config.HTTP.Token = "" // a flag beats a variable
+	}
+	r.Client, err = client.New(config, cmp.Or(r.address, os.Getenv("SLUICE_API")))
+	return err
+}
+
+// run makes act the command's work, once the gateway has been found.
+func (r *remote) run(cmd *cobra.Command, act func(ctx context.Context, args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := r.open(); err != nil {
+			return err
+		}
+		return act(cmd.Context(), args)
+	}
+	return cmd
+}
+
+func (r *remote) instances(ctx context.Context) (instances []api.Instance, err error) {
+	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
+	defer cancel()
+	err = r.Get(ctx, "/instances", &instances)
+	return instances, err
+}
+
+// completer offers the names in one of the API's lists.
+func (r *remote) completer(path string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		var items []struct{ Name string }
+		if r.open() == nil && r.Get(ctx, path, &items) == nil {
+			for _, item := range items {
+				names = append(names, item.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
 // target is the instance, and in a group the source, that a command acts on.
 type target struct {
-	*settings
+	*remote
 	instance, member string
 }
 
-// targetFlags adds the flags of a command that acts on one instance.
-func targetFlags(cmd *cobra.Command) *target {
-	t := &target{settings: clientFlags(cmd)}
+// instanceFlags adds the flags of a command that acts on one instance.
+func instanceFlags(cmd *cobra.Command) *target {
+	t := &target{remote: remoteFlags(cmd)}
 	cmd.Flags().StringVarP(&t.instance, "instance", "i", "", "the instance's `name`, if there is more than one")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("instance", t.completer("/instances")))
+	return t
+}
+
+// targetFlags adds the flags of a command that acts on one source of an instance.
+func targetFlags(cmd *cobra.Command) *target {
+	t := instanceFlags(cmd)
 	cmd.Flags().StringVar(&t.member, "member", "", "the source's `name`, in a group")
 	return t
 }
 
-// open connects to the gateway's NATS and fills in the instance's name. The caller closes js.Conn().
-func (t *target) open(ctx context.Context) (jetstream.JetStream, error) {
-	js, _, err := t.reach(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if t.instance, err = pickInstance(ctx, js, t.instance); err != nil {
-		js.Conn().Close()
-		return nil, err
-	}
-	return js, nil
+// run makes act the command's work, once the instance is known.
+func (t *target) run(cmd *cobra.Command, act func(ctx context.Context, args []string) error) *cobra.Command {
+	return t.remote.run(cmd, func(ctx context.Context, args []string) error {
+		if err := t.pick(ctx); err != nil {
+			return err
+		}
+		return act(ctx, args)
+	})
 }
 
-// reach connects to the gateway's NATS, without waiting for it. The caller closes js.Conn().
-func (s *settings) reach(ctx context.Context) (js jetstream.JetStream, replicas int, err error) {
-	config, err := s.load()
-	if err != nil {
-		return nil, 0, err
+// pick takes the only instance there is, unless a flag has named one.
+func (t *target) pick(ctx context.Context) error {
+	if t.instance != "" {
+		return nil
 	}
-	nc, err := broker.Connect(ctx, config.NATS)
-	if err != nil && !halt.Is(err) {
-		err = fmt.Errorf("%w; start `sluice run`, or say where it is with --config or --nats", err)
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	if js, err = jetstream.New(nc); err != nil {
-		nc.Close()
-	}
-	return js, broker.Replicas(nc, config.NATS), err
-}
-
-func pickInstance(ctx context.Context, js jetstream.JetStream, named string) (string, error) {
+	instances, err := t.instances(ctx)
 	var names []string
-	streams := js.StreamNames(ctx)
-	for name := range streams.Name() {
-		if instance, ours := stream.Instance(name); ours {
-			names = append(names, instance)
+	for _, i := range instances {
+		names = append(names, i.Name)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(names) == 0:
+		return fmt.Errorf("the gateway at %s has no instances", t.URL)
+	case len(names) > 1:
+		return usageErrorf("give --instance one of: %s", strings.Join(names, ", "))
+	}
+	t.instance = names[0]
+	return nil
+}
+
+func instancePath(name, rest string) string { return "/instances/" + url.PathEscape(name) + rest }
+
+func (t *target) path(rest string) string { return instancePath(t.instance, rest) }
+
+// completeTables offers the tables that the instance captures.
+func (t *target) completeTables(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	defer cancel()
+	var tables []schema.Name
+	if t.open() == nil && t.pick(ctx) == nil && t.Get(ctx, t.path("/tables?source="+url.QueryEscape(t.member)), &tables) == nil {
+		for _, table := range tables {
+			names = append(names, oneLine(table.String()))
 		}
 	}
-	if err := streams.Err(); err != nil {
-		return "", err
-	}
-	return pick("instance", named, names)
-}
-
-// pick returns the name that a flag gave, or else the only one there is.
-func pick(flag, named string, names []string) (string, error) {
-	slices.Sort(names)
-	switch {
-	case len(names) == 0:
-		return "", errors.New("no instance has started yet")
-	case named == "" && len(names) == 1:
-		return names[0], nil
-	case slices.Contains(names, named):
-		return named, nil
-	}
-	return "", fmt.Errorf("give --%s one of: %s", flag, strings.Join(names, ", "))
+	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
 // parseTable reads DATABASE.TABLE. A database whose name holds a dot is written in backticks.
@@ -100,7 +162,7 @@ func parseTable(text string) (schema.Name, error) {
 		table = strings.ReplaceAll(table[1:len(table)-1], "``", "`")
 	}
 	if database == "" || table == "" {
-		return schema.Name{}, fmt.Errorf("%q is not a table's full name: write DATABASE.TABLE", text)
+		return schema.Name{}, usageErrorf("%q is not a table's full name: write DATABASE.TABLE", text)
 	}
 	return schema.Name{Schema: database, Table: table}, nil
 }

@@ -2,82 +2,60 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/verify"
+	"github.com/sluice-cdc/sluice/schema"
 )
 
 func newVerify() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "verify DATABASE.TABLE", Short: "Compare a table with what the stream adds up to", Args: cobra.ExactArgs(1),
+		Use: "verify DATABASE.TABLE", Short: "Compare a table with what the stream adds up to",
 		Example: "  sluice verify shop.book\n  sluice verify shop.book --repair",
 	}
-	target := targetFlags(cmd)
 	var request instance.VerifyRequest
 	cmd.Flags().BoolVar(&request.Repair, "repair", false, "snapshot the rows that differ, and wait for that")
 	cmd.Flags().StringVar(&request.Output, "output", "", "the json output's `prefix`, if the table is in several")
-	asJSON := cmd.Flags().Bool("json", false, "print the report as JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if request.Table, err = parseTable(args[0]); err != nil {
-			return err
-		}
-		js, err := target.open(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer js.Conn().Close()
-		request.Source = target.member
-		status, err := awaitReport(cmd, js.Conn(), target.instance, request)
-		if err != nil {
-			return err
-		}
-		if !*asJSON {
-			printReport(cmd.OutOrStdout(), status.Report)
-		} else if err := json.NewEncoder(cmd.OutOrStdout()).Encode(status.Report); err != nil {
-			return err
+	return tableCommand(cmd, func(ctx context.Context, t *target, out *output, name schema.Name) error {
+		request.Source, request.Table = t.member, name
+		done, err := t.awaitReport(ctx, cmd.ErrOrStderr(), request)
+		if err == nil {
+			err = out.print(done.Report, func(w io.Writer) { printReport(w, done.Report) })
 		}
 		switch {
-		case status.Repair != "":
-			cmd.SetOut(cmd.ErrOrStderr())
-			return awaitSnapshots(cmd, js.Conn(), target.instance, func(s snapshot.Standing) bool { return s.ID == status.Repair })
-		case !status.Report.Matches():
+		case err != nil:
+			return err
+		case done.Repair != "":
+			return t.awaitSnapshots(ctx, cmd.ErrOrStderr(), func(s snapshot.Standing) bool { return s.ID == done.Repair })
+		case !done.Report.Matches():
 			return errors.New("the stream does not add up to the table; --repair snapshots what is needed")
 		}
 		return nil
-	}
-	return cmd
+	})
 }
 
-func awaitReport(cmd *cobra.Command, nc *nats.Conn, name string, request instance.VerifyRequest) (status instance.VerifyStatus, err error) {
-	line := newProgressLine(cmd.ErrOrStderr())
+func (t *target) awaitReport(ctx context.Context, progress io.Writer, request instance.VerifyRequest) (api.Event, error) {
+	line := newProgressLine(progress)
 	defer line.clear()
-	ctx, cancel := context.WithTimeout(cmd.Context(), snapshotCallTimeout)
-	id, err := instance.VerifyCommand.Call(ctx, nc, name, request)
-	cancel()
-	for err == nil && status.Report == nil {
-		if status.SourceRows == 0 {
+	return t.Stream(ctx, t.path("/verify"), request, func(e api.Event) error {
+		switch {
+		case e.SourceRows == nil || e.StreamRows == nil:
+		case *e.SourceRows == 0:
 			line.show("waiting for the stream to catch up with the source")
-		} else {
-			line.show(fmt.Sprintf("read %s rows of the table and %s of the stream", commas(status.SourceRows), commas(status.StreamRows)))
+		default:
+			line.show(fmt.Sprintf("read %s rows of the table and %s of the stream", commas(*e.SourceRows), commas(*e.StreamRows)))
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), snapshotCallTimeout)
-		status, err = instance.VerifyStatusCommand.Call(ctx, nc, name, id)
-		cancel()
-	}
-	return status, err
+		return nil
+	})
 }
-
-func commas(n uint64) string { return humanize.Comma(int64(n)) }
 
 func printReport(out io.Writer, r *verify.Report) {
 	for _, d := range r.Differences {

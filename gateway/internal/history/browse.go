@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -62,6 +63,8 @@ type Revision struct {
 	Time     time.Time     `json:"time,omitzero"`
 	SQL      string        `json:"sql,omitempty"`
 	Change   schema.Change `json:"change"`
+	// Before is the table as the change found it, under its old name if it was renamed.
+	Before *schema.Table `json:"before,omitempty"`
 }
 
 // Baseline is the Kind of a Revision that stands for all that came before the retained history.
@@ -84,7 +87,7 @@ func (a Archive) Revisions(ctx context.Context, name schema.Name, version int) (
 		begin(h)
 		for _, c := range e.Changes {
 			if server := h.Catalog().Server(); key(server, c.Name) == key(server, name) || key(server, c.RenamedFrom) == key(server, name) {
-				list = append(list, Revision{e.Version, e.Before.String(), e.Txn, e.Time, e.SQL, c})
+				list = append(list, h.revision(e, c))
 			}
 		}
 	})
@@ -93,4 +96,21 @@ func (a Archive) Revisions(ctx context.Context, name schema.Name, version int) (
 	}
 	begin(h)
 	return list, nil
+}
+
+// revision describes a change of the entry that h is about to apply.
+func (h *History) revision(e *Entry, c schema.Change) Revision {
+	return Revision{e.Version, e.Before.String(), e.Txn, e.Time, e.SQL, c, h.Catalog().Table(cmp.Or(c.RenamedFrom, c.Name))}
+}
+
+// Timeline lists the last changes to any table up to a version, oldest first.
+func (a Archive) Timeline(ctx context.Context, version, limit int) (list []Revision, err error) {
+	_, err = a.load(ctx, func(v mark) bool { return v.Version <= version }, func(h *History, e *Entry) {
+		for _, c := range e.Changes {
+			if c.Name.Table != "" {
+				list = append(list[max(0, len(list)+1-limit):], h.revision(e, c))
+			}
+		}
+	})
+	return list, err
 }

@@ -30,7 +30,7 @@ func (b *Builder) Forget(ctx context.Context, inUse []string) error {
 }
 
 // ForgetModules deletes the modules that were last stored before a time, unless any instance's saved
-// definition or a pushed plugin's list of versions names them.
+// definition or a stored plugin's versions or candidate name them.
 func ForgetModules(ctx context.Context, s *store.Store, before time.Time) error {
 	named := map[string]bool{}
 	keys, err := s.Keys(ctx, (&Builder{Instance: "*"}).key("*"))
@@ -53,6 +53,9 @@ func ForgetModules(ctx context.Context, s *store.Store, before time.Time) error 
 	for _, p := range pushed {
 		for _, v := range p.Versions {
 			named[v.SHA256] = true
+		}
+		if p.Candidate != nil {
+			named[p.Candidate.SHA256] = true
 		}
 	}
 	return s.DeleteModules(ctx, before, named)

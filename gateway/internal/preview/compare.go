@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/decode"
@@ -55,26 +53,35 @@ func (p *Preview) compareSample(ctx context.Context, table *schema.Table, sample
 			continue
 		}
 		p.Differing++
-		heading := fmt.Sprintf("%s %s, row %d of %s\n", sample.Op, strconv.Quote(table.Name.String()), sample.Index[i], sample.Txn)
-		if _, err := io.WriteString(p.Out, heading+only("- ", was, would)+only("+ ", would, was)); err != nil {
+		if err := p.OnDifference(Difference{sample.Op.String(), table.Name, sample.Txn, sample.Index[i], only(was, would), only(would, was)}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// Difference is a change that the two chains treat differently, with the lines that only one of them gives.
+type Difference struct {
+	Op        string      `json:"op"`
+	Table     schema.Name `json:"table"`
+	Txn       string      `json:"txn"`
+	Row       uint64      `json:"row"`
+	Live      []string    `json:"live"`
+	Candidate []string    `json:"candidate"`
+}
+
 // only lists the lines that others lacks, or has fewer of.
-func only(mark string, lines, others []string) string {
-	var text strings.Builder
+func only(lines, others []string) []string {
+	alone := []string{}
 	others = slices.Clone(others)
 	for _, line := range lines {
 		if i := slices.Index(others, line); i >= 0 {
 			others = slices.Delete(others, i, i+1)
 		} else {
-			text.WriteString(mark + strings.ReplaceAll(line, "\n", "\n"+mark) + "\n")
+			alone = append(alone, line)
 		}
 	}
-	return text.String()
+	return alone
 }
 
 // side is one of the two chains.

@@ -1,5 +1,5 @@
 // Package preview shows what a candidate plugin would change in an instance's real traffic.
-// The leader only copies changes out. Both chains run here, where the live one cannot feel them.
+// The leader only copies changes out. Both chains run here as copies, so the live one never waits for them.
 package preview
 
 import (
@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -32,24 +31,34 @@ type Preview struct {
 	Instance string
 
 	Candidate conf.Plugin
+	// Module is the candidate's, unless that is a stock plugin.
+	Module []byte
 	// Replace names the plugin whose place the candidate takes. If empty, that is the one with its name, if any.
 	Replace string
 	// Limit and Duration, if set, end the preview after so many changes or so long.
 	Limit    uint
 	Duration time.Duration
-	Out      io.Writer
 	// Notify is told what is compared, once every later change will be seen.
-	Notify func(text string)
+	Notify       func(text string)
+	OnDifference func(Difference) error
+	// OnProgress is called whenever the counts have grown.
+	OnProgress func(Counts)
 
-	// Compared counts the changes that went through both chains, and Missed those that passed too fast.
-	Compared, Differing, Missed uint
+	Counts
 
 	live, candidate *side
 	// source is that of the change at hand.
 	source string
 }
 
-// Run writes each difference to Out, until ctx ends or a limit is reached.
+// Counts says how many changes went through both chains, how many of them differ, and how many passed too fast.
+type Counts struct {
+	Compared  uint `json:"compared"`
+	Differing uint `json:"differing"`
+	Missed    uint `json:"missed"`
+}
+
+// Run reports each difference, until ctx ends or a limit is reached.
 func (p *Preview) Run(ctx context.Context) error {
 	defer func() { p.live.close(); p.candidate.close() }()
 	description, err := p.load(ctx)
@@ -72,7 +81,10 @@ func (p *Preview) Run(ctx context.Context) error {
 		defer cancel()
 	}
 	for err == nil && !p.enough() {
-		err = p.compareNext(ctx, tap)
+		before := p.Counts
+		if err = p.compareNext(ctx, tap); p.Counts != before {
+			p.OnProgress(p.Counts)
+		}
 	}
 	if ctx.Err() != nil {
 		return nil
@@ -100,7 +112,7 @@ func (p *Preview) load(ctx context.Context) (string, error) {
 		return "", err
 	}
 	name := plugin.Name(cmp.Or(p.Replace, p.Candidate.Use))
-	amended, replaced, err := builder.Amend(ctx, live, name, p.Candidate)
+	amended, replaced, err := live.Amend(name, p.Candidate, p.Module)
 	if err != nil {
 		return "", err
 	}

@@ -2,7 +2,6 @@
 package registry
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
@@ -25,25 +23,6 @@ const (
 
 // ErrChanged refuses a definition that names a revision which is no longer the newest.
 var ErrChanged = errors.New("someone else changed the definition meanwhile: look at it, and try again")
-
-// AnyGateway stands in a command for the name of an instance. Every gateway answers, and the first counts.
-const AnyGateway = "%"
-
-// The commands that every gateway answers.
-const (
-	// VetCommand refuses a definition that a gateway could not read.
-	VetCommand control.Command[Definition, struct{}] = "vet"
-	// ListCommand tells what is in force.
-	ListCommand control.Command[struct{}, Listing] = "list"
-)
-
-// Listing is the instances that a gateway has been given.
-type Listing struct {
-	// Folder holds the definitions in force. It is empty when those in NATS are.
-	Folder string   `json:"folder,omitempty"`
-	Stored bool     `json:"stored"`
-	Names  []string `json:"names"`
-}
 
 // Definition is one revision of an instance.
 type Definition struct {
@@ -128,16 +107,6 @@ func (r *Registry) Put(ctx context.Context, d Definition) (revision uint64, err 
 		return 0, fmt.Errorf("%s: %w", d.Name, ErrChanged)
 	}
 	return revision, err
-}
-
-// Apply stores text as an instance's newest definition, unless it is that already. The caller has vetted it.
-func (r *Registry) Apply(ctx context.Context, name string, text []byte) (revision uint64, err error) {
-	d, err := r.Get(ctx, name, 0)
-	if err != nil && !errors.Is(err, store.ErrNotFound) || err == nil && bytes.Equal(d.Text, text) {
-		return d.Revision, err
-	}
-	d.Name, d.Text = name, text
-	return r.Put(ctx, d)
 }
 
 // Pause stops the reading of an instance's sources.

@@ -2,35 +2,100 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 )
 
-const headerTimeout = 10 * time.Second
+const (
+	headerTimeout = 10 * time.Second
+	// bodyTimeout allows for the largest module on a slow line.
+	bodyTimeout    = 5 * time.Minute
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+)
 
 // front is the HTTP server. It answers probes from the start, since the wait for NATS may be long.
 type front struct {
-	server *http.Server
-	routes atomic.Pointer[http.Handler]
-	failed chan error
+	server               *http.Server
+	address, addressFile string
+	routes               atomic.Pointer[http.Handler]
+	// answering is held for reading by each request, so that close can wait for them.
+	answering sync.RWMutex
+	failed    chan error
 }
 
-func openFront(listener net.Listener) *front {
-	f := &front{failed: make(chan error, 1)}
-	f.server = &http.Server{Handler: f, ReadHeaderTimeout: headerTimeout}
-	go func() { f.failed <- f.server.Serve(listener) }()
-	return f
+func openFront(ctx context.Context, c *conf.Config, log *slog.Logger) (*front, error) {
+	f := &front{failed: make(chan error, 1), addressFile: api.AddressFile(c)}
+	f.server = &http.Server{
+		Handler: f, ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		// Anyone who reaches the port can fail a handshake.
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	serve := f.server.Serve
+	if c.HTTP.TLS.Cert != "" {
+		certificate, err := renewableCertificate(c.HTTP.TLS)
+		if err != nil {
+			return nil, err
+		}
+		f.server.TLSConfig = &tls.Config{GetCertificate: certificate}
+		serve = func(l net.Listener) error { return f.server.ServeTLS(l, "", "") }
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.HTTP.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another http.listen (--http-listen), or stop what holds the port", err)
+	}
+	f.address = listener.Addr().String()
+	if err := os.WriteFile(f.addressFile, []byte(api.LocalURL(f.address, c.HTTP.TLS)+"\n"), 0o600); err != nil {
+		_ = listener.Close()
+		return nil, err
+	}
+	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && c.HTTP.TLS.Cert == "" {
+		log.Warn("the API's tokens cross the network in the clear: set http.tls, or put a proxy with TLS in front", "http", f.address)
+	}
+	go func() { f.failed <- serve(listener) }()
+	return f, nil
+}
+
+// renewableCertificate reads the files for each connection, and keeps the last pair that was whole.
+func renewableCertificate(c conf.TLS) (func(*tls.ClientHelloInfo) (*tls.Certificate, error), error) {
+	var newest atomic.Pointer[tls.Certificate]
+	load := func() error {
+		pair, err := tls.LoadX509KeyPair(c.Cert, c.Key)
+		if err == nil {
+			newest.Store(&pair)
+		}
+		return err
+	}
+	if err := load(); err != nil {
+		return nil, fmt.Errorf("http.tls: cert and key must be a matching pair of PEM files: %w", err)
+	}
+	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		_ = load()
+		return newest.Load(), nil
+	}, nil
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.answering.RLock()
+	defer f.answering.RUnlock()
 	switch routes := f.routes.Load(); {
 	case routes != nil:
 		(*routes).ServeHTTP(w, r)
 	case r.URL.Path == "/healthz":
 		fmt.Fprintln(w, "ok")
+	case strings.HasPrefix(r.URL.Path, api.Prefix):
+		api.WriteError(w, &api.Error{Code: api.Unavailable, Message: "the gateway is starting, or waiting for NATS: see its log"})
 	default:
 		http.Error(w, "starting", http.StatusServiceUnavailable)
 	}
@@ -48,4 +113,10 @@ func (f *front) serve(ctx context.Context, routes http.Handler) error {
 	}
 }
 
-func (f *front) close() { _ = f.server.Close() }
+// close ends each request's context with its connection, and waits for the request.
+func (f *front) close() {
+	_, _ = f.server.Close(), os.Remove(f.addressFile)
+	f.answering.Lock()
+	defer f.answering.Unlock()
+	f.routes.Store(nil)
+}

@@ -7,10 +7,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
 
-func routes(s *supervisor) http.Handler {
+func (s *supervisor) newAPI(tokens api.Tokens, logbook *api.Logbook) *api.Server {
+	return api.New(api.Options{Gateway: s.gateway, Config: s.Config, Tokens: tokens, Logbook: logbook, Parse: s.parse, Instances: func() []*instance.Instance {
+		instances, _ := s.all()
+		return instances
+	}})
+}
+
+func routes(s *supervisor, operations *api.Server) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -29,6 +37,7 @@ func routes(s *supervisor) http.Handler {
 		http.Error(w, "no such instance", http.StatusNotFound)
 	})
 	mux.Handle("GET /metrics", promhttp.Handler())
+	mux.Handle("/api/", operations)
 	return mux
 }
 

@@ -4,9 +4,7 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"path/filepath"
 	"time"
 
@@ -17,6 +15,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
@@ -50,11 +49,16 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer data.close()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Config.HTTP.Listen)
+	tokens, err := api.OpenTokens(o.Config)
 	if err != nil {
-		return fmt.Errorf("%w: choose another http.listen (--http-listen), or stop what holds the port", err)
+		return err
 	}
-	front := openFront(listener)
+	logbook := new(api.Logbook)
+	o.Log = slog.New(slog.NewMultiHandler(o.Log.Handler(), logbook.Handler()))
+	front, err := openFront(ctx, o.Config, o.Log)
+	if err != nil {
+		return err
+	}
 	defer front.close()
 
 	gateway := &instance.Gateway{ID: data.gateway, SpoolDir: data.spool(), NewFormat: NewFormat, Log: o.Log}
@@ -67,7 +71,7 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer closeNATS()
-	o.Log.Info("listening", "http", listener.Addr().String(), "nats", natsAddress)
+	o.Log.Info("listening", "http", front.address, "nats", natsAddress)
 
 	gateway.Bell = alarm.NewBell(gateway.ID, gateway.JetStream.Conn(), string(o.Config.Alarms.Webhook), o.Log)
 	gateway.MaxLag = o.Config.Alarms.Lag
@@ -82,13 +86,14 @@ func run(ctx context.Context, o Options) error {
 	}
 	defer canalService.Close()
 	gateway.Accompany = canalService.Accompany
+	operations := instances.newAPI(tokens, logbook)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
 	group.Go(func() error { return gateway.Roster.Run(ctx) })
 	group.Go(func() error { gateway.Bell.Run(ctx); return nil })
-	group.Go(func() error { return instances.serveRegistry(ctx) })
+	group.Go(func() error { return operations.AnswerPeers(ctx) })
 	group.Go(func() error { return instances.run(ctx) })
-	group.Go(func() error { return front.serve(ctx, routes(instances)) })
+	group.Go(func() error { return front.serve(ctx, routes(instances, operations)) })
 	return group.Wait()
 }
 

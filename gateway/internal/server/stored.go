@@ -11,7 +11,6 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal"
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
@@ -115,25 +114,4 @@ func allPlugins(c *conf.Instance) []conf.Plugin {
 		plugins = append(plugins, output.Plugins...)
 	}
 	return plugins
-}
-
-// serveRegistry answers the commands that concern no one instance.
-func (s *supervisor) serveRegistry(ctx context.Context) error {
-	h := control.Handlers{}
-	registry.VetCommand.Handle(h, func(_ context.Context, d registry.Definition) (struct{}, error) {
-		_, err := s.parse(d)
-		return struct{}{}, err
-	})
-	registry.ListCommand.Handle(h, func(context.Context, struct{}) (registry.Listing, error) {
-		listing := registry.Listing{Stored: s.usesRegistry()}
-		if !listing.Stored {
-			listing.Folder = s.Config.InstanceDir()
-		}
-		instances, _ := s.all()
-		for _, i := range instances {
-			listing.Names = append(listing.Names, i.Status().Name)
-		}
-		return listing, nil
-	})
-	return control.Serve(ctx, s.gateway.JetStream.Conn(), registry.AnyGateway, h)
 }

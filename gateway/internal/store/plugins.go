@@ -25,7 +25,9 @@ var validPluginName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 type Plugin struct {
 	Name string `json:"name"`
 	// Current is the digest of the version in use.
-	Current string `json:"current"`
+	Current string `json:"current,omitempty"`
+	// Candidate is stored apart, and is set by Plugins and PluginWithCandidate.
+	Candidate *Version `json:"candidate,omitempty"`
 	// Versions are in the order of their latest push.
 	Versions []Version `json:"versions"`
 }
@@ -57,18 +59,26 @@ func (s *Store) Plugin(ctx context.Context, name string) (p Plugin, err error) {
 }
 
 func notPushed(name string) error {
-	return fmt.Errorf("no plugin was pushed as %s: see `sluice plugin list` and `sluice plugin push`", name)
+	return missing{fmt.Errorf("no plugin was pushed as %s: see `sluice plugin list` and `sluice plugin push`", name)}
 }
 
-// Plugins returns every pushed plugin, by name.
-func (s *Store) Plugins(ctx context.Context) (plugins []Plugin, err error) {
-	keys, err := s.Keys(ctx, pluginKeys+"*")
-	if err != nil {
-		return nil, err
+// Plugins returns every plugin that was pushed or has a candidate, by name.
+func (s *Store) Plugins(ctx context.Context) ([]Plugin, error) {
+	var names []string
+	// Candidates come first, so that one which is promoted meanwhile is not missed.
+	for _, prefix := range []string{candidateKeys, pluginKeys} {
+		keys, err := s.Keys(ctx, prefix+"*")
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			names = append(names, strings.TrimPrefix(key, prefix))
+		}
 	}
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		p, err := s.Plugin(ctx, strings.TrimPrefix(key, pluginKeys))
+	slices.Sort(names)
+	plugins := []Plugin{}
+	for _, name := range slices.Compact(names) {
+		p, err := s.PluginWithCandidate(ctx, name)
 		if err != nil {
 			return nil, err
 		}

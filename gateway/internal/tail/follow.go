@@ -35,6 +35,8 @@ type Follower struct {
 	Late bool
 	// Notify is told what is followed or waited for, and of changes that cannot be fetched.
 	Notify func(text string)
+	// OnFollow, if set, is told in place of Notify that no later change of an instance will be missed.
+	OnFollow func(instance string)
 }
 
 // Follow calls handle with each payload, one at a time, until it fails or the context ends.
@@ -98,7 +100,11 @@ func (f *Follower) discover(ctx context.Context, start func(instance string, mes
 				return fmt.Errorf("follow %s: %w", instance, err)
 			}
 			followed[name] = true
-			f.Notify("following " + instance)
+			if f.OnFollow != nil {
+				f.OnFollow(instance)
+			} else {
+				f.Notify("following " + instance)
+			}
 			start(instance, messages)
 		}
 		if first && len(followed) == 0 {

@@ -1,6 +1,8 @@
 package tail
 
 import (
+	"bytes"
+	"iter"
 	"regexp"
 	"strings"
 
@@ -26,4 +28,15 @@ func NewPattern(text string) Pattern {
 func (p Pattern) matches(subject string, d *document) bool {
 	return p.name == nil || server.SubjectMatchesFilter(subject, p.subject) ||
 		p.name.MatchString(d.Schema+"."+d.Table) || p.name.MatchString(d.Schema) || p.name.MatchString(d.Table)
+}
+
+// Select yields the json documents in a payload that the pattern selects, and passes over any other format.
+func (p Pattern) Select(subject string, payload []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for text := range bytes.Lines(payload) {
+			if d, ok := parse(text); !ok || p.matches(subject, &d) && !yield(bytes.TrimSpace(text)) {
+				return
+			}
+		}
+	}
 }

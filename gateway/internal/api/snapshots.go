@@ -1,0 +1,103 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// Tables names some tables of a source, or all that it captures.
+type Tables struct {
+	Source string        `json:"source,omitempty"`
+	Tables []schema.Name `json:"tables,omitempty"`
+	All    bool          `json:"all,omitempty"`
+}
+
+// SnapshotRequest queues snapshots.
+type SnapshotRequest struct {
+	Tables
+	Where string `json:"where,omitempty"`
+	Rate  uint32 `json:"rate,omitempty"`
+}
+
+// Queued holds the IDs of new snapshots. It is empty for a snapshot of all tables.
+type Queued struct {
+	IDs []string `json:"ids"`
+}
+
+// Cancelled counts the snapshots that were stopped.
+type Cancelled struct {
+	Cancelled int `json:"cancelled"`
+}
+
+func (t Tables) request(c *call) (instance.SnapshotRequest, error) {
+	c.note("tables", shorten(fmt.Sprint(t.Tables)), "all", t.All)
+	request := instance.SnapshotRequest{Source: t.Source, Tables: t.Tables}
+	if t.All == (len(t.Tables) > 0) {
+		return request, fail(Invalid, "give either tables or all")
+	}
+	return request, requireTables(t.Tables...)
+}
+
+func (s *Server) listSnapshots(ctx context.Context, c *call) (any, error) {
+	standings, err := instance.SnapshotStatusCommand.Call(ctx, s.nc, c.name, struct{}{})
+	return list(standings), err
+}
+
+func (s *Server) startSnapshots(ctx context.Context, c *call) (any, error) {
+	var body SnapshotRequest
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	request, err := body.request(c)
+	if err != nil {
+		return nil, err
+	}
+	request.Where, request.Rate = strings.TrimSpace(body.Where), int(body.Rate)
+	ids, err := instance.SnapshotStartCommand.Call(ctx, s.nc, c.name, request)
+	return Queued{list(ids)}, err
+}
+
+func (s *Server) cancelSnapshots(ctx context.Context, c *call) (any, error) {
+	var body Tables
+	if err := c.decode(&body); err != nil {
+		return nil, err
+	}
+	request, err := body.request(c)
+	if err != nil {
+		return nil, err
+	}
+	count, err := instance.SnapshotCancelCommand.Call(ctx, s.nc, c.name, request)
+	return Cancelled{count}, err
+}
+
+func (s *Server) verify(ctx context.Context, c *call) (any, error) {
+	var request instance.VerifyRequest
+	if err := c.decode(&request); err != nil {
+		return nil, err
+	}
+	if err := requireTables(request.Table); err != nil {
+		return nil, err
+	}
+	if request.Repair {
+		c.change = "verify_repair"
+		c.note("table", request.Table.String())
+	}
+	asking, cancel := context.WithTimeout(ctx, defaultTimeout)
+	id, err := instance.VerifyCommand.Call(asking, s.nc, c.name, request)
+	cancel()
+	for err == nil {
+		var status instance.VerifyStatus
+		asking, cancel := context.WithTimeout(ctx, defaultTimeout)
+		status, err = instance.VerifyStatusCommand.Call(asking, s.nc, c.name, id)
+		if cancel(); err == nil && status.Report != nil {
+			return nil, c.events().send(Event{Type: "done", Report: status.Report, Repair: status.Repair})
+		} else if err == nil {
+			err = c.events().send(Event{Type: "progress", SourceRows: &status.SourceRows, StreamRows: &status.StreamRows})
+		}
+	}
+	return nil, err
+}

@@ -1,0 +1,114 @@
+package api
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+var validToken = regexp.MustCompile(`^[!-~]{16,512}$`)
+
+type access int
+
+const (
+	noAccess access = iota
+	readAccess
+	fullAccess
+)
+
+// Tokens are the two that a gateway accepts.
+type Tokens struct{ Full, ReadOnly conf.Secret }
+
+func (t Tokens) grant(r *http.Request) access {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	offered := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	is := func(token conf.Secret) bool {
+		wanted := sha256.Sum256([]byte(token))
+		return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(offered[:], wanted[:]) == 1
+	}
+	switch {
+	case is(t.Full):
+		return fullAccess
+	case is(t.ReadOnly):
+		return readAccess
+	}
+	return noAccess
+}
+
+// TokenSource is where a configuration keeps one token.
+type TokenSource struct {
+	key   string
+	value conf.Secret
+	// named is the operator's file, and own the one in the data directory.
+	named, own string
+}
+
+// FullToken locates the token that may do everything.
+func FullToken(c *conf.Config) TokenSource {
+	return TokenSource{"http.token", c.HTTP.Token, c.HTTP.TokenFile, filepath.Join(c.DataDir, "api-token")}
+}
+
+// ReadToken locates the read-only token.
+func ReadToken(c *conf.Config) TokenSource {
+	return TokenSource{"http.read_token", c.HTTP.ReadToken, c.HTTP.ReadTokenFile, filepath.Join(c.DataDir, "api-read-token")}
+}
+
+// ErrNoToken says that no token is set, and that the data directory holds none.
+var ErrNoToken = errors.New("there is no token")
+
+// Read returns the token.
+func (s TokenSource) Read() (conf.Secret, error) {
+	text, origin := []byte(s.value), s.key
+	var err error
+	switch {
+	case s.value != "":
+	case s.named != "":
+		origin = s.named
+		if text, err = os.ReadFile(s.named); err != nil {
+			return "", fmt.Errorf("%s_file: %w", s.key, err)
+		}
+	default:
+		origin = s.own
+		// A power cut at first start may leave the file empty.
+		if text, err = os.ReadFile(s.own); errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
+			return "", fmt.Errorf("%w in %s", ErrNoToken, filepath.Dir(s.own))
+		} else if err != nil {
+			return "", err
+		}
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	if !validToken.MatchString(token) {
+		return "", fmt.Errorf("%s: a token is 16 to 512 ASCII characters without spaces, as `openssl rand -hex 32` prints", origin)
+	}
+	return conf.Secret(token), nil
+}
+
+func (s TokenSource) readOrMake() (conf.Secret, error) {
+	token, err := s.Read()
+	if errors.Is(err, ErrNoToken) {
+		token = conf.Secret(rand.Text())
+		err = os.WriteFile(s.own, []byte(token+"\n"), 0o600)
+	}
+	return token, err
+}
+
+// OpenTokens returns a gateway's tokens, and makes those that are not set. The caller has locked the data directory.
+func OpenTokens(c *conf.Config) (t Tokens, err error) {
+	if t.Full, err = FullToken(c).readOrMake(); err != nil {
+		return t, err
+	}
+	if t.ReadOnly, err = ReadToken(c).readOrMake(); err == nil && t.ReadOnly == t.Full {
+		err = errors.New("http.read_token is the same as http.token: give it a value of its own")
+	}
+	return t, err
+}

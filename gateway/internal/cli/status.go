@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+)
+
+var stateColours = map[instance.State]colour{
+	instance.Streaming: green, instance.Paused: yellow, instance.Standby: yellow, instance.Starting: yellow, instance.Retrying: yellow, instance.Halted: red,
+}
+
+func newStatus() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [INSTANCE]",
+		Short: "Show what each instance is doing, and how to mend one that has halted",
+		Long: `Show each instance's state, leader, position, lag, rate, plugins and consumers.
+The exit status is 5 unless each is streaming or paused, runs its newest definition and has room in its stream.`,
+		Example: "  sluice status\n  sluice status shop --json",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	cmd.ValidArgsFunction = gateway.completer("/instances")
+	return gateway.run(cmd, func(ctx context.Context, args []string) (err error) {
+		instances := make([]api.Instance, 1)
+		if len(args) == 0 {
+			instances, err = gateway.instances(ctx)
+		} else {
+			err = gateway.Get(ctx, instancePath(args[0], ""), &instances[0])
+		}
+		if err != nil {
+			return err
+		}
+		return cmp.Or(out.print(instances, func(w io.Writer) { printStatuses(w, instances) }), requireHealth(instances))
+	})
+}
+
+func requireHealth(instances []api.Instance) error {
+	var names []string
+	for _, i := range instances {
+		if i.State != instance.Streaming && i.State != instance.Paused || i.Refused != "" || i.BlockedBy != "" {
+			names = append(names, i.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return exitError{fmt.Errorf("needs attention: %s", strings.Join(names, ", ")), exitUnhealthy}
+}
+
+func printStatuses(w io.Writer, instances []api.Instance) {
+	if len(instances) == 0 {
+		fmt.Fprintln(w, "no instances")
+	}
+	for n, i := range instances {
+		if n > 0 {
+			fmt.Fprintln(w)
+		}
+		printStatus(w, i)
+	}
+}
+
+func printStatus(w io.Writer, i api.Instance) {
+	// parts joins those that are not empty.
+	parts := func(all ...string) (text string) {
+		for _, part := range all {
+			if part != "" {
+				text += ", " + oneLine(part)
+			}
+		}
+		return strings.TrimPrefix(text, ", ")
+	}
+	line := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(w, "  %-9s %s\n", label, text)
+		}
+	}
+	heading := i.Name + "  " + stateColours[i.State].paint(string(i.State))
+	if i.Leader != "" {
+		heading += " on " + oneLine(i.Leader)
+	}
+	if i.State == instance.Streaming {
+		heading += ", " + parts(describeLag(i.LagSeconds), commas(uint64(math.Round(i.RowsPerSecond)))+" rows/s")
+	}
+	fmt.Fprintln(w, heading)
+	line("reason", oneLine(i.Reason))
+	line("mend", i.Mend)
+	if i.Refused != "" {
+		line("refused", "an older definition runs: "+oneLine(i.Refused))
+	}
+	if i.BlockedBy != "" {
+		line("blocked", "the stream is full: start or delete the consumer "+oneLine(i.BlockedBy)+", or raise stream.max_bytes")
+	}
+	for _, s := range i.Sources {
+		if len(i.Sources) == 1 {
+			line("source", parts(s.Address, s.Position))
+		} else {
+			line("source", s.Name+": "+parts(string(s.State), s.Address, s.Position, describeLag(s.LagSeconds)))
+		}
+	}
+	for _, p := range i.AllPlugins() {
+		line("plugin", parts(p.Name, cmp.Or(fmt.Sprintf("%.12s", p.SHA256), p.Kind), counted(p.Counters.Errors, "errors")))
+	}
+	for _, o := range i.Outputs {
+		line("output", parts(o.Prefix, o.Format, counted(o.Counters.Rows, "rows")))
+	}
+	if s := i.Stream; s != nil {
+		line("stream", parts(humanize.IBytes(uint64(s.Bytes))+" of "+humanize.IBytes(uint64(s.MaxBytes)), counted(i.Totals.DeadLetters, "dead letters")))
+	}
+	for _, c := range i.Consumers {
+		line("consumer", parts(c.Name, cmp.Or(counted(c.Backlog, "messages behind"), "caught up")))
+	}
+	line("standby", parts(i.Standbys...))
+}
+
+func counted(n uint64, what string) string {
+	switch n {
+	case 0:
+		return ""
+	case 1:
+		return "1 " + strings.TrimSpace(strings.Replace(what+" ", "s ", " ", 1))
+	}
+	return commas(n) + " " + what
+}
+
+func describeLag(seconds *float64) string {
+	if seconds == nil {
+		return ""
+	}
+	lag := time.Duration(*seconds * float64(time.Second))
+	if lag >= time.Second {
+		lag = lag.Round(100 * time.Millisecond)
+	}
+	return "lag " + lag.Round(time.Millisecond).String()
+}

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
+)
+
+func newToken() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "token",
+		Short:   "Print the local gateway's token, for the console or the API",
+		Example: "  sluice token\n  sluice token --read-only --config sluice.yaml",
+		Args:    cobra.NoArgs,
+	}
+	s := locationFlags(cmd)
+	readOnly := cmd.Flags().Bool("read-only", false, "print the token that changes nothing")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config, err := s.load()
+		if err != nil {
+			return err
+		}
+		source := api.FullToken(config)
+		if *readOnly {
+			source = api.ReadToken(config)
+		}
+		token, err := source.Read()
+		if errors.Is(err, api.ErrNoToken) {
+			return fmt.Errorf("%w: `sluice run` makes it, or say where it is with --config or --data-dir", err)
+		} else if err == nil {
+			fmt.Fprintln(cmd.OutOrStdout(), string(token))
+		}
+		return err
+	}
+	return cmd
+}
