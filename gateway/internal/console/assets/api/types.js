@@ -1,0 +1,105 @@
+// The parts of openapi.yaml's schemas that the console reads.
+
+/** @typedef {{read_only: boolean, gateway: string, version: string, definitions: "files" | "nats"}} Me */
+/** @typedef {{name: string, answers: boolean, version?: string, started?: string, leads: string[], stands_by: string[]}} Gateway */
+
+/**
+ * @typedef {object} LogRecord
+ * @property {string} time
+ * @property {string} gateway
+ * @property {"info" | "warn" | "error"} level
+ * @property {string} message
+ * @property {string} [instance]
+ * @property {Record<string, string>} fields
+ */
+
+/** @typedef {"streaming" | "standby" | "paused" | "starting" | "retrying" | "halted"} State */
+/** @typedef {{rows: number, bytes: number, seconds: number, errors: number}} Counters */
+/** @typedef {{name: string, state: State, address?: string, position?: string, gtids?: string, counters: Counters}} Source */
+/** @typedef {{name: string, kind: "stock" | "store" | "file", sha256?: string, on_error: string, counters: Counters}} PluginStep */
+/** @typedef {{prefix: string, format: string, plugins: PluginStep[], counters: Counters}} Output */
+/** @typedef {{name: string, output?: string, backlog: number, unacknowledged: number}} Consumer */
+
+/**
+ * @typedef {object} Instance
+ * @property {string} name
+ * @property {State} state
+ * @property {string} [reason]
+ * @property {string} [mend]
+ * @property {string} [refused]
+ * @property {string} [blocked_by]
+ * @property {string} [leader]
+ * @property {string[]} standbys
+ * @property {"file" | "nats" | "flag"} defined_in
+ * @property {string} [file]
+ * @property {string} sampled
+ * @property {number} [lag_seconds]
+ * @property {number} rows_per_second
+ * @property {{transactions: number, rows_read: number, rows_published: number, dead_letters: number, skipped_rows: number}} totals
+ * @property {Source[]} sources
+ * @property {PluginStep[]} plugins
+ * @property {Output[]} outputs
+ * @property {Consumer[]} consumers
+ * @property {{name: string, messages: number, bytes: number, max_bytes: number}} [stream]
+ */
+
+/** @typedef {{text: string, revision?: number}} Definition */
+/** @typedef {{part: string, level: "ok" | "warning" | "error", what: string, fix?: string, line?: number}} Finding */
+/** @typedef {{ok: boolean, findings: Finding[]}} Findings */
+/** @typedef {{source: string, kind: "stay" | "rewind" | "skip" | "jump", description: string, target: string}} Move */
+
+/** @typedef {{schema: string, table: string}} TableName */
+/** @typedef {{name: string, type: string, nullable?: boolean, charset?: string, hidden?: boolean}} TableColumn */
+/** @typedef {{name: string, unique?: boolean, parts: {column?: string}[]}} Index */
+/** @typedef {{unknown?: string, columns?: TableColumn[], indexes?: Index[]}} Table */
+
+/**
+ * @typedef {object} Revision
+ * @property {number} version
+ * @property {string} position
+ * @property {string} [time]
+ * @property {string} [sql]
+ * @property {Table} [before]
+ * @property {{kind: string, name: TableName, renamed_from?: TableName, table?: Table}} change
+ */
+
+/**
+ * @typedef {object} Snapshot
+ * @property {string} [id]
+ * @property {string} source
+ * @property {string} [table]
+ * @property {number} [tables]
+ * @property {string} [where]
+ * @property {"waiting" | "running" | "done" | "failed" | "cancelled"} state
+ * @property {string} [reason]
+ * @property {number} rows
+ * @property {number} [estimate]
+ * @property {number} [seconds_left]
+ */
+
+/** @typedef {{sha256: string, size: number, pushed: string}} PluginVersion */
+/** @typedef {{name: string, current?: string, candidate?: PluginVersion, versions: PluginVersion[]}} Plugin */
+
+/** @typedef {{before?: Record<string, unknown>, after?: Record<string, unknown>}} Row */
+
+/**
+ * @typedef {object} Message
+ * @property {string} op
+ * @property {string} schema
+ * @property {string} table
+ * @property {string} ts
+ * @property {string[]} [key]
+ * @property {{id: string}} [txn]
+ * @property {Row[]} [rows]
+ * @property {string} [sql]
+ * @property {string} [phase]
+ */
+
+/** @typedef {{id: number, committed: string, op: string, table: TableName, plugin: string, reason?: string, change?: Message}} DeadLetter */
+
+/** @typedef {{type: string, subject?: string, change?: Message, message?: string}} TailEvent */
+/** @typedef {{op: string, table: TableName, txn: string, row: number, live: string[], candidate: string[]}} Difference */
+/** @typedef {{compared: number, differing: number, missed: number}} PreviewCounts */
+/** @typedef {{type: string, message?: string, difference?: Difference, counts?: PreviewCounts}} PreviewEvent */
+
+export {};

@@ -1,0 +1,107 @@
+// An instance as the steps that a change passes, each with its rate, cost and errors.
+
+import { h, update } from "../../lib/dom.js";
+import { approximate, bytes, count, duration, plural, shortDigest, unknown } from "../../lib/format.js";
+import { icon } from "../../ui/icons.js";
+import { card } from "../../ui/layout.js";
+import { empty } from "../../ui/messages.js";
+import { ratePlots, stateDot } from "../../ui/state.js";
+
+/** @import { Consumer, Counters, Instance, PluginStep } from "../../api/types.js" */
+/** @import { Child } from "../../lib/dom.js" */
+/** @typedef {(sample: Instance) => {counters: Counters} | undefined} Locate finds one step in any sample */
+/** @typedef {(cost: "time" | "bytes", locate: Locate) => Node[]} Measure gives a step's figures */
+
+const nearlyFull = 0.9;
+
+/** @param {import("../../router.js").Visit} visit @param {Instance} instance */
+export function pipelineTab(visit, { name }) {
+  const { monitor, signal } = visit;
+  const [steps, totals] = [h("div"), h("div", "halves")];
+  monitor.watch(signal, () => {
+    const instance = monitor.find(name);
+    if (!instance) return;
+    update(steps, instance.sources.length ? pipeline(instance, measurer(monitor, instance)) : notLoaded());
+    update(totals, instance.sources.length > 0 && [cursorCard(instance), streamCard(instance)]);
+  });
+  return [ratePlots(visit, name), steps, totals];
+}
+
+function notLoaded() {
+  return h("div", "card", empty("pulse", "No pipeline yet", "The steps appear here once the instance's definition loads."));
+}
+
+/** @param {import("../../api/monitor.js").Monitor} monitor @param {Instance} instance @returns {Measure} */
+function measurer(monitor, instance) {
+  return (cost, locate) => {
+    const { rows = 0, seconds = 0, errors = 0 } = locate(instance)?.counters ?? {};
+    const rate = (/** @type {keyof Counters} */ counter) => monitor.rate(instance.name, (sample) => locate(sample)?.counters[counter]);
+    return [
+      figure("Rows/s", approximate(rate("rows"))),
+      cost === "time" ? figure("Time/row", rows ? duration(seconds / rows) : unknown) : figure("Data/s", bytes(rate("bytes"))),
+      figure("Errors", approximate(errors), errors > 0 && "bad"),
+    ];
+  };
+}
+
+/** @param {Instance} instance @param {Measure} measure */
+function pipeline({ state, sources, plugins, outputs, consumers, blocked_by }, measure) {
+  return h("ol", { class: `pipeline ${state}`, "aria-label": "Pipeline" },
+    stage("database", sources.length > 1 ? "Sources" : "Source", "", sources.map((source, i) =>
+      step([source.name, stateDot(source.state)], source.address, measure("bytes", (sample) => sample.sources[i])))),
+    stage("plugin", "Plugins", "None. Changes pass as they are.", plugins.map((plugin, i) =>
+      pluginStep(plugin, measure("time", (sample) => sample.plugins[i])))),
+    stage("output", "Outputs", "None.", outputs.map((output, o) =>
+      h("div", "branch",
+        output.plugins.map((plugin, i) => pluginStep(plugin, measure("time", (sample) => sample.outputs[o]?.plugins[i]))),
+        step(output.prefix, output.format, measure("bytes", (sample) => sample.outputs[o]))))),
+    stage("consumer", "Consumers", "No durable consumer reads the stream yet.", consumers.map((consumer) =>
+      consumerStep(consumer, consumer.name === blocked_by))));
+}
+
+/** @param {import("../../ui/icons.js").IconName} picture @param {string} title @param {string} whenEmpty @param {Node[]} steps */
+function stage(picture, title, whenEmpty, steps) {
+  return h("li", "stage", h("h2", "", icon(picture), title), h("div", "steps", steps.length ? steps : h("p", "vacant", whenEmpty)));
+}
+
+/** @param {Child} title @param {Child} detail @param {Node[]} figures */
+function step(title, detail, figures) {
+  return h("article", "card step", h("h3", "", title), h("p", "", detail), h("dl", "", figures));
+}
+
+/** @param {PluginStep} plugin @param {Node[]} figures */
+function pluginStep({ name, kind, sha256, on_error }, figures) {
+  const title = kind === "store" ? h("a", { href: "#/plugins" }, name) : name;
+  return step([title, on_error !== "halt" && h("span", { class: "tag", title: "on_error" }, on_error)], sha256 ? shortDigest(sha256) : "stock plugin", figures);
+}
+
+/** @param {Consumer} consumer @param {boolean} blocks */
+function consumerStep({ name, output, backlog, unacknowledged }, blocks) {
+  return step(name, output ?? "all outputs", [figure("Backlog", approximate(backlog), blocks && "bad"), figure("Unacknowledged", approximate(unacknowledged))]);
+}
+
+/** @param {string} label @param {Child} value @param {string | false} [tone] */
+function figure(label, value, tone) {
+  return h("div", "", h("dt", "", label), h("dd", tone ? `toned ${tone}` : "", value));
+}
+
+/** @param {Instance} instance */
+function cursorCard({ sources, totals }) {
+  return card("Binlog", null, h("dl", "facts",
+    sources.map(({ name, position, gtids }) => [
+      figure(sources.length > 1 ? name : "Position", h("code", "", position ?? unknown)),
+      gtids && figure("GTIDs", h("code", "", gtids)),
+    ]),
+    figure("Read", `${plural(totals.rows_read, "row")} in ${plural(totals.transactions, "transaction")}`),
+    totals.skipped_rows > 0 && figure("Skipped", plural(totals.skipped_rows, "row"), "warning")));
+}
+
+/** @param {Instance} instance */
+function streamCard({ stream }) {
+  return stream && card("Stream", null, h("dl", "facts",
+    figure("Name", h("code", "", stream.name)),
+    figure("Messages", count(stream.messages)),
+    figure("Size", h("div", "gauge",
+      `${bytes(stream.bytes)} of ${bytes(stream.max_bytes)}`,
+      h("progress", { class: stream.bytes > nearlyFull * stream.max_bytes && "warning", value: stream.bytes, max: stream.max_bytes, "aria-label": "Size" })))));
+}

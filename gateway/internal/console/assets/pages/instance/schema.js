@@ -1,0 +1,91 @@
+// The schema history, as a timeline of what each statement changed.
+
+import * as api from "../../api/routes.js";
+import { diffLines } from "../../lib/diff.js";
+import { h } from "../../lib/dom.js";
+import { dateAndClock } from "../../lib/format.js";
+import { opBadge, tableName } from "../../ui/change.js";
+import { select, textInput } from "../../ui/controls.js";
+import { card, liveRegion } from "../../ui/layout.js";
+import { lineDiff } from "../../ui/linediff.js";
+import { empty, notice, prose } from "../../ui/messages.js";
+
+/** @import { Instance, Revision, Table, TableName } from "../../api/types.js" */
+
+const historyPause = 3000;
+const tablesPause = 10_000;
+const mostTables = 200;
+const mostRevisions = 100;
+
+/** @param {import("../../router.js").Visit} visit @param {Instance} instance */
+export function schemaTab({ signal }, { name, sources }) {
+  /** @type {TableName | undefined} */
+  let chosen;
+  const source = select(sources.map(({ name }) => name), { "aria-label": "Source", hidden: sources.length < 2, onchange: () => choose(undefined) });
+  const search = textInput({ type: "search", placeholder: "Find a table", "aria-label": "Find a table", oninput: () => tables.redraw() });
+  const title = h("bdi", "", "All tables");
+
+  /** @param {TableName | undefined} table */
+  function choose(table) {
+    chosen = table;
+    title.textContent = table ? tableName(table) : "All tables";
+    tables.redraw();
+    tables.refresh();
+    history.refresh();
+  }
+
+  /** @param {string} label @param {TableName} [table] */
+  const choice = (label, table) =>
+    h("button", { class: "item", title: label, onclick: () => choose(table), "aria-current": label === title.textContent && "true" }, h("bdi", "label", label));
+
+  const tables = liveRegion("the tables", signal, () => api.tables(name, source.value), (all) => {
+    const found = all.filter((table) => tableName(table).toLowerCase().includes(search.value.trim().toLowerCase()));
+    return h("div", "choices",
+      choice("All tables"),
+      found.slice(0, mostTables).map((table) => choice(tableName(table), table)),
+      found.length > mostTables && h("p", "item", "Search to see the rest"),
+      !found.length && h("p", "item", all.length ? "No table matches" : "No table is captured"));
+  }, tablesPause);
+  const history = liveRegion("the history", signal, () => api.schemaHistory(name, { source: source.value, ...chosen }), timeline, historyPause);
+
+  return h("div", "with-picker", h("div", "card picker", source, search, tables.element), card(title, h("span", "muted small", "Newest first"), history.element));
+}
+
+/** @param {Revision[]} revisions */
+function timeline(revisions) {
+  if (!revisions.length) {
+    return empty("history", "No table has changed yet", "Each `CREATE`, `ALTER`, `RENAME` and `DROP` appears here with what it changed. Choose a table to see its columns.");
+  }
+  return [
+    h("ol", "timeline", revisions.slice(-mostRevisions).reverse().map(revisionView)),
+    revisions.length > mostRevisions && h("div", "padded muted", prose(`These are the newest ${mostRevisions}. \`sluice schema history\` lists all of a table's.`)),
+  ];
+}
+
+/** @param {Revision} revision */
+function revisionView({ version, position, time, sql, before, change: { kind, name, renamed_from, table } }) {
+  const lines = diffLines(describe(kind === "baseline" ? table : before), describe(kind === "truncate" ? before : table));
+  const differs = lines.some((line) => line.kind !== "same");
+  return h("li", { "data-key": `${version} ${tableName(name)}` },
+    h("header", "row",
+      opBadge(kind),
+      h("h3", "", renamed_from && [h("bdi", "", tableName(renamed_from)), " → "], h("bdi", "", tableName(name))),
+      h("span", "muted small push", time && `${dateAndClock(time)} · `, h("code", "", position))),
+    sql && h("pre", "sql", sql),
+    table?.unknown && notice("warning", "The definition is not known from here on", prose(table.unknown)),
+    kind === "baseline" ? h("div", "line-diff", lines.map(({ text }) => h("span", "", text))) : differs && lineDiff(lines));
+}
+
+/**
+ * A line for each column and each index.
+ * @param {Table} [table]
+ */
+function describe({ columns = [], indexes = [] } = {}) {
+  return [
+    ...columns.filter(({ hidden }) => !hidden).map(({ name, type, charset, nullable }) => [name, type, charset, !nullable && "NOT NULL"]),
+    ...indexes.map(({ name, unique, parts }) => [
+      name === "PRIMARY" ? "PRIMARY KEY" : `${unique ? "UNIQUE " : ""}KEY ${name}`,
+      `(${parts.map(({ column }) => column ?? "an expression").join(", ")})`,
+    ]),
+  ].map((words) => words.filter(Boolean).join(" "));
+}

@@ -1,0 +1,96 @@
+// The changes of an instance's json outputs, as they are stored.
+
+import * as api from "../../api/routes.js";
+import { Refusal } from "../../api/http.js";
+import { h, update } from "../../lib/dom.js";
+import { dateAndClock, exactClock } from "../../lib/format.js";
+import { sleep } from "../../lib/poll.js";
+import { opBadge, rowSummary, rowTable, tableName } from "../../ui/change.js";
+import { button, holdButton, textInput } from "../../ui/controls.js";
+import { Feed } from "../../ui/feed.js";
+import { icon } from "../../ui/icons.js";
+import { badge, empty, failure, reasonOf } from "../../ui/messages.js";
+
+/** @import { Instance, Message, Row } from "../../api/types.js" */
+/** @typedef {{subject?: string, message: Message, row?: Row} | string} Entry a change, or a remark between changes */
+
+const typingPause = 300;
+const retryPause = 2000;
+
+/** @param {import("../../router.js").Visit} visit @param {Instance} instance */
+export function tailTab({ signal, query }, { name }) {
+  const filter = textInput({
+    type: "search", value: query.get("table") ?? "", "aria-label": "Table", placeholder: "Table, such as shop.book or shop.order_*", oninput: () => restart(typingPause),
+  });
+  const fromStart = h("input", { type: "checkbox", onchange: () => restart(0) });
+  const [controls, remark] = [h("div", "row push"), h("div")];
+  const feed = new Feed(entryView, draw);
+  let live = false;
+  /** @type {unknown} */
+  let problem;
+  let following = new AbortController();
+
+  function draw() {
+    const state = live ? badge("good", "live") : problem ? badge("bad", "not connected") : badge("busy", "connecting");
+    update(controls, h("span", { role: "status" }, state), holdButton(feed), button("Clear", () => feed.clear()));
+    update(remark, problem ? h("div", "padded", failure("Cannot follow the changes", problem)) : !feed.element.hasChildNodes() && waiting(filter.value.trim()));
+  }
+
+  /** @param {number} pause */
+  async function restart(pause) {
+    following.abort();
+    following = new AbortController();
+    const until = AbortSignal.any([signal, following.signal]);
+    [live, problem] = [false, undefined];
+    feed.clear();
+    await sleep(pause, until);
+    for (let first = true; !until.aborted; first = false) {
+      const ended = await follow(first && fromStart.checked, until).catch((error) => error);
+      if (until.aborted) return;
+      if (live) feed.add(`${reasonOf(ended)} Changes may be missing here.`);
+      [live, problem] = [false, ended];
+      draw();
+      if (ended instanceof Refusal && ended.code === "invalid") return;
+      await sleep(retryPause, until);
+    }
+  }
+
+  /** @param {boolean} from_start @param {AbortSignal} until */
+  async function follow(from_start, until) {
+    for await (const { type, subject, change, message } of api.tail(name, { table: filter.value.trim(), from_start }, until)) {
+      if (type === "ready") {
+        [live, problem] = [true, undefined];
+        draw();
+      } else if (change) {
+        for (const row of change.rows ?? [undefined]) feed.add({ subject, message: change, row });
+      } else if (type === "notice" && message) {
+        feed.add(message);
+      }
+    }
+    return new Error("The gateway closed the connection.");
+  }
+
+  restart(0);
+  return h("section", "card", h("header", "", filter, h("label", "choice small", fromStart, "From the oldest kept"), controls), remark, feed.element);
+}
+
+/** @param {string} filter */
+function waiting(filter) {
+  return empty("pulse", "Waiting for changes", `Each change${filter && ` to \`${filter}\``} appears here as it is stored. Open one to compare before and after.`);
+}
+
+/** @param {Entry} entry */
+function entryView(entry) {
+  if (typeof entry === "string") return h("li", "remark", entry);
+  const { subject, message, row } = entry;
+  const key = message.key ?? [];
+  const fill = () => details.append(h("div", "opened",
+    row ? rowTable(row, key) : h("pre", "", message.sql ?? message.phase),
+    h("p", "muted small", `Committed ${dateAndClock(message.ts)} in `, h("code", "", message.txn?.id), " and stored on ", h("code", "", subject))));
+  const details = h("details", "",
+    h("summary", "",
+      icon("chevron"), h("time", { datetime: message.ts }, exactClock(message.ts)), opBadge(message.op), h("bdi", "table-name", tableName(message)),
+      h("span", "values", row ? rowSummary(row, key) : (message.sql ?? message.phase))));
+  details.addEventListener("toggle", fill, { once: true });
+  return h("li", "", details);
+}

@@ -1,0 +1,53 @@
+// How an instance is doing, as every page shows it.
+
+import { h } from "../lib/dom.js";
+import { approximate, duration } from "../lib/format.js";
+import { badge, command, notice, prose } from "./messages.js";
+import { Plot } from "./plot.js";
+
+/** @import { Instance, State } from "../api/types.js" */
+
+/** @type {Record<State, import("./messages.js").Tone>} */
+const tones = { streaming: "good", standby: "neutral", paused: "neutral", starting: "busy", retrying: "warning", halted: "bad" };
+
+/** Below these, a plot of rate or lag does not zoom in any further. */
+export const lowestTops = { rate: 4, lag: 0.02 };
+
+/** @param {State} state */
+export function stateBadge(state) {
+  return badge(tones[state], state);
+}
+
+/** @param {State} state */
+export function stateDot(state) {
+  return h("span", { class: `dot ${tones[state]}`, role: "img", title: state, "aria-label": state });
+}
+
+/**
+ * A notice for each thing that needs an operator, with the way out.
+ * @param {Instance} instance
+ */
+export function troubles({ name, state, reason, mend, refused, blocked_by }) {
+  return [
+    state === "halted" && notice("bad", `${name} has halted`, prose(reason ?? ""), mend && command(mend)),
+    state === "retrying" && notice("warning", `${name} is retrying`, prose(reason ?? "")),
+    refused && notice("warning", `The newest definition of ${name} is not in force`, prose(refused)),
+    blocked_by && notice("warning", `The stream of ${name} is full`,
+      prose(`Reading waits for the consumer \`${blocked_by}\`. Let it catch up, delete it, or raise \`stream.max_bytes\`.`)),
+  ];
+}
+
+/**
+ * Live plots of one instance's rate and lag, or without a name those of all.
+ * @param {import("../router.js").Visit} visit
+ * @param {string} [name]
+ */
+export function ratePlots({ monitor, signal }, name) {
+  const rate = new Plot({ title: "Rate", kind: "rate", unit: "rows/s", lowestTop: lowestTops.rate, format: approximate });
+  const lag = new Plot({ title: name ? "Lag" : "Highest lag", kind: "lag", lowestTop: lowestTops.lag, format: duration });
+  monitor.watch(signal, () => {
+    rate.show(monitor.series("rate", name));
+    lag.show(monitor.series("lag", name));
+  });
+  return h("div", "halves", rate.element, lag.element);
+}
