@@ -150,3 +150,18 @@ func TestGroupGoesOnWhileOneSourceIsDown(t *testing.T) {
 		t.Errorf("the merged table got\n%s\nand not\n%s", got, want)
 	}
 }
+
+func TestFailoverFromAServerThatHadLoggedNothing(t *testing.T) {
+	t.Parallel()
+	primary, replica := newPair(t, mysqld.Options{})
+	g := gateway.New(t)
+	g.Instance("shop", withStandby(primary, replica, "1h"))
+	g.StartReady()
+	g.Stop()
+	primary.Exec(t, shopT+"INSERT shop.t VALUES (1)")
+	awaitRow(t, replica, 1)
+	kill(t, primary)
+	replica.Promote(t)
+	g.StartReady()
+	requireStory(t, gateway.Connect(t, g.NATS), replica, "shop", "create a1")
+}

@@ -44,6 +44,11 @@ func (c *Cursor) Read() binlog.GTIDSet {
 	return read
 }
 
+// CountsGTIDs reports whether GTIDs tell all that was read. An empty set does, on a server that had logged nothing yet.
+func (c *Cursor) CountsGTIDs() bool {
+	return !c.Read().IsZero() || c.Position.Time.IsZero() && c.Settled()
+}
+
 func (c *Cursor) begun() []string {
 	txns := []string{c.Newest}
 	for _, cut := range c.Cuts {

@@ -119,7 +119,7 @@ func (m *member) attach(ctx context.Context, config conf.Source) (source.Source,
 
 func (m *member) switchServer(ctx context.Context, src source.Source, c *cursor.Cursor) (err error) {
 	from, how := c.Position.Server, "by GTID, so nothing repeats"
-	if _, live := src.(*source.Server); src.Info().HasGTIDs && !c.Position.GTIDs.IsZero() {
+	if _, live := src.(*source.Server); src.Info().HasGTIDs && c.CountsGTIDs() {
 		err = m.switchByGTID(src, c)
 	} else if live {
 		how, err = "by time, with the repeats marked", m.switchByTime(ctx, src, c)
@@ -181,6 +181,9 @@ func (m *member) switchByTime(ctx context.Context, src source.Source, c *cursor.
 
 // newestBefore tells a server that is catching up from one that only takes new writes.
 func newestBefore(ctx context.Context, src source.Source, at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
 	position, _ := source.Locate(ctx, src, conf.Start{Time: at}) // on failure it counts as no progress
 	return position.Time.String()
 }

@@ -32,7 +32,7 @@ func (i *Instance) checkKinship(ctx context.Context, k *kinship) {
 	lacksCursor := func(source string) bool { return cursors[source] == nil }
 	i.begun.Store(!slices.ContainsFunc(slices.Collect(maps.Keys(now.config.Sources)), lacksCursor))
 	for name, c := range cursors {
-		now.servers[name] = fmt.Sprint(c.Position.Server, c.Position.GTIDs.IsZero())
+		now.servers[name] = fmt.Sprint(c.Position.Server, c.Read().IsZero())
 	}
 	if now.config == k.config && maps.Equal(now.servers, k.servers) {
 		return
@@ -97,7 +97,7 @@ func holdsSome(ctx context.Context, settings conf.Source, c *cursor.Cursor) (boo
 		return false, err
 	}
 	defer src.Close()
-	read := c.Position.GTIDs
+	read := c.Read()
 	if src.Info().Identity == c.Position.Server || read.IsZero() && settings.Address == c.Address {
 		return true, nil
 	}
