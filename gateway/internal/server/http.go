@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/console"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
 
@@ -38,6 +39,7 @@ func routes(s *supervisor, operations *api.Server) http.Handler {
 	})
 	mux.Handle("GET /metrics", promhttp.Handler())
 	mux.Handle("/api/", operations)
+	console.Mount(mux)
 	return mux
 }
 

@@ -79,18 +79,39 @@ export function update(parent, ...children) {
   updateChildren(parent, toNodes(children));
 }
 
-/** @param {Element} parent @param {Node[]} wanted */
+/**
+ * Children are matched by their data-key, or else by their place. So a focused button stays with its row when a list shifts.
+ * @param {Element} parent
+ * @param {Node[]} wanted
+ */
 function updateChildren(parent, wanted) {
   const present = [...parent.childNodes];
-  wanted.forEach((node, i) => (present[i] ? updateNode(present[i], node) : parent.append(node)));
-  present.slice(wanted.length).forEach((node) => node.remove());
+  const places = new Map(present.map((node, place) => [keyOf(node), place]));
+  let next = 0;
+  for (const node of wanted) {
+    const key = keyOf(node);
+    const place = key === null ? next : (places.get(key) ?? -1);
+    if (place >= next && present[place] && keyOf(present[place]) === key) {
+      present.slice(next, place).forEach((gone) => gone.remove());
+      updateNode(present[place], node);
+      next = place + 1;
+    } else {
+      parent.insertBefore(node, present[next] ?? null);
+    }
+  }
+  present.slice(next).forEach((gone) => gone.remove());
+}
+
+/** @param {Node} node */
+function keyOf(node) {
+  return node instanceof Element ? node.getAttribute("data-key") : null;
 }
 
 /** @param {ChildNode} present @param {Node} wanted */
 function updateNode(present, wanted) {
   if (present instanceof Text && wanted instanceof Text) {
     if (present.data !== wanted.data) present.data = wanted.data;
-  } else if (present instanceof Element && wanted instanceof Element && isSameThing(present, wanted)) {
+  } else if (present instanceof Element && wanted instanceof Element && present.tagName === wanted.tagName) {
     for (const name of present.getAttributeNames()) {
       if (!wanted.hasAttribute(name) && !setByUse.includes(name)) present.removeAttribute(name);
     }
@@ -102,13 +123,4 @@ function updateNode(present, wanted) {
   } else {
     present.replaceWith(wanted);
   }
-}
-
-/**
- * A data-key keeps a focused button from passing to another row when a list shifts.
- * @param {Element} a
- * @param {Element} b
- */
-function isSameThing(a, b) {
-  return a.tagName === b.tagName && a.getAttribute("data-key") === b.getAttribute("data-key");
 }

@@ -2,7 +2,7 @@ import * as api from "../api/routes.js";
 import { h } from "../lib/dom.js";
 import { dateAndClock } from "../lib/format.js";
 import { textInput } from "../ui/controls.js";
-import { card, liveRegion, pageHead } from "../ui/layout.js";
+import { liveRegion, pageHead } from "../ui/layout.js";
 import { empty } from "../ui/messages.js";
 
 /** @import { LogRecord } from "../api/types.js" */
@@ -31,7 +31,7 @@ export function logsCard({ signal }, instance) {
   }
 
   const records = liveRegion("the logs", signal, () => api.logs({ instance, level: level.value }), draw);
-  return card("Newest first", [search, level], records.element);
+  return h("section", "card", h("header", "", search, level, h("span", "muted small push", "Newest first")), records.element);
 }
 
 /** @param {LogRecord} record @param {string | undefined} shownInstance */

@@ -51,10 +51,10 @@ function pluginCard({ name, current, candidate, versions }, users, onChange) {
     const preview = () => location.assign(withQuery("#/preview", { use: `store:${name}`, sha256, instance: users[0] }));
     const verb = versions.indexOf(version) < currentAt ? "Roll back" : "Roll forward";
     return [
-      writeButton("Preview", preview, { about }),
       version === candidate
         ? writeButton("Promote", () => askToPromote(name, sha256, users, onChange), { about, kind: "primary" })
         : sha256 !== current && writeButton(verb, () => askToSwitch(verb, name, sha256, users, () => api.rollBack(name, sha256).then(onChange)), { about }),
+      writeButton("Preview", preview, { about }),
     ];
   }
 
