@@ -38,6 +38,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newInit(),
 		newRun(),
 		newCheck(),
 		newStatus(),

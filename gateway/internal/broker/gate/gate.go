@@ -32,6 +32,8 @@ const (
 	outbox = "_sluice.~gate."
 
 	lookupTimeout = 5 * time.Second
+	// maxSubjects bounds a subject and its reply together. Past 4 KiB the server would drop the gate itself.
+	maxSubjects = 2 << 10
 )
 
 // Permissions are those of a consumer in its account.
@@ -80,7 +82,7 @@ func Open(own, consumers *nats.Conn) error {
 
 // handle drops a request's headers, which JetStream's reading side does not need.
 func (g *gate) handle(request *nats.Msg) {
-	if request.Reply != "" && !strings.HasPrefix(request.Reply, inbox) {
+	if request.Reply != "" && !strings.HasPrefix(request.Reply, inbox) || len(request.Subject)+len(request.Reply) > maxSubjects {
 		return
 	}
 	body, err := g.vet(strings.Split(request.Subject, ".")[1:], request.Data)

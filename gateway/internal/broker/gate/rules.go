@@ -13,11 +13,14 @@ import (
 )
 
 var (
-	changesStream  = regexp.MustCompile(`^SLUICE_[\w-]+$`)
-	payloadsStream = regexp.MustCompile(`^OBJ_SLUICE_[\w-]+_rows$`)
+	changesStream  = regexp.MustCompile(`^SLUICE_[\w-]{1,64}$`)
+	payloadsStream = regexp.MustCompile(`^OBJ_SLUICE_[\w-]{1,64}_rows$`)
 	// ownReader matches the consumers that keep the places of Canal's clients and of Kafka relays.
 	ownReader     = regexp.MustCompile(`^(canal_-?\d+|kafka_.*_[0-9a-f]{8})$`)
 	commitRecords = regexp.MustCompile(`^_sluice\.[^.]+\.log\.commit\.`)
+	// These two go into subjects of the gate's own requests.
+	consumerName = regexp.MustCompile(`^[^.*>\pZ\pC]{1,255}$`)
+	encodedName  = regexp.MustCompile(`^[\w=-]{1,255}$`)
 
 	errNotAllowed = errors.New("a consumer's login may only read the outputs of Sluice's instances")
 	errTooWide    = errors.New("a consumer's login needs a filter within an output's subjects, such as cdc.INSTANCE.>")
@@ -101,7 +104,7 @@ func (g *gate) vetExisting(stream, name string) error {
 	switch {
 	case g.vetted.has(key):
 		return nil
-	case !changesStream.MatchString(stream) && !payloadsStream.MatchString(stream):
+	case !changesStream.MatchString(stream) && !payloadsStream.MatchString(stream), !consumerName.MatchString(name):
 		return errNotAllowed
 	case ownReader.MatchString(name):
 		return errOwnReader
@@ -151,7 +154,7 @@ func (g *gate) vetFilters(stream, one string, several []string) error {
 // never listed, since some are dead letters.
 func (g *gate) vetPayload(stream, subject string) error {
 	bucket := "$O." + strings.TrimPrefix(stream, "OBJ_")
-	if !payloadsStream.MatchString(stream) || !strings.HasPrefix(subject, bucket+".M.") || !server.IsValidLiteralSubject(subject) {
+	if name, ok := strings.CutPrefix(subject, bucket+".M."); !ok || !payloadsStream.MatchString(stream) || !encodedName.MatchString(name) {
 		return errNotAllowed
 	}
 	ctx, cancel := lookupContext()

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/conf"
+)
+
+//go:embed starter
+var starter embed.FS
+
+func newInit() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "init [folder]",
+		Short:   "Write a commented configuration to start from",
+		Long:    "Write sluice.yaml, instances/main.yaml, and the JSON Schemas with which editors complete and check them.",
+		Example: "  sluice init\n  sluice init /etc/sluice --schemas",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	onlySchemas := cmd.Flags().Bool("schemas", false, "write only the schemas, as after an upgrade")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dir := filepath.Join(append(args, ".")...)
+		if *onlySchemas {
+			return writeSchemas(dir)
+		}
+		if err := writeStarter(dir); err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Put your server in %s, and then:\n\n  sluice check --config %s\n  sluice run --config %[2]s\n",
+			filepath.Join(dir, "instances", "main.yaml"), filepath.Join(dir, "sluice.yaml"))
+		return nil
+	}
+	return cmd
+}
+
+// writeStarter's files are private, since passwords are soon typed into them.
+func writeStarter(dir string) error {
+	names := []string{"sluice.yaml", "instances/main.yaml"}
+	for _, name := range names {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return fmt.Errorf("%s exists, so nothing was written: name another folder", filepath.Join(dir, name))
+		}
+	}
+	for _, name := range names {
+		if err := copyOut(starter, "starter/"+name, filepath.Join(dir, name), 0o600); err != nil {
+			return err
+		}
+	}
+	return writeSchemas(dir)
+}
+
+func writeSchemas(dir string) error {
+	names, err := fs.Glob(conf.Schemas, "*/*")
+	for _, name := range names {
+		err = errors.Join(err, copyOut(conf.Schemas, name, filepath.Join(dir, name), 0o644))
+	}
+	return err
+}
+
+func copyOut(files embed.FS, name, to string, mode fs.FileMode) error {
+	content, err := files.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(to, content, mode)
+}
