@@ -36,7 +36,7 @@ func (all rules) bind(t *plugin.Table) error {
 	}
 	names := t.Names()
 	for _, r := range covering {
-		if r.namesOneTable && !slices.ContainsFunc(names, r.column.Match) {
+		if r.strict && !slices.ContainsFunc(names, r.column.Match) {
 			return fmt.Errorf("the rule %s matches no column of %s: correct it or remove it", r.text, t.Name)
 		}
 	}

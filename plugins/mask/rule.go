@@ -14,8 +14,9 @@ import (
 type rule struct {
 	text          string
 	table, column plugin.Pattern
-	namesOneTable bool
-	method        *method
+	// strict means that each table must have the column: the rule spells out their names, but for shard numbers.
+	strict bool
+	method *method
 }
 
 type rules []rule
@@ -38,6 +39,8 @@ func parseRules(c config) (rules, error) {
 	return all, nil
 }
 
+var shardNumber = regexp.MustCompile(`(\\d|\[0-9\])([+*]|\{[\d,]+\})?`)
+
 // parseRule reads schema.table.column, with * and | in any part, or RE2 whose parts are joined by `\.`.
 func parseRule(text string) (rule, error) {
 	parts := strings.Split(text, `\.`)
@@ -51,24 +54,18 @@ func parseRule(text string) (rule, error) {
 		return rule{}, errors.New(`write schema.table.column, with * for any text, or RE2 with the three parts joined by \.`)
 	}
 	last := len(parts) - 1
-	r := rule{text: text, namesOneTable: !strings.ContainsAny(strings.Join(parts[:last], ""), `.*+?|[{`)}
+	r := rule{text: text, strict: !strings.ContainsAny(shardNumber.ReplaceAllString(parts[last-1], ""), `.*+?[{`)}
 	table := "(" + strings.Join(parts[:last], `)\.(`) + ")"
 	return r, errors.Join(r.table.UnmarshalText([]byte(table)), r.column.UnmarshalText([]byte(parts[last])))
 }
-
-// gh-ost copies t to _t_gho and retires it as _t_del or _t_20261225100000_del.
-// pt-online-schema-change uses _t_new and _t_old, with more underscores in front if those are taken.
-var shadow = regexp.MustCompile(`(?is)^_(.+?)(?:_gho|(?:_\d{14})?_del|_new|_old)$`)
 
 // covering returns the rules for a table under any of its names, or for the table that it shadows.
 func (all rules) covering(names ...plugin.Name) (found rules) {
 	var candidates []string
 	for _, name := range slices.Compact(names) {
 		candidates = append(candidates, name.String())
-		for table := name.Table; strings.HasPrefix(table, "_"); table = table[1:] {
-			if m := shadow.FindStringSubmatch(table); m != nil {
-				candidates = append(candidates, name.Schema+"."+m[1])
-			}
+		for _, original := range name.Originals() {
+			candidates = append(candidates, original.String())
 		}
 	}
 	for _, r := range all {

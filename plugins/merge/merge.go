@@ -32,17 +32,34 @@ func configure(c config) (*plugin.Plugin, error) {
 }
 
 func (c config) rename(name plugin.Name) plugin.Name {
+	merged, _ := c.merged(name)
+	return merged
+}
+
+// merged returns the name of a shard's table. A shard's shadow copy becomes that table's, so that
+// a later mask covers it and no consumer takes its rows for the table's own.
+func (c config) merged(name plugin.Name) (plugin.Name, bool) {
+	for _, original := range name.Originals() {
+		if into, ok := c.match(original); ok {
+			into.Table = "_" + strings.Replace(name.Table[1:], original.Table, into.Table, 1)
+			return into, true
+		}
+	}
+	return c.match(name)
+}
+
+func (c config) match(name plugin.Name) (plugin.Name, bool) {
 	shard := name.String()
 	for _, p := range c.Tables {
 		if name.Table != "" && p.Match(shard) {
-			return plugin.Name{Schema: p.Expand(shard, c.into.Schema), Table: p.Expand(shard, c.into.Table)}
+			return plugin.Name{Schema: p.Expand(shard, c.into.Schema), Table: p.Expand(shard, c.into.Table)}, true
 		}
 	}
-	return name
+	return name, false
 }
 
 func (c config) bind(t *plugin.Table) error {
-	if c.UniqueKeys || !c.Tables.Match(t.Name) {
+	if _, isShard := c.merged(t.Name); c.UniqueKeys || !isShard {
 		return nil
 	}
 	column := t.Add(abi.Column{Name: c.Column, Type: "varchar(512)", Kind: abi.Text}, plugin.Null())

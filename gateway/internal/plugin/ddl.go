@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -23,7 +24,7 @@ func (c *Chain) DDL(ctx context.Context, _ *change.Txn, ddl change.DDL) (out cha
 			return change.DDL{}, false, s.blame(ddl.Origin.String(), err)
 		}
 		keep = keep && kept
-		if s.withholdsSQL && ddl.Kind == change.Statement {
+		if s.withholdsSQL && writesRows(&ddl) {
 			ddl.SQL = ""
 		}
 		if ddl.Table != nil {
@@ -34,6 +35,14 @@ func (c *Chain) DDL(ctx context.Context, _ *change.Txn, ddl change.DDL) (out cha
 		}
 	}
 	return ddl, keep, nil
+}
+
+// query tells CREATE ... SELECT from MariaDB's CREATE OR REPLACE, which changes rows too.
+var query = regexp.MustCompile(`(?i)SELECT|VALUES`)
+
+// writesRows reports whether a statement's text may hold values of rows.
+func writesRows(ddl *change.DDL) bool {
+	return ddl.Kind == change.Statement || ddl.Kind == change.Create && ddl.RowsChanged && query.MatchString(ddl.SQL)
 }
 
 func (s *stage) ddl(ctx context.Context, ddl *change.DDL) (keep bool, err error) {

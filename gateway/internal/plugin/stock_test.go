@@ -110,6 +110,7 @@ func (s *scenario) ddl(ctx context.Context, text string) error {
 	head, sql, _ := strings.Cut(text, ": ")
 	words := strings.Fields(head)
 	in := change.DDL{Kind: words[0], Name: parseName(words[len(words)-1]), SQL: sql}
+	in.RowsChanged = strings.Contains(sql, " AS ")
 	if len(words) == 3 {
 		in.RenamedFrom = parseName(words[1])
 	}
