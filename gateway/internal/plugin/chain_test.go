@@ -122,7 +122,7 @@ func TestBindingsDoNotPileUp(t *testing.T) {
 }
 
 func TestUnusedCopiesAreClosed(t *testing.T) {
-	chain := load(t, Env{}, assembly{edits: "\x00"}.spec("halt"))
+	chain := load(t, Env{}, assembly{Edits: "\x00"}.spec("halt"))
 	s := chain.stages[0]
 	for range 2 {
 		must(command(t.Context(), chain, "a"))
@@ -137,7 +137,7 @@ func TestUnusedCopiesAreClosed(t *testing.T) {
 }
 
 func TestModulesAreSharedAndReleased(t *testing.T) {
-	spec := assembly{edits: "\x00", helper: "\x01"}.spec("halt")
+	spec := assembly{Edits: "\x00", helper: "\x01"}.spec("halt")
 	users := func() int {
 		host.mu.Lock()
 		defer host.mu.Unlock()

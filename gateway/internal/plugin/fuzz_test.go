@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -89,11 +90,11 @@ func checkPart(t *testing.T, part change.Routed) {
 
 // FuzzModule holds that no file brings the host down or keeps it busy.
 func FuzzModule(f *testing.F) {
-	f.Add(assembly{edits: "\x00"}.spec("").Wasm)
-	f.Add(assembly{process: forever, tables: section("\x04", "\x70\x00\x01"), pages: 2}.spec("").Wasm)
+	f.Add(assembly{Edits: "\x00"}.spec("").Wasm)
+	f.Add(assembly{Process: forever, Tables: wasm.Section("\x04", "\x70\x00\x01"), Pages: 2}.spec("").Wasm)
 	h := must(NewHost(""))
-	f.Fuzz(func(t *testing.T, wasm []byte) {
-		spec := Spec{Plugin: conf.Plugin{Use: "fuzzed", Limits: conf.Limits{Time: 20 * time.Millisecond, Memory: 32 << 20}}, Wasm: wasm}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		spec := Spec{Plugin: conf.Plugin{Use: "fuzzed", Limits: conf.Limits{Time: 20 * time.Millisecond, Memory: 32 << 20}}, Wasm: file}
 		chain, err := h.Load(t.Context(), []Spec{spec}, Env{})
 		if err == nil {
 			defer chain.Close()

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
@@ -19,7 +20,10 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/stock"
 )
 
-const maxModuleSize = 64 << 20
+const (
+	maxModuleSize  = 64 << 20
+	maxCompileTime = 2 * time.Minute
+)
 
 // IsStock tells whether name is one of the plugins built into Sluice.
 func IsStock(name string) bool { return slices.Contains(stock.Names, name) }
@@ -32,6 +36,8 @@ type Host struct {
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache
 	cacheDir string
+	// patience bounds the wait for a compilation, which itself cannot be interrupted.
+	patience time.Duration
 
 	mu      sync.Mutex
 	modules map[[sha256.Size]byte]*module
@@ -49,7 +55,7 @@ type module struct {
 // NewHost returns a host that keeps compiled code in cacheDir, or only in memory if that is empty.
 func NewHost(cacheDir string) (*Host, error) {
 	ctx := context.Background()
-	h := &Host{cache: wazero.NewCompilationCache(), cacheDir: cacheDir, modules: map[[sha256.Size]byte]*module{}}
+	h := &Host{cache: wazero.NewCompilationCache(), cacheDir: cacheDir, patience: maxCompileTime, modules: map[[sha256.Size]byte]*module{}}
 	if cacheDir != "" {
 		var err error
 		if h.cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
@@ -108,6 +114,8 @@ func (h *Host) acquire(ctx context.Context, wasm []byte, digest [sha256.Size]byt
 	select {
 	case <-m.ready:
 		err = m.err
+	case <-time.After(h.patience):
+		err = fmt.Errorf("the module did not compile within %s: make it smaller, or split its largest function", h.patience)
 	case <-ctx.Done():
 		err = ctx.Err()
 	}

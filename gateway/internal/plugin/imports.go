@@ -27,6 +27,7 @@ func provideImports(ctx context.Context, r wazero.Runtime) error {
 	provide("count", (*guest).count, []api.ValueType{i32, i32, i64})
 	provide("lookup", (*guest).lookup, []api.ValueType{i32, i32}, i32)
 	provide("lookup_result", (*guest).lookupResult, []api.ValueType{i32})
+	provide("match", (*guest).match, []api.ValueType{i32, i32, i32, i32}, i32)
 	_, err := module.Instantiate(ctx)
 	return err
 }

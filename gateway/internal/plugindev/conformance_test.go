@@ -59,11 +59,15 @@ func TestConformance(t *testing.T) {
 
 			// What no case may expect fails even an update.
 			for settings, want := range map[string][]string{
-				"":                        append(stack, "line 1: row 2: ", "on purpose"),
-				"with: {txt: a}":          {`with: unknown key "txt"`},
-				"with: {text: [a]}":       {"with.text: expected text, found "},
-				"with: {withhold: 1}":     {"with.withhold: expected true or false, found "},
-				"with: {numbers: {a: 1}}": {"with.numbers: expected a list, found "},
+				"":                           append(stack, "line 1: row 2: ", "on purpose"),
+				"with: {txt: a}":             {`with: unknown key "txt"`},
+				"with: {text: [a]}":          {"with.text: expected text, found "},
+				"with: {tables: 'a('}":       {"the pattern a( is not valid RE2"},
+				"with: {subject: 'a.{op'}":   {"has a brace without its partner"},
+				"with: {subject: '{id}'}":    {"has the field {id}: use"},
+				"with: {subject: 'a..{op}'}": {"must be tokens joined by dots"},
+				"with: {withhold: 1}":        {"with.withhold: expected true or false, found "},
+				"with: {numbers: {a: 1}}":    {"with.numbers: expected a list, found "},
 			} {
 				path := filepath.Join(t.TempDir(), "case.jsonl")
 				write(t, path, `{"op":"insert","schema":"s","table":"edits","rows":[{"after":{"action":""}},{"after":{"action":"panic","note":"on purpose"}}]}`)

@@ -16,6 +16,8 @@ type config struct {
 	Text     string
 	Numbers  []int64
 	Nested   map[string]float64
+	Tables   plugin.Tables
+	Subject  plugin.Template
 }
 
 func init() {
@@ -44,6 +46,9 @@ func ddl(d *plugin.DDL) error {
 }
 
 func (with config) bind(t *plugin.Table) error {
+	if !with.Subject.IsZero() && with.Tables.Match(t.Name) {
+		return route(t, with.Subject)
+	}
 	switch t.Name.Table {
 	case "values":
 		values(t)
@@ -64,6 +69,16 @@ func (with config) bind(t *plugin.Table) error {
 		t.Add(abi.Column{Name: "seen", Type: "text", Kind: abi.Text}, plugin.Text(seen))
 	}
 	return nil
+}
+
+func route(t *plugin.Table, template plugin.Template) error {
+	subject, err := t.Subject(template)
+	t.OnChange(func(c *plugin.Change) error {
+		target, err := subject.Of(c, c.Latest)
+		c.Route(target)
+		return err
+	})
+	return err
 }
 
 // values changes each value in a way that needs its type.

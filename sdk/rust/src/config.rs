@@ -33,6 +33,10 @@ impl Config {
         }
     }
 
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self.json, Json::Text(_))
+    }
+
     fn expected(&self, what: &str) -> Error {
         let found = match self.json {
             Json::Null => "nothing",

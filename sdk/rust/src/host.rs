@@ -1,7 +1,7 @@
 use crate::wire::{Reader, Writer, cell};
 use crate::{Definition, Value};
 
-pub(crate) use port::print_error;
+pub(crate) use port::{match_name, print_error};
 
 /// The importance of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,8 @@ mod port {
         #[link_name = "lookup"]
         fn host_lookup(address: *const u8, length: usize) -> usize;
         fn lookup_result(address: *mut u8);
+        #[link_name = "match"]
+        fn host_match(pattern: *const u8, pattern_length: usize, name: *const u8, name_length: usize) -> u32;
     }
 
     #[repr(C)]
@@ -92,6 +94,13 @@ mod port {
         result
     }
 
+    /// Gives `None` if the pattern is not valid.
+    pub fn match_name(pattern: &str, name: &str) -> Option<bool> {
+        // SAFETY: as in log.
+        let answer = unsafe { host_match(pattern.as_ptr(), pattern.len(), name.as_ptr(), name.len()) };
+        (answer < 2).then_some(answer == 1)
+    }
+
     pub fn print_error(text: &str) {
         const STDERR: u32 = 2;
         // SAFETY: the one chunk and the count outlive the call.
@@ -110,6 +119,10 @@ mod port {
 
     pub fn lookup(_request: &[u8]) -> Vec<u8> {
         panic!("a lookup needs Sluice: test it with `sluice plugin test`")
+    }
+
+    pub fn match_name(_pattern: &str, _name: &str) -> Option<bool> {
+        panic!("a pattern needs Sluice: test it with `sluice plugin test`")
     }
 
     pub fn print_error(text: &str) {

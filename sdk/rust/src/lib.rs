@@ -36,6 +36,7 @@ mod config;
 pub mod guest;
 mod host;
 mod json;
+mod pattern;
 mod subject;
 mod table;
 mod value;
@@ -46,7 +47,8 @@ use std::fmt;
 pub use change::{Batch, Change, Op, Row, Txn};
 pub use config::{Config, Setting};
 pub use host::{Level, Lookup, count, log, lookup};
-pub use subject::token;
+pub use pattern::{Pattern, Tables};
+pub use subject::{Subject, Template, token};
 pub use table::{Column, Definition, Table};
 pub use value::{FromValue, Kind, Value};
 

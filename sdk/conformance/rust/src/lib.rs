@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use sluice_plugin::{Change, Column, Config, Ddl, Definition, Kind, Level, Name, Plugin, Result, Row, Table, Value, count, log, token};
+use sluice_plugin::{Change, Column, Config, Ddl, Definition, Kind, Level, Name, Plugin, Result, Row, Table, Tables, Template, Value};
+use sluice_plugin::{count, log, token};
 
 struct Conformance {
     withhold: Option<bool>,
     text: Option<String>,
     numbers: Vec<i64>,
     nested: BTreeMap<String, f64>,
+    tables: Tables,
+    subject: Option<Template>,
 }
 
 sluice_plugin::export!(Conformance);
@@ -20,6 +23,8 @@ impl Plugin for Conformance {
             text: with.take("text")?,
             numbers: with.take::<Option<_>>("numbers")?.unwrap_or_default(),
             nested: with.take::<Option<_>>("nested")?.unwrap_or_default(),
+            tables: with.take("tables")?,
+            subject: with.take("subject")?,
         })
     }
 
@@ -40,6 +45,10 @@ impl Plugin for Conformance {
     }
 
     fn bind(&self, table: &mut Table) -> Result {
+        if let Some(template) = self.subject.as_ref().filter(|_| self.tables.matches(table.name())) {
+            let subject = table.subject(template)?;
+            table.on_change(move |change| subject.of(change, |column| change.latest_value(column)).map(|target| change.route(&target)));
+        }
         match table.name().table.as_str() {
             "values" => values(table),
             "edits" => edits(table),
