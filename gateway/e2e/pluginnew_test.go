@@ -64,7 +64,14 @@ func TestNewRustPlugin(t *testing.T) {
 	d.expect("echo 'with: {column: none}' >testdata/example.yaml; sluice plugin bench", "asks for none of these rows\nexit 0")
 	d.expect("rm testdata/example.yaml testdata/example.expected; sluice plugin test", "write it with --update.*exit 1")
 
+	page, err := os.ReadFile("../../docs/plugin-tutorial.md")
+	requireNoError(t, err)
+	_, code, _ := strings.Cut(string(page), "```rust")
+	code, _, _ = strings.Cut(code, "```")
+	requireNoError(t, os.WriteFile(filepath.Join(d.dir, "src/lib.rs"), []byte(code), 0o600))
+	d.expect("sluice plugin build; sluice plugin test --update; cat testdata/example.expected", `"email":"ann@example.com","domain":"example.com".*exit 0`)
+
 	d.expect("echo mistake >>src/lib.rs; sluice plugin build", "mistake.*cargo build failed.*exit 1")
-	d.expect("sluice plugin test --update", "^warning: src/lib.rs is newer than My-plugin.wasm.*\nupdated .*exit 0")
+	d.expect("rm testdata/example.expected; sluice plugin test --update", "^warning: src/lib.rs is newer than My-plugin.wasm.*\nupdated .*exit 0")
 	d.expect("echo text >My-plugin.wasm; sluice plugin test --update", "^FAIL .*WebAssembly.*exit 1")
 }

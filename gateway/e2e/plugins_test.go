@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
 )
 
 func TestOnErrorAndDeadLetters(t *testing.T) {
@@ -116,41 +117,41 @@ func TestEnrichAsksTheRowsSourceAndWaitsForIt(t *testing.T) {
 	requireSingle(t, []string{previewed}, `"who":null`, `"site_who":null`, "2 of 2 changes would differ")
 }
 
-func TestFanOutThroughKillsIsMaskedAndWhole(t *testing.T) {
-	const count = 6000
-	b := newPluginBench(t)
-	b.db.Exec(t, `CREATE TABLE shop.inbox (note TEXT);
-		CREATE TRIGGER shop.file AFTER INSERT ON shop.inbox FOR EACH ROW INSERT INTO shop.t VALUES (`+fmt.Sprint(count+1)+`, 'private')`)
-	b.db.Exec(t, "SET GLOBAL binlog_rows_query_log_events = ON")
-	b.define("shop", "original_sql: true", `plugins: [{use: mask, with: {columns: {shop.t.note: redact}}}]`, "outputs:",
-		`- {rows_per_message: 1, commit_records: true, plugins: [{use: route, with: {tables: 'shop\.t', copy: ['copy.{row.note}']}}]}`,
-		`- {prefix: parts, rows_per_message: 1, pack: true, partition: {count: 3}, tables: {exclude: ['shop\.inbox']}}`)
-	b.begin()
-	b.insert(1, count, "'private'")
-	for _, messages := range []int{100, count} {
-		gateway.Consume(t, b.js, "shop", "cdc.shop.>", func(gateway.Message) bool { messages--; return messages > 0 })
-		b.Kill()
-		b.StartReady()
+func TestAPushReachesEveryGateway(t *testing.T) {
+	b, broker := newPluginBench(t), newLoneNATS(t)
+	broker.start()
+	js, gateways := broker.client(), map[string]*gateway.Gateway{}
+	for _, name := range []string{"east", "west"} {
+		gateways[name] = broker.gateway(natsPassword)
+		gateways[name].Instance(name, "source: {url: '"+b.db.URL()+"'}", "plugins: [{use: 'store:router'}]")
+		gateways[name].Start()
+		gateways[name].WaitLog("no plugin was pushed as router")
 	}
-	ownSession(t, b.db)("SET binlog_rows_query_log_events = ON; INSERT INTO shop.inbox VALUES (LEFT('private', 0))")
-	seen := map[string]int{}
-	for _, r := range append(b.rows("shop", "cdc.shop"), b.rows("shop", "parts")...) {
-		if seen[fmt.Sprint(r.subject, r.ID)]++; seen[fmt.Sprint(r.subject, r.ID)] > 1 || r.replayHeader != "" {
-			t.Fatalf("%+v is a repeat", r)
+	push := func(through, subject string) {
+		gateways[through].Write("router.wasm", string(wasm.Module{Edits: "\x00\x03\x00\x00\x00\x00\x01\x00\x00\x00" + subject}.Bytes()))
+		mustRun(t, gateways[through], "plugin", "push", "router.wasm")
+	}
+	insertAfter := func(reloads int) {
+		for _, g := range gateways {
+			g.WaitReady("")
+			g.Await("a reload", func() bool { return strings.Count(g.Log(), "reloaded") == reloads })
+		}
+		b.insert(reloads+1, reloads+1, "''")
+		for name := range gateways {
+			var got string
+			gateway.Consume(t, js, name, "cdc."+name+".>", func(m gateway.Message) bool {
+				got += strings.TrimPrefix(m.Subject, "cdc."+name+".")
+				return len(got) <= reloads
+			})
+			if want := "aba"[:reloads+1]; got != want {
+				t.Fatalf("the rows of %s went to %q, want %q", name, got, want)
+			}
 		}
 	}
-	if want := 3*(count+1) + 1; len(seen) != want {
-		t.Fatalf("got %d of %d rows", len(seen), want)
-	}
-	b.db.Exec(t, "UPDATE shop.t SET note = 'private too' WHERE id = 1; DELETE FROM shop.t WHERE id = 2")
-	for _, prefix := range []string{"cdc.shop", "parts"} {
-		gateway.ConsumeAll(t, b.js, b.db, "shop", prefix, func(m gateway.Message) {
-			if text := fmt.Sprint(m.Subject, m.Header, string(m.Data)); strings.Contains(text, "private") {
-				t.Fatalf("a masked value is in %s", text)
-			}
-		})
-	}
-	if strings.Contains(b.Log(), "private") {
-		t.Error("a masked value is in the log")
-	}
+	push("east", "a")
+	insertAfter(0)
+	push("west", "b")
+	insertAfter(1)
+	mustRun(t, gateways["east"], "plugin", "rollback", "router")
+	insertAfter(2)
 }

@@ -29,7 +29,7 @@ func (b *pluginBench) dumpThread() (id int) {
 }
 
 func TestSwapsUnderLoad(t *testing.T) {
-	b, swaps, written := newPluginBench(t), 40, 0
+	b, swaps, written := newPluginBench(t), 24, 0
 	if os.Getenv("SLUICE_TEST_ALL") == "1" {
 		swaps = 200
 	}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,20 +21,23 @@ import (
 // stampModules builds versions 1 and 2 of testdata/stamp.
 var stampModules = sync.OnceValues(func() (modules [3]string, err error) {
 	for version := 1; version < len(modules); version++ {
-		path := filepath.Join(filepath.Dir(gateway.Binary()), "stamp.wasm")
-		build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", fmt.Sprint("-ldflags=-s -w -X main.version=", version), "-o", path, "./testdata/stamp")
-		build.Env, build.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
-		if err := build.Run(); err != nil {
+		if modules[version], err = buildPlugin("./testdata/stamp", fmt.Sprint("-X main.version=", version)); err != nil {
 			return modules, err
 		}
-		module, err := os.ReadFile(path)
-		if err != nil {
-			return modules, err
-		}
-		modules[version] = string(module)
 	}
 	return modules, nil
 })
+
+func buildPlugin(dir, linkerFlags string) (string, error) {
+	path := filepath.Join(filepath.Dir(gateway.Binary()), filepath.Base(dir)+".wasm")
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-ldflags=-s -w "+linkerFlags, "-o", path, dir)
+	build.Env, build.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
+	if err := build.Run(); err != nil {
+		return "", err
+	}
+	module, err := os.ReadFile(path)
+	return string(module), err
+}
 
 // pluginBench is a gateway on a server that has the table shop.t.
 type pluginBench struct {
@@ -50,7 +54,11 @@ func newPluginBench(t *testing.T) *pluginBench {
 	requireNoError(t, err)
 	db := mysqld.New(t, mysqld.Options{})
 	db.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note TEXT)")
-	return &pluginBench{Gateway: gateway.New(t), t: t, db: db, stamps: stamps}
+	g := gateway.New(t)
+	// Compiling a module takes seconds, so the benches share what is compiled.
+	compiled, data := filepath.Join(filepath.Dir(gateway.Binary()), "compiled"), filepath.Join(g.Dir, "data")
+	requireNoError(t, errors.Join(os.MkdirAll(compiled, 0o700), os.Mkdir(data, 0o700), os.Symlink(compiled, filepath.Join(data, "cache"))))
+	return &pluginBench{Gateway: g, t: t, db: db, stamps: stamps}
 }
 
 func (b *pluginBench) define(instance string, lines ...string) {

@@ -137,7 +137,7 @@ func TestUnusedCopiesAreClosed(t *testing.T) {
 }
 
 func TestModulesAreSharedAndReleased(t *testing.T) {
-	spec := assembly{Edits: "\x00", helper: "\x01"}.spec("halt")
+	spec := assembly{Edits: "\x00", Helper: "\x01"}.spec("halt")
 	users := func() int {
 		host.mu.Lock()
 		defer host.mu.Unlock()
@@ -172,7 +172,7 @@ func TestCompiledCodeIsKeptOnDiskWithinALimit(t *testing.T) {
 	if compile(assembly{}); !must(os.Stat(old)).ModTime().Equal(past) {
 		t.Error("a second host compiled the module again")
 	}
-	both := compile(assembly{helper: "\x01"})
+	both := compile(assembly{Helper: "\x01"})
 	trimCache(dir, must(os.Stat(old)).Size()*3/2)
 	if left := must(filepath.Glob(filepath.Join(dir, "*", "*"))); len(both) != 2 || len(left) != 1 || left[0] == old {
 		t.Errorf("of %q, trimming left %q", both, left)
