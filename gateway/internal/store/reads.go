@@ -8,19 +8,19 @@ import (
 )
 
 // readFromLeader turns off direct gets on a replicated bucket's stream: any replica answers those,
-// even one that is behind. It reports whether the bucket must be opened again.
-func readFromLeader(ctx context.Context, js jetstream.JetStream, stream string) (changed bool, err error) {
+// even one that is behind.
+func readFromLeader(ctx context.Context, js jetstream.JetStream, stream string) error {
 	s, err := js.Stream(ctx, stream)
 	if err != nil {
-		return false, err
+		return err
 	}
 	config := s.CachedInfo().Config
 	if !config.AllowDirect || config.Replicas <= 1 {
-		return false, nil
+		return nil
 	}
 	config.AllowDirect = false
 	_, err = js.UpdateStream(ctx, config)
-	return true, err
+	return err
 }
 
 // openBucket opens a bucket of either kind so that it gives no stale reads.
@@ -32,8 +32,9 @@ func openBucket[B any](ctx context.Context, js jetstream.JetStream, stream strin
 	if err != nil {
 		return bucket, err
 	}
-	if changed, err := readFromLeader(ctx, js, stream); err != nil || !changed {
+	if err := readFromLeader(ctx, js, stream); err != nil {
 		return bucket, err
 	}
+	// The first handle may ask for direct gets, which this gateway or another has turned off since.
 	return open()
 }
