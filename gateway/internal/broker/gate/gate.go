@@ -94,7 +94,8 @@ func (g *gate) handle(request *nats.Msg) {
 	if consumer, ok := strings.CutPrefix(request.Subject, pull); ok {
 		to = passPull + consumer
 	}
-	_ = g.consumers.PublishRequest(to, request.Reply, body) // it fails only as the server stops
+	// Unlike PublishRequest, this takes what has no reply subject: plain acknowledgements and flow control.
+	_ = g.consumers.PublishMsg(&nats.Msg{Subject: to, Reply: request.Reply, Data: body}) // it fails only as the server stops
 }
 
 // refuse answers as JetStream would: with a status where messages are expected, and otherwise with an error.
