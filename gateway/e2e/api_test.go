@@ -1,0 +1,253 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+)
+
+const fullTestToken, readTestToken = "the-full-token-secret", "the-read-token-secret"
+
+// apiBench is two gateways that share their tokens and definitions. Its callers ask the one that does not lead.
+type apiBench struct {
+	*pluginBench
+	contract     *apiContract
+	gateways     map[string]*gateway.Gateway
+	leader       string
+	full, reader apiCaller
+}
+
+// sharedNATS starts a server without a login, and returns its address.
+func sharedNATS(t *testing.T) string {
+	n := newLoneNATS(t)
+	n.options.Username, n.options.Password, n.options.TLSConfig = "", "", nil
+	n.start()
+	return n.address
+}
+
+func TestAPI(t *testing.T) {
+	b := &apiBench{pluginBench: newPluginBench(t), contract: newAPIContract(t), gateways: map[string]*gateway.Gateway{}}
+	address := sharedNATS(t)
+	for _, name := range []string{"east", "west"} {
+		g := gateway.New(t, "definitions: nats", "nats: {url: 'nats://"+address+"'}")
+		g.Write("data/gateway", name)
+		g.Write("read", "\ufeff"+readTestToken+"\r\n")
+		g.Env = []string{"SLUICE_HTTP_TOKEN=" + fullTestToken, "SLUICE_HTTP_READ_TOKEN_FILE=read"}
+		g.StartReady()
+		b.gateways[name] = g
+	}
+	b.js = gateway.Connect(t, address)
+	b.ask("west")
+	for _, step := range []func(){
+		b.createsAnInstance, b.showsStatus, b.tails, b.showsSchemas, b.shipsAPlugin, b.snapshotsAndVerifies, b.movesTheCursor,
+		b.editsTheDefinition, b.guardsEveryRoute, b.namesTheMend, b.handsOver, b.deletesTheInstance,
+	} {
+		step()
+	}
+	for operation, seen := range b.contract.succeeded {
+		if !seen {
+			t.Errorf("no good reply of %s was held to its schema", operation)
+		}
+	}
+	logs := b.gateways["east"].Log() + b.gateways["west"].Log()
+	requireNoSecret(t, logs)
+	for _, action := range strings.Fields(`define delete pause resume handover cursor_set schema_resync snapshot_start snapshot_cancel
+		verify_repair dead_letters_replay plugin_push plugin_upload plugin_promote plugin_rollback`) {
+		requirePatterns(t, logs, `msg="a change through the API" action=`+action+` …=… result=ok from=127.0.0.1:`)
+	}
+}
+
+func (b *apiBench) ask(name string) {
+	b.Gateway = b.gateways[name]
+	b.full, b.reader = b.contract.caller(b.t, b.Gateway, fullTestToken), b.contract.caller(b.t, b.Gateway, readTestToken)
+}
+
+func (b *apiBench) standby() string {
+	return map[string]string{"east": "west", "west": "east"}[b.leader]
+}
+
+func (b *apiBench) createsAnInstance() {
+	b.full.ok("GET /me", nil, `"read_only":false,"gateway":"west"`, `"definitions":"nats"`)
+	b.reader.ok("GET /me", nil, `"read_only":true`)
+	b.reader.ok("GET /openapi.yaml", nil, "openapi: 3.1.0")
+	for _, empty := range []string{"GET /instances", "GET /plugins"} {
+		b.reader.ok(empty, nil, "[]")
+	}
+	b.reader.refused("GET /instances/shop/cursor", nil, http.StatusNotFound, api.NotFound, "there is no instance shop")
+
+	request := api.DefinitionRequest{Text: "source: " + b.db.URL() + "\ntables: {include: 'shop\\..*'}\nplugins: [{use: 'store:stamp', on_error: dead_letter}]\n"}
+	b.full.ok("POST /instances/shop/validate", request, `"ok":false`, "no plugin was pushed as stamp")
+	b.full.refused("PUT /instances/shop/definition", request, http.StatusBadRequest, api.Invalid, "no plugin was pushed as stamp")
+	b.full.refused("PUT /plugins/stamp", strings.NewReader("not a module"), http.StatusBadRequest, api.Invalid)
+	b.full.ok("PUT /plugins/stamp", strings.NewReader(b.stamps[1]), `"current":"`+b.digest(1))
+	b.full.ok("POST /instances/shop/check", request, `"ok":true`, `"part":"source of shop"`)
+	request.Revision = new(uint64)
+	b.full.ok("PUT /instances/shop/definition", request, `"revision":1`, ":***@")
+	b.full.refused("PUT /instances/shop/definition", request, http.StatusConflict, api.Conflict, "already")
+	b.leader = decodeReply[api.Instance](b.t, b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`, `"standbys":["`)).Leader
+	b.ask(b.standby())
+}
+
+func (b *apiBench) digest(version int) string { return store.Digest([]byte(b.stamps[version])) }
+
+func (b *apiBench) showsStatus() {
+	_, err := b.js.CreateConsumer(b.t.Context(), "SLUICE_shop", jetstream.ConsumerConfig{Durable: "idle", FilterSubject: "cdc.shop.>"})
+	requireNoError(b.t, err)
+	b.insert(1, 4, "ELT(id, '<b>', 'fail', 'fail', 'b')")
+	b.reader.await("GET /instances", `"defined_in":"nats","revision":1`, `"lag_seconds":`, `"rows_read":4,…"rows_published":2,…"dead_letters":2`,
+		`"address":"`+b.db.Addr+`","position":"binlog.`,
+		`{"name":"stamp","kind":"store","sha256":"`+b.digest(1)+`","on_error":"dead_letter",…"errors":2}`,
+		`{"prefix":"cdc.shop","format":"json","plugins":[],"counters":{"rows":2,`, `{"name":"idle","output":"cdc.shop","backlog":1,`)
+	b.reader.ok("GET /gateways", nil, `"name":"`+b.leader+`","answers":true,…"leads":["shop"]`, `"name":"`+b.standby()+`",…"stands_by":["shop"]`)
+	b.reader.ok("GET /logs?instance=shop&limit=50", nil, `"gateway":"`+b.leader+`","level":"info","message":"streaming","instance":"shop"`)
+	requirePatterns(b.t, mustRun(b.t, b.Gateway, "status"), "shop  streaming on "+b.leader+", lag … rows/s", "source    "+b.db.Addr+", binlog.",
+		"plugin    stamp, "+b.digest(1)[:12]+", 2 errors", "consumer  idle, 1 message behind", "standby   "+b.standby())
+	b.contract.require(b.t, []byte(mustRun(b.t, b.Gateway, "status", "--json")),
+		"paths", "/instances", "get", "responses", "200", "content", "application/json", "schema")
+	requirePrints(b.t, b.Gateway, "__complete schema show sh", "shop.t\n")
+}
+
+func (b *apiBench) tails() {
+	next, _ := b.reader.stream("GET /instances/shop/tail?table=SHOP.oth*&count=2", nil)
+	requirePatterns(b.t, next("ready"), "ready")
+	b.db.Exec(b.t, "INSERT shop.t VALUES (5, ''); CREATE TABLE shop.other (id BIGINT UNSIGNED PRIMARY KEY); INSERT shop.other VALUES (18446744073709551615)")
+	requirePatterns(b.t, next("change"), `"subject":"cdc.shop.shop.other","change":{"op":"ddl"`)
+	requirePatterns(b.t, next("change"), `"after":{"id":18446744073709551615,"stamp":"1"}`)
+	if more := next("change"); more != "" {
+		b.t.Fatalf("past the count: %s", more)
+	}
+	next, _ = b.reader.stream("GET /instances/shop/tail?from_start=true&count=1", nil)
+	requirePatterns(b.t, next("change"), `"note":"<b>"`)
+}
+
+func (b *apiBench) showsSchemas() {
+	const other = "?schema=shop&table=other"
+	before := binlogPosition(b.t, b.db)
+	b.db.Exec(b.t, "CREATE DATABASE uncaptured; CREATE TABLE uncaptured.t (id INT); ALTER TABLE shop.other ADD added INT; INSERT shop.other VALUES (1, 2)")
+	b.reader.await("GET /instances/shop/schema"+other, `"name":"added"`)
+	if earlier := b.reader.ok("GET /instances/shop/schema"+other+"&at="+before, nil, `"name":"id"`); strings.Contains(earlier, "added") {
+		b.t.Errorf("before the ALTER: %s", earlier)
+	}
+	b.reader.ok("GET /instances/shop/tables", nil, `[{"schema":"shop","table":"other"},{"schema":"shop","table":"t"}]`)
+	for _, query := range []string{"", other} {
+		b.reader.ok("GET /instances/shop/schema/history"+query, nil, `"kind":"create"…"sql":"ALTER TABLE shop.other ADD added INT",…"before":{"schema":"shop","table":"other"`)
+	}
+	b.reader.ok("GET /instances/shop/columns"+other+"&version=1", nil,
+		`"version":1,"key":["id"],"columns":[{"name":"id","type":"bigint unsigned","nullable":false},{"name":"stamp","type":"text","nullable":false}]`)
+	b.reader.ok("GET /instances/shop/columns"+other+"&output=cdc.shop", nil, `"version":2`, `"name":"added"`)
+	b.reader.refused("GET /instances/shop/columns"+other+"&version=3", nil, http.StatusNotFound, api.NotFound, "the newest is 2")
+	b.reader.refused("GET /instances/shop/schema?table=other", nil, http.StatusBadRequest, api.Invalid)
+}
+
+func (b *apiBench) shipsAPlugin() {
+	page := decodeReply[api.Letters](b.t, b.full.ok("GET /instances/shop/dead-letters?limit=1", nil, "a bad row", `"next":`))
+	if last := b.reader.ok(fmt.Sprint("GET /instances/shop/dead-letters?from=", page.Next), nil, `"plugin":"stamp"}]}`); strings.Contains(last, "a bad row") {
+		b.t.Errorf("the read-only token was given a reason: %s", last)
+	}
+	first := fmt.Sprint("GET /instances/shop/dead-letters/", page.Letters[0].ID)
+	b.full.ok(first, nil, `"after":{"id":2,"note":"fail"}`)
+	b.full.ok("POST /instances/shop/dead-letters/replay", api.ReplayRequest{IDs: []uint64{page.Next}}, `"replayed":0`, "a bad row")
+
+	b.full.ok("PUT /plugins/stamp/candidate", strings.NewReader(b.stamps[2]), `"current":"`+b.digest(1), `"candidate":{"sha256":"`+b.digest(2))
+	next, _ := b.full.stream("POST /instances/shop/preview", api.PreviewRequest{Use: "store:stamp", SHA256: b.digest(2), Count: 1})
+	requirePatterns(b.t, next("ready"), "in place of stamp")
+	b.insert(6, 6, "''")
+	requirePatterns(b.t, next("difference"), `"live":["…\"stamp\":\"1\"…"candidate":["…\"stamp\":\"2\"`)
+	requirePatterns(b.t, next("done"), `"compared":1,"differing":1`)
+
+	b.full.refused("POST /plugins/stamp/promote", api.PromoteRequest{SHA256: b.digest(1)}, http.StatusConflict, api.Conflict)
+	b.full.ok("POST /plugins/stamp/promote", api.PromoteRequest{SHA256: b.digest(2)}, `"current":"`+b.digest(2)+`","versions"`)
+	b.full.refused("POST /plugins/stamp/promote", nil, http.StatusNotFound, api.NotFound, "no candidate")
+	b.reader.await("GET /instances/shop", b.digest(2))
+	b.full.ok("POST /instances/shop/dead-letters/replay", `{"all":true}`, `"replayed":2,"failed":[]`)
+	b.full.refused(first, nil, http.StatusNotFound, api.NotFound)
+	b.full.ok("POST /plugins/stamp/rollback", nil, `"current":"`+b.digest(1))
+	b.reader.await("GET /instances/shop", b.digest(1))
+	b.reader.ok("GET /plugins/stamp", nil, b.digest(1)+"…"+b.digest(2))
+
+	b.Write("tidy.wasm", b.stamps[1])
+	requirePrints(b.t, b.Gateway, "plugin push tidy.wasm --candidate", "sluice plugin promote tidy")
+	b.reader.ok("GET /plugins", nil, `{"name":"tidy","candidate":{…"versions":[]}`)
+	requirePrints(b.t, b.Gateway, "plugin promote tidy", "store:tidy is now "+b.digest(1))
+}
+
+func (b *apiBench) snapshotsAndVerifies() {
+	const other = `{"schema":"shop","table":"other"}`
+	b.db.Exec(b.t, "SET sql_log_bin = 0; INSERT shop.other VALUES (7, 7), (8, 8), (9, 9); SET sql_log_bin = 1")
+	next, _ := b.full.stream("POST /instances/shop/verify", `{"table":`+other+`,"repair":true}`)
+	requirePatterns(b.t, next("done"), `"kind":"missing"`, `"repair":"`)
+	b.reader.await("GET /instances/shop/snapshots", `"repair":true,"state":"done"`)
+
+	b.full.refused("POST /instances/shop/snapshots", "{}", http.StatusBadRequest, api.Invalid, "either tables or all")
+	b.db.Exec(b.t, "INSERT shop.other SELECT 100 + a.id * 100 + b.id * 10 + c.id, 0 FROM shop.t a, shop.t b, shop.t c")
+	b.full.ok("POST /instances/shop/snapshots", `{"tables":[`+other+`],"rate":1}`, `"ids":["`)
+	b.full.ok("POST /instances/shop/snapshots/cancel", `{"all":true}`, `"cancelled":1`)
+}
+
+func (b *apiBench) movesTheCursor() {
+	tip := binlogPosition(b.t, b.db)
+	b.insert(7, 7, "''")
+	b.reader.await("GET /instances/shop/cursor", `"position":"`+binlogPosition(b.t, b.db))
+	b.full.refused("POST /instances/shop/cursor", `{"to":"earliest","confirm":true}`, http.StatusBadRequest, api.Invalid, "unknown field")
+	b.full.ok("POST /instances/shop/cursor", `{"to":"`+tip+`"}`, `"kind":"rewind"`, "will repeat", `"target":"`+tip, `"moved":false`)
+	if strings.Contains(b.Log(), "action=cursor_set instance=shop result=ok") {
+		b.t.Error("a move that was only described is in the log")
+	}
+	next, stop := b.reader.stream("GET /instances/shop/tail", nil)
+	defer stop()
+	next("ready")
+	b.full.ok("POST /instances/shop/cursor", `{"to":"`+tip+`","confirmed":true}`, `"moved":true`)
+	requirePatterns(b.t, next("change"), `"after":{"id":7,`)
+}
+
+func (b *apiBench) editsTheDefinition() {
+	shown := decodeReply[api.Definition](b.t, b.reader.ok("GET /instances/shop/definition", nil))
+	elsewhere := api.DefinitionRequest{Text: strings.Replace(shown.Text, b.db.Addr, gateway.FreeAddress(b.t), 1)}
+	b.full.refused("PUT /instances/shop/definition", elsewhere, http.StatusBadRequest, api.Invalid, "write the real one")
+	b.full.ok("POST /instances/shop/check", elsewhere, `"ok":false`, "write the real one")
+	b.full.ok("POST /instances/copy/check", api.DefinitionRequest{Text: shown.Text}, `"ok":false`, "write the real one")
+	b.full.ok("POST /instances/shop/validate", api.DefinitionRequest{Text: "\n\n\n" + shown.Text + "strem: {}"}, `"line":7`, "did you mean")
+	b.full.ok("POST /instances/copy/validate", api.DefinitionRequest{Text: "source: " + b.db.URL() + "\noutputs: {prefix: cdc}"}, "overlaps cdc.shop of shop")
+
+	edit := api.DefinitionRequest{Text: shown.Text + "stream: {max_bytes: 1GiB}\n", Revision: &shown.Revision}
+	b.full.ok("PUT /instances/shop/definition", edit, `"revisions":[1,2]`)
+	b.full.refused("PUT /instances/shop/definition", edit, http.StatusConflict, api.Conflict)
+	b.reader.ok("GET /instances/shop/definition?revision=1", nil, `"revision":1,`)
+	b.full.ok("POST /instances/shop/pause", nil, `"paused":true`)
+	b.reader.await("GET /instances/shop", `"name":"shop","state":"paused"`)
+	b.full.ok("POST /instances/shop/resume", nil, `"paused":false`)
+	// It connects anew, and so with the password that was kept.
+	b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`, `"max_bytes":1073741824`)
+	requirePrints(b.t, b.Gateway, "instance check shop", "instance shop is valid", "source of shop")
+}
+
+func (b *apiBench) namesTheMend() {
+	b.db.Exec(b.t, "SET sql_log_bin = 0; ALTER TABLE shop.t ADD unlogged INT; SET sql_log_bin = 1; INSERT shop.t VALUES (8, '', 1)")
+	const mend = "sluice schema resync shop.t --instance shop"
+	b.reader.await("GET /instances/shop", `"state":"halted"`, `"mend":"`+mend+`"`)
+	requirePatterns(b.t, requireExit(b.t, b.Gateway, 5, "status shop"), "shop  halted on "+b.leader, "reason    cannot decode rows of shop.t", "mend      "+mend)
+	b.full.ok("POST /instances/shop/schema/resync", `{"table":{"schema":"shop","table":"t"}}`, "unlogged")
+	b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`)
+}
+
+func (b *apiBench) handsOver() {
+	b.full.refused("POST /instances/shop/handover", `{"to":"north"}`, http.StatusUnprocessableEntity, api.Refused, "does not stand by")
+	b.full.ok("POST /instances/shop/handover", nil, `"leader":"`+b.standby())
+	b.reader.await("GET /instances/shop", `"leader":"`+b.standby()+`","standbys":["`+b.leader)
+}
+
+func (b *apiBench) deletesTheInstance() {
+	next, _ := b.reader.stream("GET /instances/shop/tail", nil)
+	next("ready")
+	b.full.ok("DELETE /instances/shop", nil)
+	b.reader.await("GET /instances/shop", `"code":"not_found"`)
+	b.full.refused("DELETE /instances/shop", nil, http.StatusNotFound, api.NotFound)
+	b.Stop() // an open stream does not hold it up
+}
