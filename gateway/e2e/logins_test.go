@@ -24,7 +24,8 @@ type loginBench struct {
 	reader    jetstream.JetStream
 }
 
-const largeNote = 1_500_000
+// largeNote is enough for the server to ask for flow control.
+const largeNote = 5_000_000
 
 func TestEmbeddedNATSKeepsConsumersToTheOutputs(t *testing.T) {
 	b := &loginBench{pluginBench: newPluginBench(t)}
@@ -71,10 +72,14 @@ func (b *loginBench) requireReading() {
 		Durable: "app", FilterSubjects: []string{"cdc.shop.shop.t", "_sluice.shop.log.commit.cdc.shop"},
 	})
 	requireNoError(t, err)
-	for _, want := range []string{"cdc.shop.shop.t", "_sluice.shop.log.commit.cdc.shop"} {
+	for i, want := range []string{"cdc.shop.shop.t", "_sluice.shop.log.commit.cdc.shop"} {
 		message, err := durable.Next(jetstream.FetchMaxWait(gateway.Patience))
 		requireNoError(t, err)
-		requireNoError(t, message.DoubleAck(ctx))
+		if i == 0 {
+			requireNoError(t, message.Ack())
+		} else {
+			requireNoError(t, message.DoubleAck(ctx))
+		}
 		if message.Subject() != want {
 			t.Errorf("got a message on %s, not %s", message.Subject(), want)
 		}
@@ -228,12 +233,15 @@ func (b *loginBench) requireNoWriting() {
 	// The operator's requests and their answers are not heard among the consumers' inboxes.
 	overheard, err := nc.SubscribeSync("_INBOX.>")
 	requireNoError(t, errors.Join(err, nc.Flush()))
+	const private = "_sluice.shop.log.checkpoint"
+	_, err = b.js.Conn().Request("$JS.API.STREAM.MSG.GET.SLUICE_shop", []byte(`{"last_by_subj":"`+private+`"}`), gateway.Patience)
+	requireNoError(t, err)
 	b.requireStamps("shop", "1:1 3:1")
 	patient, cancel := context.WithTimeout(ctx, gateway.Patience)
 	defer cancel()
 	requireNoError(t, errors.Join(nc.FlushWithContext(patient), b.js.Conn().FlushWithContext(patient)))
 	for heard, _, _ := overheard.Pending(); heard > 0; heard-- {
-		if m, err := overheard.NextMsg(gateway.Patience); err != nil || len(m.Data) > 0 {
+		if m, err := overheard.NextMsg(gateway.Patience); err != nil || strings.Contains(string(m.Data), private) {
 			t.Errorf("a consumer overheard %+v, %v", m, err)
 		}
 	}

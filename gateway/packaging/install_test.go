@@ -2,6 +2,7 @@
 package packaging
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,12 +10,15 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 )
 
 const module, checkout = "github.com/sluice-cdc/sluice", "../.."
+
+const longestBuild = 20 * time.Minute
 
 // shell runs commands in a folder, with more variables.
 type shell struct {
@@ -26,7 +30,9 @@ type shell struct {
 func (s shell) run(program string, args ...string) string {
 	s.t.Helper()
 	var complaints strings.Builder
-	cmd := exec.Command(program, args...)
+	ctx, cancel := context.WithTimeout(s.t.Context(), longestBuild)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, append(os.Environ(), s.env...), &complaints
 	output, err := cmd.Output()
 	if err != nil {
