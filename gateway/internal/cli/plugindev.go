@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ func newPluginNew() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	language := cmd.Flags().String("lang", "go", "the `language`: go or rust")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions([]string{"go", "rust"}, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := plugindev.Create(args[0], *language); err != nil {
 			return err
@@ -30,9 +32,10 @@ func newPluginNew() *cobra.Command {
 
 func newPluginBuild() *cobra.Command {
 	return &cobra.Command{
-		Use:   "build [DIR]",
-		Short: "Compile a plugin to DIR/NAME.wasm, where NAME is the folder's name",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "build [DIR]",
+		Example: "  sluice plugin build tidy",
+		Short:   "Compile a plugin to DIR/NAME.wasm, where NAME is the folder's name",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			module, err := plugindev.Build(cmd.Context(), pluginDir(args), cmd.ErrOrStderr())
 			if err == nil {
@@ -45,8 +48,9 @@ func newPluginBuild() *cobra.Command {
 
 func newPluginTest() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "test [DIR]",
-		Short: "Run a built plugin on files of changes, and compare with the expected output",
+		Use:     "test [DIR]",
+		Example: "  sluice plugin test tidy\n  sluice plugin test tidy --update",
+		Short:   "Run a built plugin on files of changes, and compare with the expected output",
 		Long: `Run DIR/NAME.wasm, as a gateway would, on each case in DIR/testdata:
 
   CASE.jsonl      changes, as ` + "`sluice tail --json`" + ` prints them
@@ -64,20 +68,37 @@ func newPluginTest() *cobra.Command {
 
 func newPluginBench() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "bench [DIR]",
-		Short: "Print a built plugin's cost per row",
+		Use:     "bench [DIR]",
+		Example: "  sluice plugin bench tidy --time 5s",
+		Short:   "Print a built plugin's cost per row",
 		Long: `Run the rows of each case in DIR/testdata through one copy of DIR/NAME.wasm, repeated to 500 a batch.
 The cost includes handing the rows over and applying the edits. An update counts as one row.`,
 	}
 	duration := cmd.Flags().Duration("time", time.Second, "how long to run each case")
-	return withSuite(cmd, func(suite *plugindev.Suite) error { return suite.Bench(cmd.Context(), *duration) })
+	out := outputFlag(cmd)
+	return withSuite(cmd, func(suite *plugindev.Suite) error {
+		costs, err := suite.Bench(cmd.Context(), *duration)
+		return errors.Join(err, out.print(costs, func(w io.Writer) {
+			for _, cost := range costs {
+				if cost.SecondsPerRow == 0 {
+					fmt.Fprintf(w, "%s\tno cost: the plugin asks for none of these rows\n", cost.Case)
+				} else {
+					fmt.Fprintf(w, "%s\t%.2f µs per row\t%s rows/s\n", cost.Case, cost.SecondsPerRow*1e6, commas(cost.RowsPerSecond))
+				}
+			}
+		}))
+	})
 }
 
 func withSuite(cmd *cobra.Command, run func(*plugindev.Suite) error) *cobra.Command {
 	cases := cmd.Flags().String("cases", "", "read the cases from this `folder` (default DIR/testdata)")
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		suite, err := plugindev.Open(pluginDir(args), *cases, cmd.OutOrStdout())
+		report := cmd.OutOrStdout()
+		if cmd.Flags().Changed("json") {
+			report = cmd.ErrOrStderr()
+		}
+		suite, err := plugindev.Open(pluginDir(args), *cases, report)
 		if err != nil {
 			return err
 		}

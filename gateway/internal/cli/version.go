@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"io"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -9,12 +11,13 @@ import (
 )
 
 func newVersion() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version of this build",
-		Args:  cobra.NoArgs,
-		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sluice", version()) },
+	cmd := &cobra.Command{Use: "version", Short: "Print the version of this build", Example: "  sluice version --json", Args: cobra.NoArgs}
+	out := outputFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		build := map[string]string{"version": buildinfo.Version(), "commit": buildinfo.Commit(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH}
+		return out.print(build, func(w io.Writer) { fmt.Fprintln(w, "sluice", version()) })
 	}
+	return cmd
 }
 
 func version() string { return buildinfo.String() }

@@ -19,7 +19,7 @@ func (i *Instance) pluginEnv(d *plan.Definition) plugin.Env {
 	}
 }
 
-// The commands that serve a preview, which runs its plugins in a process of its own.
+// The commands that serve a preview, which runs its own copies of the plugins, on any gateway.
 const (
 	// TapCommand reads the named tap, and UntapCommand ends it.
 	TapCommand    control.Command[string, pipeline.Samples]   = "tap"

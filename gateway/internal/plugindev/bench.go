@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"text/tabwriter"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
@@ -19,17 +16,28 @@ const (
 	benchBytes = 1 << 20
 )
 
-// Bench runs each case's rows through one copy of the plugin for about the given time, and prints their cost.
-func (s *Suite) Bench(ctx context.Context, duration time.Duration) error {
-	table := tabwriter.NewWriter(s.out, 0, 0, 2, ' ', 0)
+// Cost is what one case's rows cost. The figures are 0 if the plugin asks for none of them.
+type Cost struct {
+	Case          string  `json:"case"`
+	SecondsPerRow float64 `json:"seconds_per_row"`
+	RowsPerSecond uint64  `json:"rows_per_second"`
+}
+
+// Bench runs each case's rows through one copy of the plugin for about the given time. It returns the costs up to any failure.
+func (s *Suite) Bench(ctx context.Context, duration time.Duration) ([]Cost, error) {
+	costs := []Cost{}
 	for _, path := range s.cases {
-		cost, err := s.measure(ctx, path, duration)
+		each, err := s.measure(ctx, path, duration)
 		if err != nil {
-			return errors.Join(fmt.Errorf("%s: %w", path, err), table.Flush())
+			return costs, fmt.Errorf("%s: %w", path, err)
 		}
-		fmt.Fprintf(table, "%s\t%s\n", path, cost)
+		cost := Cost{Case: path, SecondsPerRow: each}
+		if each > 0 {
+			cost.RowsPerSecond = uint64(1 / each)
+		}
+		costs = append(costs, cost)
 	}
-	return table.Flush()
+	return costs, nil
 }
 
 // load is a batch that the plugin wants.
@@ -38,29 +46,28 @@ type load struct {
 	binding *plugin.Binding
 }
 
-func (s *Suite) measure(ctx context.Context, path string, duration time.Duration) (string, error) {
+func (s *Suite) measure(ctx context.Context, path string, duration time.Duration) (secondsPerRow float64, err error) {
 	steps, err := s.load(ctx, path, plugin.Env{})
 	if err != nil {
-		return "", err
+		return 0, err
 	}
 	loads, err := s.loadsOf(ctx, steps)
 	if err != nil || len(loads) == 0 {
-		return "no cost: the plugin asks for none of these rows", err
+		return 0, err
 	}
 	var result plugin.Result
 	if _, err := pass(ctx, loads, &result); err != nil { // the first pass binds the tables and grows the memory
-		return "", err
+		return 0, err
 	}
 	rows, start := 0, time.Now()
 	for rows == 0 || time.Since(start) < duration {
 		n, err := pass(ctx, loads, &result)
 		if err != nil {
-			return "", err
+			return 0, err
 		}
 		rows += n
 	}
-	each := time.Since(start).Seconds() / float64(rows)
-	return fmt.Sprintf("%.2f µs per row\t%s rows/s", each*1e6, humanize.Comma(int64(1/each))), nil
+	return time.Since(start).Seconds() / float64(rows), nil
 }
 
 func (s *Suite) loadsOf(ctx context.Context, steps []step) (loads []load, err error) {
