@@ -38,6 +38,7 @@ export function openShell(signal) {
     const { title, content } = pageFor({ ...currentAddress(), monitor, signal: AbortSignal.any([signal, visit.signal]) });
     document.title = `${title} · Sluice`;
     document.querySelector("dialog")?.close();
+    toasts.querySelector(".notice:not(.good)")?.remove();
     menu.ariaExpanded = "false";
     replace(page, content);
     update(nav, links(monitor));

@@ -71,7 +71,7 @@ export function previewPage({ monitor, signal, query }) {
   draw();
   return {
     title: "Preview",
-    content: [pageHead("Preview", "What a plugin would change in live traffic", promotion), form, card("Differences", status, remark, feed.element)],
+    content: [pageHead("Preview", "What a plugin would change in live traffic", promotion), form, card(["Differences", h("span", "tag", "− live, + with the plugin")], status, remark, feed.element)],
   };
 }
 

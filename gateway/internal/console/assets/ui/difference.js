@@ -10,18 +10,19 @@ export function differenceView({ op, table, txn, row, live, candidate }) {
   return h("li", "difference",
     h("header", "row", opBadge(op), h("bdi", "table-name", tableName(table)), h("code", "muted push", `row ${row} of ${txn}`)),
     h("div", "line-diff",
-      live.map((line, i) => h("del", "", marked(line, candidate[i] ?? line))),
-      candidate.map((line, i) => h("ins", "", marked(line, live[i] ?? line)))));
+      live.map((line) => h("del", "", marked(line, candidate))),
+      candidate.map((line) => h("ins", "", marked(line, live)))));
 }
 
 /**
- * Marks the fields of a message that its counterpart lacks.
+ * Marks the fields of a message that the other side lacks, unless the two have nothing in common.
  * @param {string} line
- * @param {string} counterpart
+ * @param {string[]} otherSide
  */
-function marked(line, counterpart) {
-  const others = new Set(fields(counterpart));
-  return fields(line).map((field) => (others.has(field) ? field : h("mark", "", field)));
+function marked(line, otherSide) {
+  const [own, others] = [fields(line), new Set(otherSide.flatMap(fields))];
+  const related = own.some((field) => others.has(field));
+  return own.map((field) => (related && !others.has(field) ? h("mark", "", field) : field));
 }
 
 /** @param {string} line */

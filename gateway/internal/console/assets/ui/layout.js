@@ -37,7 +37,7 @@ export function table(items, keyOf, columns) {
   return h("div", "scrolls", h("table", "list",
     h("thead", "", h("tr", "", columns.map(([heading, , className]) => h("th", className, heading || h("span", "unseen", "Actions"))))),
     h("tbody", "", items.map((item) =>
-      h("tr", { "data-key": keyOf(item) }, columns.map(([, cell, className]) => h("td", className, cell(item))))))));
+      h("tr", { "data-key": keyOf(item) }, columns.map(([heading, cell, className]) => h("td", { class: className, "data-heading": heading }, cell(item))))))));
 }
 
 /**

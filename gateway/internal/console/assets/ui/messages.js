@@ -51,7 +51,7 @@ export function badge(tone, text) {
 }
 
 /**
- * Tells how an action ended. A failure stays until it is dismissed.
+ * Tells how an action ended. Only good news goes by itself.
  * @param {Tone} tone
  * @param {string} title
  * @param {string} [detail]
@@ -60,7 +60,7 @@ export function toast(tone, title, detail) {
   const box = notice(tone, title, detail && prose(detail));
   box.append(h("button", { class: "button quiet", "aria-label": "Dismiss", onclick: () => box.remove() }, icon("close")));
   toasts.replaceChildren(box);
-  if (tone !== "bad") setTimeout(() => box.remove(), toastLife);
+  if (tone === "good") setTimeout(() => box.remove(), toastLife);
 }
 
 /** @param {string} text a command line */

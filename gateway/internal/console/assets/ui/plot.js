@@ -6,7 +6,7 @@ import { clock } from "../lib/format.js";
 /** @typedef {{time: number, value: number | undefined}} Point A point without a value breaks the line. */
 /** @typedef {{from: number, to: number, top: number}} Frame */
 
-const shortestSpan = 30_000;
+const shortestSpan = 10_000;
 
 /**
  * @param {Point[]} points

@@ -1,3 +1,4 @@
+import { Refusal } from "../../api/http.js";
 import * as api from "../../api/routes.js";
 import { session } from "../../api/session.js";
 import { h, replace, update } from "../../lib/dom.js";
@@ -71,8 +72,12 @@ function editing({ monitor }, instance, stored, reload) {
   async function save() {
     const draft = /** @type {Definition} */ (drafts.get(name));
     if (!(await editor.report(api.validate(name, draft.text)))) return toast("warning", "Not saved", "Mend the errors under Checks first.");
-    stored = await api.define(name, draft);
-    editor.text = stored.text;
+    stored = await api.define(name, draft).catch((error) => {
+      throw error instanceof Refusal && error.code === "conflict" ? new Error(`${error.message}. Copy your edits first: Discard loads the newest.`) : error;
+    });
+    // What was typed meanwhile stays, as an edit of the new revision.
+    if (editor.text === draft.text) editor.text = stored.text;
+    drafts.delete(name);
     onEdit();
     toast("good", `Saved ${name}`);
     monitor.refresh();

@@ -49,7 +49,7 @@ function pipeline({ state, sources, plugins, outputs, consumers, blocked_by }, m
   return h("ol", { class: `pipeline ${state}`, "aria-label": "Pipeline" },
     stage("database", sources.length > 1 ? "Sources" : "Source", "", sources.map((source, i) =>
       step([source.name, stateDot(source.state)], source.address, measure("bytes", (sample) => sample.sources[i])))),
-    stage("plugin", "Plugins", "None. Changes pass as they are.", plugins.map((plugin, i) =>
+    stage("plugin", "Plugins", outputs.some((output) => output.plugins.length) ? "Only the outputs' own." : "None. Changes pass as they are.", plugins.map((plugin, i) =>
       pluginStep(plugin, measure("time", (sample) => sample.plugins[i])))),
     stage("output", "Outputs", "None.", outputs.map((output, o) =>
       h("div", "branch",

@@ -12,7 +12,6 @@ import { empty, notice, prose } from "../../ui/messages.js";
 
 /** @import { Instance, Revision, Table, TableName } from "../../api/types.js" */
 
-const historyPause = 3000;
 const tablesPause = 10_000;
 const mostTables = 200;
 const mostRevisions = 100;
@@ -21,7 +20,9 @@ const mostRevisions = 100;
 export function schemaTab({ signal }, { name, sources }) {
   /** @type {TableName | undefined} */
   let chosen;
-  const source = select(sources.map(({ name }) => name), { "aria-label": "Source", hidden: sources.length < 2, onchange: () => choose(undefined) });
+  /** @type {number | undefined} */
+  let newest;
+  const source = select(sources.map(({ name }) => name), { "aria-label": "Source", hidden: sources.length < 2, onchange: switchSource });
   const search = textInput({ type: "search", placeholder: "Find a table", "aria-label": "Find a table", oninput: () => tables.redraw() });
   const title = h("bdi", "", "All tables");
 
@@ -30,8 +31,12 @@ export function schemaTab({ signal }, { name, sources }) {
     chosen = table;
     title.textContent = table ? tableName(table) : "All tables";
     tables.redraw();
-    tables.refresh();
     history.refresh();
+  }
+
+  function switchSource() {
+    choose(undefined);
+    tables.refresh();
   }
 
   /** @param {string} label @param {TableName} [table] */
@@ -46,7 +51,12 @@ export function schemaTab({ signal }, { name, sources }) {
       found.length > mostTables && h("p", "item", "Search to see the rest"),
       !found.length && h("p", "item", all.length ? "No table matches" : "No table is captured"));
   }, tablesPause);
-  const history = liveRegion("the history", signal, () => api.schemaHistory(name, { source: source.value, ...chosen }), timeline, historyPause);
+  const history = liveRegion("the history", signal, () => api.schemaHistory(name, { source: source.value, ...chosen }), (revisions) => {
+    // A new statement may have made or dropped a table.
+    if (newest !== revisions.at(-1)?.version) tables.refresh();
+    newest = revisions.at(-1)?.version;
+    return timeline(revisions);
+  });
 
   return h("div", "with-picker", h("div", "card picker", source, search, tables.element), card(title, h("span", "muted small", "Newest first"), history.element));
 }
