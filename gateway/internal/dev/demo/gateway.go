@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -17,15 +18,25 @@ import (
 
 // gateway is a `sluice run` process with its files.
 type gateway struct {
+	program          string
 	config, instance string
 	nats, http       string
-	log              string
+	log, token       string
 }
 
-func newGateway(dir, sourceURL string) (*gateway, error) {
+// With its definitions in NATS, the console can edit and pause the instance.
+const gatewayConfig = `definitions: nats
+nats:
+  listen: %s
+http:
+  listen: %s
+  token: %s
+`
+
+func newGateway(program, dir, sourceURL string) (*gateway, error) {
 	g := &gateway{
-		config: filepath.Join(dir, "sluice.yaml"), instance: filepath.Join(dir, "instances", "demo.yaml"),
-		log: filepath.Join(dir, "sluice.log"),
+		program: program, config: filepath.Join(dir, "sluice.yaml"), instance: filepath.Join(dir, "demo.yaml"),
+		log: filepath.Join(dir, "sluice.log"), token: rand.Text(),
 	}
 	for _, address := range []*string{&g.nats, &g.http} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -36,22 +47,28 @@ func newGateway(dir, sourceURL string) (*gateway, error) {
 		*address = listener.Addr().String()
 	}
 	return g, errors.Join(
-		os.Mkdir(filepath.Dir(g.instance), 0o700),
-		os.WriteFile(g.config, fmt.Appendf(nil, "nats:\n  listen: %s\nhttp:\n  listen: %s\n", g.nats, g.http), 0o600),
+		os.WriteFile(g.config, fmt.Appendf(nil, gatewayConfig, g.nats, g.http, g.token), 0o600),
 		os.WriteFile(g.instance, fmt.Appendf(nil, shopInstance, sourceURL), 0o600),
 	)
 }
 
+func (g *gateway) signInLink() string { return "http://" + g.http + "/#token=" + g.token }
+
+func (g *gateway) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, g.program, append(args, "--config", g.config)...)
+	// The user's own settings could point the demo at their servers.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SLUICE_") })
+	return cmd
+}
+
 // run runs the gateway until the context ends. Any other end is an error.
-func (g *gateway) run(ctx context.Context, program string) error {
+func (g *gateway) run(ctx context.Context) error {
 	log, err := os.Create(g.log)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.CommandContext(ctx, program, "run", "--config", g.config)
-	// The user's own settings could point the demo at their servers.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SLUICE_") })
+	cmd := g.command(ctx, "run")
 	cmd.Stdout, cmd.Stderr = log, log
 	// In a group of its own it does not see Ctrl-C, and so stops only when the demo says.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -62,8 +79,19 @@ func (g *gateway) run(ctx context.Context, program string) error {
 	return nil
 }
 
-func (g *gateway) awaitReady(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+g.http+"/readyz", nil)
+// startInstance defines the instance, and waits until it streams.
+func (g *gateway) startInstance(ctx context.Context) error {
+	if err := g.awaitReady(ctx, "/readyz"); err != nil {
+		return err
+	}
+	if output, err := g.command(ctx, "instance", "apply", g.instance).CombinedOutput(); err != nil {
+		return fmt.Errorf("sluice instance apply: %w\n%s", err, output)
+	}
+	return g.awaitReady(ctx, "/readyz/demo")
+}
+
+func (g *gateway) awaitReady(ctx context.Context, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+g.http+path, nil)
 	if err != nil {
 		return err
 	}

@@ -55,13 +55,13 @@ func (d *demo) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if d.gateway, err = newGateway(dir, d.source.URL()); err != nil {
+	if d.gateway, err = newGateway(d.program, dir, d.source.URL()); err != nil {
 		return err
 	}
 
 	fmt.Fprintln(d.out, "Starting Sluice with the mask plugin...")
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return d.gateway.run(ctx, d.program) })
+	group.Go(func() error { return d.gateway.run(ctx) })
 	group.Go(func() error { return d.present(ctx) })
 	if err := group.Wait(); !errors.Is(err, errFinished) {
 		log, _ := os.ReadFile(d.gateway.log)

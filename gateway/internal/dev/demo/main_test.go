@@ -1,13 +1,37 @@
 package main
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
+
+var signInLink = regexp.MustCompile(`(http://\S+/)#token=(\S+)`)
+
+// linkFollower follows a sign-in link as it is printed, while the demo still runs.
+type linkFollower struct {
+	strings.Builder
+	statuses []int
+}
+
+func (f *linkFollower) Write(text []byte) (int, error) {
+	if link := signInLink.FindStringSubmatch(string(text)); link != nil {
+		for _, path := range []string{"", "api/v1/instances/demo"} {
+			request, _ := http.NewRequest(http.MethodGet, link[1]+path, nil)
+			request.Header.Set("Authorization", "Bearer "+link[2])
+			if response, err := http.DefaultClient.Do(request); err == nil {
+				f.statuses = append(f.statuses, response.StatusCode)
+				_ = response.Body.Close()
+			}
+		}
+	}
+	return f.Builder.Write(text)
+}
 
 func TestDemoShowsTheShopAndCleansUp(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "sluice")
@@ -22,7 +46,7 @@ func TestDemoShowsTheShopAndCleansUp(t *testing.T) {
 	defer os.RemoveAll(scratch)
 	t.Setenv("TMPDIR", scratch)
 
-	var out strings.Builder
+	var out linkFollower
 	if err := (&demo{program: program, out: &out}).run(t.Context()); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
@@ -37,6 +61,9 @@ func TestDemoShowsTheShopAndCleansUp(t *testing.T) {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("no %s in\n%s", want, &out)
 		}
+	}
+	if want := []int{http.StatusOK, http.StatusOK}; !slices.Equal(out.statuses, want) {
+		t.Errorf("the console's page and its token gave %v in\n%s", out.statuses, &out)
 	}
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)

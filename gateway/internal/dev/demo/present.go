@@ -25,9 +25,10 @@ const (
 func (d *demo) present(ctx context.Context) error {
 	starting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := d.gateway.awaitReady(starting); err != nil {
+	if err := d.gateway.startInstance(starting); err != nil {
 		return err
 	}
+	fmt.Fprintln(d.out, "The console is at", d.gateway.signInLink())
 	nc, err := broker.Connect(ctx, conf.NATS{Listen: d.gateway.nats})
 	if err != nil {
 		return err
@@ -108,12 +109,14 @@ func (d *demo) perform(ctx context.Context, s step, changes <-chan string) error
 
 func (d *demo) invite() {
 	fmt.Fprintf(d.out, `
+Watch, edit and pause the instance in the console:
+  %s
+
 Try more from another terminal:
   write     %s --no-defaults -h 127.0.0.1 -P %d -u root --default-character-set=utf8mb4 shop
-  read      %s tail --nats nats://%s --from-start --json
-  edit      %s
+  read      %s tail --config %s --from-start --json
   metrics   http://%s/metrics
 
 Your changes appear below. Ctrl-C stops the demo and removes its files.
-`, d.source.Client, d.source.Port, d.program, d.gateway.nats, d.gateway.instance, d.gateway.http)
+`, d.gateway.signInLink(), d.source.Client, d.source.Port, d.program, d.gateway.config, d.gateway.http)
 }
