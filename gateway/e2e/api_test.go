@@ -141,7 +141,7 @@ func (b *apiBench) showsSchemas() {
 	}
 	b.reader.ok("GET /instances/shop/columns"+other+"&version=1", nil,
 		`"version":1,"key":["id"],"columns":[{"name":"id","type":"bigint unsigned","nullable":false},{"name":"stamp","type":"text","nullable":false}]`)
-	b.reader.ok("GET /instances/shop/columns"+other+"&output=cdc.shop", nil, `"version":2`, `"name":"added"`)
+	b.reader.await("GET /instances/shop/columns"+other+"&output=cdc.shop", `"version":2`, `"name":"added"`)
 	b.reader.refused("GET /instances/shop/columns"+other+"&version=3", nil, http.StatusNotFound, api.NotFound, "the newest is 2")
 	b.reader.refused("GET /instances/shop/schema?table=other", nil, http.StatusBadRequest, api.Invalid)
 }

@@ -36,9 +36,11 @@ type DefinitionRequest struct {
 func (s *Server) storesDefinitions() bool { return s.Config.Definitions == InNATS }
 
 func (s *Server) registry(ctx context.Context) (*registry.Registry, error) {
-	if !s.storesDefinitions() {
-		return nil, fail(DefinedInFiles, "the definitions in force are from %s: change them there (paused: true pauses one), or set definitions: nats in sluice.yaml",
-			cmp.Or(s.Config.InstanceDir(), "--source"))
+	switch {
+	case s.Config.Path == "" && !s.storesDefinitions():
+		return nil, fail(DefinedInFiles, "the instance is defined by --source: to manage instances while Sluice runs, write a sluice.yaml with `sluice init`, and set definitions: nats")
+	case !s.storesDefinitions():
+		return nil, fail(DefinedInFiles, "the definitions in force are the files in %s: change them there (paused: true pauses one), or set definitions: nats in sluice.yaml", s.Config.InstanceDir())
 	}
 	return registry.Open(ctx, s.Gateway.JetStream, s.Gateway.Replicas)
 }

@@ -66,7 +66,8 @@ func TestExitStatusTellsAWrongCommandLineFromAFailure(t *testing.T) {
 	for line, want := range map[string]int{
 		"chek": exitUsage, "cursor shw": exitUsage, "status --jsn": exitUsage, "schema show": exitUsage, "verify book": exitUsage,
 		"snapshot start": exitUsage, "snapshot status --wait --json": exitUsage, "dead-letters replay x": exitUsage, "import canal conf": exitUsage,
-		"check --config missing.yaml": exitFailed, "token": exitFailed, "status": exitUnavailable, "status --token-file missing": exitDenied,
+		"status --api sluice.example.com": exitUsage,
+		"check --config missing.yaml":     exitFailed, "token": exitFailed, "status": exitUnavailable, "status --token-file missing": exitDenied,
 	} {
 		root := newRoot()
 		root.SetArgs(strings.Fields(line))

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -45,7 +46,9 @@ func (r *remote) open() error {
 	if r.tokenFile != "" {
 		config.HTTP.Token = "" // a flag beats a variable
 	}
-	r.Client, err = client.New(config, cmp.Or(r.address, os.Getenv("SLUICE_API")))
+	if r.Client, err = client.New(config, cmp.Or(r.address, os.Getenv("SLUICE_API"))); errors.Is(err, client.ErrAddress) {
+		return usageErrorf("--api: %w", err)
+	}
 	return err
 }
 

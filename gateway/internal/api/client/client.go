@@ -31,6 +31,9 @@ const (
 	longestCall = 2 * time.Hour
 )
 
+// ErrAddress refuses a gateway's address.
+var ErrAddress = errors.New("expected a URL such as https://sluice.example.com:8089")
+
 // Client calls one gateway.
 type Client struct {
 	// URL is the gateway's, without a path.
@@ -51,7 +54,7 @@ func New(c *conf.Config, address string) (*Client, error) {
 	}
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("--api: expected a URL such as https://sluice.example.com:8089")
+		return nil, ErrAddress
 	}
 	token, err := api.FullToken(c).Read()
 	if errors.Is(err, api.ErrNoToken) && local {
