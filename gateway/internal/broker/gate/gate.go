@@ -6,6 +6,7 @@
 package gate
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,8 @@ const (
 	directGet = "$JS.API.DIRECT.GET."
 	inbox     = "_INBOX."
 	liveView  = "cdc.>"
+
+	createForPayload = "$JS.API.CONSUMER.CREATE.OBJ_"
 
 	// Only the gate may publish on these, and NATS refuses them as reply subjects.
 	passOne, passPull = "$JS.GATE.ONE.", "$JS.GATE.PULL."
@@ -90,12 +93,28 @@ func (g *gate) handle(request *nats.Msg) {
 		refuse(request, err)
 		return
 	}
+	if strings.HasPrefix(request.Subject, createForPayload) {
+		g.createReader(request, body)
+		return
+	}
 	to := passOne + strings.TrimPrefix(request.Subject, jetStream)
 	if consumer, ok := strings.CutPrefix(request.Subject, pull); ok {
 		to = passPull + consumer
 	}
 	// Unlike PublishRequest, this takes what has no reply subject: plain acknowledgements and flow control.
 	_ = g.consumers.PublishMsg(&nats.Msg{Subject: to, Reply: request.Reply, Data: body}) // it fails only as the server stops
+}
+
+// createReader answers with the deliver subject that was asked for, since some clients subscribe to the one in the answer.
+func (g *gate) createReader(request *nats.Msg, body []byte) {
+	ctx, cancel := lookupContext()
+	defer cancel()
+	reply, err := g.own.Conn().RequestWithContext(ctx, request.Subject, body)
+	if err != nil {
+		refuse(request, err)
+		return
+	}
+	_ = request.Respond(bytes.Replace(reply.Data, []byte(`"deliver_subject":"`+outbox), []byte(`"deliver_subject":"`+inbox), 1))
 }
 
 // refuse answers as JetStream would: with a status where messages are expected, and otherwise with an error.
