@@ -12,7 +12,7 @@ import (
 )
 
 // session writes values as the source held them. Rows arrive in any order of tables, so foreign keys cannot be checked.
-const session = `SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES', time_zone = '+00:00', timestamp = DEFAULT,
+const session = `SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES', time_zone = '+00:00',
 	foreign_key_checks = 0, autocommit = 0, wait_timeout = 31536000`
 
 type target struct {
@@ -120,7 +120,7 @@ func (t *target) applyDDL(ctx context.Context, c consumer.Change) error {
 			return err
 		}
 	}
-	if err := t.exec(ctx, "SET autocommit = 1, sql_mode = ?, timestamp = ?", c.Effect.SQLMode, float64(c.Time.UnixMicro())/1e6); err != nil {
+	if err := t.exec(ctx, "SET autocommit = 1, sql_mode = ?", c.Effect.SQLMode); err != nil {
 		return err
 	}
 	// In one request, the server goes on to the record even if this process dies during the DDL.

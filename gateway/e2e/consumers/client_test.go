@@ -17,27 +17,21 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/sdk/consumer"
 )
 
 // clientRig is one instance with several outputs. Each subtest has a database of its own.
-type clientRig struct {
-	*gateway.Gateway
-	db *mysqld.Server
-	js jetstream.JetStream
-}
+type clientRig struct{ rig }
 
 func TestClient(t *testing.T) {
 	t.Parallel()
-	r := &clientRig{Gateway: gateway.New(t), db: mysqld.New(t, mysqld.Options{})}
+	r := &clientRig{newRig(t)}
 	r.Instance("shop", "source: {url: '"+r.db.URL()+"'}", "outputs:",
 		"- {format: json, rows_per_message: 1}",
 		"- {format: json, prefix: packed, rows_per_message: 1, pack: true, max_message_bytes: 4KiB}",
 		"- {format: json, prefix: parted, partition: {count: 4}}",
 		"- {format: canal-json, prefix: flat}")
-	r.StartReady()
-	r.js = gateway.Connect(t, r.NATS)
+	r.start(t)
 	t.Run("beside each other", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"typed changes": r.typedChanges, "refusals": r.refusals, "ack and rollback": r.ackAndRollback,
@@ -55,7 +49,7 @@ func TestClient(t *testing.T) {
 
 func (r *clientRig) connect(t *testing.T, options ...nats.Option) *nats.Conn {
 	t.Helper()
-	nc, err := nats.Connect(r.NATS, append(options, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(gateway.Patience))...)
+	nc, err := nats.Connect(r.consumerURL(), append(options, nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond), nats.Timeout(gateway.Patience))...)
 	check(t, err)
 	t.Cleanup(nc.Close)
 	return nc

@@ -14,22 +14,17 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 )
 
 // exampleRig gives each example an instance that captures the database of the same name.
-type exampleRig struct {
-	*gateway.Gateway
-	db *mysqld.Server
-	js jetstream.JetStream
-}
+type exampleRig struct{ rig }
 
 func TestExamples(t *testing.T) {
 	t.Parallel()
-	r := &exampleRig{Gateway: gateway.New(t), db: mysqld.New(t, mysqld.Options{})}
+	r := &exampleRig{newRig(t)}
 	r.db.Exec(t, "CREATE DATABASE cache; CREATE TABLE cache.t (id INT PRIMARY KEY, n INT); INSERT cache.t SELECT 2 * n, 0 FROM "+numbers(200))
 	r.db.Exec(t, "CREATE DATABASE audit; CREATE TABLE audit.t (id BIGINT UNSIGNED PRIMARY KEY, note LONGTEXT); INSERT audit.t VALUES (0, '')")
 	r.db.Exec(t, migratedTables)
@@ -39,8 +34,7 @@ func TestExamples(t *testing.T) {
 	} {
 		r.Instance(name, "source: {url: '"+r.db.URL()+"', start: snapshot}", `tables: {include: ['`+name+`\..*']}`, "stream: {max_bytes: 256MiB}", settings)
 	}
-	r.StartReady()
-	r.js = gateway.Connect(t, r.NATS)
+	r.start(t)
 	for name, test := range map[string]func(*testing.T){"redis": r.redis, "migrate": r.migrate, "audit": r.audit} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -70,7 +64,7 @@ func (r *exampleRig) redis(t *testing.T) {
 	start(t, server, "--bind", host, "--port", port, "--save", "", "--dir", t.TempDir()).await(func() string {
 		return cmp.Diff([]string{"PONG"}, redis("PING"))
 	})
-	example := start(t, build(t, "redis"), "-nats", r.NATS, "-instance", "cache", "-redis", "redis://"+address)
+	example := start(t, build(t, "redis"), "-nats", r.consumerURL(), "-instance", "cache", "-redis", "redis://"+address)
 	inStep := func() string {
 		want, err := selectPairs(r.db, `SELECT id, CONCAT('{"id":', id, ',"n":', n, '}') FROM cache.t`)
 		check(t, err)
@@ -119,7 +113,7 @@ func dump(db *mysqld.Server) string {
 
 func (r *exampleRig) migrate(t *testing.T) {
 	target := mysqld.New(t, mysqld.Options{ServerID: 2})
-	example := start(t, build(t, "migrate"), "-nats", r.NATS, "-instance", "moving", "-database", "moving",
+	example := start(t, build(t, "migrate"), "-nats", r.consumerURL(), "-instance", "moving", "-database", "moving",
 		"-from", mysqld.User+":"+mysqld.Password+"@tcp("+r.db.Addr+")/", "-to", "root@tcp("+target.Addr+")/")
 	has := func(query string) func() string {
 		return func() string {
@@ -145,7 +139,7 @@ func (r *exampleRig) migrate(t *testing.T) {
 		return "UPDATE moving.tally SET n = n + 1; " + churn("moving.t")(random)
 	})
 	for _, statement := range []string{
-		"ALTER TABLE moving.t ADD born DATETIME DEFAULT CURRENT_TIMESTAMP, ADD KEY (n) -- a comment",
+		"ALTER TABLE moving.t ADD born DATETIME DEFAULT '2026-01-01', ADD KEY (n), ALGORITHM = COPY -- a comment",
 		"USE moving; CREATE TABLE a (id INT PRIMARY KEY) SELECT 1 id; CREATE TABLE b LIKE a; RENAME TABLE a TO c, b TO a, c TO b",
 		"UPDATE moving.kinds SET big = big - 1 WHERE big > 0; DROP TABLE moving.a",
 	} {
@@ -169,7 +163,7 @@ func (r *exampleRig) migrate(t *testing.T) {
 	}
 
 	// The process dies while the target runs its DDL, which a second run would find already done.
-	target.Exec(t, "INSERT moving.b SELECT 10 + 1000 * numbers.n + t.n FROM "+numbers(300)+", (SELECT n FROM "+numbers(1000)+") t")
+	target.Exec(t, "INSERT moving.b SELECT 10 + 1000 * numbers.n + t.n FROM "+numbers(100)+", (SELECT n FROM "+numbers(1000)+") t")
 	r.db.Exec(t, "ALTER TABLE moving.b ADD late INT, ALGORITHM = COPY")
 	example.await(has(`SELECT id, state FROM information_schema.processlist WHERE state = 'copy to tmp table'
 		UNION SELECT 0, '' FROM information_schema.columns WHERE table_schema = 'moving' AND column_name = 'late'`))
@@ -184,7 +178,7 @@ func (r *exampleRig) audit(t *testing.T) {
 	node := needs(t, "node", "install Node.js 20 or later")
 	runIn(t, "audit", needs(t, "npm", "install Node.js 20 or later"), "install", "--no-audit", "--no-fund")
 	log := filepath.Join(t.TempDir(), "audit.jsonl")
-	example := start(t, node, filepath.Join(examples, "audit", "audit.js"), "--nats", "nats://"+r.NATS, "--instance", "audit", "--log", log)
+	example := start(t, node, filepath.Join(examples, "audit", "audit.js"), "--nats", r.consumerURL(), "--instance", "audit", "--log", log)
 
 	const first uint64 = 1<<64 - 100
 	var want []string

@@ -24,6 +24,25 @@ const examples = "../../../examples"
 
 func TestMain(m *testing.M) { os.Exit(gateway.Main(m)) }
 
+// rig is a source and a gateway. Consumers get the restricted login, since they must need no more, and js has the operator's.
+type rig struct {
+	*gateway.Gateway
+	db *mysqld.Server
+	js jetstream.JetStream
+}
+
+func newRig(t *testing.T) rig {
+	return rig{Gateway: gateway.New(t), db: mysqld.New(t, mysqld.Options{})}
+}
+
+func (r *rig) start(t *testing.T) {
+	r.Env = []string{"SLUICE_NATS_USER=operator", "SLUICE_NATS_PASSWORD=own", "SLUICE_NATS_CONSUMER_USER=app", "SLUICE_NATS_CONSUMER_PASSWORD=secret"}
+	r.StartReady()
+	r.js = gateway.Connect(t, "nats://operator:own@"+r.NATS)
+}
+
+func (r *rig) consumerURL() string { return "nats://app:secret@" + r.NATS }
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
