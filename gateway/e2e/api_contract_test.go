@@ -219,7 +219,7 @@ func (c apiCaller) refused(request string, body any, status int, code api.Code, 
 // stream opens a streamed reply. next returns its next event of a type, and "" once it has ended.
 func (c apiCaller) stream(request string, body any) (next func(eventType string) string, stop func()) {
 	c.t.Helper()
-	response, schema := c.open(request, body) //nolint:bodyclose // stop does
+	response, schema := c.open(request, body)
 	stop = func() { _ = response.Body.Close() }
 	c.t.Cleanup(stop)
 	lines := bufio.NewScanner(response.Body)

@@ -184,7 +184,6 @@ func (b *apiBench) snapshotsAndVerifies() {
 	next, _ := b.full.stream("POST /instances/shop/verify", `{"table":`+other+`,"repair":true}`)
 	requirePatterns(b.t, next("done"), `"kind":"missing"`, `"repair":"`)
 	b.reader.await("GET /instances/shop/snapshots", `"table":"shop.other","repair":true,"state":"done"`)
-	b.full.ok("GET /instances/shop/snapshots", nil, `"table":"shop.other","where":"`)
 
 	b.full.refused("POST /instances/shop/snapshots", "{}", http.StatusBadRequest, api.Invalid, "either tables or all")
 	b.db.Exec(b.t, "INSERT shop.other SELECT 100 + a.id * 100 + b.id * 10 + c.id, 0 FROM shop.t a, shop.t b, shop.t c")

@@ -810,7 +810,7 @@ components:
         source: {type: string}
         table: {type: string, description: '`shop.book`. Left out in the entry that stands for `tables` more'}
         tables: {type: integer}
-        where: {type: string, description: 'That of a repair lists unmasked keys, so the read-only token is not given it'}
+        where: {type: string}
         repair: {type: boolean}
         state: {enum: [waiting, running, done, failed, cancelled]}
         reason: {type: string}

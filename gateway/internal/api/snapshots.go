@@ -44,11 +44,6 @@ func (t Tables) request(c *call) (instance.SnapshotRequest, error) {
 
 func (s *Server) listSnapshots(ctx context.Context, c *call) (any, error) {
 	standings, err := instance.SnapshotStatusCommand.Call(ctx, s.nc, c.name, struct{}{})
-	for i := range standings {
-		if c.readOnly && standings[i].Repair { // its condition lists keys as they are before the plugins
-			standings[i].Where = ""
-		}
-	}
 	return list(standings), err
 }
 

@@ -92,8 +92,8 @@ func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 	t.Setenv("TERM", "xterm")
 	paint := func(out *os.File, noColour string) string {
 		t.Setenv("NO_COLOR", noColour)
-		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout) //nolint:reassign // it is what decides
-		os.Stdout = out                                               //nolint:reassign // as above
+		defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+		os.Stdout = out
 		return red.paint("x")
 	}
 	if got := paint(terminal, "") + paint(terminal, "1") + paint(file, ""); got != "\x1b[31mx\x1b[0mxx" {
