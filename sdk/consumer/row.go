@@ -74,7 +74,9 @@ func (r Row) Scan(dest any) error {
 	return nil
 }
 
-type structFields struct{ tagged, named map[string]reflect.StructField }
+type structFields struct {
+	tagged, named map[string]reflect.StructField
+}
 
 var knownStructs sync.Map
 
