@@ -54,7 +54,7 @@ func literalBytes(literal string) (string, bool) {
 }
 
 // in returns the label as SELECT shows it from a column of the character set.
-func (l label) in(charset string) (string, error) {
+func (l label) in(s *session, charset string) (string, error) {
 	text := l.text
 	if charset == binaryCharset {
 		return spellBytes(text), nil
@@ -63,7 +63,7 @@ func (l label) in(charset string) (string, error) {
 	if l.raw {
 		text, err = decodeText(text, charset)
 	} else {
-		text = storedText(text, charset)
+		text = storedText(text, charset, s.Repertoires)
 	}
 	return strings.TrimRight(text, " "), err
 }

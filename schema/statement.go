@@ -35,6 +35,13 @@ type Statement struct {
 	ServerWritten bool
 	// ErrorCode is the event's. Servers log a statement that failed if part of it took effect.
 	ErrorCode uint16
+	// Repertoires, if nil, takes a legacy character set other than latin1 to hold every character of a label.
+	Repertoires Repertoires
+}
+
+// Repertoires tells which characters of the basic plane a character set stores as "?".
+type Repertoires interface {
+	Lacks(charset string, r rune) bool
 }
 
 // Class is what a statement means to a reader of changes.

@@ -28,8 +28,7 @@ func extendsASCII(charset, text string) bool {
 }
 
 // storedText returns text as it reads back from the character set, which has "?" for a character that it lacks.
-// A legacy character set other than latin1 is taken to have them all.
-func storedText(text, charset string) string {
+func storedText(text, charset string, legacy Repertoires) string {
 	return strings.Map(func(r rune) rune {
 		lacks := false
 		switch charset {
@@ -39,7 +38,7 @@ func storedText(text, charset string) string {
 			lacks = r > 0xFF && !inWindows1252(r)
 		case "utf8mb4", "utf16", "utf16le", "utf32", "gb18030":
 		default:
-			lacks = r > 0xFFFF
+			lacks = r > 0xFFFF || legacy != nil && legacy.Lacks(charset, r)
 		}
 		if lacks {
 			return '?'
@@ -84,5 +83,5 @@ func keepsMeaning(label, from, to string) bool {
 	if from == to || extendsASCII(from, label) && extendsASCII(to, label) {
 		return true
 	}
-	return strings.HasPrefix(from, "utf8") && (to == binaryCharset || strings.HasPrefix(to, "utf8") && storedText(label, to) == label)
+	return strings.HasPrefix(from, "utf8") && (to == binaryCharset || strings.HasPrefix(to, "utf8") && storedText(label, to, nil) == label)
 }

@@ -135,7 +135,7 @@ func (def *columnDef) resolveString(c *Column, s *session, charset string) error
 		if l.unsure(s, charset) {
 			c.UnsureLabels = append(c.UnsureLabels, i)
 		}
-		text, err := l.in(charset)
+		text, err := l.in(s, charset)
 		if err != nil {
 			return err
 		}
@@ -211,6 +211,8 @@ func (c *Column) convert(charset string, server Server) error {
 	}
 	if size := blobSize(c.Base); size >= 0 {
 		c.Base = textHolding(blobBytes[size] / c.bytesPerChar() * charBytes[charset])
+	} else if server.mysqlSince(80000) && c.Length*charBytes[charset] > maxVarcharBytes {
+		c.Base, c.Length = "text", 0 // though it then holds fewer characters
 	}
 	c.setCharset(charset, server)
 	return nil

@@ -35,7 +35,8 @@ type follower struct {
 	logged   []string
 	changed  []schema.Name
 	problems []string
-	lastDDL  map[schema.Name]string
+	// ddl is each table's statements, to explain a failure.
+	ddl map[schema.Name]string
 	// One in baselineEvery of the tables compared is also loaded afresh.
 	compared, baselineEvery int
 	tableMaps               int
@@ -54,7 +55,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 
 func newFollower(t *testing.T, options mysqld.Options) *follower {
 	options.Args = append(options.Args, "--loose-binlog-row-metadata=FULL")
-	f := &follower{t: t, server: mysqld.New(t, options), baselineEvery: 1, lastDDL: map[schema.Name]string{}, parser: replication.NewBinlogParser()}
+	f := &follower{t: t, server: mysqld.New(t, options), baselineEvery: 1, ddl: map[schema.Name]string{}, parser: replication.NewBinlogParser()}
 	f.conn = must(client.Connect(f.server.Addr, mysqld.User, mysqld.Password, ""))(t)
 	f.catalog = must(baseline.Load(t.Context(), f.conn))(t)
 	f.collations = must(baseline.Collations(f.conn))(t)
@@ -103,7 +104,7 @@ func (f *follower) apply(query binlog.Query, flags, errorCode uint16) {
 	session := query.Session()
 	statement := schema.Statement{
 		SQL: string(query.SQL), DefaultSchema: string(query.Schema), SQLMode: session.SQLMode, ThreadSpecific: flags&4 != 0, ErrorCode: errorCode,
-		ServerCharset: f.collations[session.ServerCollation], ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults,
+		ServerCharset: f.collations[session.ServerCollation], ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, Repertoires: charset.Repertoires{},
 	}
 	statement.ServerWritten = f.inTransaction
 	f.inTransaction = f.inTransaction || statement.SQL == "BEGIN"
@@ -121,7 +122,13 @@ func (f *follower) apply(query binlog.Query, flags, errorCode uint16) {
 	}
 	for _, change := range result.Changes {
 		f.changed = append(f.changed, change.Name)
-		f.lastDDL[change.Name] = statement.SQL
+		earlier := f.ddl[change.Name]
+		if change.Kind == schema.Create {
+			earlier = ""
+		} else if change.Kind == schema.Rename {
+			earlier = f.ddl[change.RenamedFrom]
+		}
+		f.ddl[change.Name] = earlier + "\n\t" + statement.SQL
 	}
 }
 
@@ -162,7 +169,7 @@ func (f *follower) checkTableMap(event *replication.TableMapEvent) {
 			}
 		}
 	}
-	f.expect(fmt.Sprintf("the table map of %s (%s), last changed by %s", name, summary(table), f.lastDDL[table.Name]), logged, tracked)
+	f.expect(fmt.Sprintf("the table map of %s (%s), made by %s", name, summary(table), f.ddl[table.Name]), logged, tracked)
 }
 
 func (f *follower) expect(what string, want, got []string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,10 +82,13 @@ func (f *follower) runRandom(options sqlgen.Options, statements int) (accepted i
 	return accepted
 }
 
-// replaceGarbled replaces the tables that became unknown through their labels, as docs/schema.md foresees.
+// printedUnderANSI matches a table's only statement if the server wrote it without the table's options.
+var printedUnderANSI = regexp.MustCompile(`^\n\tCREATE [^\n]* \(\n(  "[^\n]*\n)(  [^\n]*\n)*\)( START TRANSACTION)?$`)
+
+// replaceGarbled replaces the tables whose labels or character set the binlog does not tell, as docs/schema.md foresees.
 func (f *follower) replaceGarbled() (count int) {
 	for table := range f.catalog.Tables() {
-		if strings.Contains(table.Unknown, "label") {
+		if strings.Contains(table.Unknown, "label") || printedUnderANSI.MatchString(f.ddl[table.Name]) {
 			count++
 			name := backquote(table.Schema) + "." + backquote(table.Table)
 			f.server.Exec(f.t, "DROP TABLE "+name+"; CREATE TABLE "+name+" (id INT)")
@@ -112,7 +116,7 @@ func (f *follower) compareAfter(before *schema.Catalog, databases []string) {
 func (f *follower) describeBefore(before *schema.Catalog) (text string) {
 	for _, name := range slices.Compact(f.changed) {
 		if table := before.Table(name); table != nil {
-			text += summary(table)
+			text += summary(table) + f.ddl[name]
 		}
 	}
 	return text

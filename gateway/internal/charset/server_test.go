@@ -25,6 +25,7 @@ func TestEveryCharacterConvertsAsOnTheServer(t *testing.T) {
 					t.Errorf("%s, with characters of up to %d bytes, is %+v", name, maxLen, set)
 				} else if name != "binary" {
 					compareWithServer(t, server, set)
+					compareRepertoire(t, server, name)
 				}
 			}
 			for id, want := range serverCollations(t, server) {
@@ -63,6 +64,26 @@ func compareWithServer(t *testing.T, server *mysqld.Server, set *Charset) {
 				t.Errorf("%s: %x is %+q, want %+q", set.Name, code, got, want)
 			}
 		}
+	}
+}
+
+func compareRepertoire(t *testing.T, server *mysqld.Server, name string) {
+	const oneWayInCP932 = '晡' // the server stores it as 晙
+	var plane []rune
+	for r := rune(1); r < 0xFFFD; r++ {
+		if !utf16.IsSurrogate(r) && r != '?' {
+			plane = append(plane, r)
+		}
+	}
+	stored := []rune(query[int](t, server, fmt.Sprintf("SELECT 0, CONVERT(CONVERT(_utf8mb4 X'%x' USING %s) USING utf8mb4)", string(plane), name))[0])
+	var wrong []rune
+	for i, r := range plane {
+		if want := map[bool]rune{true: '?', false: r}[Repertoires{}.Lacks(name, r)]; stored[i] != want && (name != "cp932" || r != oneWayInCP932) {
+			wrong = append(wrong, r, stored[i])
+		}
+	}
+	if len(wrong) > 0 {
+		t.Errorf("%s: %d characters are not stored as expected; in pairs with what is: %+q", name, len(wrong)/2, wrong[:min(len(wrong), 40)])
 	}
 }
 

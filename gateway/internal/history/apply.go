@@ -99,7 +99,7 @@ func statementOf(server *source.Info, txn *change.Txn, q *binlog.Query) (schema.
 	statement := schema.Statement{
 		DefaultSchema: string(q.Schema), SQLMode: session.SQLMode, ServerCharset: server.Collations[session.ServerCollation],
 		ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, ThreadSpecific: q.ThreadSpecific,
-		ErrorCode: q.ErrorCode, SQL: string(q.SQL),
+		ErrorCode: q.ErrorCode, SQL: string(q.SQL), Repertoires: charset.Repertoires{},
 	}
 	if server.MariaDB && server.Version >= loggedSince {
 		statement.ExplicitDefaultsForTimestamp = new(session.Options&explicitTimestampsOption != 0)

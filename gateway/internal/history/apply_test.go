@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/charset"
 	"github.com/sluice-cdc/sluice/gateway/internal/source"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -28,6 +29,7 @@ func TestAStatementIsReadAsItsAuthorWroteIt(t *testing.T) {
 		status := []byte{charsetStatus, gbk, 0, gbk, 0, 0, 0}
 		body := slices.Concat(make([]byte, 9), []byte{c.errorCode, 0, byte(len(status)), 0}, status, []byte("\x00"+c.sql))
 		q, err := binlog.ParseQuery(&binlog.Event{Type: replication.QUERY_EVENT, Body: body})
+		c.want.Repertoires = charset.Repertoires{}
 		if got, _ := statementOf(server, &change.Txn{Begin: c.begin}, &q); err != nil || got != c.want {
 			t.Errorf("got %+v, %v; want %+v", got, err, c.want)
 		}
