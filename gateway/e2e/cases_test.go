@@ -43,7 +43,12 @@ func runCase(t *testing.T, db *mysqld.Server, file string) {
 	if !slices.Contains(servers, db.Version) {
 		return
 	}
-	if err := db.RunScript(string(script)); err != nil {
+	err = db.RunScript(string(script))
+	// ALTER TABLE ... NOWAIT fails if a background thread of the server holds the table. A case can be run again.
+	for tries := 0; tries < 20 && err != nil && strings.Contains(err.Error(), "ERROR 1205"); tries++ {
+		err = db.RunScript(string(script))
+	}
+	if err != nil {
 		t.Fatalf("%s: %v", file, err)
 	}
 }

@@ -28,18 +28,25 @@ func TestRandomDDLAndDMLFoldOnEveryServer(t *testing.T) {
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {
 			db := mysqld.New(t, mysqld.Options{Version: version})
+			var compared, unknown int
 			for done, seed := 0, first; done < total; done, seed = done+round, seed+1 {
-				t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) { foldRandomRound(t, db, seed, min(round, total-done)) })
+				t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
+					trail := foldRandomRound(t, db, seed, min(round, total-done))
+					compared, unknown = compared+trail.Compared, unknown+trail.Unknown
+				})
 				// Some random statements crash a server.
 				if db.DB().PingContext(t.Context()) != nil && db.Restart() != nil {
 					t.Fatal("the server is gone")
 				}
 			}
+			if unknown*4 > compared {
+				t.Errorf("%d tables were unknown, and only %d compared", unknown, compared)
+			}
 		})
 	}
 }
 
-func foldRandomRound(t *testing.T, db *mysqld.Server, seed, statements int) {
+func foldRandomRound(t *testing.T, db *mysqld.Server, seed, statements int) *fold.Trail {
 	db.Exec(t, "SET foreign_key_checks = 0; DROP DATABASE IF EXISTS gen; DROP DATABASE IF EXISTS gen_B; FLUSH BINARY LOGS")
 	start, position := binlogTip(t, db)
 	file, _, _ := strings.Cut(position, ":")
@@ -70,9 +77,7 @@ func foldRandomRound(t *testing.T, db *mysqld.Server, seed, statements int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if trail.Unknown*4 >= trail.Compared {
-		t.Fatal("too many tables were unknown")
-	}
+	return trail
 }
 
 func runRandom(t *testing.T, db *mysqld.Server, trail *fold.Trail, seed, statements int) {

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Value is a JSON value in a form that == compares exactly. Numbers are in plain decimal, and
@@ -118,6 +119,17 @@ func (c column) spellBytes(value []byte) Value {
 			items[i] = shortest(float64(math.Float32frombits(binary.LittleEndian.Uint32(value[4*i:]))), 32)
 		}
 		return array(items)
+	case "enum", "set":
+		labels := []string{string(value)}
+		if c.kind == "set" {
+			labels = strings.Split(labels[0], ",")
+		}
+		for i, label := range labels {
+			if !utf8.ValidString(label) {
+				labels[i] = fmt.Sprintf("x'%X'", label)
+			}
+		}
+		return Text(strings.Join(labels, ","))
 	}
 	return Text(string(value))
 }
