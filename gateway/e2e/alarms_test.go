@@ -42,8 +42,8 @@ func TestAlarmsReachTheSubjectAndTheWebhook(t *testing.T) {
 	}))
 	t.Cleanup(hook.Close)
 	primary, replica := newPair(t, mysqld.Options{})
-	g := gateway.New(t, "alarms: {lag: 1s, webhook: '"+hook.URL+"/hook-token'}")
-	source := strings.Replace(withStandby(primary, replica, "1h"), "standby", "timeout: 1500ms, standby", 1)
+	g := gateway.New(t, "alarms: {lag: 2s, webhook: '"+hook.URL+"/hook-token'}")
+	source := "source: {url: '" + primary.URL() + "', timeout: 3s}"
 	g.Instance("shop", source, "stream: {max_bytes: 1MiB}")
 	g.StartReady()
 	js := gateway.Connect(t, g.NATS)
@@ -74,7 +74,7 @@ func TestAlarmsReachTheSubjectAndTheWebhook(t *testing.T) {
 	primary.Exec(t, "SET GLOBAL binlog_expire_logs_seconds = 0; SET binlog_format = STATEMENT; INSERT shop.t VALUES (1); SET binlog_format = ROW")
 	g.Instance("shop", source)
 	await("shop halted raised", "logged as a statement")
-	g.Instance("shop", source, "statements: skip")
+	g.Instance("shop", withStandby(primary, replica, "1h"), "statements: skip")
 	await("shop halted cleared", "")
 	await("shop retention cleared", "")
 

@@ -101,9 +101,17 @@ func (m *member) lag() time.Duration {
 	return 0
 }
 
-// learnRetention asks a source that is not being read how long it keeps its binlog.
+// learnRetention asks a source that is not being read how long it keeps its binlog, until it answers.
 func (m *member) learnRetention(ctx context.Context) {
-	if src, err := m.open(ctx, m.source()); err == nil {
-		src.Close()
+	for {
+		if src, err := m.open(ctx, m.source()); err == nil {
+			src.Close()
+			return
+		}
+		select {
+		case <-time.After(haltRetryDelay):
+		case <-ctx.Done():
+			return
+		}
 	}
 }
