@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,10 +43,21 @@ type cursor struct {
 	} `json:"postion"` // as Canal spells it
 }
 
+var shippedSpringFile = regexp.MustCompile(`\b(file|memory|default|group)-instance\.xml$`)
+
+// springFile names the file that tells Canal where cursors are kept, and whether the sources are a group.
+func springFile(s *scope) string {
+	const setting = "where the cursor is read from, and whether the sources are a group"
+	return cmp.Or(s.text(in+s.name+".spring.xml", setting), s.text(in+"global.spring.xml", setting))
+}
+
 // clients reads a destination's subscriptions from wherever its Spring file keeps them.
 func (im *importer) clients(s *scope) []client {
 	const setting = "where the cursor is read from"
-	spring := cmp.Or(s.text(in+s.name+".spring.xml", setting), s.text(in+"global.spring.xml", setting))
+	spring := springFile(s)
+	if spring != "" && !shippedSpringFile.MatchString(spring) {
+		s.warn("%s is not one of Canal's own Spring files, and was not read: check the sources and the start", spring)
+	}
 	var clients []client
 	var err error
 	switch servers := s.peek("canal.zkServers"); {

@@ -198,6 +198,21 @@ canal.mq.partitionHash=.*\\..*:$pk$
 	says(t, report, `not supported +kafka.interceptor.classes`, `no longer needed +rabbitmq.host`, `no longer needed +canal.port`)
 }
 
+func TestTheSpringFileChoosesBetweenOneSourceAndAGroup(t *testing.T) {
+	const both = plainInstance + in + "master1.address=127.0.0.1:1\n" + in + "master2.address=127.0.0.1:2\n"
+	for spring, want := range map[string][3]string{
+		"file-instance.xml":  {"shop", "127.0.0.1:3306", `no longer needed +canal.instance.master1.address`},
+		"group-instance.xml": {"master2", "127.0.0.1:2", `no longer needed +canal.instance.master.address`},
+		"ours.xml":           {"shop", "127.0.0.1:3306", `ours.xml is not one of Canal's own`},
+	} {
+		_, instances, report := imported(t, files{globalFile: plainGlobal + in + "global.spring.xml=classpath:spring/" + spring, "shop/" + instanceFile: both})
+		same(t, instances[0].Sources[want[0]].Address, want[1])
+		if says(t, report, want[2]); strings.Count(report, "has no saved cursor") != 1 {
+			t.Errorf("%s: a note is missing or repeated in:\n%s", spring, report)
+		}
+	}
+}
+
 func TestEncryptedPassword(t *testing.T) {
 	t.Setenv("GODEBUG", "rsa1024min=0")
 	key, err := rsa.GenerateKey(rand.Reader, 512) // Druid's size

@@ -15,7 +15,7 @@ const in = "canal.instance."
 func (im *importer) instance(s *scope) block {
 	clients := im.clients(s)
 	document := block{"statements": "publish", "original_sql": true}
-	if s.peek(in+"master1.address") == "" {
+	if !isGroup(s) {
 		document["source"] = server(s, "", clients)
 	} else {
 		members := block{}
@@ -52,6 +52,11 @@ func (im *importer) instance(s *scope) block {
 		output["kafka"] = relay(s)
 	}
 	return document
+}
+
+// isGroup lets the Spring file decide where the keys of both one source and several are set.
+func isGroup(s *scope) bool {
+	return s.peek(in+"master1.address") != "" && (s.peek(in+"master.address") == "" || strings.Contains(springFile(s), "group"))
 }
 
 func batching(s *scope, canal block) {

@@ -41,6 +41,8 @@ var leftovers = []struct {
 	{"canal.instance.binlog.* canal.instance.filter.druid.ddl canal.instance.defaultDatabaseName", fate{unneeded, "Sluice checks the source and parses its statements itself"}},
 	{"canal.instance.pwdPublicKey", fate{unneeded, "the password is not encrypted"}},
 	{"*KeyStore* *.tlsVersions canal.instance.standby*.sslMode kafka.ssl.*", fate{unsupported, "convert Java key stores to PEM files, and name them under tls"}},
+	{"canal.instance.master*.address canal.instance.master*.journal.name canal.instance.master*.position " +
+		"canal.instance.master*.timestamp canal.instance.master*.gtid canal.instance.standby*.address", fate{unneeded, "this destination's Spring file reads other sources"}},
 	{"canal.instance.rds.* canal.aliyun.*", fate{unsupported, "download archived RDS binlogs, and read them with a file:// source"}},
 	{"canal.instance.multi.stream.on canal.mq.enableDynamicQueuePartition", fate{unsupported, "it is for PolarDB-X or RocketMQ"}},
 	{"canal.instance.memory.* canal.instance.parser.* canal.instance.network.* canal.instance.transaction.size canal.mq.canal* canal.mq.*.thread.size " +
@@ -104,8 +106,12 @@ func (r *report) print(out io.Writer, written string) error {
 		fmt.Fprintln(&text)
 	}
 	fmt.Fprintln(&text, "Before you start:")
-	for _, note := range slices.Compact(r.notes) {
-		fmt.Fprintf(&text, "  - %s.\n", note)
+	said := map[string]bool{}
+	for _, note := range r.notes {
+		if !said[note] {
+			fmt.Fprintf(&text, "  - %s.\n", note)
+		}
+		said[note] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.variables)) {
 		fmt.Fprintf(&text, "  - set the variable %s for Sluice.\n", name)
