@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	chrome "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
@@ -140,6 +142,15 @@ func (b *browser) await(what string, try func() (obstacle string)) {
 			b.t.Fatalf("could not %s: %s\nthe page: %.3000s\nits faults: %q", what, obstacle, b.text("body"), faults)
 		}
 		time.Sleep(lookPause)
+	}
+}
+
+func (b *browser) allowClipboard() {
+	_, err := chromedp.Call(b.tab, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	b.check(err)
+	for _, name := range []string{"clipboard-read", "clipboard-write"} {
+		_, err := chromedp.CallBrowser(b.tab, chrome.SetPermission, chrome.SetPermissionParams{Permission: &chrome.PermissionDescriptor{Name: name}, Setting: "granted"})
+		b.check(err)
 	}
 }
 

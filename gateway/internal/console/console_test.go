@@ -60,6 +60,12 @@ func (s *shop) definition() string {
 		"plugins:\n  - use: mask\n    with:\n      columns: { 'shop.user.email': redact }\n"
 }
 
+func (s *shop) skipUnlessAll() {
+	if os.Getenv("SLUICE_TEST_ALL") == "" {
+		s.t.Skip("takes long: set SLUICE_TEST_ALL=1")
+	}
+}
+
 // apply defines an instance without the console.
 func (s *shop) apply(name, definition string) {
 	s.t.Helper()
@@ -104,6 +110,7 @@ func TestConsole(t *testing.T) {
 		{"edit an instance", s.editInstance},
 		{"plugins and dead letters", s.shipPlugin},
 		{"a halt, its logs and deleting", s.haltAndDelete},
+		{"a group", s.operateGroup},
 		{"keyboard", s.useKeyboard},
 		{"themes", s.switchThemes},
 		{"every page in every window", s.inspectPages},

@@ -123,6 +123,9 @@ func (s *shop) haltAndDelete() {
 	s.click("Overview")
 	s.expect("[role=alert]", "ledger has halted cannot decode rows of books.entry")
 	s.expect("[role=alert] .command", "^sluice schema resync .*books.entry")
+	s.allowClipboard()
+	s.click("Copy the command")
+	s.expectValue("navigator.clipboard.readText()", s.text(".command code"))
 	s.visit("/instances/ledger/")
 	s.expect("main", "ledger halted .* ledger has halted")
 	s.capture("halted")
@@ -145,4 +148,30 @@ func (s *shop) haltAndDelete() {
 	s.expect("main", "1 instance: 1 streaming")
 	s.visit("/instances/ledger/")
 	s.expect("main", "No instance is named ledger")
+}
+
+func (s *shop) operateGroup() {
+	s.skipUnlessAll()
+	member := "{url: '" + s.source.URL() + "'}"
+	s.apply("shards", "sources: {east: "+member+", west: "+member+"}\ntables: {include: ['shop\\.user']}\n")
+	s.visit("/instances/shards/")
+	s.expect(".pipeline", "^Sources east .* west ")
+
+	s.click("Schema")
+	s.choose("Source", "west")
+	s.click("shop.user")
+	s.expect(".timeline", "^baseline shop.user .* email varchar")
+
+	s.click("Snapshots", "New snapshot")
+	s.choose("Source", "west")
+	s.choose("Table", "shop.user")
+	s.confirm("Start")
+	s.expect(".list tbody", "^shop.user ?west done 2 rows$")
+
+	s.click("Rewind")
+	s.choose("Source", "west")
+	s.fill("Position", "now")
+	s.click("Review")
+	s.expect("dialog h2", "Move the cursor of west")
+	s.confirm("Cancel")
 }

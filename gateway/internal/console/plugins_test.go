@@ -36,9 +36,7 @@ func (s *shop) expectRunning(digest string) {
 }
 
 func (s *shop) shipPlugin() {
-	if os.Getenv("SLUICE_TEST_ALL") == "" {
-		s.t.Skip("builds and compiles two modules: set SLUICE_TEST_ALL=1")
-	}
+	s.skipUnlessAll()
 	s.gateway.Write("notes.wasm", "not a module")
 	s.chooseModule(filepath.Join(s.gateway.Dir, "notes.wasm"))
 	s.click("Upload")

@@ -5,7 +5,7 @@ import { tableName } from "../../ui/change.js";
 import { writeButton, field, select, textInput } from "../../ui/controls.js";
 import { ask } from "../../ui/dialog.js";
 import { card, liveRegion, table } from "../../ui/layout.js";
-import { badge, empty, prose } from "../../ui/messages.js";
+import { badge, empty, prose, reasonOf, toast } from "../../ui/messages.js";
 
 /** @import { Instance, Snapshot } from "../../api/types.js" */
 
@@ -66,8 +66,8 @@ async function cancel(name, { source, table }) {
 async function askForSnapshot(name, sources, onQueued) {
   /** @type {import("../../api/types.js").TableName[]} */
   let tables = [];
-  const source = select(sources, { onchange: listTables });
-  const choice = h("select", { onchange: showOptions });
+  const source = select(sources, { onchange: () => listTables().catch((error) => toast("bad", "Could not load the tables", reasonOf(error))) });
+  const choice = h("select", { required: true, onchange: showOptions });
   const where = textInput({ class: "mono", placeholder: "placed >= '2026-01-01'" });
   const rate = h("input", { type: "number", min: 1, placeholder: "As the instance says" });
   const options = h("div", "stack tight", field("Only rows where", where, "Optional. An SQL condition."), field("Most rows a second", rate));
@@ -76,6 +76,7 @@ async function askForSnapshot(name, sources, onQueued) {
     options.hidden = choice.value === "all";
   }
   async function listTables() {
+    replace(choice);
     tables = await api.tables(name, source.value);
     replace(choice, tables.map((table, i) => h("option", { value: i }, tableName(table))), h("option", { value: "all" }, "Every captured table"));
     showOptions();
