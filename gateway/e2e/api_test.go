@@ -241,6 +241,10 @@ func (b *apiBench) handsOver() {
 	b.full.refused("POST /instances/shop/handover", `{"to":"north"}`, http.StatusUnprocessableEntity, api.Refused, "does not stand by")
 	b.full.ok("POST /instances/shop/handover", nil, `"leader":"`+b.standby())
 	b.reader.await("GET /instances/shop", `"leader":"`+b.standby()+`","standbys":["`+b.leader)
+	b.Await("a handover back", func() bool {
+		output, _ := b.Run("handover", "--to", b.leader)
+		return output == "shop is streaming on "+b.leader+".\n"
+	})
 }
 
 func (b *apiBench) deletesTheInstance() {
