@@ -67,9 +67,10 @@ func handOver(r *rig, g *node) func() {
 
 // deafen lasts until a writer has given up, since what one sends on such a link is still stored.
 func deafen(r *rig, g *node) func() {
-	wait := r.awaitFence()
-	defer wait()
-	return hold(g.toNATS, halfOpen)
+	fence := r.awaitFenceAfter(0)
+	mend := hold(g.toNATS, halfOpen)
+	r.awaitFenceAfter(fence)
+	return mend
 }
 
 func (r *rig) streamLeader() *natsNode {
@@ -89,23 +90,24 @@ func freezeStreamLeader(r *rig, _ *node) func() {
 	return func() { check(r.t, process.Signal(syscall.SIGCONT)); r.streamInfo() }
 }
 
-// awaitFence returns a function that waits until another writer has opened the stream.
-func (r *rig) awaitFence() (wait func()) {
-	after := func(sequence uint64) (newest uint64) {
-		r.retry("a fence", func(ctx context.Context) error {
-			msg, err := r.stream.GetLastMsgForSubject(ctx, "_sluice.shop.log.fence")
-			if err != nil {
-				return err
-			}
-			if newest = msg.Sequence; newest <= sequence {
-				return errors.New("there is no new one")
-			}
-			return nil
-		})
-		return newest
+// fenceAfter returns the sequence of the newest fence, or an error unless that is a later one.
+func (r *rig) fenceAfter(ctx context.Context, sequence uint64) (uint64, error) {
+	msg, err := r.stream.GetLastMsgForSubject(ctx, "_sluice.shop.log.fence")
+	if err != nil {
+		return 0, err
 	}
-	before := after(0)
-	return func() { after(before) }
+	if msg.Sequence <= sequence {
+		return 0, errors.New("no other writer has opened the stream")
+	}
+	return msg.Sequence, nil
+}
+
+func (r *rig) awaitFenceAfter(sequence uint64) (newest uint64) {
+	r.retry("a fence", func(ctx context.Context) (err error) {
+		newest, err = r.fenceAfter(ctx, sequence)
+		return err
+	})
+	return newest
 }
 
 // awaitLogged returns a function that waits until the gateways have logged a text once more than they have now.
@@ -142,17 +144,25 @@ func fillStream(r *rig, _ *node) func() {
 	return nil
 }
 
-// fillStore makes the server itself refuse messages. A gateway raises that limit when it opens the stream again.
+// fillStore makes the server itself refuse messages, until a writer has given up. A gateway raises
+// that limit when it opens the stream again, and also when it swaps a plugin.
 func fillStore(r *rig, _ *node) func() {
 	const room = 256 << 10
-	info, wait := r.streamInfo(), r.awaitFence()
-	info.Config.MaxBytes = int64(info.State.Bytes) + room
-	r.retry("a lower limit", func(ctx context.Context) error {
-		_, err := r.js.UpdateStream(ctx, info.Config)
+	fence, limit := r.awaitFenceAfter(0), int64(0)
+	r.retry("a writer to meet the server's limit", func(ctx context.Context) error {
+		info, err := r.stream.Info(ctx)
+		if err != nil {
+			return err
+		}
+		if _, err = r.fenceAfter(ctx, fence); err != nil && info.Config.MaxBytes != limit {
+			limit = int64(info.State.Bytes) + room
+			info.Config.MaxBytes = limit
+			_, refused := r.js.UpdateStream(ctx, info.Config)
+			r.load.writeBytes(room + 32<<10)
+			return errors.Join(err, refused)
+		}
 		return err
 	})
-	r.load.writeBytes(room + 32<<10)
-	wait()
 	return nil
 }
 
