@@ -22,15 +22,8 @@ type trouble struct {
 
 // keepAlarmed rings once when a trouble begins, and once when it ends.
 func (i *Instance) keepAlarmed(ctx context.Context) {
-	ticker := time.NewTicker(alarmInterval)
-	defer ticker.Stop()
 	raised := map[trouble]bool{}
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for awaitBeat(ctx, alarmInterval) {
 		status := i.Status()
 		troubles := i.troubles(status)
 		for t, text := range troubles {

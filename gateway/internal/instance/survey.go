@@ -13,6 +13,8 @@ import (
 
 const (
 	surveyInterval = 2 * time.Second
+	// stillBeats spaces out the surveys of a stream that nobody writes to or reads.
+	stillBeats = 4
 	// maxConsumers bounds a status and its time series. Those with the largest backlogs are kept.
 	maxConsumers = 100
 )
@@ -51,19 +53,18 @@ type survey struct {
 
 // keepSurveyed renews the survey until ctx ends, so that asking for a status asks nothing of NATS.
 func (s *session) keepSurveyed(ctx context.Context) {
-	ticker := time.NewTicker(surveyInterval)
-	defer ticker.Stop()
 	var latest survey
 	rows, counted := s.rowsRead(), time.Now()
-	for {
-		// A failure keeps the older figures. The writer reports it.
-		if stream, consumers, err := s.surveyStream(ctx); err == nil {
-			latest.stream, latest.consumers = stream, consumers
+	for beat := 0; ; beat++ {
+		bytes, _ := s.writer.Usage()
+		if still := latest.stream != nil && latest.stream.Bytes == bytes && len(latest.consumers) == 0; !still || beat%stillBeats == 0 {
+			// A failure keeps the older figures. The writer reports it.
+			if stream, consumers, err := s.surveyStream(ctx); err == nil {
+				latest.stream, latest.consumers = stream, consumers
+			}
 		}
 		s.survey.Store(new(latest))
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		if !awaitBeat(ctx, surveyInterval) {
 			return
 		}
 		before, then := rows, counted
