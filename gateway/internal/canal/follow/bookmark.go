@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	bucket        = "sluice-canal-readers"
+	bucket        = "SLUICE_canal"
 	recordVersion = 1
 	// savePause is the least time between two saves, and so about what a crash repeats.
 	savePause   = 200 * time.Millisecond
