@@ -627,15 +627,6 @@ components:
             bytes: {type: integer}
             max_bytes: {type: integer}
 
-    Counters:
-      type: object
-      required: [rows, bytes, seconds, errors]
-      properties:
-        rows: {type: integer, description: 'Read by a source, given to a plugin, or published by an output'}
-        bytes: {type: integer, description: 'Always 0 for a plugin, which reads rows in place'}
-        seconds: {type: number, description: 'Time spent in plugins: an output''s own, and none for a source'}
-        errors: {type: integer, description: 'Failures of plugins, or a source''s reconnects and skipped events'}
-
     Source:
       type: object
       required: [name, state, blocked_seconds, counters]
@@ -648,7 +639,13 @@ components:
         gtids: {type: string}
         lag_seconds: {type: number}
         blocked_seconds: {type: number, description: How long reading has waited for plugins or the stream}
-        counters: {$ref: '#/components/schemas/Counters'}
+        counters:
+          type: object
+          required: [rows, bytes, errors]
+          properties:
+            rows: {type: integer, description: Rows read of captured tables}
+            bytes: {type: integer, description: Their size in the binlog}
+            errors: {type: integer, description: Reconnects and skipped events}
 
     PluginStep:
       type: object
@@ -659,7 +656,13 @@ components:
         sha256: {type: string, description: The module that runs. A stock plugin has none}
         on_error: {enum: [halt, dead_letter, skip]}
         rows_out: {type: integer}
-        counters: {$ref: '#/components/schemas/Counters'}
+        counters:
+          type: object
+          required: [rows, seconds, errors]
+          properties:
+            rows: {type: integer, description: Changes given to it}
+            seconds: {type: number, description: Its time over all copies}
+            errors: {type: integer, description: Changes that it failed on}
 
     Output:
       type: object
@@ -668,7 +671,14 @@ components:
         prefix: {type: string}
         format: {enum: [json, canal-json, canal-proto]}
         plugins: {type: array, items: {$ref: '#/components/schemas/PluginStep'}}
-        counters: {$ref: '#/components/schemas/Counters'}
+        counters:
+          type: object
+          required: [rows, bytes, seconds, errors]
+          properties:
+            rows: {type: integer, description: Rows published}
+            bytes: {type: integer, description: Bytes published}
+            seconds: {type: number, description: Time spent in its own plugins}
+            errors: {type: integer, description: Failures of its own plugins}
 
     Consumer:
       type: object

@@ -57,8 +57,22 @@ type Totals struct {
 	SkippedRows    uint64 `json:"skipped_rows"`
 }
 
-// Counters is the work of one step.
-type Counters struct {
+// SourceCounters is the work of a source.
+type SourceCounters struct {
+	Rows   uint64 `json:"rows"`
+	Bytes  uint64 `json:"bytes"`
+	Errors uint64 `json:"errors"`
+}
+
+// PluginCounters is the work of a plugin.
+type PluginCounters struct {
+	Rows    uint64  `json:"rows"`
+	Seconds float64 `json:"seconds"`
+	Errors  uint64  `json:"errors"`
+}
+
+// OutputCounters is the work of an output. Its seconds and errors are those of its own plugins.
+type OutputCounters struct {
 	Rows    uint64  `json:"rows"`
 	Bytes   uint64  `json:"bytes"`
 	Seconds float64 `json:"seconds"`
@@ -75,25 +89,25 @@ type Source struct {
 	GTIDs          string         `json:"gtids,omitempty"`
 	LagSeconds     *float64       `json:"lag_seconds,omitempty"`
 	BlockedSeconds float64        `json:"blocked_seconds"`
-	Counters       Counters       `json:"counters"`
+	Counters       SourceCounters `json:"counters"`
 }
 
 // PluginStep is one plugin of a chain.
 type PluginStep struct {
-	Name     string   `json:"name"`
-	Kind     string   `json:"kind"`
-	SHA256   string   `json:"sha256,omitempty"`
-	OnError  string   `json:"on_error"`
-	RowsOut  uint64   `json:"rows_out"`
-	Counters Counters `json:"counters"`
+	Name     string         `json:"name"`
+	Kind     string         `json:"kind"`
+	SHA256   string         `json:"sha256,omitempty"`
+	OnError  string         `json:"on_error"`
+	RowsOut  uint64         `json:"rows_out"`
+	Counters PluginCounters `json:"counters"`
 }
 
 // Output is one rendering of an instance's changes.
 type Output struct {
-	Prefix   string       `json:"prefix"`
-	Format   string       `json:"format"`
-	Plugins  []PluginStep `json:"plugins"`
-	Counters Counters     `json:"counters"`
+	Prefix   string         `json:"prefix"`
+	Format   string         `json:"format"`
+	Plugins  []PluginStep   `json:"plugins"`
+	Counters OutputCounters `json:"counters"`
 }
 
 // Consumer is a durable consumer of an instance's stream.
@@ -173,7 +187,7 @@ func (i *Instance) addSource(config conf.Source, s instance.SourceStatus) {
 	i.Sources = append(i.Sources, Source{
 		Name: s.Name, State: s.State, Reason: s.Reason, Address: cmp.Or(config.Address, config.Dir), Position: s.Position, GTIDs: s.GTIDs,
 		LagSeconds: s.LagSeconds, BlockedSeconds: s.BlockedSeconds,
-		Counters: Counters{Rows: s.RowsRead, Bytes: s.BytesRead, Errors: s.Reconnects + s.SkippedRowEvents + s.SkippedStatements},
+		Counters: SourceCounters{Rows: s.RowsRead, Bytes: s.BytesRead, Errors: s.Reconnects + s.SkippedRowEvents + s.SkippedStatements},
 	})
 	i.Totals.Transactions += s.Transactions
 	i.Totals.RowsRead += s.RowsRead
@@ -183,7 +197,7 @@ func (i *Instance) addSource(config conf.Source, s instance.SourceStatus) {
 }
 
 func (i *Instance) addOutput(config conf.Output, o instance.OutputStatus) {
-	output := Output{config.Prefix, config.Format, describeChain(config.Plugins, o.Plugins), Counters{Rows: o.Rows, Bytes: o.Bytes}}
+	output := Output{config.Prefix, config.Format, describeChain(config.Plugins, o.Plugins), OutputCounters{Rows: o.Rows, Bytes: o.Bytes}}
 	for _, p := range output.Plugins {
 		output.Counters.Errors += p.Counters.Errors
 		output.Counters.Seconds += p.Counters.Seconds
@@ -202,7 +216,7 @@ func describeChain(configs []conf.Plugin, figures []instance.PluginStatus) []Plu
 		// A reload may fall between the status and the configuration.
 		if i < len(figures) && figures[i].Name == step.Name {
 			f := figures[i]
-			step.SHA256, step.RowsOut, step.Counters = f.Digest, f.RowsOut, Counters{Rows: f.RowsIn, Seconds: f.Seconds, Errors: f.Errors}
+			step.SHA256, step.RowsOut, step.Counters = f.Digest, f.RowsOut, PluginCounters{Rows: f.RowsIn, Seconds: f.Seconds, Errors: f.Errors}
 		}
 		if plugin.IsStock(config.Use) {
 			step.Kind, step.SHA256 = "stock", ""

@@ -14,7 +14,7 @@
  */
 
 /** @typedef {"streaming" | "standby" | "paused" | "starting" | "retrying" | "halted"} State */
-/** @typedef {{rows: number, bytes: number, seconds: number, errors: number}} Counters */
+/** @typedef {{rows: number, bytes?: number, seconds?: number, errors: number}} Counters */
 /** @typedef {{name: string, state: State, address?: string, position?: string, gtids?: string, counters: Counters}} Source */
 /** @typedef {{name: string, kind: "stock" | "store" | "file", sha256?: string, on_error: string, counters: Counters}} PluginStep */
 /** @typedef {{prefix: string, format: string, plugins: PluginStep[], counters: Counters}} Output */
