@@ -54,7 +54,7 @@ func TestNewRustPlugin(t *testing.T) {
 	d.expect("sluice plugin build My-plugin/", "^built My-plugin/My-plugin.wasm\nexit 0")
 
 	d.dir = filepath.Join(d.dir, "My-plugin")
-	d.expect("sluice plugin test", "^ok +testdata/example.jsonl\nexit 0")
+	d.expect("sluice plugin test --json", `^ok +testdata/example.jsonl\n\[\{"case":"testdata/example.jsonl","verdict":"ok"\}\]\nexit 0`)
 	d.expect("sluice plugin bench --time 1ms", `^testdata/example.jsonl +[\d.]+ µs per row +[\d,]+ rows/s\nexit 0`)
 	d.expect(`for f in testdata/*; do { printf '\357\273\277'; awk '{ printf "%s \r\n", $0 }' $f; } >saved; mv saved $f; done; sluice plugin test`, "^ok .*exit 0")
 

@@ -24,6 +24,7 @@ func newImport() *cobra.Command {
 	flags.BoolVar(&options.Force, "force", false, "overwrite files that exist")
 	flags.BoolVar(&options.NoCursor, "no-cursor", false, "ignore where the clients stopped")
 	flags.BoolVar(&options.Offline, "offline", false, "do not ask the sources whether they can resume")
+	flags.BoolVar(&options.JSON, "json", false, "print JSON")
 	cobra.CheckErr(canal.MarkFlagRequired("out"))
 	return group("import", "Take over another program's configuration", canal)
 }

@@ -58,11 +58,14 @@ func newPluginTest() *cobra.Command {
   CASE.yaml       with, limits, types and lookups; settings.yaml serves the cases that have none`,
 	}
 	update := cmd.Flags().Bool("update", false, "write each case's output to its .expected file")
+	out := outputFlag(cmd)
 	return withSuite(cmd, func(suite *plugindev.Suite) error {
+		run := suite.Test
 		if *update {
-			return suite.Update(cmd.Context())
+			run = suite.Update
 		}
-		return suite.Test(cmd.Context())
+		results, err := run(cmd.Context())
+		return errors.Join(err, out.print(results, func(io.Writer) {})) // the suite has printed each as it came
 	})
 }
 

@@ -23,7 +23,7 @@ func leaves(cmd *cobra.Command) (all []*cobra.Command) {
 }
 
 func TestEveryCommandHasJSONAndIsInTheManual(t *testing.T) {
-	withoutData := []string{"run", "init", "token", "import canal", "instance delete", "plugin new", "plugin build", "plugin test"}
+	withoutData := []string{"run", "init", "token", "instance delete", "plugin new", "plugin build"}
 	manual, err := os.ReadFile("../../../docs/commands.md")
 	if err != nil {
 		t.Fatal(err)

@@ -14,33 +14,50 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
+// Result is the outcome of one case.
+type Result struct {
+	Case string `json:"case"`
+	// Verdict is ok, updated or failed.
+	Verdict string `json:"verdict"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+func (r Result) String() string {
+	if r.Reason != "" {
+		return "FAIL    " + r.Case + "\n    " + strings.ReplaceAll(r.Reason, "\n", "\n    ")
+	}
+	return fmt.Sprintf("%-8s%s", r.Verdict, r.Case)
+}
+
 // Test compares what the plugin makes of each case with the case's .expected file.
-func (s *Suite) Test(ctx context.Context) error { return s.each(ctx, compare) }
+func (s *Suite) Test(ctx context.Context) ([]Result, error) { return s.each(ctx, compare) }
 
 // Update writes what the plugin makes of each case to the case's .expected file.
-func (s *Suite) Update(ctx context.Context) error { return s.each(ctx, update) }
+func (s *Suite) Update(ctx context.Context) ([]Result, error) { return s.each(ctx, update) }
 
-func (s *Suite) each(ctx context.Context, judge func(expected string, got []byte) (verdict string, err error)) error {
+func (s *Suite) each(ctx context.Context, judge func(expected string, got []byte) (verdict string, err error)) ([]Result, error) {
+	var results []Result
 	failed := 0
 	for _, path := range s.cases {
-		var verdict string
+		result := Result{Case: path}
 		got, err := s.run(ctx, path)
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return results, ctx.Err()
 		}
 		if err == nil {
-			verdict, err = judge(sibling(path, ".expected"), got)
+			result.Verdict, err = judge(sibling(path, ".expected"), got)
 		}
 		if err != nil {
 			failed++
-			verdict, path = "FAIL", path+"\n    "+strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n    ")
+			result.Verdict, result.Reason = "failed", strings.TrimSpace(err.Error())
 		}
-		fmt.Fprintf(s.out, "%-8s%s\n", verdict, path)
+		fmt.Fprintln(s.out, result)
+		results = append(results, result)
 	}
 	if failed > 0 {
-		return fmt.Errorf("%d of %d cases failed", failed, len(s.cases))
+		return results, fmt.Errorf("%d of %d cases failed", failed, len(s.cases))
 	}
-	return nil
+	return results, nil
 }
 
 func (s *Suite) run(ctx context.Context, path string) ([]byte, error) {

@@ -52,7 +52,7 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(language, func(t *testing.T) {
 			suite, out := openSources(t, root+"sdk/conformance/"+language, root+"sdk/conformance/testdata")
-			if err := suite.Test(t.Context()); err != nil {
+			if _, err := suite.Test(t.Context()); err != nil {
 				t.Fatalf("%v\n%s", err, out)
 			}
 			wantIn(t, out.String(), `level=WARN msg="a line for the log"`)
@@ -73,7 +73,8 @@ func TestConformance(t *testing.T) {
 				write(t, path, `{"op":"insert","schema":"s","table":"edits","rows":[{"after":{"action":""}},{"after":{"action":"panic","note":"on purpose"}}]}`)
 				write(t, sibling(path, ".yaml"), settings)
 				out.Reset()
-				if suite.cases = []string{path}; suite.Update(t.Context()) == nil {
+				suite.cases = []string{path}
+				if _, err := suite.Update(t.Context()); err == nil {
 					t.Errorf("with %q the case passed", settings)
 				}
 				wantIn(t, out.String(), want...)
@@ -87,7 +88,7 @@ func TestExamples(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := root + "examples/plugins/" + name
 			suite, out := openSources(t, dir, dir+"/testdata")
-			if err := suite.Test(t.Context()); err != nil {
+			if _, err := suite.Test(t.Context()); err != nil {
 				t.Fatalf("%v\n%s", err, out)
 			}
 		})

@@ -4,6 +4,7 @@ package importer
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,8 @@ type Options struct {
 	NoCursor bool
 	// Offline does not ask the sources whether they can resume.
 	Offline bool
+	// JSON prints the report as one JSON object.
+	JSON bool
 }
 
 // importer holds what all destinations share.
@@ -72,7 +75,11 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 		return err
 	}
 	err = im.verify(ctx)
-	return errors.Join(im.report.print(out, filepath.Join(im.OutDir, gatewayFile)), err)
+	result := im.report.summarise(filepath.Join(im.OutDir, gatewayFile))
+	if options.JSON {
+		return errors.Join(json.NewEncoder(out).Encode(result), err)
+	}
+	return errors.Join(result.print(out), err)
 }
 
 // translate returns the documents to write, by their path in the output folder.

@@ -92,31 +92,64 @@ func (r *report) leftoverFate(key string) fate {
 	return fate{unsupported, "Sluice has no such setting"}
 }
 
-func (r *report) print(out io.Writer, written string) error {
-	var text strings.Builder
+// summary is a report as it is printed.
+type summary struct {
+	Config    string        `json:"config"`
+	Files     []fileSummary `json:"files"`
+	Notes     []string      `json:"notes"`
+	Variables []string      `json:"variables"`
+}
+
+type fileSummary struct {
+	Path string       `json:"path"`
+	Keys []keySummary `json:"keys"`
+}
+
+type keySummary struct {
+	Key     string `json:"key"`
+	Verdict string `json:"verdict"`
+	Detail  string `json:"detail"`
+}
+
+func (r *report) summarise(written string) summary {
+	s := summary{Config: written, Notes: []string{}, Variables: slices.AppendSeq([]string{}, maps.Keys(r.variables))}
+	slices.Sort(s.Variables)
 	for _, f := range r.files {
-		fmt.Fprintln(&text, f.path)
+		keys := []keySummary{}
 		for _, verdict := range []string{mapped, unneeded, unsupported} {
 			for _, key := range f.values.Keys() {
 				if found := r.fateOf(f, key); found.verdict == verdict {
-					fmt.Fprintf(&text, "  %s\t%s\t%s\n", verdict, key, found.detail)
+					keys = append(keys, keySummary{key, verdict, found.detail})
 				}
 			}
+		}
+		s.Files = append(s.Files, fileSummary{f.path, keys})
+	}
+	for _, note := range r.notes {
+		if !slices.Contains(s.Notes, note) {
+			s.Notes = append(s.Notes, note)
+		}
+	}
+	return s
+}
+
+func (s summary) print(out io.Writer) error {
+	var text strings.Builder
+	for _, f := range s.Files {
+		fmt.Fprintln(&text, f.Path)
+		for _, k := range f.Keys {
+			fmt.Fprintf(&text, "  %s\t%s\t%s\n", k.Verdict, k.Key, k.Detail)
 		}
 		fmt.Fprintln(&text)
 	}
 	fmt.Fprintln(&text, "Before you start:")
-	said := map[string]bool{}
-	for _, note := range r.notes {
-		if !said[note] {
-			fmt.Fprintf(&text, "  - %s.\n", note)
-		}
-		said[note] = true
+	for _, note := range s.Notes {
+		fmt.Fprintf(&text, "  - %s.\n", note)
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.variables)) {
+	for _, name := range s.Variables {
 		fmt.Fprintf(&text, "  - set the variable %s for Sluice.\n", name)
 	}
-	fmt.Fprintf(&text, "\nStop Canal, then run: sluice run --config %s\n", written)
+	fmt.Fprintf(&text, "\nStop Canal, then run: sluice run --config %s\n", s.Config)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(table, text.String()); err != nil {
 		return err
