@@ -59,6 +59,7 @@ type storedDefinitions struct {
 	*supervisor
 	registry *registry.Registry
 	inForce  *uint64
+	wasEmpty bool
 }
 
 func (s *storedDefinitions) refresh(ctx context.Context) error {
@@ -85,11 +86,11 @@ func (s *storedDefinitions) refresh(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(definitions) == 0 {
+	if len(definitions) == 0 && !s.wasEmpty {
 		s.Log.Warn("there are no instances: add one with `sluice instance apply`")
 	}
 	s.reconcile(ctx, definitions)
-	s.inForce = &version
+	s.inForce, s.wasEmpty = &version, len(definitions) == 0
 	return nil
 }
 
