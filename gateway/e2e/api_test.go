@@ -15,12 +15,12 @@ import (
 
 const fullTestToken, readTestToken = "the-full-token-secret", "the-read-token-secret"
 
-// apiBench is two gateways that share their tokens and definitions. Its callers ask the one that does not lead.
+// apiBench is two gateways that share their tokens and definitions. West joins late: beside a standby, any stall
+// can change the leader, and so reset the counters and end previews.
 type apiBench struct {
 	*pluginBench
 	contract     *apiContract
 	gateways     map[string]*gateway.Gateway
-	leader       string
 	full, reader apiCaller
 }
 
@@ -40,14 +40,13 @@ func TestAPI(t *testing.T) {
 		g.Write("data/gateway", name)
 		g.Write("read", "\ufeff"+readTestToken+"\r\n")
 		g.Env = []string{"SLUICE_HTTP_TOKEN=" + fullTestToken, "SLUICE_HTTP_READ_TOKEN_FILE=read"}
-		g.StartReady()
 		b.gateways[name] = g
 	}
 	b.js = gateway.Connect(t, address)
-	b.ask("west")
+	b.join("east")
 	for _, step := range []func(){
 		b.createsAnInstance, b.showsStatus, b.tails, b.showsSchemas, b.shipsAPlugin, b.snapshotsAndVerifies, b.movesTheCursor,
-		b.editsTheDefinition, b.guardsEveryRoute, b.namesTheMend, b.handsOver, b.deletesTheInstance,
+		b.editsTheDefinition, b.guardsEveryRoute, b.namesTheMend, b.answersForAnother, b.handsOver, b.deletesTheInstance,
 	} {
 		step()
 	}
@@ -64,17 +63,21 @@ func TestAPI(t *testing.T) {
 	}
 }
 
-func (b *apiBench) ask(name string) {
+// join starts a gateway, which is asked from then on.
+func (b *apiBench) join(name string) {
 	b.Gateway = b.gateways[name]
+	b.StartReady()
 	b.full, b.reader = b.contract.caller(b.t, b.Gateway, fullTestToken), b.contract.caller(b.t, b.Gateway, readTestToken)
 }
 
-func (b *apiBench) standby() string {
-	return map[string]string{"east": "west", "west": "east"}[b.leader]
+// roles waits until one gateway leads and the other stands by.
+func (b *apiBench) roles() (leader, standby string) {
+	i := decodeReply[api.Instance](b.t, b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`, `"standbys":["`))
+	return i.Leader, i.Standbys[0]
 }
 
 func (b *apiBench) createsAnInstance() {
-	b.full.ok("GET /me", nil, `"read_only":false,"gateway":"west"`, `"definitions":"nats"`)
+	b.full.ok("GET /me", nil, `"read_only":false,"gateway":"east"`, `"definitions":"nats"`)
 	b.reader.ok("GET /me", nil, `"read_only":true`)
 	b.reader.ok("GET /openapi.yaml", nil, "openapi: 3.1.0")
 	for _, empty := range []string{"GET /instances", "GET /plugins"} {
@@ -91,8 +94,10 @@ func (b *apiBench) createsAnInstance() {
 	request.Revision = new(uint64)
 	b.full.ok("PUT /instances/shop/definition", request, `"revision":1`, ":***@")
 	b.full.refused("PUT /instances/shop/definition", request, http.StatusConflict, api.Conflict, "already")
-	b.leader = decodeReply[api.Instance](b.t, b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`, `"standbys":["`)).Leader
-	b.ask(b.standby())
+	b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`)
+	if n := strings.Count(b.Log(), "there are no instances"); n != 1 {
+		b.t.Errorf("the log says %d times that there are no instances", n)
+	}
 }
 
 func (b *apiBench) digest(version int) string { return store.Digest([]byte(b.stamps[version])) }
@@ -103,12 +108,10 @@ func (b *apiBench) showsStatus() {
 	b.insert(1, 4, "ELT(id, '<b>', 'fail', 'fail', 'b')")
 	b.reader.await("GET /instances", `"defined_in":"nats","revision":1`, `"lag_seconds":`, `"rows_read":4,…"rows_published":2,…"dead_letters":2`,
 		`"address":"`+b.db.Addr+`","position":"binlog.`,
-		`{"name":"stamp","kind":"store","sha256":"`+b.digest(1)+`","on_error":"dead_letter",…"errors":2}`,
+		`{"name":"stamp","kind":"store","sha256":"`+b.digest(1)+`","on_error":"dead_letter",…"counters":{"rows":4,"seconds":…"errors":2}`,
 		`{"prefix":"cdc.shop","format":"json","plugins":[],"counters":{"rows":2,`, `{"name":"idle","output":"cdc.shop","backlog":1,`)
-	b.reader.ok("GET /gateways", nil, `"name":"`+b.leader+`","answers":true,…"leads":["shop"]`, `"name":"`+b.standby()+`",…"stands_by":["shop"]`)
-	b.reader.ok("GET /logs?instance=shop&limit=50", nil, `"gateway":"`+b.leader+`","level":"info","message":"streaming","instance":"shop"`)
-	requirePatterns(b.t, mustRun(b.t, b.Gateway, "status"), "shop  streaming on "+b.leader+", lag … rows/s", "source    "+b.db.Addr+", binlog.",
-		"plugin    stamp, "+b.digest(1)[:12]+", 2 errors", "consumer  idle, 1 message behind", "standby   "+b.standby())
+	requirePatterns(b.t, mustRun(b.t, b.Gateway, "status"), "shop  streaming on east, lag … rows/s", "source    "+b.db.Addr+", binlog.",
+		"plugin    stamp, "+b.digest(1)[:12]+", 2 errors", "consumer  idle, 1 message behind")
 	b.contract.require(b.t, []byte(mustRun(b.t, b.Gateway, "status", "--json")),
 		"paths", "/instances", "get", "responses", "200", "content", "application/json", "schema")
 	requirePrints(b.t, b.Gateway, "__complete schema show sh", "shop.t\n")
@@ -232,18 +235,37 @@ func (b *apiBench) namesTheMend() {
 	b.db.Exec(b.t, "SET sql_log_bin = 0; ALTER TABLE shop.t ADD unlogged INT; SET sql_log_bin = 1; INSERT shop.t VALUES (8, '', 1)")
 	const mend = "sluice schema resync shop.t --instance shop"
 	b.reader.await("GET /instances/shop", `"state":"halted"`, `"mend":"`+mend+`"`)
-	requirePatterns(b.t, requireExit(b.t, b.Gateway, 5, "status shop"), "shop  halted on "+b.leader, "reason    cannot decode rows of shop.t", "mend      "+mend)
+	requirePatterns(b.t, requireExit(b.t, b.Gateway, 5, "status shop"), "shop  halted on east", "reason    cannot decode rows of shop.t", "mend      "+mend)
 	b.full.ok("POST /instances/shop/schema/resync", `{"table":{"schema":"shop","table":"t"}}`, "unlogged")
 	b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`)
 }
 
+func (b *apiBench) answersForAnother() {
+	b.join("west")
+	b.reader.await("GET /gateways", `"name":"east","answers":true,…"name":"west","answers":true`, `"leads":["shop"]`, `"stands_by":["shop"]`)
+	b.reader.await("GET /logs?instance=shop&limit=1000", `"gateway":"east","level":"info","message":"streaming","instance":"shop"`)
+	b.reader.await("GET /instances/shop/tables", `{"schema":"shop","table":"t"}`)
+	b.Await("a status with both roles", func() bool {
+		leader, standby := b.roles()
+		output, _ := b.Run("status")
+		return holdsPatterns(output, []string{"shop  streaming on " + leader, "standby   " + standby})
+	})
+}
+
 func (b *apiBench) handsOver() {
-	b.full.refused("POST /instances/shop/handover", `{"to":"north"}`, http.StatusUnprocessableEntity, api.Refused, "does not stand by")
-	b.full.ok("POST /instances/shop/handover", nil, `"leader":"`+b.standby())
-	b.reader.await("GET /instances/shop", `"leader":"`+b.standby()+`","standbys":["`+b.leader)
+	b.Await("the refusal of a stranger", func() bool {
+		status, reply := b.full.send("POST /instances/shop/handover", `{"to":"north"}`)
+		return status == http.StatusUnprocessableEntity && strings.Contains(reply, "does not stand by")
+	})
+	b.Await("a handover", func() bool {
+		_, standby := b.roles()
+		_, reply := b.full.send("POST /instances/shop/handover", nil)
+		return strings.Contains(reply, `"leader":"`+standby)
+	})
 	b.Await("a handover back", func() bool {
-		output, _ := b.Run("handover", "--to", b.leader)
-		return output == "shop is streaming on "+b.leader+".\n"
+		_, standby := b.roles()
+		output, _ := b.Run("handover", "--to", standby)
+		return output == "shop is streaming on "+standby+".\n"
 	})
 }
 
