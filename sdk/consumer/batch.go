@@ -138,12 +138,14 @@ func (b *backlog) follow(documents []document) {
 	}
 }
 
+func (b *backlog) caughtUp() bool { return b.end.message != nil && b.pending == 0 }
+
 // ready reports whether to stop reading and hand out a batch.
 func (b *backlog) ready(idle bool) bool {
 	if b.end.message == nil {
 		return false
 	}
-	return idle || b.pending == 0 || len(b.changes) >= b.config.BatchSize || b.passed >= prefetchMessages ||
+	return idle || len(b.changes) >= b.config.BatchSize || b.passed >= prefetchMessages ||
 		b.bytes >= min(batchBytes, b.config.MaxTransactionBytes)
 }
 

@@ -45,6 +45,8 @@ type Change struct {
 
 	// SQL is the statement of a DDL or Statement, and of rows if the output has original_sql.
 	SQL string
+	// SQLTruncated is set if the statement of rows was too long, and SQL is only its beginning.
+	SQLTruncated bool
 	// Effect is set for a DDL or Statement.
 	Effect *Effect
 	// Partial is set on the begin and end of a snapshot that reads only some of the table's rows.
@@ -116,10 +118,11 @@ type document struct {
 		ID   string `json:"id"`
 		Last bool   `json:"last"`
 	} `json:"txn"`
-	SQL     string                        `json:"sql"`
-	Phase   string                        `json:"phase"`
-	Partial bool                          `json:"partial"`
-	Rows    []struct{ Before, After Row } `json:"rows"`
+	SQL          string                        `json:"sql"`
+	SQLTruncated bool                          `json:"sql_truncated"`
+	Phase        string                        `json:"phase"`
+	Partial      bool                          `json:"partial"`
+	Rows         []struct{ Before, After Row } `json:"rows"`
 }
 
 // parse returns a payload's documents, or none if it is not in the json format.
@@ -141,7 +144,7 @@ func parse(payload []byte) (documents []document, err error) {
 // appendChanges fills in c, which holds what the message says of itself.
 func (d *document) appendChanges(changes []Change, c Change) []Change {
 	c.Op, c.Schema, c.Table, c.Origin, c.Key, c.Version = d.Op, d.Schema, d.Table, d.Origin, d.Key, d.Version
-	c.SQL, c.Partial, c.Time, c.Source, c.Txn = d.SQL, d.Partial, d.Time, d.Source, d.Txn.ID
+	c.SQL, c.SQLTruncated, c.Partial, c.Time, c.Source, c.Txn = d.SQL, d.SQLTruncated, d.Partial, d.Time, d.Source, d.Txn.ID
 	if d.Op == DDL || d.Op == Statement {
 		c.Effect = new(d.Effect)
 	} else if d.Phase != "" {

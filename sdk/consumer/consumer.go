@@ -28,6 +28,9 @@ const (
 	defaultTakeover            = 10 * time.Second
 	// batchBytes ends a batch of large rows early.
 	batchBytes = 8 << 20
+	// gathering is how long Get waits, in all, for more once it seems to have caught up. A message's count of those
+	// behind it dates from its delivery, and leaves out all that arrived while the batch before was worked on.
+	gathering = time.Millisecond
 )
 
 // ErrRewound is returned by Ack when it came too late, because a standby took over or NATS lost its place.
@@ -134,7 +137,7 @@ func (c *Consumer) Get(ctx context.Context) (*Batch, error) {
 
 // fill reads until the backlog has a batch that this process may still hand out.
 func (c *Consumer) fill(ctx context.Context) error {
-	for idle := false; ; {
+	for idle, grace := false, gathering; ; {
 		rewound, err := c.feed.prepare(ctx, idle)
 		if err != nil {
 			return err
@@ -142,14 +145,22 @@ func (c *Consumer) fill(ctx context.Context) error {
 		if rewound {
 			c.backlog.clear()
 		}
-		if c.backlog.ready(idle) {
+		caughtUp := c.backlog.caughtUp()
+		if c.backlog.ready(idle || caughtUp && grace <= 0) {
 			return nil
 		}
 		if err := c.backlog.checkSize(); err != nil {
 			return err
 		}
-		m, err := c.feed.next(ctx)
-		if idle = m == nil; err == nil && !idle {
+		wait, began := c.feed.interval, time.Now()
+		if caughtUp {
+			wait = grace
+		}
+		m, err := c.feed.next(ctx, wait)
+		if caughtUp {
+			grace -= time.Since(began)
+		}
+		if idle = m == nil && !caughtUp; m != nil {
 			if err = c.backlog.add(m); err != nil {
 				c.feed.lost = true
 			}

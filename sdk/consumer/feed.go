@@ -147,9 +147,9 @@ func holderOf(info *jetstream.ConsumerInfo) string {
 	return info.PriorityGroups[0].PinnedClientID
 }
 
-// next returns no message if none came for a while, or if prepare has work to do.
-func (f *feed) next(ctx context.Context) (*message, error) {
-	brief, cancel := context.WithTimeout(ctx, f.interval)
+// next returns no message if none came in time, or if prepare has work to do.
+func (f *feed) next(ctx context.Context, wait time.Duration) (*message, error) {
+	brief, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	msg, err := f.messages.Next(jetstream.NextContext(brief))
 	if err != nil {

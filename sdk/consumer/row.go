@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -34,34 +35,39 @@ func (r *Row) UnmarshalJSON(data []byte) error {
 //
 //	Column                     Field
 //	numbers, DECIMAL           any number that it fits, string, or bool
-//	text                       string, or an encoding.TextUnmarshaler
+//	text, TIME                 string, or an encoding.TextUnmarshaler
 //	DATE, DATETIME, TIMESTAMP  string, or time.Time in UTC; a zero date is the zero time
 //	binary, spatial            []byte
 //	JSON, VECTOR               string, json.RawMessage, or a struct, map or slice to unmarshal into
 //	NULL                       a pointer, slice, map or interface, or one of database/sql's Null types
 //
-// Any other sql.Scanner is given nil or a string.
+// Any other sql.Scanner is given nil or a string. A row does not name its columns' types, so a []byte always decodes
+// base64 and nothing else does: do not scan text into a []byte, or a binary column into a string.
 func (r Row) Scan(dest any) error {
 	target := reflect.ValueOf(dest)
 	switch {
 	case r == nil:
 		return errors.New("scan: the change has no such row: only updates have both Before and After")
-	case target.Kind() != reflect.Pointer || target.IsNil():
-		return fmt.Errorf("scan: %T is not a pointer to a struct or map", dest)
-	case target.Elem().Kind() != reflect.Struct:
+	case target.Kind() == reflect.Pointer && target.Elem().Kind() == reflect.Map:
 		return unmarshal(r, dest)
+	case target.Kind() != reflect.Pointer || target.Elem().Kind() != reflect.Struct:
+		return fmt.Errorf("scan: %T is not a pointer to a struct or map", dest)
 	}
 	var columns map[string]json.RawMessage
 	if err := json.Unmarshal(r, &columns); err != nil {
 		return fmt.Errorf("scan: %w", err)
 	}
-	fields := fieldsOf(target.Elem().Type())
+	fields, taken := fieldsOf(target.Elem().Type()), map[string]string{}
 	for column, value := range columns {
 		field, found := fields.tagged[strings.ToLower(column)]
 		if !found {
 			if field, found = fields.named[looseName(column)]; !found {
 				continue
 			}
+			if other, twice := taken[field.Name]; twice {
+				return fmt.Errorf("scan: columns %s and %s both match field %s: give it a db tag", min(column, other), max(column, other), field.Name)
+			}
+			taken[field.Name] = column
 		}
 		into, err := target.Elem().FieldByIndexErr(field.Index)
 		if err == nil {
@@ -129,6 +135,10 @@ func assign(field reflect.Value, value json.RawMessage) error {
 	switch dest := field.Addr().Interface().(type) {
 	case *time.Time:
 		return parseTime(dest, text)
+	case *[]float32:
+		return parseVector(dest, text, 32)
+	case *[]float64:
+		return parseVector(dest, text, 64)
 	case *json.RawMessage:
 		*dest = json.RawMessage(text)
 		return nil
@@ -141,6 +151,8 @@ func assign(field reflect.Value, value json.RawMessage) error {
 	case kind == reflect.String:
 		field.SetString(text)
 		return nil
+	case text == "null" && (kind == reflect.Bool || field.CanInt() || field.CanUint() || field.CanFloat()):
+		return fmt.Errorf("the value is text, which does not fit a %s", field.Type())
 	case kind == reflect.Bool:
 		var number float64
 		err := json.Unmarshal([]byte(text), &number)
@@ -166,6 +178,23 @@ func assignNull(field reflect.Value) error {
 		return nil
 	}
 	return fmt.Errorf("the value is NULL: make the field a *%s", field.Type())
+}
+
+// parseVector also reads NaN and the infinities, which come as strings.
+func parseVector[F float32 | float64](dest *[]F, text string, bits int) error {
+	var elements []json.RawMessage
+	if err := json.Unmarshal([]byte(text), &elements); err != nil || elements == nil {
+		return err
+	}
+	*dest = make([]F, len(elements))
+	for i, element := range elements {
+		number, err := strconv.ParseFloat(strings.Trim(string(element), `"`), bits)
+		if err != nil {
+			return err
+		}
+		(*dest)[i] = F(number)
+	}
+	return nil
 }
 
 func parseTime(dest *time.Time, text string) (err error) {

@@ -3,6 +3,7 @@ package consumer_test
 import (
 	"database/sql"
 	"encoding/json"
+	"math"
 	"net/netip"
 	"strings"
 	"testing"
@@ -40,7 +41,7 @@ func TestScanConvertsEachKindOfValue(t *testing.T) {
 	}
 	row := consumer.Row(`{"id":18446744073709551615,"quoted":"9007199254740993","title":"三体","price":"9.50","exact":"9.50","digits":12,
 		"in_stock":2,"cover":"AP8=","created_at":"2026-12-25 10:00:00.5","day":"2026-12-25","zero":"0000-00-00T00:00:00Z",
-		"stamp":"2026-12-25T10:00:00.123Z","gone":null,"tags":"{\"a\": 1}","nested":{"b":2},"document":"[1.0]","vector":[1,-0.5],
+		"stamp":"2026-12-25T10:00:00.123Z","gone":null,"tags":"{\"a\": 1}","nested":{"b":2},"document":"[1.0]","vector":[1,-0.5,"-Infinity"],
 		"address":"2001:db8::","note":null,"sold":"2026-12-25","thumb":"AP8=","any":9007199254740993,"unknown":1}`)
 	got := book{Absent: "kept", Gone: new(1), Note: sql.NullString{String: "old", Valid: true}, Nested: map[string]int{"old": 1}}
 	if err := row.Scan(&got); err != nil {
@@ -51,7 +52,7 @@ func TestScanConvertsEachKindOfValue(t *testing.T) {
 		Audit: Audit{day.Add(10*time.Hour + 500*time.Millisecond)}, ID: 1<<64 - 1, Quoted: 1<<53 + 1, Name: "三体",
 		Price: 9.5, Exact: "9.50", Digits: "12", InStock: true, Cover: []byte{0, 255}, Day: day,
 		Stamp: new(day.Add(10*time.Hour + 123*time.Millisecond)), Tags: struct{ A int }{1}, Nested: map[string]int{"b": 2},
-		Document: json.RawMessage("[1.0]"), Vector: []float32{1, -0.5}, Address: netip.MustParseAddr("2001:db8::"),
+		Document: json.RawMessage("[1.0]"), Vector: []float32{1, -0.5, float32(math.Inf(-1))}, Address: netip.MustParseAddr("2001:db8::"),
 		Sold: sql.NullTime{Time: day, Valid: true}, Thumb: sql.Null[[]byte]{V: []byte{0, 255}, Valid: true},
 		Any: json.Number("9007199254740993"), Absent: "kept",
 	}
@@ -69,6 +70,10 @@ func TestScanRefusesWhatDoesNotFit(t *testing.T) {
 		{nil, &struct{}{}, "no such row"},
 		{consumer.Row(`{}`), struct{}{}, "not a pointer"},
 		{consumer.Row(`{"n":null}`), &struct{ N int }{}, "column n into field N: the value is NULL: make the field a *int"},
+		{consumer.Row(`{}`), new(*struct{}), "not a pointer"},
+		{consumer.Row(`{}`), (*struct{})(nil), "not a pointer"},
+		{consumer.Row(`{"id":1,"_id":2}`), &struct{ ID int }{}, "columns _id and id both match field ID"},
+		{consumer.Row(`{"n":"null"}`), &struct{ N int }{}, "text"},
 		{consumer.Row(`{"n":300}`), &struct{ N int8 }{}, "number 300"},
 		{consumer.Row(`{"n":"9.50"}`), &struct{ N int }{}, "number 9.50"},
 		{consumer.Row(`{"n":"12 monkeys"}`), &struct{ N int }{}, "text"},

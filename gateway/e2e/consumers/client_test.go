@@ -36,7 +36,7 @@ func TestClient(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"typed changes": r.typedChanges, "refusals": r.refusals, "ack and rollback": r.ackAndRollback,
 			"packed and oversized": r.packedAndOversized, "transactions": r.transactions, "partitions": r.partitions,
-			"standby": r.standby, "cut off": r.cutOff,
+			"standby": r.standby, "cut off": r.cutOff, "slow work": r.slowWork,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -196,6 +196,31 @@ func (r *clientRig) ackAndRollback(t *testing.T) {
 
 	check(t, c.Close())
 	requireRange(t, append(done, ids(t, take(t, r.open(t, config), 30-len(done)))...), 1, 30)
+}
+
+// Changes that trickle in during a batch must not then come one to a batch.
+func (r *clientRig) slowWork(t *testing.T) {
+	const rows = 30
+	r.table(t, "slow", 1)
+	c := r.open(t, consumer.Config{Name: "slow", Subject: "cdc.shop.slow.t", Takeover: time.Hour})
+	take(t, c, 2)
+	durable, err := r.js.Consumer(patient(t), "SLUICE_shop", "slow")
+	check(t, err)
+	for i := range rows {
+		r.db.Exec(t, fmt.Sprintf("INSERT slow.t VALUES (%d, '')", i+2))
+		r.Await("the delivery", func() bool {
+			info, err := durable.Info(t.Context())
+			return err == nil && info.NumAckPending > i
+		})
+	}
+	var got []int
+	for batches := 0; len(got) < rows; batches++ {
+		if batches > rows/2 {
+			t.Fatalf("%d batches held %d rows", batches, len(got))
+		}
+		got = append(got, ids(t, take(t, c, 1))...)
+	}
+	requireRange(t, got, 2, rows+1)
 }
 
 func (r *clientRig) packedAndOversized(t *testing.T) {
