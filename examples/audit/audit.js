@@ -1,4 +1,5 @@
 // Appends a line to a file for each changed row and each DDL, once, using only the official NATS client.
+import { createReadStream } from "node:fs";
 import { open } from "node:fs/promises";
 import { parseArgs } from "node:util";
 import { AckPolicy, jetstream, jetstreamManager } from "@nats-io/jetstream";
@@ -100,12 +101,14 @@ function isNew({ sequence, stored, entry }) {
  * @returns {Promise<Place>}
  */
 async function lastPlace() {
-  const { size } = await log.stat();
-  let [last, end] = ["", 0];
-  for await (const line of log.readLines({ start: 0, autoClose: false })) {
-    const next = end + Buffer.byteLength(line) + 1;
-    if (next <= size) [last, end] = [line, next];
+  // Lines are found by their bytes, since readline also ends one at a U+2028 in a row's text.
+  let [start, end, offset] = [0, 0, 0];
+  for await (const chunk of createReadStream(options.log)) {
+    for (let i = chunk.indexOf("\n"); i >= 0; i = chunk.indexOf("\n", i + 1)) [start, end] = [end, offset + i + 1];
+    offset += chunk.length;
   }
   await log.truncate(end);
-  return last ? JSON.parse(last).place : { sequence: 0, stored: 0, entry: 0 };
+  if (end === 0) return { sequence: 0, stored: 0, entry: 0 };
+  const { buffer } = await log.read(Buffer.alloc(end - start), 0, end - start, start);
+  return JSON.parse(buffer.toString()).place;
 }

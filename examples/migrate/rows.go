@@ -17,6 +17,8 @@ import (
 func (t *target) applyRow(ctx context.Context, c consumer.Change) error {
 	table := quote(c.Schema) + "." + quote(c.Table)
 	switch {
+	case c.Op == consumer.Statement:
+		return errors.New("a change was logged without its rows: set binlog_format=ROW")
 	case len(c.Key) == 0:
 		return errors.New("only rows of tables with a key can be copied")
 	case c.Op == consumer.SnapshotBegin && !c.Partial:

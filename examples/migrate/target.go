@@ -33,6 +33,7 @@ func openTarget(ctx context.Context) (*target, error) {
 	err = t.exec(ctx, session+`; DO GET_LOCK('sluice_migrate', 31536000);
 		CREATE DATABASE IF NOT EXISTS sluice_migrate;
 		CREATE TABLE IF NOT EXISTS sluice_migrate.copied (ts DATETIME(6) PRIMARY KEY);
+		CREATE TABLE IF NOT EXISTS sluice_migrate.begun (txn VARBINARY(400) PRIMARY KEY, fingerprint CHAR(64));
 		CREATE TABLE IF NOT EXISTS sluice_migrate.applied (ts DATETIME(6), txn VARBINARY(400), PRIMARY KEY (ts, txn))`)
 	if err == nil {
 		err = conn.QueryRowContext(ctx, "SELECT ts FROM sluice_migrate.copied").Scan(&t.copied)
@@ -62,19 +63,29 @@ func (t *target) copyDefinitions(ctx context.Context) error {
 	if err := t.exec(ctx, create+"; USE "+quote(*database)); err != nil {
 		return err
 	}
-	tables, err := pairs(ctx, source, "SHOW FULL TABLES FROM "+quote(*database)+" WHERE Table_type = 'BASE TABLE'")
+	tables, err := definitions(ctx, source)
 	if err != nil {
 		return err
 	}
-	for table := range tables {
-		if err := source.QueryRowContext(ctx, "SHOW CREATE TABLE "+quote(*database)+"."+quote(table)).Scan(&name, &create); err != nil {
-			return err
-		}
+	for _, create := range tables {
 		if err := t.exec(ctx, strings.Replace(create, "CREATE TABLE", "CREATE TABLE IF NOT EXISTS", 1)); err != nil {
 			return err
 		}
 	}
 	return t.exec(ctx, "INSERT INTO sluice_migrate.copied VALUES (?); COMMIT", t.copied)
+}
+
+// definitions returns each table's CREATE TABLE.
+func definitions(ctx context.Context, conn *sql.Conn) (map[string]string, error) {
+	tables, err := pairs(ctx, conn, "SELECT table_name, '' FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'", *database)
+	for table := range tables {
+		var name, create string
+		if err := conn.QueryRowContext(ctx, "SHOW CREATE TABLE "+quote(*database)+"."+quote(table)).Scan(&name, &create); err != nil {
+			return nil, err
+		}
+		tables[table] = create
+	}
+	return tables, err
 }
 
 // applyOnce leaves the rows uncommitted. DDL, which commits itself, comes first in its transaction and has its own record.
@@ -104,28 +115,6 @@ func (t *target) applyOnce(ctx context.Context, changes []consumer.Change) error
 		}
 	}
 	return nil
-}
-
-func (t *target) applyDDL(ctx context.Context, c consumer.Change) error {
-	id := c.Txn + " ddl"
-	if done, err := t.applied(ctx, c, id); done || err != nil {
-		return err
-	}
-	if c.Time.Before(t.copied.Truncate(time.Second)) {
-		return fmt.Errorf("the copied definitions already include %q: start again with a new instance and an empty target", c.SQL)
-	}
-	clear(t.types)
-	if c.Effect.DefaultSchema == *database && c.Table != "" {
-		if err := t.exec(ctx, "USE "+quote(*database)); err != nil {
-			return err
-		}
-	}
-	if err := t.exec(ctx, "SET autocommit = 1, sql_mode = ?", c.Effect.SQLMode); err != nil {
-		return err
-	}
-	// In one request, the server goes on to the record even if this process dies during the DDL.
-	statement := strings.TrimSuffix(c.SQL, " START TRANSACTION") // ends a logged CREATE TABLE ... SELECT
-	return t.exec(ctx, statement+"\n; "+record(c, id)+"; "+session)
 }
 
 func (t *target) applied(ctx context.Context, c consumer.Change, id string) (done bool, err error) {

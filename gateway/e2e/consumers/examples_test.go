@@ -170,7 +170,18 @@ func (r *exampleRig) migrate(t *testing.T) {
 	example.kill()
 	check(t, r.js.DeleteConsumer(t.Context(), "SLUICE_moving", "migrate"))
 	example.restart()
-	r.db.Exec(t, "TRUNCATE moving.b")
+	r.db.Exec(t, "TRUNCATE moving.b; CREATE TABLE moving.a LIKE moving.b; INSERT moving.a (id) VALUES (1)")
+	example.await(inStep)
+
+	// As after a crash of the target, a DDL ran and has no record. A second run would swap the tables back.
+	r.db.Exec(t, "USE moving; RENAME TABLE a TO c, b TO a, c TO b")
+	example.await(inStep)
+	example.await(has("SELECT txn, ts FROM sluice_migrate.applied JOIN sluice_migrate.begun USING (txn)"))
+	example.kill()
+	target.Exec(t, "DELETE FROM sluice_migrate.applied WHERE txn IN (SELECT txn FROM sluice_migrate.begun)")
+	check(t, r.js.DeleteConsumer(t.Context(), "SLUICE_moving", "migrate"))
+	example.restart()
+	r.db.Exec(t, "INSERT moving.a (id) VALUES (2)")
 	example.await(inStep)
 }
 
@@ -207,7 +218,7 @@ func (r *exampleRig) audit(t *testing.T) {
 		return cmp.Diff(want, got)
 	}
 	insert(1, "REPEAT('书', 100000)")
-	insert(30, "'two\nlines'")
+	insert(30, "'three\nlines\u2028here'")
 	example.await(complete)
 
 	// A crash cuts the last line, and the whole stream comes again.
