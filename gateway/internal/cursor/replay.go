@@ -92,7 +92,10 @@ func (c *Cursor) ReplayByTime(reason string, now time.Time, slack time.Duration)
 		until = latest
 	}
 	if c.Position.Time.After(until) { // the server's clock is ahead
-		until = c.Position.Time
+		until = c.Position.Time.Add(slack)
+	}
+	if c.Replay != nil && c.Replay.Until.After(until) {
+		until = c.Replay.Until
 	}
 	return &Replay{Reason: reason, Until: until}
 }
