@@ -3,6 +3,7 @@ package instance
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -104,7 +105,7 @@ func (i *Instance) openSession(ctx context.Context, epoch uint64, stop context.C
 	}
 	var err error
 	s.writer, err = stream.Open(ctx, stream.Options{
-		Instance: i.name, Settings: s.settings, Epoch: epoch, Replicas: i.gateway.Replicas,
+		Instance: i.name, Sources: slices.Collect(maps.Keys(config.Sources)), Settings: s.settings, Epoch: epoch, Replicas: i.gateway.Replicas,
 		JetStream: i.gateway.JetStream, Connect: i.gateway.Connect, OnFull: s.onFull, BeforeTrim: s.shelveLetters, Log: i.log,
 	})
 	if err != nil {

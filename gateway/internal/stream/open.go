@@ -19,6 +19,8 @@ const recoveryTimeout = 30 * time.Second
 // Options says which stream to open, and as whom.
 type Options struct {
 	Instance string
+	// Sources are those that need a cursor.
+	Sources []string
 	Settings
 	// Epoch is the lease's. A stream that a higher one has fenced cannot be opened.
 	Epoch    uint64
@@ -99,6 +101,7 @@ func (w *Writer) recover(ctx context.Context) error {
 		w.cursors = map[string]*cursor.Cursor{}
 	}
 	if checkpoint.sequence > 0 {
+		w.emptied = checkpoint.Emptied
 		if w.resumed, err = w.log.fold(ctx, checkpoint, fence); err != nil {
 			return fmt.Errorf("read the messages after the checkpoint: %w", err)
 		}

@@ -29,6 +29,8 @@ type record struct {
 	// Resumed is the sequence of the newest message that its writer's recovery relied on.
 	Resumed uint64                    `json:"resumed,omitempty"`
 	Cursors map[string]*cursor.Cursor `json:"cursors,omitempty"`
+	// Emptied is set from the loss of every checkpoint until each source has a cursor again.
+	Emptied bool `json:"emptied,omitempty"`
 
 	// sequence is 0 when there is no such record.
 	sequence uint64

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 )
 
 // crash ends a writer without a last checkpoint.
@@ -103,5 +105,26 @@ func TestEmptiedStreamIsToldFromANewOne(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestGroupStaysEmptiedUntilEachSourceHasACursor(t *testing.T) {
+	f := newFixture(t)
+	f.store(f.open(), 5)
+	f.check(f.stream().Purge(t.Context()))
+	sources := []string{shop, "west"}
+	for _, source := range sources {
+		options := f.options()
+		options.Sources = sources
+		w, err := Open(t.Context(), options)
+		f.check(err)
+		t.Cleanup(w.conn.Close)
+		if !w.Emptied() {
+			t.Fatalf("%s has lost its cursor, and would pass for a new source", source)
+		}
+		f.check(w.SetCursor(source, &cursor.Cursor{}))
+	}
+	if f.open().Emptied() {
+		t.Fatal("each source has a cursor, yet a new one would be halted")
 	}
 }

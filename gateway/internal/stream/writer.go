@@ -123,7 +123,7 @@ func (w *Writer) failed(err error) error {
 // Created tells the stream from an earlier one of the same name.
 func (w *Writer) Created() time.Time { return w.created }
 
-// Emptied reports whether the stream once held messages and has lost every checkpoint.
+// Emptied reports whether the stream lost every checkpoint, so that a source without a cursor may have had one.
 func (w *Writer) Emptied() bool { return w.emptied }
 
 // MaxPayload is the largest payload that fits a message on a connection.
@@ -269,7 +269,11 @@ func (w *Writer) checkpoint() error {
 	if err := w.failed(w.sendPack()); err != nil {
 		return err
 	}
-	data, err := json.Marshal(record{Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Resumed: w.resumed, Cursors: w.cursors})
+	lacksCursor := func(source string) bool { return w.cursors[source] == nil }
+	data, err := json.Marshal(record{
+		Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Resumed: w.resumed, Cursors: w.cursors,
+		Emptied: w.emptied && slices.ContainsFunc(w.options.Sources, lacksCursor),
+	})
 	if err != nil {
 		return w.failed(err)
 	}
