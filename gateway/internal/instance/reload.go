@@ -48,7 +48,7 @@ func (i *Instance) keepConfigured(ctx context.Context) {
 		if again = nil; err == nil {
 			// What refuses it may be mended elsewhere: in NATS, or by a column added to a table.
 			if err = i.apply(ctx, newest.config); err != nil {
-				again = time.After(haltRetryDelay)
+				again = time.After(reloadDelay(err))
 			}
 		}
 		if ctx.Err() == nil {
