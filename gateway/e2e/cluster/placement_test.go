@@ -105,8 +105,9 @@ func TestStandbyIsNotReadyBeforeTheLeaderHasBegun(t *testing.T) {
 	roster, err := js.Conn().SubscribeSync("_sluice.gateways")
 	check(t, err)
 	address.set(cut)
+	source := fmt.Sprintf("source: mysql://%s:%s@%s", mysqld.User, mysqld.Password, address.address)
 	for _, g := range gateways {
-		g.Instance("shop", fmt.Sprintf("source: mysql://%s:%s@%s", mysqld.User, mysqld.Password, address.address))
+		g.Instance("shop", source, "paused: true") // even so it needs a cursor
 		g.Start()
 	}
 	for heard := 0; heard < 2; { // by the second time, its state has followed its role
@@ -123,6 +124,11 @@ func TestStandbyIsNotReadyBeforeTheLeaderHasBegun(t *testing.T) {
 	for _, g := range gateways {
 		g.WaitReady("")
 	}
+	db.Exec(t, shopT+"INSERT shop.t VALUES (1, 'in the pause')")
+	for _, g := range gateways {
+		g.Instance("shop", source)
+	}
+	requireRows(t, js, db, 1, 1)
 }
 
 func needTestAll(t *testing.T) {

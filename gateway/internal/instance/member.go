@@ -129,12 +129,13 @@ func (m *member) run(ctx context.Context) {
 }
 
 func (m *member) keepStreaming(ctx context.Context, retry *retry) {
-	if m.paused {
-		m.condition.set(Paused)
-		m.learnRetention(ctx)
-		return
-	}
 	for {
+		// A source that is paused from the start takes a cursor first, so that it misses nothing meanwhile.
+		if m.paused && m.writer.Cursor(m.name) != nil {
+			m.condition.set(Paused)
+			m.learnRetention(ctx)
+			return
+		}
 		select {
 		case <-m.tryAgain:
 		default:
@@ -179,6 +180,9 @@ func (m *member) streamOnce(ctx context.Context, connected *bool) error {
 	c, h, err := m.resume(ctx, src)
 	if err != nil {
 		return err
+	}
+	if m.paused {
+		return errStartOver
 	}
 	if err := m.verifyCurrent(ctx, h.Catalog()); err != nil {
 		return err

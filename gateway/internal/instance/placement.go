@@ -112,7 +112,7 @@ func (i *Instance) standBy(leader string) {
 		return
 	}
 	i.gateway.Roster.Set(i.name, lease.Standby)
-	if i.begun.Load() || i.Config().Paused {
+	if i.begun.Load() {
 		i.condition.set(Standby, "leader", leader)
 	} else {
 		i.condition.set(Starting)
