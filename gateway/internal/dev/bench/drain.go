@@ -13,6 +13,10 @@ import (
 type drain struct {
 	// settings are the lines of the instance's file besides its source.
 	settings string
+	// tls is the source's tls.mode.
+	tls string
+	// holds is text that the first message of rows must have, to show that the plugins did their work.
+	holds string
 	// nodes is the size of an external NATS cluster. With none, NATS is embedded.
 	nodes int
 	// snapshot reads the backlog's table and not its binlog.
@@ -38,6 +42,7 @@ func (d drain) run(ctx context.Context, b *backlog) (s sample, err error) {
 		return s, err
 	}
 	defer g.remove()
+	g.tls = d.tls
 	start := fmt.Sprintf("{file: %s, offset: 4}", b.file)
 	if d.snapshot {
 		start = "snapshot"
@@ -77,6 +82,9 @@ func (d drain) time(ctx context.Context, g *gateway, b *backlog) (time.Duration,
 	if err != nil {
 		return 0, err
 	}
+	if replicas := stream.CachedInfo().Config.Replicas; replicas != max(1, d.nodes) {
+		return 0, fmt.Errorf("the stream has %d replicas", replicas)
+	}
 	if d.consume != nil {
 		finished, err := d.consume(ctx, g, b)
 		return finished.Sub(first.Time), err
@@ -95,5 +103,11 @@ func (d drain) time(ctx context.Context, g *gateway, b *backlog) (time.Duration,
 		}
 		return !finished.IsZero()
 	})
+	if err == nil && d.holds != "" {
+		var rows *jetstream.RawStreamMsg
+		if rows, err = stream.GetMsg(ctx, 1, jetstream.WithGetMsgSubject("cdc.bench.>")); err == nil && !bytes.Contains(rows.Data, []byte(d.holds)) {
+			err = fmt.Errorf("the rows lack %s", d.holds)
+		}
+	}
 	return finished.Sub(first.Time), err
 }

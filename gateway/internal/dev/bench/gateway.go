@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ var binary string
 type gateway struct {
 	dir               string
 	http, nats, canal string
+	tls               string
 	process           *exec.Cmd
 }
 
@@ -46,9 +48,9 @@ func newGateway(servers *natsServers) (g *gateway, err error) {
 	return g, errors.Join(os.WriteFile(filepath.Join(g.dir, "sluice.yaml"), config, 0o600), os.Mkdir(filepath.Join(g.dir, "instances"), 0o700))
 }
 
-// define adds an instance. Like the baseline, it reads without TLS.
+// define adds an instance. Like the baseline, it reads without TLS unless told otherwise.
 func (g *gateway) define(name string, db *mysqld.Server, start, settings string) error {
-	text := fmt.Appendf(nil, "source: {url: '%s', tls: {mode: disabled}, start: %s}\n%s\n", db.URL(), start, settings)
+	text := fmt.Appendf(nil, "source: {url: '%s', tls: {mode: %s}, start: %s}\n%s\n", db.URL(), cmp.Or(g.tls, "disabled"), start, settings)
 	return os.WriteFile(filepath.Join(g.dir, "instances", name+".yaml"), text, 0o600)
 }
 

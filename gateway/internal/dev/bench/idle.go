@@ -10,7 +10,7 @@ import (
 
 const (
 	idleInstances = 100
-	idleWindow    = 5 * time.Second
+	idleWindow    = 8 * time.Second
 )
 
 // measureIdle watches a gateway whose instances all follow a server that nobody writes to.

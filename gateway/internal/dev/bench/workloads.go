@@ -20,6 +20,7 @@ type workload struct {
 
 const (
 	maskPad = "{use: mask, with: {columns: {'*.t.pad': redact}}}"
+	masked  = `"pad":"***"`
 	chain   = "plugins: [" + maskPad + `, {use: filter, with: {tables: '.*\.t', where: after.k >= 0}},
 		{use: columns, with: {add: {region: eu}}}, {use: route, with: {tables: '.*\.t', subject: '{row.region}.rows'}}]`
 )
@@ -29,13 +30,14 @@ func suites(rows int, rustPlugin string) []suite {
 	return []suite{
 		{backlog: plainBacklog("large", rows, 100, "InnoDB"), workloads: []workload{
 			{"100 rows a transaction", plain, baseline, 1},
-			{"through the Go mask plugin", drain{settings: "plugins: [" + maskPad + "]"}, baseline, 0.7},
-			{"through a Rust plugin", drain{settings: fmt.Sprintf("plugins: [{use: '%s'}]", rustPlugin)}, baseline, 0.85},
+			{"with TLS to the source", drain{tls: "required"}, baseline, 0},
+			{"through the Go mask plugin", drain{settings: "plugins: [" + maskPad + "]", holds: masked}, baseline, 0.7},
+			{"through a Rust plugin", drain{settings: fmt.Sprintf("plugins: [{use: '%s'}]", rustPlugin), holds: masked}, baseline, 0.85},
 			{"acknowledged over Canal TCP", drain{settings: "outputs: [{format: canal-proto}]", consume: consumeCanal}, baseline, 0.7},
 			{"delivered to a NATS consumer", drain{consume: consumeJSON}, baseline, 0},
 			{"a plugin that does not want the table", drain{settings: "plugins: [{use: mask, with: {columns: {'other.t.pad': redact}}}]"}, plain.as("no plugin"), 0.95},
 			{"a table that is not captured", drain{settings: `tables: {exclude: ['large\.t']}`, uncaptured: true}, receiving, 0.8},
-			{"a chain of four plugins", drain{settings: chain}, baseline, 0},
+			{"a chain of four plugins", drain{settings: chain, holds: masked + `,"region":"eu"`}, baseline, 0},
 			{"16 partitions", drain{settings: "outputs: [{partition: {count: 16}}]"}, baseline, 0},
 			{"three replicas on three nodes", drain{nodes: 3}, baseline, 0},
 			{"a snapshot", drain{settings: `tables: {include: ['large\.t']}`, snapshot: true}, bareSelect, 0.5},
@@ -50,7 +52,8 @@ func suites(rows int, rustPlugin string) []suite {
 		{backlog: manyTablesBacklog(rows, 5000), workloads: []workload{{"5,000 tables in turn, 20 rows each", plain, baseline, 0}}},
 		{backlog: plainBacklog("tenfold", 10*rows, 100, "BLACKHOLE"), once: true, workloads: []workload{
 			{"ten times the backlog", plain, baseline, 0},
-			{"ten times, to a NATS consumer", drain{consume: consumeJSON}, baseline, 0},
+			{"ten times, through mask to a NATS consumer", drain{settings: "plugins: [" + maskPad + "]", consume: consumeJSON}, baseline, 0},
+			{"ten times, over Canal TCP", drain{settings: "outputs: [{format: canal-proto}]", consume: consumeCanal}, baseline, 0},
 		}},
 		{backlog: hugeBacklog("huge", "OFF"), once: true, workloads: []workload{{"a 2 GiB transaction", plain, baseline, 0}}},
 		// go-mysql would hold all of it in memory.
