@@ -147,6 +147,9 @@ func (f *follower) checkTableMap(event *replication.TableMapEvent) {
 	var logged, tracked []string
 	for i := range int(event.ColumnCount) {
 		_, nullable := event.Nullable(i)
+		if i < len(table.Columns) && table.Columns[i].Hidden {
+			nullable = table.Columns[i].Nullable // the decoder does not go by it
+		}
 		logged = append(logged, fmt.Sprint(nullable))
 	}
 	logged = append(logged, event.ColumnNameString()...)
