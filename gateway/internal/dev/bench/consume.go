@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"iter"
 	"strconv"
 	"time"
 
@@ -70,12 +71,14 @@ func consumeJSON(ctx context.Context, g *gateway, b *backlog) (finished time.Tim
 	return time.Now(), nil
 }
 
-func ids(documents []byte) func(func([]byte) bool) {
+func ids(documents []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for rest, found := documents, true; ; {
-			if _, rest, found = bytes.Cut(rest, []byte(`"after":{"id":`)); !found || !yield(rest[:bytes.IndexAny(rest, ",}")]) {
+		for {
+			_, rest, found := bytes.Cut(documents, []byte(`"after":{"id":`))
+			if !found || !yield(rest[:bytes.IndexAny(rest, ",}")]) {
 				return
 			}
+			documents = rest
 		}
 	}
 }

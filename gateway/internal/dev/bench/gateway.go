@@ -97,12 +97,12 @@ func (g *gateway) usage() (cpu time.Duration, peakBytes int64) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.process.Process.Pid))
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	_, _ = fmt.Sscan(peak, &peakBytes)
-	var user, system time.Duration
+	var user, system int64
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", g.process.Process.Pid))
 	if fields := strings.Fields(string(stat)); len(fields) > 14 {
 		_, _ = fmt.Sscan(fields[13]+" "+fields[14], &user, &system)
 	}
-	return (user + system) * tick, peakBytes << 10
+	return time.Duration(user+system) * tick, peakBytes << 10
 }
 
 func (g *gateway) stop() {
