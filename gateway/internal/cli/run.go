@@ -1,10 +1,16 @@
 package cli
 
 import (
+	"os"
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
+
+// gcPercent is below Go's default because the heap is mostly buffers, which cost little to collect.
+const gcPercent = 50
 
 func newRun() *cobra.Command {
 	cmd := &cobra.Command{
@@ -21,6 +27,9 @@ func newRun() *cobra.Command {
 		config, instance, err := flags.loadGateway()
 		if err != nil {
 			return err
+		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
 		}
 		log := newLog(cmd.ErrOrStderr(), config.Log)
 		return server.Run(cmd.Context(), server.Options{Config: config, Instance: instance, Log: log})

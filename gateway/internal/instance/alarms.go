@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
 )
 
-const alarmInterval = 500 * time.Millisecond
+const alarmInterval = time.Second
 
 func (m *member) alarm(kind alarm.Kind, text string) {
 	m.session.gateway.Bell.Ring(alarm.Alarm{Kind: kind, Instance: m.session.name, Source: m.name, Text: text})
