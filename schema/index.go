@@ -28,6 +28,8 @@ func (b *builder) buildIndexes() error {
 	if len(indexes) > maxIndexes {
 		return fmt.Errorf("it leaves more than %d indexes", maxIndexes)
 	}
+	// An index is ranked in its turn, before a later primary key has made its columns NOT NULL.
+	ranks := map[string]int{}
 	for _, index := range b.withoutNeedless(indexes) {
 		if index.Name == "" {
 			index.Name = b.table.freeIndexName(index.Parts)
@@ -37,9 +39,9 @@ func (b *builder) buildIndexes() error {
 		}
 		b.hashShapes(&index)
 		index.Hash = b.needsHash(index)
-		b.table.Indexes = append(b.table.Indexes, index)
+		b.table.Indexes, ranks[index.Name] = append(b.table.Indexes, index), b.table.rank(index)
 	}
-	slices.SortStableFunc(b.table.Indexes, func(x, y Index) int { return cmp.Compare(b.table.rank(x), b.table.rank(y)) })
+	slices.SortStableFunc(b.table.Indexes, func(x, y Index) int { return cmp.Compare(ranks[x.Name], ranks[y.Name]) })
 	return nil
 }
 
@@ -83,10 +85,23 @@ func (b *builder) keptParts(old []IndexPart) (parts []IndexPart) {
 		if part.Column == "" {
 			parts = append(parts, part)
 		} else if c := b.successor(part.Column); c != nil {
+			part.Prefix = cmp.Or(part.Prefix, b.inheritedPrefix(part.Column, c))
 			parts = append(parts, c.fit(part))
 		}
 	}
 	return parts
+}
+
+// inheritedPrefix follows MariaDB, where a TEXT or BLOB that takes a dropped column's place is indexed to that column's length.
+func (b *builder) inheritedPrefix(name string, successor *Column) int {
+	old := b.old.columnIndex(name)
+	if !b.MariaDB || old < 0 || blobSize(successor.Base) < 0 || b.slots[b.slotNamed(successor.Name)].origin != "" {
+		return 0
+	}
+	if bytes := b.old.Columns[old].keyBytes(0); bytes < maxVarcharBytes {
+		return bytes / b.old.Columns[old].bytesPerChar()
+	}
+	return 0
 }
 
 func (b *builder) resolveParts(written []IndexPart) (parts []IndexPart, err error) {
