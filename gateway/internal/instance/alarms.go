@@ -78,33 +78,3 @@ func (i *Instance) troubles(status Status) map[trouble]string {
 	}
 	return troubles
 }
-
-// lag is how far the stream is behind the source, or 0 if that is not known.
-func (m *member) lag() time.Duration {
-	if m.config.Dir != "" {
-		return 0
-	}
-	if reached := m.stats.Reached.Load(); reached != 0 {
-		return time.Since(time.Unix(0, reached))
-	}
-	// A source that is only idle says so within its timeout.
-	if c := m.writer.Cursor(m.name); c != nil && !c.Position.Time.IsZero() && time.Since(m.created) > m.config.Timeout {
-		return time.Since(c.Position.Time)
-	}
-	return 0
-}
-
-// learnRetention asks a source that is not being read how long it keeps its binlog, until it answers.
-func (m *member) learnRetention(ctx context.Context) {
-	for {
-		if src, err := m.open(ctx, m.source()); err == nil {
-			src.Close()
-			return
-		}
-		select {
-		case <-time.After(haltRetryDelay):
-		case <-ctx.Done():
-			return
-		}
-	}
-}

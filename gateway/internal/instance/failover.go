@@ -2,9 +2,7 @@ package instance
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -26,42 +24,6 @@ type probes struct {
 type progress struct {
 	at    string
 	since time.Time
-}
-
-// source returns the member's settings, with the address that is in use.
-func (m *member) source() conf.Source {
-	config := m.config
-	if address := m.address.Load(); address != nil {
-		config.Address = *address
-	} else if c := m.writer.Cursor(m.name); c != nil && slices.Contains(config.Standby, c.Address) {
-		config.Address = c.Address
-	}
-	return config
-}
-
-// candidates returns the member's settings with each of its addresses, the one in use first.
-func (m *member) candidates() []conf.Source {
-	all := []conf.Source{m.source()}
-	for _, address := range slices.Concat([]string{m.config.Address}, m.config.Standby) {
-		if address != all[0].Address {
-			all = append(all, m.config)
-			all[len(all)-1].Address = address
-		}
-	}
-	return all
-}
-
-// openAny opens the first address that answers, for an operator's command.
-func (m *member) openAny(ctx context.Context) (source.Source, string, error) {
-	var failures []error
-	for _, candidate := range m.candidates() {
-		src, err := source.Open(ctx, candidate)
-		if err == nil {
-			return src, candidate.Address, nil
-		}
-		failures = append(failures, err)
-	}
-	return nil, "", errors.Join(failures...)
 }
 
 // connect opens a server on which the cursor can go on: the one in use, or once that has

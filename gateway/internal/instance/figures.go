@@ -2,9 +2,6 @@ package instance
 
 import (
 	"encoding/hex"
-	"maps"
-	"sync"
-	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
@@ -64,17 +61,6 @@ func (m *member) figures() SourceFigures {
 	}
 }
 
-// lagSeconds is nil while the lag is not known.
-func (m *member) lagSeconds() *float64 {
-	lag, known := m.stats.Lag(time.Now())
-	if !known {
-		if lag = m.lag(); lag == 0 {
-			return nil
-		}
-	}
-	return new(lag.Seconds())
-}
-
 func (s *session) outputs(p *plan.Plan) []OutputStatus {
 	outputs := make([]OutputStatus, len(p.Outputs))
 	for i, o := range p.Outputs {
@@ -102,35 +88,4 @@ func (i *Instance) pluginsOf(chain *plugin.Chain, configs []conf.Plugin) (plugin
 		plugins = append(plugins, status)
 	}
 	return plugins
-}
-
-// maxCounters bounds the names that all the versions of one plugin may use between them.
-const maxCounters = 256
-
-// counters holds what plugins count for themselves. The zero value is ready.
-type counters struct {
-	mu       sync.Mutex
-	byPlugin map[string]map[string]uint64
-}
-
-func (c *counters) add(plugin, counter string, n uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byPlugin == nil {
-		c.byPlugin = map[string]map[string]uint64{}
-	}
-	own := c.byPlugin[plugin]
-	if own == nil {
-		own = map[string]uint64{}
-		c.byPlugin[plugin] = own
-	}
-	if total, known := own[counter]; known || len(own) < maxCounters {
-		own[counter] = total + n
-	}
-}
-
-func (c *counters) of(plugin string) map[string]uint64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return maps.Clone(c.byPlugin[plugin])
 }

@@ -80,9 +80,8 @@ func compareNames(config *conf.Instance, stored []string) error {
 
 func isRelated(ctx context.Context, settings conf.Source, c *cursor.Cursor) (bool, error) {
 	var failures []error
-	for _, address := range slices.Concat([]string{settings.Address}, settings.Standby) {
-		settings.Address = address
-		related, err := holdsSome(ctx, settings, c)
+	for _, candidate := range atEachAddress(settings) {
+		related, err := holdsSome(ctx, candidate, c)
 		if related {
 			return true, nil
 		}

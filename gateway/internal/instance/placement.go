@@ -77,18 +77,17 @@ func (i *Instance) reach(ctx context.Context, leading bool) lease.Reach {
 }
 
 func reachesAll(ctx context.Context, c *conf.Instance) bool {
-	for _, settings := range c.Sources {
-		answers := func(address string) bool {
-			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-			defer cancel()
-			settings.Address = address
-			src, err := source.Open(ctx, settings)
-			if err == nil {
-				src.Close()
-			}
-			return err == nil
+	answers := func(settings conf.Source) bool {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		src, err := source.Open(ctx, settings)
+		if err == nil {
+			src.Close()
 		}
-		if !answers(settings.Address) && !slices.ContainsFunc(settings.Standby, answers) {
+		return err == nil
+	}
+	for _, settings := range c.Sources {
+		if !slices.ContainsFunc(atEachAddress(settings), answers) {
 			return false
 		}
 	}
