@@ -119,7 +119,7 @@ func (m *member) run(ctx context.Context) {
 		end()
 		<-ended
 		if e.do != nil {
-			err := e.do(ctx)
+			err := halt.Contain(func() error { return e.do(ctx) })
 			if err == nil {
 				m.condition.set(Starting)
 			}

@@ -31,6 +31,8 @@ type session struct {
 	taps pipeline.Taps
 	// replaying keeps two operators from replaying one dead letter at once.
 	replaying sync.Mutex
+	// verifying counts the verifications, which outlast the commands that start them.
+	verifying sync.WaitGroup
 
 	blockedBy      atomic.Value
 	outputsChanged chan struct{}
@@ -86,6 +88,7 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 		i.gateway.Roster.Set(i.name, "")
 	}
 	others.Wait()
+	s.verifying.Wait()
 	stopWriting()
 	writer.Wait()
 	return context.Cause(ctx)

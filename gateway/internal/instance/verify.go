@@ -86,11 +86,11 @@ func (v *verifier) start(ctx context.Context, r VerifyRequest) (string, error) {
 		v.forget(id)
 	})
 	v.running[id] = job
-	go func() {
+	v.verifying.Go(func() {
 		defer close(job.done)
 		defer cancel()
 		job.err = halt.Contain(func() error { return m.verifyTable(ctx, r, job) })
-	}()
+	})
 	return id, nil
 }
 
