@@ -8,12 +8,13 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod))
 REDACT := gateway/internal/dev/bench/redact
 CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards $(REDACT)
 # Each package starts real servers, so only two run at once.
-TEST := go test -p 2
+# Go's cache of results does not see the sources of the programs that tests build.
+TEST := go test -p 2 -count=1
 
 DIST ?= dist
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist test test-all bench lint demo
+.PHONY: build dist test test-all test-race bench lint demo
 
 build:
 	go build -o bin/sluice ./gateway/cmd/sluice
@@ -30,6 +31,10 @@ test-all:
 	@.ci/install rust
 	@.ci/install opensearch
 	set -e; for module in $(MODULES); do (cd $$module && SLUICE_TEST_ALL=1 $(TEST) -timeout 60m ./...); done
+
+# The gateways that the tests start have the detector too. It needs a C compiler.
+test-race:
+	CGO_ENABLED=1 $(TEST) -race -timeout 60m ./...
 
 bench: build
 	@.ci/install rust

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -16,26 +16,22 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
 )
 
 // stampModules builds versions 1 and 2 of testdata/stamp.
 var stampModules = sync.OnceValues(func() (modules [3]string, err error) {
 	for version := 1; version < len(modules); version++ {
-		if modules[version], err = buildPlugin("./testdata/stamp", fmt.Sprint("-X main.version=", version)); err != nil {
+		if modules[version], err = buildPlugin("./testdata/stamp", strconv.Itoa(version)); err != nil {
 			return modules, err
 		}
 	}
 	return modules, nil
 })
 
-func buildPlugin(dir, linkerFlags string) (string, error) {
+func buildPlugin(dir, version string) (string, error) {
 	path := filepath.Join(filepath.Dir(gateway.Binary()), filepath.Base(dir)+".wasm")
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-ldflags=-s -w "+linkerFlags, "-o", path, dir)
-	build.Env, build.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
-	if err := build.Run(); err != nil {
-		return "", err
-	}
-	module, err := os.ReadFile(path)
+	module, err := wasm.Build(dir, path, version)
 	return string(module), err
 }
 

@@ -3,20 +3,17 @@ package console_test
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
 )
 
 // buildTidy returns the path of a version of testdata/tidy, and the start of its digest.
 func (s *shop) buildTidy(version string) (path, digest string) {
 	path = filepath.Join(s.t.TempDir(), "tidy.wasm")
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-ldflags=-s -w -X main.version="+version, "-o", path, "./testdata/tidy")
-	build.Env, build.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
-	s.check(build.Run())
-	module, err := os.ReadFile(path)
+	module, err := wasm.Build("./testdata/tidy", path, version)
 	s.check(err)
 	return path, fmt.Sprintf("%x", sha256.Sum256(module))[:12]
 }

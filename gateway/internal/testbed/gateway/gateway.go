@@ -25,28 +25,6 @@ import (
 // Patience is how long a test waits for a condition. It allows for a machine that is very busy.
 const Patience = 2 * time.Minute
 
-var binaryPath string
-
-// Main builds the binary, runs a package's tests and removes it. Call it from TestMain.
-func Main(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "sluice-test-")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		binaryPath = filepath.Join(dir, "sluice")
-		build := exec.Command("go", "build", "-o", binaryPath, "github.com/sluice-cdc/sluice/gateway/cmd/sluice")
-		build.Stderr = os.Stderr
-		err = build.Run()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "build sluice:", err)
-		return 1
-	}
-	return m.Run()
-}
-
-// Binary is the path of the sluice binary.
-func Binary() string { return binaryPath }
-
 // Gateway is a folder with a configuration, and the process that runs on it.
 type Gateway struct {
 	tb testing.TB
@@ -77,6 +55,9 @@ func New(tb testing.TB, lines ...string) *Gateway {
 	g.Write("sluice.yaml", config)
 	tb.Cleanup(func() {
 		g.Kill()
+		if strings.Contains(g.Log(), "WARNING: DATA RACE") {
+			tb.Error("the gateway has a data race")
+		}
 		if tb.Failed() {
 			tb.Logf("the gateway's log:\n%s", g.Log())
 		}

@@ -1,4 +1,4 @@
-// Package wasm assembles tiny plugins for tests.
+// Package wasm makes plugins for tests: tiny ones by hand, and others from Go.
 package wasm
 
 import (
