@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
@@ -28,10 +27,9 @@ func (f *feeder) follow(ctx context.Context) error {
 	if !f.Cursor.Snapshots.Pending() {
 		return f.reader.Follow(ctx, f)
 	}
-	server := f.Source.Info()
 	taker := snapshot.NewTaker(snapshot.Options{
-		Name: f.Name, Source: f.SourceConfig, Server: server, Settings: f.SnapshotSettings, Cursor: f.Cursor, Log: f.Log,
-		Decode: decode.Options{MariaDB: server.MariaDB, MySQL57: !server.MariaDB && server.Version < 80000},
+		Name: f.Name, Source: f.SourceConfig, Server: f.Source.Info(), Settings: f.SnapshotSettings, Cursor: f.Cursor, Log: f.Log,
+		Decode: f.dialect(),
 	}, snapshotSink{f})
 	f.onStatement = taker.Statement
 

@@ -116,7 +116,9 @@ func (f *feeder) examine(tableMap *decode.TableMap) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.decoder, t.problem = decode.New(route.Shape, tableMap, f.decodeOptions()); t.problem != nil {
+	options := f.dialect()
+	options.BinaryJSON = f.txn.plan.Needs.BinaryJSON
+	if t.decoder, t.problem = decode.New(route.Shape, tableMap, options); t.problem != nil {
 		return t, nil
 	}
 	if f.tables.counts[t.name] == nil {
@@ -140,9 +142,10 @@ func (f *feeder) define(tracked *schema.Table, tableMap *decode.TableMap) (*sche
 	return nil, fmt.Errorf("its definition is not known: %s", tracked.Unknown)
 }
 
-func (f *feeder) decodeOptions() decode.Options {
+// dialect is how the source writes its rows.
+func (f *feeder) dialect() decode.Options {
 	server := f.Source.Info()
-	return decode.Options{MariaDB: server.MariaDB, MySQL57: !server.MariaDB && server.Version < 80000, BinaryJSON: f.txn.plan.Needs.BinaryJSON}
+	return decode.Options{MariaDB: server.MariaDB, MySQL57: !server.MariaDB && server.Version < 80000}
 }
 
 func (f *feeder) route(definition *schema.Table) (*plan.Route, error) {
