@@ -6,6 +6,7 @@ use crate::{Column, FromValue, Result, Table, Value};
 
 /// What happened to a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Op {
     /// Has only an after image.
     Insert,

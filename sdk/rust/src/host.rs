@@ -25,6 +25,7 @@ pub fn count(name: &str, n: u64) {
 
 /// What a query returned.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Lookup {
     /// The query's columns.
     pub columns: Vec<Definition>,

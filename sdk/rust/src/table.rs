@@ -7,6 +7,7 @@ const EXPOSES: u8 = 4;
 
 /// A column's name and type.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Definition {
     /// The column's name.
     pub name: String,

@@ -5,6 +5,7 @@ use crate::wire::{array, text};
 
 /// The family of a column's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
     /// Signed integers.
     Int = 1,
@@ -43,6 +44,7 @@ impl Kind {
 
 /// A column's value.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Value<'a> {
     /// SQL NULL.
     Null,
