@@ -1,5 +1,8 @@
 // Package schema tracks MySQL and MariaDB table definitions through DDL.
 // It is a pure state machine: it does no I/O, and its values never change once made.
+//
+// It is the gateway's schema history, for a program that decodes a binlog itself. One that reads Sluice's
+// stream needs none of it: a ddl message and the API give a table's columns.
 package schema
 
 // Name is a table's name. An empty Table names the database itself.

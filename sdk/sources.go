@@ -1,4 +1,5 @@
 // Package sdk carries the sources of the plugin SDKs, which `sluice plugin new` copies.
+// To write a plugin, import sdk/plugin instead, and to read changes, sdk/consumer.
 package sdk
 
 import "embed"

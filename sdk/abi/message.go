@@ -1,6 +1,6 @@
 package abi
 
-// Version is the version of the ABI that this package describes. docs/abi.md gives its messages.
+// Version is the version of the ABI that this package describes.
 const Version = 1
 
 // The first byte of a reply.

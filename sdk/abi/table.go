@@ -1,4 +1,7 @@
-// Package abi defines the bytes that pass between Sluice and its plugins.
+// Package abi defines the bytes that pass between Sluice and its plugins, as docs/abi.md gives them.
+//
+// A plugin written with package plugin needs only the descriptions: Table, Column, Kind, Op and State.
+// The rest reads and writes the bytes themselves, and is for the gateway and for SDKs.
 package abi
 
 // Kind says how a column's values are laid out in a Row. Numbers are little-endian.

@@ -43,7 +43,7 @@ type Change struct {
 	// Before is nil except for updates and deletes. After is nil except for inserts, updates and snapshot rows.
 	Before, After Row
 
-	// SQL is the statement of a DDL or Statement, and of rows if the output has original_sql.
+	// SQL is the statement of a DDL or Statement, and of rows if the instance has original_sql.
 	SQL string
 	// SQLTruncated is set if the statement of rows was too long, and SQL is only its beginning.
 	SQLTruncated bool
