@@ -47,7 +47,7 @@ var (
 	skipped       = counter("source_skipped", "What was dropped because a setting says skip.", "source", "kind")
 
 	pluginLabels  = []string{"output", "step", "plugin"}
-	pluginInfo    = gauge("plugin_info", "Always 1.", "output", "step", "plugin", "digest")
+	pluginInfo    = gauge("plugin_info", "Always 1.", "output", "step", "plugin", "sha256")
 	pluginRowsIn  = counter("plugin_input_rows", "Changes given to a plugin.", pluginLabels...)
 	pluginRowsOut = counter("plugin_output_rows", "Changes, copies and messages that a plugin made of them.", pluginLabels...)
 	pluginErrors  = counter("plugin_errors", "Changes on which a plugin failed.", pluginLabels...)
