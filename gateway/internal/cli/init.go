@@ -4,6 +4,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +17,23 @@ import (
 //go:embed starter
 var starter embed.FS
 
+const starterConfig, starterInstance = "sluice.yaml", "instances/main.yaml"
+
+// initialised holds the paths that init wrote.
+type initialised struct {
+	Config   string `json:"config,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Schemas  string `json:"schemas"`
+}
+
+func (i initialised) describe(w io.Writer) {
+	if i.Config == "" {
+		fmt.Fprintf(w, "The schemas in %s are those of this version.\n", i.Schemas)
+		return
+	}
+	fmt.Fprintf(w, "Put your server in %s, and then:\n\n  sluice check --config %s\n  sluice run --config %[2]s\n", i.Instance, i.Config)
+}
+
 func newInit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "init [folder]",
@@ -25,24 +43,27 @@ func newInit() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	onlySchemas := cmd.Flags().Bool("schemas", false, "write only the schemas, as after an upgrade")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	out := outputFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		dir := filepath.Join(append(args, ".")...)
-		if *onlySchemas {
-			return writeSchemas(dir)
+		written := initialised{Schemas: filepath.Join(dir, "schema")}
+		if !*onlySchemas {
+			if err := writeStarter(dir); err != nil {
+				return err
+			}
+			written.Config, written.Instance = filepath.Join(dir, starterConfig), filepath.Join(dir, starterInstance)
 		}
-		if err := writeStarter(dir); err != nil {
+		if err := writeSchemas(dir); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Put your server in %s, and then:\n\n  sluice check --config %s\n  sluice run --config %[2]s\n",
-			filepath.Join(dir, "instances", "main.yaml"), filepath.Join(dir, "sluice.yaml"))
-		return nil
+		return out.print(written, written.describe)
 	}
 	return cmd
 }
 
 // writeStarter's files are private, since passwords are soon typed into them.
 func writeStarter(dir string) error {
-	names := []string{"sluice.yaml", "instances/main.yaml"}
+	names := []string{starterConfig, starterInstance}
 	for _, name := range names {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return fmt.Errorf("%s exists, so nothing was written: name another folder", filepath.Join(dir, name))
@@ -53,7 +74,7 @@ func writeStarter(dir string) error {
 			return err
 		}
 	}
-	return writeSchemas(dir)
+	return nil
 }
 
 func writeSchemas(dir string) error {

@@ -158,12 +158,14 @@ func newInstanceSwitch(verb, short string) *cobra.Command {
 
 func newInstanceDelete() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete NAME", Short: "Stop an instance and forget its definition; its stream stays", Example: "  sluice instance delete shop"}
-	gateway := namedFlags(cmd)
+	gateway, out := namedFlags(cmd), outputFlag(cmd)
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
-		err := gateway.Call(ctx, http.MethodDelete, instancePath(args[0], ""), nil, nil)
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s is deleted. Its stream %s and its cursor are kept.\n", args[0], stream.Name(args[0]))
+		name := args[0]
+		if err := gateway.Call(ctx, http.MethodDelete, instancePath(name, ""), nil, nil); err != nil {
+			return err
 		}
-		return err
+		return out.print(map[string]string{"name": name, "stream": stream.Name(name)}, func(w io.Writer) {
+			fmt.Fprintf(w, "%s is deleted. Its stream %s and its cursor are kept.\n", name, stream.Name(name))
+		})
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/plugindev"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
 func newPluginNew() *cobra.Command {
@@ -20,30 +21,34 @@ func newPluginNew() *cobra.Command {
 	}
 	language := cmd.Flags().String("lang", "go", "the `language`: go or rust")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions([]string{"go", "rust"}, cobra.ShellCompDirectiveNoFileComp)))
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	out := outputFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if err := plugindev.Create(args[0], *language); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "made %[1]s. Next:\n  sluice plugin build %[1]s\n  sluice plugin test %[1]s\n", args[0])
-		return nil
+		return out.print(map[string]string{"folder": args[0]}, func(w io.Writer) {
+			fmt.Fprintf(w, "made %s. Next:\n  sluice plugin build %s\n  sluice plugin test %[2]s\n", args[0], args[0])
+		})
 	}
 	return cmd
 }
 
 func newPluginBuild() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "build [DIR]",
 		Example: "  sluice plugin build tidy",
 		Short:   "Compile a plugin to DIR/NAME.wasm, where NAME is the folder's name",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			module, err := plugindev.Build(cmd.Context(), pluginDir(args), cmd.ErrOrStderr())
-			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), "built", module)
-			}
-			return err
-		},
 	}
+	out := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		module, wasm, err := plugindev.Build(cmd.Context(), pluginDir(args), cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		return out.print(map[string]string{"module": module, "sha256": store.Digest(wasm)}, func(w io.Writer) { fmt.Fprintln(w, "built", module) })
+	}
+	return cmd
 }
 
 func newPluginTest() *cobra.Command {
@@ -59,7 +64,7 @@ func newPluginTest() *cobra.Command {
 	}
 	update := cmd.Flags().Bool("update", false, "write each case's output to its .expected file")
 	out := outputFlag(cmd)
-	return withSuite(cmd, func(suite *plugindev.Suite) error {
+	return withSuite(cmd, out, func(suite *plugindev.Suite) error {
 		run := suite.Test
 		if *update {
 			run = suite.Update
@@ -79,7 +84,7 @@ The cost includes handing the rows over and applying the edits. An update counts
 	}
 	duration := cmd.Flags().Duration("time", time.Second, "how long to run each case")
 	out := outputFlag(cmd)
-	return withSuite(cmd, func(suite *plugindev.Suite) error {
+	return withSuite(cmd, out, func(suite *plugindev.Suite) error {
 		costs, err := suite.Bench(cmd.Context(), *duration)
 		return errors.Join(err, out.print(costs, func(w io.Writer) {
 			for _, cost := range costs {
@@ -93,12 +98,12 @@ The cost includes handing the rows over and applying the edits. An update counts
 	})
 }
 
-func withSuite(cmd *cobra.Command, run func(*plugindev.Suite) error) *cobra.Command {
+func withSuite(cmd *cobra.Command, out *output, run func(*plugindev.Suite) error) *cobra.Command {
 	cases := cmd.Flags().String("cases", "", "read the cases from this `folder` (default DIR/testdata)")
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		report := cmd.OutOrStdout()
-		if cmd.Flags().Changed("json") {
+		if out.json {
 			report = cmd.ErrOrStderr()
 		}
 		suite, err := plugindev.Open(pluginDir(args), *cases, report)

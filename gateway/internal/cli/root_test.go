@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -23,15 +22,14 @@ func leaves(cmd *cobra.Command) (all []*cobra.Command) {
 }
 
 func TestEveryCommandHasJSONAndIsInTheManual(t *testing.T) {
-	withoutData := []string{"run", "init", "token", "instance delete", "plugin new", "plugin build"}
 	manual, err := os.ReadFile("../../../docs/commands.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, cmd := range leaves(newRoot()) {
 		name := strings.TrimPrefix(cmd.CommandPath(), "sluice ")
-		if (cmd.Flag("json") == nil) != slices.Contains(withoutData, name) {
-			t.Errorf("%s has --json if and only if it prints data", name)
+		if cmd.Flag("json") == nil && name != "run" {
+			t.Errorf("%s lacks --json", name)
 		}
 		if !strings.Contains(string(manual), "`"+name) && !strings.Contains(string(manual), cmd.CommandPath()) {
 			t.Errorf("docs/commands.md lacks %s", name)

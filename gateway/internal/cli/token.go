@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,8 @@ func newToken() *cobra.Command {
 	}
 	s := locationFlags(cmd)
 	readOnly := cmd.Flags().Bool("read-only", false, "print the token that changes nothing")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	out := outputFlag(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
 		config, err := s.load()
 		if err != nil {
 			return err
@@ -30,10 +32,10 @@ func newToken() *cobra.Command {
 		token, err := source.Read()
 		if errors.Is(err, api.ErrNoToken) {
 			return fmt.Errorf("%w: `sluice run` makes it, or say where it is with --config or --data-dir", err)
-		} else if err == nil {
-			fmt.Fprintln(cmd.OutOrStdout(), string(token))
+		} else if err != nil {
+			return err
 		}
-		return err
+		return out.print(map[string]string{"token": string(token)}, func(w io.Writer) { fmt.Fprintln(w, string(token)) })
 	}
 	return cmd
 }

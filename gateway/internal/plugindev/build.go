@@ -23,23 +23,21 @@ func ModulePath(dir string) (string, error) {
 	return filepath.Join(dir, name+".wasm"), err
 }
 
-// Build compiles the plugin in dir and returns the path of its module. The compiler's messages go to log.
-func Build(ctx context.Context, dir string, log io.Writer) (string, error) {
-	module, err := ModulePath(dir)
-	if err != nil {
-		return "", err
+// Build compiles the plugin in dir and returns its module's path and bytes. The compiler's messages go to log.
+func Build(ctx context.Context, dir string, log io.Writer) (module string, wasm []byte, err error) {
+	if module, err = ModulePath(dir); err != nil {
+		return "", nil, err
 	}
-	wasm, err := compile(ctx, dir, log)
-	if err != nil {
-		return "", err
+	if wasm, err = compile(ctx, dir, log); err != nil {
+		return "", nil, err
 	}
 	// A gateway may be watching the module, so it is replaced in one step.
 	draft := fmt.Sprintf("%s.%d.tmp", module, os.Getpid())
 	defer os.Remove(draft)
 	if err := os.WriteFile(draft, wasm, 0o666); err != nil {
-		return "", err
+		return "", nil, err
 	}
-	return module, os.Rename(draft, module)
+	return module, wasm, os.Rename(draft, module)
 }
 
 func compile(ctx context.Context, dir string, log io.Writer) ([]byte, error) {
