@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/shell"
 )
 
 var caseExtensions = []string{".jsonl", ".ndjson", ".json"}
@@ -39,13 +40,13 @@ func Open(dir, cases string, out io.Writer) (*Suite, error) {
 	}
 	info, err := os.Stat(module)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s: run `sluice plugin build %s` first", module, dir)
+		return nil, fmt.Errorf("there is no %s: run `sluice plugin build %s` first", module, shell.Quote(dir))
 	}
 	if err != nil {
 		return nil, err
 	}
 	if source := newerSource(dir, info); source != "" {
-		fmt.Fprintf(out, "warning: %s is newer than %s: run `sluice plugin build %s`\n", source, module, dir)
+		fmt.Fprintf(out, "warning: %s is newer than %s: run `sluice plugin build %s`\n", source, module, shell.Quote(dir))
 	}
 	wasm, err := os.ReadFile(module)
 	if err != nil {
