@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
 const gatewayRetryInterval = 250 * time.Millisecond
@@ -79,7 +80,11 @@ func (s *settings) connect(ctx context.Context, waiting func(error)) (*nats.Conn
 	if err != nil {
 		return nil, err
 	}
+	untold := config.Path == "" && config.NATS.URL == "" && os.Getenv("SLUICE_NATS_LISTEN") == ""
 	for first := true; ; first = false {
+		if untold {
+			config.NATS.Listen = cmp.Or(server.NATSAddress(config.DataDir), config.NATS.Listen)
+		}
 		nc, err := broker.Connect(ctx, config.NATS)
 		if err == nil || halt.Is(err) {
 			return nc, err

@@ -12,6 +12,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
+const natsAddressFile = "nats-address"
+
 // dataDir is the data directory, locked for this process.
 type dataDir struct {
 	path string
@@ -41,7 +43,17 @@ func openDataDir(path string) (*dataDir, error) {
 
 func (d *dataDir) spool() string { return filepath.Join(d.path, "spool") }
 
-func (d *dataDir) close() { _ = d.lock.Unlock() }
+func (d *dataDir) close() { _, _ = os.Remove(filepath.Join(d.path, natsAddressFile)), d.lock.Unlock() }
+
+func (d *dataDir) noteNATS(address string) error {
+	return os.WriteFile(filepath.Join(d.path, natsAddressFile), []byte(address+"\n"), 0o600)
+}
+
+// NATSAddress returns the host and port of NATS for the gateway that runs on a data directory, or "" if none does.
+func NATSAddress(dataDir string) string {
+	address, _ := os.ReadFile(filepath.Join(dataDir, natsAddressFile))
+	return strings.TrimSpace(string(address))
+}
 
 func (d *dataDir) readOrName() (string, error) {
 	file := filepath.Join(d.path, "gateway")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -44,6 +45,7 @@ func Run(ctx context.Context, o Options) error {
 }
 
 func run(ctx context.Context, o Options) error {
+	configText, _ := os.ReadFile(o.Config.Path) // now, since the wait for NATS may be long
 	data, err := openDataDir(o.Config.DataDir)
 	if err != nil {
 		return err
@@ -71,6 +73,9 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer closeNATS()
+	if err := data.noteNATS(natsAddress); err != nil {
+		return err
+	}
 	o.Log.Info("listening", "http", front.address, "nats", natsAddress)
 
 	gateway.Bell = alarm.NewBell(gateway.ID, gateway.JetStream.Conn(), string(o.Config.Alarms.Webhook), o.Log)
@@ -92,6 +97,7 @@ func run(ctx context.Context, o Options) error {
 	group.Go(func() error { return gateway.Roster.Run(ctx) })
 	group.Go(func() error { gateway.Bell.Run(ctx); return nil })
 	group.Go(func() error { return operations.AnswerPeers(ctx) })
+	group.Go(func() error { return warnOfEdits(ctx, o.Config, configText, o.Log) })
 	group.Go(func() error { return instances.run(ctx) })
 	group.Go(func() error { return front.serve(ctx, routes(instances, operations)) })
 	return group.Wait()

@@ -43,7 +43,7 @@ func newWatcher(c *conf.Config, log *slog.Logger) (*watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch the configuration: %w", err)
 	}
-	return &watcher{events: events, config: c, log: log}, nil
+	return &watcher{events: events, config: c, log: log, paths: map[string]bool{}}, nil
 }
 
 func (w *watcher) close() { _ = w.events.Close() }
