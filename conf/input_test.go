@@ -63,6 +63,7 @@ func TestBadInstanceNamesFileKeyAndFix(t *testing.T) {
 		"tables: {}":                              "shop.yaml: source.url: this key is required",
 		source + "stream:\n  max_byte: 1":         `shop.yaml:3: stream: unknown key "max_byte"; did you mean "max_bytes"?`,
 		source + "max_bytes: 1":                   "did you mean stream.max_bytes?",
+		source + "nats: {url: x}":                 "it belongs at the top level of sluice.yaml",
 		source + "zzzzzz: 1":                      "the keys here are history,",
 		source + "stream: {max_bytes: lots}":      "shop.yaml:2: stream.max_bytes: expected a size",
 		source + "stream: {max_bytes: '1,5GB'}":   "expected a size",
@@ -126,6 +127,7 @@ func TestBadInstanceNamesFileKeyAndFix(t *testing.T) {
 func TestBadConfigNamesFileKeyAndFix(t *testing.T) {
 	for text, want := range map[string]string{
 		"nat: {}":                             `sluice.yaml:1: unknown key "nat"; did you mean "nats"?`,
+		"source: mysql://u@h":                 "it belongs in an instance's file, instances/NAME.yaml",
 		"nats.url: x":                         "Indent it under nats:",
 		"http: {listen: 8089}":                "http.listen: expected host:port",
 		"nats: {listen: ':1', url: x}":        "not both",
@@ -136,8 +138,10 @@ func TestBadConfigNamesFileKeyAndFix(t *testing.T) {
 		_, err := loadShop(write(t, map[string]string{"sluice.yaml": text}))
 		wantError(t, err, want)
 	}
+	_, err := conf.Load(t.TempDir(), nil)
+	wantError(t, err, "is a folder; name the sluice.yaml in it")
 	t.Setenv("SLUICE_NATS_REPLICAS", "many")
-	_, err := conf.Load("", nil)
+	_, err = conf.Load("", nil)
 	wantError(t, err, "SLUICE_NATS_REPLICAS: nats.replicas: expected a whole number")
 }
 

@@ -58,6 +58,13 @@ func suggestKey(key string, t reflect.Type) string {
 			return "did you mean " + dotted + "? Indent it under " + block + ":"
 		}
 	}
+	gateway, instance := reflect.TypeFor[configFile](), reflect.TypeFor[instanceFile]()
+	if _, ok := fieldsOf(instance)[key]; ok && t == gateway {
+		return "it belongs in an instance's file, instances/NAME.yaml, which is read along with sluice.yaml"
+	}
+	if _, ok := fieldsOf(gateway)[key]; ok && t == instance {
+		return "it belongs at the top level of sluice.yaml"
+	}
 	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(key, a) - distance(key, b) })
 	if distance(key, nearest) <= max(2, len(key)/2) {
 		return `did you mean "` + nearest + `"?`

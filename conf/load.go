@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/knadh/koanf/providers/confmap"
 	"github.com/knadh/koanf/v2"
@@ -60,7 +61,9 @@ func Load(path string, flags map[string]string) (*Config, error) {
 
 func (c *Config) readFile(path string) (map[string]any, error) {
 	root, err := parseFile(path)
-	if err != nil {
+	if errors.Is(err, syscall.EISDIR) {
+		return nil, fmt.Errorf("%s is a folder; name the sluice.yaml in it", path)
+	} else if err != nil {
 		return nil, err
 	}
 	if c.Path, err = filepath.Abs(path); err != nil {

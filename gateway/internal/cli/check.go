@@ -19,7 +19,6 @@ func newCheck() *cobra.Command {
 		Long: `Test the configuration, each source's login, grants and binlog settings, and NATS.
 It changes nothing. The exit status is 1 if there is an error, and 0 if there are only warnings.`,
 		Example: "  sluice check --source mysql://cdc:secret@127.0.0.1:3306\n  sluice check --config sluice.yaml",
-		Args:    cobra.NoArgs,
 	}
 	settings, out := gatewayFlags(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -62,7 +62,7 @@ func TestEveryCommandHasExamplesThatItAccepts(t *testing.T) {
 func TestExitStatusTellsAWrongCommandLineFromAFailure(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for line, want := range map[string]int{
-		"chek": exitUsage, "cursor shw": exitUsage, "status --jsn": exitUsage, "schema show": exitUsage, "verify book": exitUsage,
+		"chek": exitUsage, "run": exitUsage, "check": exitUsage, "cursor shw": exitUsage, "status --jsn": exitUsage, "schema show": exitUsage, "verify book": exitUsage,
 		"snapshot start": exitUsage, "snapshot status --wait --json": exitUsage, "dead-letters replay x": exitUsage, "import canal conf": exitUsage,
 		"status --api sluice.example.com": exitUsage,
 		"check --config missing.yaml":     exitFailed, "token": exitFailed, "status": exitUnavailable, "status --token-file missing": exitDenied,

@@ -18,7 +18,6 @@ func newRun() *cobra.Command {
 		Short: "Run a gateway until it is told to stop",
 		Example: "  sluice run --source mysql://cdc:secret@127.0.0.1:3306\n" +
 			"  sluice run --config sluice.yaml",
-		Args: cobra.NoArgs,
 	}
 	flags := gatewayFlags(cmd)
 	cmd.Flags().StringVar(&flags.logLevel, "log-level", "", "log from this `level` up: debug, info, warn or error ($SLUICE_LOG_LEVEL, default info)")

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"time"
 
@@ -46,6 +45,12 @@ func gatewayFlags(cmd *cobra.Command) *settings {
 	cmd.Flags().StringVar(&s.natsListen, "nats-listen", "", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
 	cmd.Flags().StringVar(&s.httpListen, "http-listen", "", "the `address` for health, metrics, the API and the console ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
 	cmd.MarkFlagsMutuallyExclusive("nats", "nats-listen")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 { // not quoted, since a URL holds a password
+			return usageErrorf("%s takes only flags: put --source before a URL, or --config before a file", cmd.Name())
+		}
+		return nil
+	}
 	return s
 }
 
@@ -65,7 +70,7 @@ func (s *settings) loadGateway() (*conf.Config, *conf.Instance, error) {
 	url := cmp.Or(s.source, os.Getenv("SLUICE_SOURCE"))
 	if url == "" {
 		if config.Path == "" {
-			return nil, nil, errors.New("give --source mysql://user:password@host:3306, or --config sluice.yaml")
+			return nil, nil, usageErrorf("give --source mysql://user:password@host:3306, or --config sluice.yaml")
 		}
 		return config, nil, nil
 	}
