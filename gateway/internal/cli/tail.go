@@ -34,6 +34,7 @@ The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printer.Out, printer.Pattern = cmd.OutOrStdout(), tail.NewPattern(strings.Join(args, ""))
 		follower.Since, follower.Notify = time.Now(), func(text string) { cmd.PrintErrln(text) }
+		printer.Notify = follower.Notify
 		err := follow(cmd.Context(), settings, &follower, &printer)
 		if errors.Is(err, tail.ErrEnough) || cmd.Context().Err() != nil {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -19,9 +20,12 @@ type Printer struct {
 	Zone    *time.Location
 	// Limit is the most lines to print; 0 is no limit.
 	Limit uint
+	// Notify, if set, is told once of each instance that has messages in another format.
+	Notify func(text string)
 
 	printed uint
 	layout  layout
+	foreign []string
 }
 
 // Print shows the json documents in a payload, and passes over any other format.
@@ -40,6 +44,7 @@ func (p *Printer) render(out *bytes.Buffer, instance, subject string, payload []
 	for text := range bytes.Lines(payload) {
 		d, ok := parse(text)
 		if !ok {
+			p.noteForeign(instance)
 			return nil
 		}
 		if !p.Pattern.matches(subject, &d) {
@@ -58,4 +63,11 @@ func (p *Printer) render(out *bytes.Buffer, instance, subject string, payload []
 		}
 	}
 	return nil
+}
+
+func (p *Printer) noteForeign(instance string) {
+	if p.Notify != nil && !slices.Contains(p.foreign, instance) {
+		p.foreign = append(p.foreign, instance)
+		p.Notify(instance + " has messages that are not shown: tail prints only the changes of a json output")
+	}
 }
