@@ -242,6 +242,25 @@ func TestUnsetVariablesAreLeftForSluice(t *testing.T) {
 	}
 }
 
+func TestForceKeepsThePlaceOfTheStreams(t *testing.T) {
+	options, _, err := attempt(t, files{globalFile: plainGlobal, "shop/" + instanceFile: plainInstance})
+	Must(t, err)
+	path := filepath.Join(options.OutDir, gatewayFile)
+	t.Setenv("NATS_HOST", "a")
+	Must(t, os.WriteFile(path, []byte("\ufeffData-Dir: /var/lib/sluice\r\nnats: {url: 'nats://${NATS_HOST}'}\r\ncanal: {listen: '127.0.0.1:1'}\r\n"), 0o600))
+	Must(t, os.Chmod(path, 0o644))
+	options.Force = true
+	Must(t, Run(t.Context(), options, &bytes.Buffer{}))
+
+	t.Setenv("NATS_HOST", "b")
+	config, err := conf.Load(path, nil)
+	Must(t, err)
+	same(t, []string{config.DataDir, string(config.NATS.URL), config.Canal.Listen}, []string{"/var/lib/sluice", "nats://b", "127.0.0.1:11111"})
+	info, err := os.Stat(path)
+	Must(t, err)
+	same(t, info.Mode().Perm(), os.FileMode(0o600))
+}
+
 func TestCursorInZooKeeper(t *testing.T) {
 	servers, conn := ZooKeeper(t)
 	node := ""

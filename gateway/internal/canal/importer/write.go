@@ -2,11 +2,15 @@ package importer
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -38,6 +42,7 @@ func (im *importer) write(documents map[string]block) error {
 			return fmt.Errorf("%s exists: choose another folder, or overwrite it with --force", filepath.Join(im.OutDir, name))
 		}
 	}
+	maps.Copy(documents[gatewayFile], im.placeOfStreams())
 	if err := os.MkdirAll(filepath.Join(im.OutDir, "instances"), 0o750); err != nil {
 		return err
 	}
@@ -49,10 +54,34 @@ func (im *importer) write(documents map[string]block) error {
 		if err := encoder.Encode(document); err != nil {
 			return err
 		}
-		// The files hold passwords.
-		if err := os.WriteFile(filepath.Join(im.OutDir, name), text.Bytes(), 0o600); err != nil {
+		if err := writePrivate(filepath.Join(im.OutDir, name), text.Bytes()); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// writePrivate is for files that hold passwords, and so also closes one that exists to other users.
+func writePrivate(path string, text []byte) error {
+	if err := os.Chmod(path, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, text, 0o600)
+}
+
+var streamKeys = regexp.MustCompile(`(?i)^(data[-_ ]?dir|nats)$`)
+
+// placeOfStreams returns the settings of an earlier sluice.yaml without which the gateway would start on empty streams.
+func (im *importer) placeOfStreams() block {
+	var earlier map[string]yaml.Node
+	text, _ := os.ReadFile(filepath.Join(im.OutDir, gatewayFile))
+	_ = yaml.Unmarshal(text, &earlier) // no gateway runs on a file that is missing or broken
+	kept := block{}
+	for _, key := range slices.Sorted(maps.Keys(earlier)) {
+		if streamKeys.MatchString(key) {
+			kept[key] = new(earlier[key])
+			im.global.warn("%s is kept from the earlier %s", key, gatewayFile)
+		}
+	}
+	return kept
 }
