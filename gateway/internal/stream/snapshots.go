@@ -6,7 +6,7 @@ import "github.com/sluice-cdc/sluice/gateway/internal/cursor"
 func (w *Writer) SetSnapshots(source string, progress *cursor.Snapshots) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.cursors[source].Snapshots = progress
+	w.setStatus(func() { w.cursors[source].Snapshots = progress })
 	w.markMoved()
 }
 

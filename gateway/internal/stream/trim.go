@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
@@ -23,7 +22,7 @@ const (
 
 func (w *Writer) count(size int64) {
 	w.written += size
-	w.stored += size
+	w.setStatus(func() { w.stored += size })
 	if w.crowded() {
 		signal(w.trimNow)
 	}
@@ -67,17 +66,10 @@ func (w *Writer) Reconfigure(ctx context.Context, s Settings) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.options.Limits = s.Limits
+	w.setStatus(func() { w.options.Limits = s.Limits })
 	w.room.Broadcast()
 	signal(w.trimNow)
 	return nil
-}
-
-// Usage returns the bytes that the stream holds, and its limits.
-func (w *Writer) Usage() (int64, conf.Stream) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stored, w.options.Limits
 }
 
 func (w *Writer) keepTrimmed(ctx context.Context) error {
@@ -213,31 +205,6 @@ func (l log) search(ctx context.Context, state jetstream.StreamState, passes fun
 	return last, next, nil
 }
 
-// acknowledged returns the sequence up to which no durable consumer needs anything, and the slowest one.
-// The stream's last sequence must have been read before this is called.
-func (l log) acknowledged(ctx context.Context, last uint64) (floor uint64, slowest string, err error) {
-	floor = last
-	consumers := l.stream.ListConsumers(ctx)
-	for c := range consumers.Info() {
-		durable := c.Config.Durable != "" || c.Config.InactiveThreshold == 0
-		// The ack floor of an idle filtered consumer never moves.
-		if !durable || c.NumPending == 0 && c.NumAckPending == 0 {
-			continue
-		}
-		reached := c.AckFloor.Stream
-		if c.NumAckPending == 0 {
-			reached = c.Delivered.Stream
-		}
-		if reached < floor {
-			floor, slowest = reached, c.Name
-		}
-	}
-	if err := consumers.Err(); err != nil {
-		return 0, "", fmt.Errorf("list consumers: %w", err)
-	}
-	return floor, slowest, ctx.Err()
-}
-
 // measure returns the size of the stream and its objects, after deleting those whose messages are gone.
 func (w *Writer) measure(ctx context.Context) (int64, error) {
 	info, err := w.log.stream.Info(ctx)
@@ -259,6 +226,6 @@ func (w *Writer) remeasure(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// What was in flight may be counted twice, until the next measurement.
-	w.stored = size + w.written - settled
+	w.setStatus(func() { w.stored = size + w.written - settled })
 	return nil
 }

@@ -59,7 +59,10 @@ type Writer struct {
 	fail          context.CancelCauseFunc
 	wake, trimNow chan struct{}
 
-	mu            sync.Mutex
+	// mu is held while waiting for NATS, and status never is. Changing the cursors, storedSchemas,
+	// stored or the limits takes both, so that either is enough to read them.
+	mu, status sync.Mutex
+
 	batch         batcher
 	pack          pack
 	cursors       map[string]*cursor.Cursor
@@ -129,35 +132,11 @@ func (w *Writer) Emptied() bool { return w.emptied }
 // MaxPayload is the largest payload that fits a message on a connection.
 func MaxPayload(nc *nats.Conn) int { return int(nc.MaxPayload()) - headerReserve }
 
-// Cursor returns a copy of a source's cursor, or nil if it has none yet.
-func (w *Writer) Cursor(source string) *cursor.Cursor {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if c := w.cursors[source]; c != nil {
-		return c.Clone()
-	}
-	return nil
-}
-
-// Sources lists the sources that have a cursor.
-func (w *Writer) Sources() []string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Sorted(maps.Keys(w.cursors))
-}
-
-// StoredSchema returns the version of a source's schema history that the newest checkpoint names.
-func (w *Writer) StoredSchema(source string) int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.storedSchemas[source]
-}
-
 // SetCursor replaces the cursor of a source that is not being read, and stores it.
 func (w *Writer) SetCursor(source string, c *cursor.Cursor) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.cursors[source] = c.Clone()
+	w.setStatus(func() { w.cursors[source] = c.Clone() })
 	return w.checkpoint()
 }
 
@@ -165,7 +144,7 @@ func (w *Writer) SetCursor(source string, c *cursor.Cursor) error {
 func (w *Writer) Advance(source, txn string, step binlog.Step, schema int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.cursors[source].Advance(txn, step, schema)
+	w.setStatus(func() { w.cursors[source].Advance(txn, step, schema) })
 	w.markMoved()
 }
 
@@ -194,7 +173,7 @@ func (w *Writer) Publish(ctx context.Context, m *Message) error {
 		return err
 	}
 	if c := w.cursors[m.Place.Source]; c != nil {
-		c.Record(&m.Place, m.Chain)
+		w.setStatus(func() { c.Record(&m.Place, m.Chain) })
 	}
 	w.markMoved()
 	if w.batch.bytes >= min(maxBatchBytes, int64(w.options.Limits.MaxBytes)/checkpointsPerStream) {
@@ -284,7 +263,7 @@ func (w *Writer) checkpoint() error {
 	w.moved = false
 	if err == nil {
 		for source, c := range w.cursors {
-			w.storedSchemas[source] = c.Schema
+			w.setStatus(func() { w.storedSchemas[source] = c.Schema })
 		}
 	}
 	return w.failed(err)
