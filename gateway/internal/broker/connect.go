@@ -23,6 +23,9 @@ import (
 // Fast ingest, which the publisher relies on, came with NATS 2.14.
 const oldestMajor, oldestMinor = 2, 14
 
+// minPayload has room for an object's chunk or a queue of snapshots, of 128 KiB each, and what goes with them.
+const minPayload = 256 << 10
+
 // Connect connects to the external server, or else to the address of the embedded one.
 // The errors that waiting cannot mend satisfy halt.Is.
 func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn, error) {
@@ -109,6 +112,9 @@ func checkServer(ctx context.Context, nc *nats.Conn) error {
 	}
 	if major < oldestMajor || major == oldestMajor && minor < oldestMinor {
 		return halt.Errorf("version %s is too old: upgrade to %d.%d or later, or remove nats.url to use the embedded server", version, oldestMajor, oldestMinor)
+	}
+	if nc.MaxPayload() < minPayload {
+		return halt.Errorf("max_payload is %d bytes: raise it to at least %d, for the server and for this account", nc.MaxPayload(), minPayload)
 	}
 	js, err := jetstream.New(nc)
 	if err != nil {

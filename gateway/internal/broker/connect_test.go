@@ -138,3 +138,7 @@ func TestEmbeddedServerWithTLSAndAToken(t *testing.T) {
 	requireLastingRefusal(t, conf.NATS{Listen: c.Listen, Token: c.Token}, "nats.tls.ca")
 	requireLastingRefusal(t, conf.NATS{Listen: c.Listen, TLS: c.TLS}, "nats.token")
 }
+
+func TestServerWithASmallMessageLimitIsRefused(t *testing.T) {
+	requireLastingRefusal(t, conf.NATS{URL: external(t, &server.Options{MaxPayload: 64 << 10})}, "max_payload")
+}

@@ -43,6 +43,9 @@ func Embed(address, dir string, log *slog.Logger) (*Embedded, error) {
 
 // Serve starts a server that keeps its files in dir.
 func Serve(c conf.NATS, dir string, log *slog.Logger) (*Embedded, error) {
+	if err := checkFormat(dir); err != nil {
+		return nil, err
+	}
 	e := &Embedded{logins: newLogins(c)}
 	options, err := serverOptions(c, dir)
 	if err != nil {

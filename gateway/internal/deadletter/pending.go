@@ -63,9 +63,12 @@ func (b *Box) load(ctx context.Context, from uint64) error {
 
 func (b *Box) loadReceipts(ctx context.Context, from uint64) error {
 	for {
+		sequence, data, err := b.read(ctx, receiptSubject(b.instance), from)
+		if err != nil || sequence == 0 {
+			return err
+		}
 		var r receipt
-		sequence, err := b.read(ctx, receiptSubject(b.instance), from, &r)
-		if err = errors.Join(err, store.CheckFormat("a record of replayed letters", r.Format, Format)); err != nil || sequence == 0 {
+		if err := store.Decode("a record of replayed letters", data, Format, &r); err != nil {
 			return err
 		}
 		for _, id := range r.Letters {
@@ -101,34 +104,31 @@ func (b *Box) Get(ctx context.Context, id uint64) (*Letter, error) {
 	return letter, err
 }
 
-func (b *Box) first(ctx context.Context, from uint64) (letter *Letter, err error) {
-	letter = new(Letter)
-	if letter.ID, err = b.shelf.read(ctx, from, letter); err == nil && letter.ID == 0 {
-		letter.ID, err = b.read(ctx, Subject(b.instance), from, letter)
+func (b *Box) first(ctx context.Context, from uint64) (*Letter, error) {
+	id, data, err := b.shelf.read(ctx, from)
+	if err == nil && id == 0 {
+		id, data, err = b.read(ctx, Subject(b.instance), from)
 	}
-	if err != nil || letter.ID == 0 {
+	if err != nil || id == 0 {
 		return nil, err
 	}
-	return letter, store.CheckFormat(fmt.Sprint("dead letter ", letter.ID), letter.Format, Format)
+	letter := &Letter{ID: id}
+	return letter, store.Decode(fmt.Sprint("dead letter ", id), data, Format, letter)
 }
 
-// read decodes the next record on a subject and returns its sequence, or 0 if there is none.
-func (b *Box) read(ctx context.Context, subject string, from uint64, record any) (uint64, error) {
+// read returns the next record on a subject and its sequence, which is 0 if there is none.
+func (b *Box) read(ctx context.Context, subject string, from uint64) (uint64, []byte, error) {
 	msg, err := b.stream.GetMsg(ctx, max(from, 1), jetstream.WithGetMsgSubject(subject))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return 0, nil
+		return 0, nil, nil
 	}
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	if object := msg.Header.Get(stream.ObjectHeader); object != "" {
-		objects, err := b.js.ObjectStore(ctx, stream.RowsBucket(b.instance))
-		if err == nil {
-			msg.Data, err = objects.GetBytes(ctx, object)
-		}
-		if err != nil {
-			return 0, fmt.Errorf("fetch message %d: %w", msg.Sequence, err)
+		if msg.Data, err = stream.Payload(ctx, b.js, b.instance, object); err != nil {
+			return 0, nil, fmt.Errorf("fetch message %d: %w", msg.Sequence, err)
 		}
 	}
-	return msg.Sequence, json.Unmarshal(msg.Data, record)
+	return msg.Sequence, msg.Data, nil
 }

@@ -2,7 +2,6 @@ package deadletter
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,18 +51,18 @@ func (b *Box) openShelf(ctx context.Context) (err error) {
 	return nil
 }
 
-// read decodes the first letter whose ID is at least from and returns its ID, or 0 if there is none.
-func (s *shelf) read(ctx context.Context, from uint64, letter *Letter) (uint64, error) {
+// read returns the first letter whose ID is at least from, and that ID, which is 0 if there is none.
+func (s *shelf) read(ctx context.Context, from uint64) (uint64, []byte, error) {
 	at, _ := slices.BinarySearch(s.ids, from)
 	for _, id := range s.ids[at:] {
 		data, err := s.objects.GetBytes(ctx, objectName(id))
 		if err == nil {
-			return id, json.Unmarshal(data, letter)
+			return id, data, nil
 		} else if !errors.Is(err, jetstream.ErrObjectNotFound) {
-			return 0, fmt.Errorf("fetch dead letter %d: %w", id, err)
+			return 0, nil, fmt.Errorf("fetch dead letter %d: %w", id, err)
 		}
 	}
-	return 0, nil
+	return 0, nil, nil
 }
 
 // Shelve readies an instance's letters for the trimming of all before a sequence. Those that wait are
@@ -99,7 +98,7 @@ func Shelve(ctx context.Context, js jetstream.JetStream, instance string, before
 
 func (b *Box) hasRecordBefore(ctx context.Context, before uint64) (bool, error) {
 	for _, subject := range []string{Subject(b.instance), receiptSubject(b.instance)} {
-		if sequence, err := b.read(ctx, subject, 0, new(json.RawMessage)); err != nil || sequence != 0 && sequence < before {
+		if sequence, _, err := b.read(ctx, subject, 0); err != nil || sequence != 0 && sequence < before {
 			return true, err
 		}
 	}
@@ -108,8 +107,7 @@ func (b *Box) hasRecordBefore(ctx context.Context, before uint64) (bool, error) 
 
 func (b *Box) shelve(ctx context.Context, from, before uint64, room int) error {
 	for {
-		var data json.RawMessage
-		id, err := b.read(ctx, Subject(b.instance), from, &data)
+		id, data, err := b.read(ctx, Subject(b.instance), from)
 		if err != nil || id == 0 || id >= before {
 			return err
 		}

@@ -97,7 +97,7 @@ func (c *Candidate) acquire(ctx context.Context, minEpoch uint64) (claim, uint64
 		owner := cmp.Or(current.Holder, current.Heir)
 		if c.Alone || (owner == "" || owner == c.Gateway || time.Since(since) > duration) && c.MayBid() {
 			mine := claim{Holder: c.Gateway, Epoch: max(current.Epoch, minEpoch) + 1}
-			if revision, err = c.write(ctx, mine, revision); !errors.Is(err, jetstream.ErrKeyExists) {
+			if revision, err = c.write(ctx, mine, revision); !store.Raced(err) {
 				return mine, revision, err
 			}
 		} else {
@@ -145,12 +145,12 @@ func (c *Candidate) read(ctx context.Context) (current claim, revision uint64, e
 		return current, 0, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(entry.Value(), &current)
+		err = store.Decode("the lease", entry.Value(), formatVersion, &current)
 	}
 	if err != nil {
 		return current, 0, err
 	}
-	return current, entry.Revision(), store.CheckFormat("the lease", current.Format, formatVersion)
+	return current, entry.Revision(), nil
 }
 
 func (c *Candidate) write(ctx context.Context, next claim, revision uint64) (uint64, error) {

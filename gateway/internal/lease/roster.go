@@ -181,6 +181,16 @@ func (r *Roster) Reaching(instance string, role Role, reach Reach) string {
 // Rest keeps balancing from undoing a handover that was made for another reason.
 func (r *Roster) Rest() { r.update(func() { r.restUntil = time.Now().Add(rest) }) }
 
+// Peers lists the other gateways that were heard from lately.
+func (r *Roster) Peers() []string {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.peers))
+}
+
 // Others lists the other gateways that have a role for an instance, the least loaded first.
 func (r *Roster) Others(instance string, role Role) (names []string) {
 	if r == nil {

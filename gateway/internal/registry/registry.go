@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
@@ -72,12 +73,12 @@ func (r *Registry) Get(ctx context.Context, name string, revision uint64) (Defin
 	}
 	var d Definition
 	if err == nil {
-		d.Revision, err = entry.Revision(), json.Unmarshal(entry.Value(), &d)
+		d.Revision, err = entry.Revision(), store.Decode("it", entry.Value(), formatVersion, &d)
 	}
 	if err != nil {
 		return d, fmt.Errorf("the definition of %s: %w", name, err)
 	}
-	return d, store.CheckFormat("the definition of "+name, d.Format, formatVersion)
+	return d, nil
 }
 
 // Revisions lists the kept revisions of an instance's definition, oldest first.
@@ -93,6 +94,9 @@ func (r *Registry) Revisions(ctx context.Context, name string) (revisions []uint
 
 // Put stores a definition in place of the revision that it names, and returns the new one.
 func (r *Registry) Put(ctx context.Context, d Definition) (revision uint64, err error) {
+	if _, err := r.Get(ctx, d.Name, 0); halt.Is(err) {
+		return 0, err
+	}
 	d.Format = formatVersion
 	data, err := json.Marshal(d)
 	if err != nil {
@@ -103,7 +107,7 @@ func (r *Registry) Put(ctx context.Context, d Definition) (revision uint64, err 
 	} else {
 		revision, err = r.kv.Update(ctx, d.Name, data, d.Revision)
 	}
-	if errors.Is(err, jetstream.ErrKeyExists) {
+	if store.Raced(err) {
 		return 0, fmt.Errorf("%s: %w", d.Name, ErrChanged)
 	}
 	return revision, err
@@ -130,7 +134,7 @@ func (r *Registry) setPaused(ctx context.Context, name string, paused bool) (rev
 
 // Delete removes a definition with all its revisions, since they hold passwords.
 func (r *Registry) Delete(ctx context.Context, name string) error {
-	if _, err := r.Get(ctx, name, 0); errors.Is(err, store.ErrNotFound) {
+	if _, err := r.Get(ctx, name, 0); errors.Is(err, store.ErrNotFound) || halt.Is(err) {
 		return err
 	}
 	return r.kv.Purge(ctx, name)

@@ -156,7 +156,7 @@ func (s *Store) editPlugin(ctx context.Context, name string, edit func(*Plugin) 
 		} else if err == nil {
 			_, err = s.KV.Update(ctx, pluginKeys+name, data, revision)
 		}
-		if !errors.Is(err, jetstream.ErrKeyExists) {
+		if !Raced(err) {
 			return p, err
 		}
 	}

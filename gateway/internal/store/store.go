@@ -10,8 +10,6 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 )
 
 const (
@@ -49,40 +47,11 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, er
 	return &Store{KV: kv, objects: objects}, err
 }
 
-// OpenKV opens a key-value bucket, and creates it if need be.
-func OpenKV(ctx context.Context, js jetstream.JetStream, config jetstream.KeyValueConfig) (jetstream.KeyValue, error) {
-	kv, err := openBucket(ctx, js, "KV_"+config.Bucket,
-		func() (jetstream.KeyValue, error) { return js.KeyValue(ctx, config.Bucket) },
-		func() (jetstream.KeyValue, error) { return js.CreateKeyValue(ctx, config) })
-	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", config.Bucket, err)
-	}
-	return kv, nil
-}
-
-// OpenObjects opens an object store, and creates it if need be.
-func OpenObjects(ctx context.Context, js jetstream.JetStream, bucket string, replicas int) (jetstream.ObjectStore, error) {
-	objects, err := openBucket(ctx, js, "OBJ_"+bucket,
-		func() (jetstream.ObjectStore, error) { return js.ObjectStore(ctx, bucket) },
-		func() (jetstream.ObjectStore, error) {
-			return js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: bucket, Replicas: replicas})
-		})
-	if err != nil {
-		return nil, fmt.Errorf("open object store %s: %w", bucket, err)
-	}
-	return objects, nil
-}
-
-// CheckFormat refuses what a newer version of Sluice stored.
-func CheckFormat(what string, found, known int) error {
-	if found > known {
-		return halt.Errorf("%s has format %d, and this version of Sluice reads up to %d: upgrade Sluice", what, found, known)
-	}
-	return nil
-}
-
-// Put stores value under key.
+// Put stores value under key, unless a newer version has stored something there.
 func (s *Store) Put(ctx context.Context, key string, value any) error {
+	if _, err := s.envelope(ctx, key); err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
+		return fmt.Errorf("store %s: %w", key, err)
+	}
 	data, err := s.seal(ctx, key, value)
 	if err == nil {
 		_, err = s.KV.Put(ctx, key, data)
@@ -137,10 +106,8 @@ func (s *Store) envelope(ctx context.Context, key string) (e envelope, err error
 	if err != nil {
 		return e, err
 	}
-	if err := json.Unmarshal(entry.Value(), &e); err != nil {
-		return e, err
-	}
-	return e, CheckFormat("it", e.Format, formatVersion)
+	err = Decode("it", entry.Value(), formatVersion, &e)
+	return e, err
 }
 
 func (s *Store) getObject(ctx context.Context, name string, value any) error {

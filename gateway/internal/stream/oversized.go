@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +15,11 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
-const objectTimeout = 5 * time.Minute
+const (
+	objectTimeout = 5 * time.Minute
+	// slowestRate is the bytes a second at which a payload still arrives in time.
+	slowestRate = 4 << 20
+)
 
 // oversized keeps the payloads that are too large for a message. An object's name begins with
 // its message's sequence, so that trimming knows when it may go.
@@ -68,6 +73,24 @@ func (o *oversized) put(ctx context.Context, name string, data []byte) error {
 	return err
 }
 
+// Payload fetches the object that a message's ObjectHeader names.
+func Payload(ctx context.Context, js jetstream.JetStream, instance, object string) ([]byte, error) {
+	lookup, cancel := context.WithTimeout(ctx, ackTimeout)
+	defer cancel()
+	objects, err := js.ObjectStore(lookup, RowsBucket(instance))
+	if err != nil {
+		return nil, err
+	}
+	info, err := objects.GetInfo(lookup, object)
+	if err != nil {
+		return nil, err
+	}
+	// The client would give the whole transfer the time of one request. Only a deadline ends its wait, so that is kept close.
+	transfer, cancel := context.WithTimeout(ctx, ackTimeout+time.Duration(info.Size/slowestRate)*time.Second)
+	defer cancel()
+	return objects.GetBytes(transfer, object)
+}
+
 // list returns no store and no objects for an instance that never had one.
 func (o *oversized) list(ctx context.Context) (jetstream.ObjectStore, []*jetstream.ObjectInfo, error) {
 	objects, err := o.js.ObjectStore(ctx, o.bucket)
@@ -88,9 +111,21 @@ func (o *oversized) trim(ctx context.Context, first uint64) (size int64, err err
 		var sequence uint64
 		if _, unnumbered := fmt.Sscanf(info.Name, "%d-", &sequence); unnumbered != nil || sequence >= first {
 			size += int64(info.Size)
-		} else if err := objects.Delete(ctx, info.Name); err != nil {
+		} else if err := o.erase(ctx, objects, info.Name); err != nil {
 			return 0, err
 		}
 	}
 	return size, err
+}
+
+// erase also removes the marker that NATS keeps of a deleted object, and that every later listing would read.
+func (o *oversized) erase(ctx context.Context, objects jetstream.ObjectStore, name string) error {
+	if err := objects.Delete(ctx, name); err != nil {
+		return err
+	}
+	s, err := o.js.Stream(ctx, "OBJ_"+o.bucket)
+	if err != nil {
+		return err
+	}
+	return s.Purge(ctx, jetstream.WithPurgeSubject("$O."+o.bucket+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
 }

@@ -5,11 +5,17 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 )
 
+// A pack's header names its earlier transactions, and scattered GTIDs take room. Measuring that is slow,
+// so it is done only so often that what is added meanwhile still fits headerReserve.
+const maxEarlierBytes, measureEvery = 1 << 10, 16
+
 // pack gathers adjacent documents for one subject into a message, one to a line.
 type pack struct {
 	message Message
 	data    []byte
 	earlier binlog.GTIDSet
+	// added counts the transactions in earlier.
+	added int
 }
 
 func (p *pack) empty() bool { return len(p.data) == 0 }
@@ -19,7 +25,7 @@ func (p *pack) start(m *Message) bool {
 	if len(m.Data) == 0 || len(m.Data) >= m.PackUpTo {
 		return false
 	}
-	p.message, p.data, p.earlier = *m, append(p.data, m.Data...), binlog.GTIDSet{}
+	p.message, p.data, p.earlier, p.added = *m, append(p.data, m.Data...), binlog.GTIDSet{}, 0
 	return true
 }
 
@@ -31,6 +37,9 @@ func (p *pack) join(m *Message) bool {
 		return false
 	}
 	if m.Place.Txn != held.Place.Txn && cursor.IsGTID(held.Place.Txn) {
+		if p.added++; p.added%measureEvery == 0 && len(p.earlier.String()) > maxEarlierBytes {
+			return false
+		}
 		p.earlier.Add(held.Place.Txn)
 	}
 	held.Place, p.data = m.Place, append(append(p.data, '\n'), m.Data...)

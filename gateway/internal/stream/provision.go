@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
 // backstopMargin keeps the server's limit above Sluice's: a stream at the server's limit would refuse checkpoints too.
@@ -52,6 +53,11 @@ func provision(ctx context.Context, js jetstream.JetStream, instance string, rep
 	if slices.Equal(config.Subjects, subjects) && config.MaxBytes == backstop && config.AllowBatchPublish {
 		return existing, nil
 	}
+	if existing != nil {
+		if err := (log{existing, instance}).checkFormat(ctx); err != nil {
+			return nil, err
+		}
+	}
 	config.Subjects, config.MaxBytes = subjects, backstop
 	config.Discard, config.AllowBatchPublish, config.AllowDirect = jetstream.DiscardNew, true, false
 	stream, err := apply(ctx, config)
@@ -67,10 +73,10 @@ func explain(name string, err error) error {
 		case subjectOverlap:
 			return halt.Errorf("another stream already holds subjects of %s: choose another prefix for the output, or delete that stream", name)
 		case storageExceeded:
-			return halt.Errorf("NATS has no room to reserve for %s: lower stream.max_bytes, or raise the server's max_file_store", name)
+			return halt.Errorf("NATS has no room to reserve for %s: lower stream.max_bytes, or raise the server's max_file_store or the account's max_file", name)
 		case noPeersForPlacement:
 			return fmt.Errorf("set up stream %s (are nats.replicas servers up, each with room for stream.max_bytes?): %w", name, err)
 		}
 	}
-	return fmt.Errorf("set up stream %s: %w", name, err)
+	return fmt.Errorf("set up stream %s: %w", name, store.ExplainLimit(err))
 }

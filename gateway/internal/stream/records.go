@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -47,6 +46,15 @@ func (l log) newest(ctx context.Context, kind string) (record, error) {
 	return readRecord(l.stream.GetLastMsgForSubject(ctx, LogSubject(l.instance, kind)))
 }
 
+// checkFormat refuses a stream that a newer version has written to.
+func (l log) checkFormat(ctx context.Context) error {
+	_, err := l.newest(ctx, fenceKind)
+	if err == nil {
+		_, err = l.newest(ctx, checkpointKind)
+	}
+	return err
+}
+
 // checkpointFrom returns the first checkpoint at or after a sequence.
 func (l log) checkpointFrom(ctx context.Context, sequence uint64) (record, error) {
 	return readRecord(l.stream.GetMsg(ctx, sequence, jetstream.WithGetMsgSubject(LogSubject(l.instance, checkpointKind))))
@@ -61,9 +69,8 @@ func readRecord(msg *jetstream.RawStreamMsg, err error) (record, error) {
 	}
 	what := fmt.Sprintf("message %d (%s)", msg.Sequence, msg.Subject)
 	r := record{sequence: msg.Sequence, stored: msg.Time}
-	err = json.Unmarshal(msg.Data, &r)
-	if newer := store.CheckFormat(what, r.Format, formatVersion); newer != nil {
-		return r, newer
+	if err = store.Decode(what, msg.Data, formatVersion, &r); halt.Is(err) {
+		return r, err
 	}
 	if err != nil || r.Format == 0 {
 		return r, halt.Errorf("%s was not written by Sluice: delete it, and keep other publishers off these subjects", what)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -69,16 +70,16 @@ func Open(ctx context.Context, js jetstream.JetStream, output Output, name strin
 		return nil, fmt.Errorf("open stream %s: %w", output.stream(), err)
 	}
 	info := opened.CachedInfo()
-	records, err := js.KeyValue(ctx, bucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		records, err = js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucket, Replicas: info.Config.Replicas})
-	}
+	records, err := store.OpenKV(ctx, js, jetstream.KeyValueConfig{Bucket: bucket, Replicas: info.Config.Replicas})
 	if err != nil {
-		return nil, fmt.Errorf("open bucket %s: %w", bucket, err)
+		return nil, err
 	}
 	b := &Bookmark{output: output, name: name, stream: opened, records: records, moved: make(chan struct{}, 1)}
 	b.saved = record{Version: recordVersion, Stream: info.Created, Position: Position{Sequence: 1}}
-	if err := errors.Join(b.loadRecord(ctx), b.loadConsumer(ctx)); err != nil {
+	if err = b.loadRecord(ctx); err == nil {
+		err = b.loadConsumer(ctx)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("load the position of %s: %w", name, err)
 	}
 	b.wanted = b.saved

@@ -88,11 +88,7 @@ func (r *reader) resolve(ctx context.Context, stored jetstream.Msg) (Message, er
 	message := Message{Sequence: metadata.Sequence.Stream, Subject: stored.Subject(), Header: stored.Headers(),
 		Data: stored.Data(), pending: metadata.NumPending}
 	if name := message.Header.Get(stream.ObjectHeader); name != "" {
-		objects, err := r.js.ObjectStore(ctx, stream.RowsBucket(r.output.Instance))
-		if err == nil {
-			message.Data, err = objects.GetBytes(ctx, name)
-		}
-		if err != nil {
+		if message.Data, err = stream.Payload(ctx, r.js, r.output.Instance, name); err != nil {
 			return Message{}, fmt.Errorf("fetch the payload of message %d: %w", message.Sequence, err)
 		}
 	}

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/broker/brokertest"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
+	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/lease"
+	"github.com/sluice-cdc/sluice/gateway/internal/registry"
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+)
+
+// newerRecord also gives known fields other types, as a later format may.
+const newerRecord = `{"ts":1,"stream":1,"object":1,"text":1,"epoch":"","letters":1,"format":2,"version":2}`
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	ctx, js := t.Context(), gateway.Connect(t, brokertest.Start(t, &server.Options{}).Addr().String())
+	state, err := store.Open(ctx, js, 1)
+	requireNoError(t, err)
+	definitions, err := registry.Open(ctx, js, 1)
+	requireNoError(t, err)
+	requireNoError(t, errorOf(js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "SLUICE_canal"})))
+	for _, instance := range []string{"shop", "shelved", "replayed"} {
+		config := jetstream.StreamConfig{Name: "SLUICE_" + instance, Subjects: []string{"_sluice." + instance + ".log.>", "cdc." + instance + ".>"}}
+		requireNoError(t, errorOf(js.CreateStream(ctx, config)))
+	}
+	reader, err := js.CreateConsumer(ctx, "SLUICE_shop", jetstream.ConsumerConfig{Durable: "reader", AckPolicy: jetstream.AckAllPolicy})
+	requireNoError(t, err)
+	for _, subject := range []string{
+		"$KV.SLUICE_state.shop.value", "$KV.SLUICE_state.lease.shop", "$KV.SLUICE_state._plugins.mask", "$KV.SLUICE_instances.shop",
+		"$KV.SLUICE_canal.shop.reader", "_sluice.shop.log.dead", "_sluice.shelved.log.dead", "_sluice.replayed.log.replayed",
+	} {
+		requireNoError(t, errorOf(js.Publish(ctx, subject, []byte(newerRecord))))
+	}
+	requireNoError(t, deadletter.Shelve(ctx, js, "shelved", 2, 0))
+	letter := func(instance string) error {
+		box, err := deadletter.Open(ctx, js, instance, 0)
+		if err != nil {
+			return err
+		}
+		return errorOf(box.Next(ctx, 0))
+	}
+	candidate := lease.Candidate{KV: state.KV, Instance: "shop", Gateway: "old", Alone: true}
+	lastSequences := func() map[string]uint64 {
+		last, streams := map[string]uint64{}, js.ListStreams(ctx)
+		for s := range streams.Info() {
+			last[s.Config.Name] = s.State.LastSeq
+		}
+		requireNoError(t, streams.Err())
+		return last
+	}
+
+	before := lastSequences()
+	for action, err := range map[string]error{
+		"read a value":          state.Get(ctx, "shop.value", new(any)),
+		"replace a value":       state.Put(ctx, "shop.value", 1),
+		"replace an object":     state.Put(ctx, "shop.value", strings.Repeat("large", 1<<16)),
+		"delete a value":        state.Delete(ctx, "shop.value"),
+		"roll a plugin back":    errorOf(state.RollBackPlugin(ctx, "mask", "")),
+		"take a lease":          candidate.Lead(ctx, 0, func(context.Context, uint64) error { return nil }),
+		"read a definition":     errorOf(definitions.Get(ctx, "shop", 0)),
+		"replace a definition":  errorOf(definitions.Put(ctx, registry.Definition{Name: "shop", Revision: 1})),
+		"delete a definition":   definitions.Delete(ctx, "shop"),
+		"open a bookmark":       errorOf(follow.Open(ctx, js, follow.Output{Instance: "shop", Prefix: "cdc.shop"}, "reader")),
+		"read a letter":         letter("shop"),
+		"read a shelved letter": letter("shelved"),
+		"read a receipt":        letter("replayed"),
+	} {
+		if err == nil || !strings.Contains(err.Error(), "upgrade Sluice") {
+			t.Errorf("%s: %v", action, err)
+		}
+	}
+	now, err := js.Consumer(ctx, "SLUICE_shop", "reader")
+	requireNoError(t, err)
+	if diff := cmp.Diff(before, lastSequences()) + cmp.Diff(reader.CachedInfo().Config, now.CachedInfo().Config); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestEmbeddedFilesOfANewerVersionAreRefusedUntouched(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	requireNoError(t, os.WriteFile(filepath.Join(dir, "format"), []byte("2\n"), 0o600))
+	embedded, err := broker.Embed("127.0.0.1:0", dir, slog.New(slog.DiscardHandler))
+	if err == nil {
+		embedded.Close()
+	}
+	if files, _ := os.ReadDir(dir); !halt.Is(err) || !strings.Contains(err.Error(), "upgrade Sluice") || len(files) != 1 {
+		t.Errorf("got %v, and the files %v", err, files)
+	}
+}
