@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
@@ -16,11 +17,13 @@ import (
 )
 
 const (
-	defaultMaxRecordBytes = 1 << 20 // a broker's own default
+	defaultMaxRecordBytes = 1 << 20 // a broker's own default since Kafka 2.5
 	largestRecordBytes    = 96 << 20
 	// recordOverhead is room for the framing of a batch with one record, and for a topic's name.
 	recordOverhead = 512
 )
+
+var topicName = regexp.MustCompile(`^[\w.-]{0,249}$`)
 
 var codecs = map[string]kgo.CompressionCodec{
 	"": kgo.NoCompression(), "none": kgo.NoCompression(), "gzip": kgo.GzipCompression(),
@@ -33,6 +36,9 @@ func maxRecordBytes(settings conf.Kafka) int32 {
 
 // Check reports what is wrong with a relay's settings, without connecting.
 func Check(settings conf.Kafka) error {
+	if topic := settings.Topic; !topicName.MatchString(topic) || topic == "." || topic == ".." {
+		return fmt.Errorf("kafka.topic: Kafka does not allow %.70q; use up to 249 ASCII letters, digits, dots, - and _", topic)
+	}
 	options, err := optionsOf(settings)
 	if err == nil {
 		err = kgo.ValidateOpts(options...)
@@ -52,7 +58,7 @@ func optionsOf(settings conf.Kafka) ([]kgo.Opt, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(settings.Brokers...), kgo.ClientID("sluice"), kgo.AllowAutoTopicCreation(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[settings.Compression]),
-		kgo.ProducerBatchMaxBytes(maxRecordBytes(settings)),
+		kgo.ProducerBatchMaxBytes(maxRecordBytes(settings)), kgo.ManualFlushing(),
 	}
 	user, password := settings.User, string(settings.Password)
 	switch {

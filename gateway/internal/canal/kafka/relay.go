@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -24,8 +23,6 @@ import (
 const (
 	batchBytes = 4 << 20
 	retryPause = 2 * time.Second
-	// stallWarning is how long Kafka may keep the relay waiting before it says so.
-	stallWarning = 10 * time.Second
 )
 
 var notInNames = regexp.MustCompile(`[^\w-]`)
@@ -68,32 +65,28 @@ func (r *relay) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := newClient(r.settings.Kafka)
-	if err != nil {
-		return err
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return bookmark.Keep(ctx) })
-	group.Go(func() error { return r.forward(ctx, client, bookmark) })
-	<-ctx.Done()
-	client.Close() // a record in flight does not heed its context
+	group.Go(func() error { return r.forward(ctx, bookmark) })
 	return group.Wait()
 }
 
-func (r *relay) forward(ctx context.Context, client *kgo.Client, bookmark *follow.Bookmark) error {
+func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 	position, _, _ := bookmark.State()
 	feed, err := follow.Start(ctx, r.js, r.source, position.Sequence)
 	if err != nil {
 		return err
 	}
 	defer feed.Stop()
-	var records []*kgo.Record
+	kafka := newProducer(r.settings.Kafka, r.log)
+	defer kafka.disconnect()
+	var records []record
 	size := 0
 	for message := range feed.Messages {
 		feed.Took(message)
 		// The client would fail this record alone, and let later ones overtake it.
 		if len(message.Data)+recordOverhead > int(maxRecordBytes(r.settings.Kafka)) {
-			if err := r.produce(ctx, client, records); err != nil {
+			if err := kafka.produce(ctx, records); err != nil {
 				return err
 			}
 			bookmark.Move(follow.Position{Sequence: message.Sequence})
@@ -105,7 +98,7 @@ func (r *relay) forward(ctx context.Context, client *kgo.Client, bookmark *follo
 		if size < batchBytes && len(feed.Messages) > 0 {
 			continue
 		}
-		if err := r.produce(ctx, client, records); err != nil {
+		if err := kafka.produce(ctx, records); err != nil {
 			return err
 		}
 		bookmark.Move(follow.Position{Sequence: message.Sequence + 1})
@@ -115,7 +108,7 @@ func (r *relay) forward(ctx context.Context, client *kgo.Client, bookmark *follo
 }
 
 // record addresses a message by its headers, or else by the settings and its subject.
-func (r *relay) record(message follow.Message) *kgo.Record {
+func (r *relay) record(message follow.Message) record {
 	number := message.Header.Get(wire.PartitionHeader)
 	if number == "" && r.settings.Partition.Count > 0 {
 		number = message.Subject[strings.LastIndexByte(message.Subject, '.')+1:]
@@ -125,39 +118,5 @@ func (r *relay) record(message follow.Message) *kgo.Record {
 		partition = 0
 	}
 	topic := cmp.Or(message.Header.Get(wire.TopicHeader), r.settings.Kafka.Topic, r.settings.Canal.Topic, r.source.Instance)
-	return &kgo.Record{Topic: topic, Partition: int32(partition), Value: message.Data}
-}
-
-// produce returns once Kafka has every record. When one fails, the client fails all that follow it
-// in its partition, so sending the failed ones again keeps their order.
-func (r *relay) produce(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
-	stalled := time.AfterFunc(stallWarning, func() {
-		r.log.Warn("Kafka is not answering; the relay holds its place", "brokers", r.settings.Kafka.Brokers)
-	})
-	defer stalled.Stop()
-	for len(records) > 0 && ctx.Err() == nil {
-		failures := map[*kgo.Record]error{}
-		for _, result := range client.ProduceSync(ctx, records...) {
-			if result.Err != nil {
-				failures[result.Record] = result.Err
-			}
-		}
-		var again []*kgo.Record
-		for _, record := range records {
-			if failures[record] == nil {
-				continue
-			}
-			if len(again) == 0 && ctx.Err() == nil {
-				r.log.Warn("Kafka refused a record; the relay will send it again", "topic", record.Topic, "partition", record.Partition, "error", failures[record])
-			}
-			again = append(again, &kgo.Record{Topic: record.Topic, Partition: record.Partition, Value: record.Value})
-		}
-		if records = again; len(records) > 0 {
-			pause(ctx)
-		}
-	}
-	if len(records) > 0 {
-		return ctx.Err()
-	}
-	return nil
+	return record{destination{topic, int32(partition)}, message.Data}
 }
