@@ -7,49 +7,41 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 )
 
-const retryPause = time.Second
-
-// Address returns what to announce for a listener: advertise, which may lack a port, or else its own address.
-func Address(advertise string, listener net.Addr) (string, error) {
-	host, port, err := net.SplitHostPort(listener.String())
-	if err != nil {
-		return "", err
-	}
-	switch {
-	case strings.Count(advertise, ":") == 1:
-		return advertise, nil
-	case advertise != "":
-		host = advertise
-	case net.ParseIP(host).IsUnspecified():
-		host = outwardAddress()
-	}
-	if host == "" || strings.Contains(host, ":") {
-		return "", errors.New("set canal.advertise to the name or IPv4 address that Canal's clients reach this gateway by")
-	}
-	return host + ":" + port, nil
-}
-
-func outwardAddress() string {
-	addresses, _ := net.InterfaceAddrs() // the caller asks for a setting if there is none
-	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok && network.IP.To4() != nil && network.IP.IsGlobalUnicast() {
-			return network.IP.String()
-		}
-	}
-	return ""
-}
+const (
+	retryPause = time.Second
+	// withdrawWait is how long a leader that ends waits for ZooKeeper, whose requests take no context.
+	withdrawWait = 2 * time.Second
+)
 
 // Announce names address as the running server of a destination until ctx ends.
 // While another server holds that place, it waits for it.
 func (r *Registry) Announce(ctx context.Context, destination, address string, log *slog.Logger) {
+	turn, _ := r.turns.LoadOrStore(destination, make(chan struct{}, 1))
+	select {
+	case turn.(chan struct{}) <- struct{}{}:
+	case <-ctx.Done():
+		return
+	}
+	withdrawn := make(chan struct{})
+	r.announcing.Go(func() {
+		r.keepAnnounced(ctx, destination, address, log)
+		<-turn.(chan struct{})
+		close(withdrawn)
+	})
+	<-ctx.Done()
+	select {
+	case <-withdrawn:
+	case <-time.After(withdrawWait):
+	}
+}
+
+func (r *Registry) keepAnnounced(ctx context.Context, destination, address string, log *slog.Logger) {
 	member, running := r.destination(destination, "cluster", address), r.destination(destination, "running")
 	claim, _ := json.Marshal(map[string]any{"active": true, "address": address}) // these always marshal
 	defer r.withdraw(member, running)
@@ -59,7 +51,7 @@ func (r *Registry) Announce(ctx context.Context, destination, address string, lo
 		err := errors.Join(r.claim(path.Join(r.root, "cluster", address), nil), r.claim(member, nil), r.claim(running, claim))
 		if err == nil {
 			var holder []byte
-			if holder, _, changed, err = r.conn.GetW(running); err == nil && !bytes.Equal(holder, claim) {
+			if holder, _, changed, err = r.conn().GetW(running); err == nil && !bytes.Equal(holder, claim) {
 				log.Warn("another server is announced in ZooKeeper; waiting for it to leave", "node", running, "holder", string(holder))
 			}
 		}
@@ -80,9 +72,9 @@ func (r *Registry) Announce(ctx context.Context, destination, address string, lo
 // claim creates an ephemeral node. One with the same content from another session is this server's
 // from before a crash, and would vanish when that session expires, so it is replaced.
 func (r *Registry) claim(node string, data []byte) error {
-	found, stat, err := r.conn.Get(node)
-	if err == nil && stat.EphemeralOwner != r.conn.SessionID() && bytes.Equal(found, data) {
-		err = r.conn.Delete(node, stat.Version)
+	found, stat, err := r.conn().Get(node)
+	if err == nil && stat.EphemeralOwner != r.conn().SessionID() && bytes.Equal(found, data) {
+		err = r.conn().Delete(node, stat.Version)
 	}
 	if err := ignoreMissing(err); err != nil {
 		return err
@@ -94,8 +86,8 @@ func (r *Registry) claim(node string, data []byte) error {
 // which is harmless, since a standby gateway serves clients too.
 func (r *Registry) withdraw(nodes ...string) {
 	for _, node := range nodes {
-		if found, stat, err := r.conn.Exists(node); err == nil && found && stat.EphemeralOwner == r.conn.SessionID() {
-			_ = r.conn.Delete(node, stat.Version)
+		if found, stat, err := r.conn().Exists(node); err == nil && found && stat.EphemeralOwner == r.conn().SessionID() {
+			_ = r.conn().Delete(node, stat.Version)
 		}
 	}
 }

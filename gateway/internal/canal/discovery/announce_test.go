@@ -4,9 +4,12 @@ import (
 	"context"
 	"net"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 )
 
 func TestClientsFollowAFailover(t *testing.T) {
@@ -39,7 +42,7 @@ func TestClientsFollowAFailover(t *testing.T) {
 	await("b:1", "b:1")
 	announce("c:1")
 	await("b:1", "b:1", "c:1")
-	second.Close()
+	second.close()
 	await("c:1", "c:1")
 }
 
@@ -50,4 +53,42 @@ func TestAddress(t *testing.T) {
 			t.Errorf("%q: %q, %v", advertise, got, err)
 		}
 	}
+}
+
+func TestSilentZooKeeperDoesNotHoldUpALeaderThatEnds(t *testing.T) {
+	t.Parallel()
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	Must(t, err)
+	defer silent.Close()
+	registry, err := Connect(silent.Addr().String())
+	Must(t, err)
+	defer registry.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() { defer close(done); registry.Announce(ctx, "shop", "a:1", Log(t)) }()
+	session, err := silent.Accept()
+	Must(t, err)
+	defer session.Close()
+	cancel()
+	select {
+	case <-done:
+	case <-time.After(sessionTimeout):
+		t.Error("the announcement has not ended")
+	}
+}
+
+func TestAnnouncementReturnsToAZooKeeperThatLostItsData(t *testing.T) {
+	t.Parallel()
+	address := gateway.FreeAddress(t)
+	observer, kill := ZooKeeperAt(t, address)
+	registry, err := Connect(address)
+	Must(t, err)
+	var running sync.WaitGroup
+	running.Go(func() { registry.Announce(t.Context(), "shop", "a:1", Log(t)) })
+	t.Cleanup(func() { running.Wait(); registry.Close() })
+	announced := func() bool { found, _, _ := observer.Exists("/otter/canal/destinations/shop/running"); return found }
+	Eventually(t, "it is announced", announced)
+	kill()
+	observer, _ = ZooKeeperAt(t, address)
+	Eventually(t, "it is announced again", announced)
 }

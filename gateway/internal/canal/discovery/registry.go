@@ -4,57 +4,40 @@ package discovery
 import (
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"path"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/go-zookeeper/zk"
 )
 
-const (
-	canalRoot = "/otter/canal"
-	// sessionTimeout is how long clients are still sent to a gateway that has died.
-	sessionTimeout = 10 * time.Second
-)
+const canalRoot = "/otter/canal"
 
 // Registry is a session with Canal's part of ZooKeeper. It reconnects by itself.
 type Registry struct {
-	conn *zk.Conn
+	*session
 	root string
+	// turns has a channel for each destination, which is full until its last announcement is withdrawn.
+	turns      sync.Map
+	announcing sync.WaitGroup
 }
 
 // Connect takes servers as host:port,host:port[/chroot]. It does not wait for them to answer.
 func Connect(servers string) (*Registry, error) {
 	hosts, chroot, _ := strings.Cut(servers, "/")
 	list := strings.FieldsFunc(hosts, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
-	conn, _, err := zk.Connect(list, sessionTimeout, zk.WithHostProvider(&rotation{}), zk.WithLogger(log.New(io.Discard, "", 0)))
+	s, err := openSession(list)
 	if err != nil {
 		return nil, fmt.Errorf("connect to ZooKeeper at %s: %w", servers, err)
 	}
-	return &Registry{conn, path.Join("/", strings.TrimSpace(chroot), canalRoot)}, nil
+	return &Registry{session: s, root: path.Join("/", strings.TrimSpace(chroot), canalRoot)}, nil
 }
 
-// rotation offers the servers in turn, by name. The library's own provider resolves them once,
-// so a name that is not there yet would stop the gateway, and a new address would never be seen.
-type rotation struct {
-	servers        []string
-	next, failures int
+// Close ends the session, which removes what it announced. The context of each Announce must have ended.
+func (r *Registry) Close() {
+	r.close()
+	r.announcing.Wait()
 }
-
-func (r *rotation) Init(servers []string) error { r.servers = servers; return nil }
-func (r *rotation) Len() int                    { return len(r.servers) }
-func (r *rotation) Connected()                  { r.failures = 0 }
-
-func (r *rotation) Next() (server string, triedAll bool) {
-	server, triedAll = r.servers[r.next], r.failures > 0 && r.failures%len(r.servers) == 0
-	r.next, r.failures = (r.next+1)%len(r.servers), r.failures+1
-	return server, triedAll
-}
-
-// Close ends the session, which removes what it announced.
-func (r *Registry) Close() { r.conn.Close() }
 
 func (r *Registry) destination(name string, below ...string) string {
 	return path.Join(r.root, "destinations", name, path.Join(below...))
@@ -68,7 +51,7 @@ type Subscription struct {
 
 // Subscriptions returns a destination's subscriptions by client id.
 func (r *Registry) Subscriptions(destination string) (map[string]Subscription, error) {
-	children, _, err := r.conn.Children(r.destination(destination))
+	children, _, err := r.conn().Children(r.destination(destination))
 	if err != nil {
 		return nil, ignoreMissing(err)
 	}
@@ -77,8 +60,8 @@ func (r *Registry) Subscriptions(destination string) (map[string]Subscription, e
 		if strings.Trim(id, "-0123456789") != "" {
 			continue
 		}
-		filter, _, filterErr := r.conn.Get(r.destination(destination, id, "filter"))
-		cursor, _, cursorErr := r.conn.Get(r.destination(destination, id, "cursor"))
+		filter, _, filterErr := r.conn().Get(r.destination(destination, id, "filter"))
+		cursor, _, cursorErr := r.conn().Get(r.destination(destination, id, "cursor"))
 		if err := errors.Join(ignoreMissing(filterErr), ignoreMissing(cursorErr)); err != nil {
 			return nil, err
 		}
@@ -96,10 +79,10 @@ func ignoreMissing(err error) error {
 
 // create makes a node and its parents, unless it exists.
 func (r *Registry) create(node string, data []byte, flags int32) error {
-	_, err := r.conn.Create(node, data, flags, zk.WorldACL(zk.PermAll))
+	_, err := r.conn().Create(node, data, flags, zk.WorldACL(zk.PermAll))
 	if errors.Is(err, zk.ErrNoNode) {
 		if err = r.create(path.Dir(node), nil, zk.FlagPersistent); err == nil {
-			_, err = r.conn.Create(node, data, flags, zk.WorldACL(zk.PermAll))
+			_, err = r.conn().Create(node, data, flags, zk.WorldACL(zk.PermAll))
 		}
 	}
 	if errors.Is(err, zk.ErrNodeExists) {
