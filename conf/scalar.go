@@ -73,6 +73,13 @@ func (r *reader) path(path string) (string, error) {
 	if r.trust == remote {
 		return "", errors.New("a definition sent over the API cannot name a file on the host")
 	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w, so write the whole path in place of ~", err)
+		}
+		path = home + path[1:]
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.dir, path)
 	}

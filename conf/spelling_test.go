@@ -16,3 +16,14 @@ func TestZonesAndStockPluginsAsPeopleTypeThem(t *testing.T) {
 	equal(t, in.Sources["shop"].Start.Time, time.Date(2026, 12, 25, 10, 0, 0, 0, time.UTC))
 	equal(t, []string{in.Plugins[0].Use, in.Plugins[1].Use}, []string{"mask", "store:Mine"})
 }
+
+func TestATildeIsTheHomeFolder(t *testing.T) {
+	t.Setenv("HOME", "/home/ann")
+	for typed, want := range map[string]string{"~/streams": "/home/ann/streams", "~": "/home/ann", "/srv/~/streams": "/srv/~/streams"} {
+		c, err := conf.Load("", map[string]string{"data_dir": typed})
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, c.DataDir, want)
+	}
+}
