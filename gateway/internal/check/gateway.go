@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysqlconn"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
@@ -38,6 +39,7 @@ func Sources(ctx context.Context, config *conf.Config, in *conf.Instance, report
 		}
 		findings := reach(ctx, in.Sources[name])
 		if Err(findings) == nil {
+			findings = append(findings, patterns(ctx, in, in.Sources[name])...)
 			findings = append(findings, position(ctx, config, in, name))
 		}
 		report(title, findings)
@@ -113,11 +115,11 @@ func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*pl
 		spec := plugin.Spec{Plugin: p}
 		if filepath.IsAbs(p.Use) {
 			var err error
-			if spec.Wasm, err = os.ReadFile(p.Use); err != nil {
-				return nil, err
+			if spec.Wasm, err = plan.ReadModule(p.Use); err != nil {
+				return nil, fmt.Errorf("plugin %s: %w", plugin.Name(p.Use), err)
 			}
 		}
-		if !strings.HasPrefix(p.Use, "store:") {
+		if !strings.HasPrefix(p.Use, plan.StoredPrefix) {
 			specs = append(specs, spec)
 		}
 	}
