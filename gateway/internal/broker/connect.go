@@ -79,6 +79,7 @@ func options(c conf.NATS) []nats.Option {
 	opts := []nats.Option{
 		nats.Name("sluice"),
 		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.PingInterval(5 * time.Second),
 		nats.FlusherTimeout(5 * time.Second),

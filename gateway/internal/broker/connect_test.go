@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -141,4 +142,29 @@ func TestEmbeddedServerWithTLSAndAToken(t *testing.T) {
 
 func TestServerWithASmallMessageLimitIsRefused(t *testing.T) {
 	requireLastingRefusal(t, conf.NATS{URL: external(t, &server.Options{MaxPayload: 64 << 10})}, "max_payload")
+}
+
+// The client's own habit is to close for good at the second refusal, as while a password is being changed.
+func TestConnectionOutlastsRefusedLogins(t *testing.T) {
+	door := &door{}
+	c := conf.NATS{URL: external(t, &server.Options{CustomClientAuthentication: door})}
+	ended := make(chan bool, 2)
+	nc := sure(Connect(t.Context(), c, nats.Timeout(time.Minute), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+		nats.ReconnectHandler(func(*nats.Conn) { ended <- true }), nats.ClosedHandler(func(*nats.Conn) { ended <- false })))
+	defer nc.Close()
+	door.refusals.Store(3)
+	if err := nc.ForceReconnect(); err != nil {
+		t.Fatal(err)
+	}
+	if reconnected := <-ended; !reconnected {
+		t.Errorf("the connection was closed: %v", nc.LastError())
+	}
+}
+
+// door refuses so many logins, and then admits all.
+type door struct{ refusals atomic.Int32 }
+
+func (d *door) Check(client server.ClientAuthentication) bool {
+	client.RegisterUser(&server.User{})
+	return d.refusals.Add(-1) < 0
 }
