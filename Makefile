@@ -52,4 +52,4 @@ lint:
 # Built, not run by `go run`, which would report Ctrl-C as a failure.
 demo: build
 	go build -o bin/demo ./gateway/internal/dev/demo
-	@bin/demo bin/sluice
+	@bin/demo "$(CURDIR)/bin/sluice"

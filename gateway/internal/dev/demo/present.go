@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/shell"
 	"github.com/sluice-cdc/sluice/gateway/internal/tail"
 )
 
@@ -118,5 +119,5 @@ Try more from another terminal:
   metrics   http://%s/metrics
 
 Your changes appear below. Ctrl-C stops the demo and removes its files.
-`, d.gateway.signInLink(), d.source.Client, d.source.Port, d.program, d.gateway.config, d.gateway.http)
+`, d.gateway.signInLink(), shell.Quote(d.source.Client), d.source.Port, shell.Quote(d.program), shell.Quote(d.gateway.config), d.gateway.http)
 }
