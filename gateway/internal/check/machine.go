@@ -16,6 +16,9 @@ import (
 // machine checks the data folder, NATS and the ports.
 func machine(ctx context.Context, config *conf.Config) []Finding {
 	findings := []Finding{writable(config.DataDir)}
+	if err := StoredFiles(config); err != nil && findings[0].Level == OK {
+		findings[0] = failed(err)
+	}
 	// A port in use is expected while a gateway runs, and its embedded server answering is the sign of that.
 	portInUse := Error
 	if config.NATS.URL != "" {

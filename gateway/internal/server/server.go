@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/lease"
@@ -51,6 +52,9 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer data.close()
+	if err := check.StoredFiles(o.Config); err != nil {
+		return err
+	}
 	tokens, err := api.OpenTokens(o.Config)
 	if err != nil {
 		return err
