@@ -25,6 +25,8 @@ func TestCommandsFindTheGatewayInTheirFolder(t *testing.T) {
 	d.expect("timeout 60 sluice tail --from-start --count 3", "^following shop\n.*insert +shop.t .*exit 0")
 	d.expect("cd ..; timeout 60 sluice tail --from-start --count 1 --data-dir "+g.Dir+"/data", "^following shop\n.*exit 0")
 
+	d.expect("sluice snapshot start shop.t --wait; sluice verify shop.t", "done, 1 row\n.*: 1 row, all match\nexit 0")
+
 	token, err := os.ReadFile(filepath.Join(g.Dir, "data", "api-token"))
 	requireNoError(t, err)
 	d.expect("sluice token --json", `^\{"token":"`+strings.TrimSpace(string(token))+`"\}\nexit 0`)

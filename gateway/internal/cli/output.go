@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"os"
@@ -58,3 +59,5 @@ func oneLine(text string) string {
 }
 
 func commas(n uint64) string { return humanize.Comma(int64(n)) }
+
+func rowCount(n uint64) string { return cmp.Or(counted(n, "rows"), "0 rows") }

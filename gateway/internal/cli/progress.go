@@ -70,11 +70,11 @@ func describeStanding(s snapshot.Standing, instance string) string {
 	case s.State == snapshot.Waiting:
 		return name + "  waiting"
 	case s.Over():
-		return strings.TrimSuffix(fmt.Sprintf("%s  %s, %s rows: %s", name, s.State, rows, s.Reason), ": ")
+		return strings.TrimSuffix(fmt.Sprintf("%s  %s, %s: %s", name, s.State, rowCount(s.Rows), s.Reason), ": ")
 	case s.SecondsLeft > 0:
 		rows += fmt.Sprintf(" of about %s rows, %s left", commas(s.Estimate), time.Duration(s.SecondsLeft)*time.Second)
 	default:
-		rows += " rows"
+		rows = rowCount(s.Rows)
 	}
 	const cells = 20
 	// The estimate may be too low, so a running snapshot never looks complete.

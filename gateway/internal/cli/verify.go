@@ -74,5 +74,5 @@ func printReport(out io.Writer, r *verify.Report) {
 	if r.Unseen > 0 {
 		verdict += ", " + commas(r.Unseen) + " cannot be judged"
 	}
-	fmt.Fprintf(out, "%s at %s: %s rows, %s\n", r.Table, r.Position, commas(r.Rows), verdict)
+	fmt.Fprintf(out, "%s at %s: %s, %s\n", r.Table, r.Position, rowCount(r.Rows), verdict)
 }
