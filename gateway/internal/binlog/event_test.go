@@ -14,7 +14,7 @@ import (
 
 // queryBody is thread 7's statement in database d, which failed with error 1051 under ANSI_QUOTES and a gbk client.
 func queryBody(sql []byte) []byte {
-	status := []byte{statusSQLMode, 4, 0, 0, 0, 0, 0, 0, 0, statusUpdatedSchemas, 1, 'd', 0, statusCharset, 28, 0, 45, 0, 8, 0}
+	status := []byte{statusSQLMode, 4, 0, 0, 0, 0, 0, 0, 0, statusUpdatedSchemas, 1, 'd', 0, 131, 1, 45, 0, 0, 9, statusCharset, 28, 0, 45, 0, 8, 0}
 	return slices.Concat([]byte{7, 0, 0, 0, 0, 0, 0, 0, 1, 0x1b, 0x04, byte(len(status)), 0}, status, []byte("d\x00"), sql)
 }
 
@@ -68,7 +68,7 @@ func FuzzEvents(f *testing.F) {
 		_, rotateErr := ParseRotate(body)
 		_, previousErr := ParsePreviousGTIDs(e)
 		_, openingErr := ParseOpening(e)
-		_, _, prepareErr := ParseXAPrepare(body)
+		_, prepareErr := ParseXAPrepare(body)
 		_, _, payloadErr := ParsePayload(body)
 		for _, err := range []error{queryErr, eventErr, formatErr, rotateErr, previousErr, openingErr, prepareErr, payloadErr} {
 			if err != nil && !errors.Is(err, ErrMalformed) {

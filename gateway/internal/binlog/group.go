@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"cmp"
 	"encoding/hex"
 	"fmt"
 	"strconv"
@@ -57,22 +56,39 @@ func parseMySQLOpening(e *Event) (Opening, error) {
 	return o, f.err("GTID")
 }
 
+// parseTaggedOpening reads numbered fields. go-mysql's reader garbles a GTID's number from 2^55 on.
 func parseTaggedOpening(e *Event) (o Opening, err error) {
-	defer func() {
-		if recover() != nil { // the library indexes without checking
-			err = fmt.Errorf("%w: short tagged GTID", ErrMalformed)
-		}
-	}()
-	var tagged replication.GtidTaggedLogEvent
-	if err := tagged.Decode(e.Body); err != nil {
-		return o, fmt.Errorf("%w: tagged GTID: %w", ErrMalformed, err)
+	const uuidField, numberField, tagField, lastCommittedField, sequenceField, timeField, originalTimeField = 1, 2, 3, 4, 5, 6, 7
+	var id [16]byte
+	var number uint64
+	var tag []byte
+	f := fields{rest: e.Body}
+	for range 3 { // the format's version, the size, and the last field that must be understood
+		f.varint()
 	}
-	return Opening{
-		GTID:           formatGTID(tagged.SID, tagged.Tag.String(), uint64(tagged.GNO)),
-		Time:           time.UnixMicro(int64(cmp.Or(tagged.OriginalCommitTimestamp, tagged.ImmediateCommitTimestamp))),
-		SequenceNumber: tagged.SequenceNumber,
-		LastCommitted:  tagged.LastCommitted,
-	}, nil
+	for field := f.varint(); field <= originalTimeField && !f.short; field = f.varint() {
+		switch value := f.varint(); field {
+		case uuidField:
+			id[0] = byte(value)
+			for i := 1; i < len(id); i++ {
+				id[i] = byte(f.varint())
+			}
+		case numberField: // this and the next two are signed, by their lowest bit, but never negative
+			number = value >> 1
+		case lastCommittedField:
+			o.LastCommitted = int64(value >> 1)
+		case sequenceField:
+			o.SequenceNumber = int64(value >> 1)
+		case tagField:
+			tag = f.bytes(int(value))
+		case timeField, originalTimeField:
+			if value != 0 {
+				o.Time = time.UnixMicro(int64(value))
+			}
+		}
+	}
+	o.GTID = formatGTID(id[:], string(tag), number)
+	return o, f.err("tagged GTID")
 }
 
 func parseMariaDBOpening(e *Event) (Opening, error) {
@@ -100,14 +116,12 @@ func formatGTID(id []byte, tag string, number uint64) string {
 	return string(strconv.AppendUint(text, number, 10))
 }
 
-// ParseXAPrepare reads the event that ends the first phase of an XA transaction, or its only one.
-// The id is spelled as servers spell it in XA COMMIT.
-func ParseXAPrepare(body []byte) (id string, onePhase bool, err error) {
+// ParseXAPrepare tells whether the event ends the only phase of an XA transaction, or the first of two.
+// Its copy of the transaction's id is of no use: it has only 32 bits of the format.
+func ParseXAPrepare(body []byte) (onePhase bool, err error) {
 	f := fields{rest: body}
 	onePhase = f.uint(1) != 0
-	format, globalSize, branchSize := int32(f.uint(4)), f.uint(4), f.uint(4)
-	id = fmt.Sprintf("X'%x',X'%x',%d", f.bytes(int(globalSize)), f.bytes(int(branchSize)), format)
-	return id, onePhase, f.err("XA prepare")
+	return onePhase, f.err("XA prepare")
 }
 
 // ParsePayload returns the events inside a transaction payload, and whether zstd compressed them.

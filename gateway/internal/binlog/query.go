@@ -80,6 +80,7 @@ const (
 	statusExplicitTimestamp = 16
 	statusUTF8MB4Collation  = 18
 	statusGTIDFlags         = 130
+	statusCollations        = 131
 )
 
 // skippedStatus gives the size of each fixed-size status variable that Sluice has no use for.
@@ -108,6 +109,8 @@ func (q *Query) Session() Session {
 			s.ExplicitTimestampDefaults = new(f.uint(1) != 0)
 		case statusUTF8MB4Collation:
 			s.UTF8MB4Collation = uint16(f.uint(2))
+		case statusCollations: // MariaDB 11.2 and later put it before others that matter
+			f.bytes(4 * int(f.uint(1)))
 		case statusGTIDFlags:
 			s.Undecided = f.uint(1)&(startAlter|rollbackAlter) != 0
 			return s

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -97,8 +98,16 @@ func (d *dump) take(size int, idle func() error) ([]byte, error) {
 	return data, err
 }
 
+// errSameID is MariaDB's ER_SLAVE_SAME_ID. MySQL has only words for it.
+const errSameID = 4052
+
 func refusal(err error) error {
-	if reason, ok := errors.AsType[*mysql.MyError](err); ok && reason.Code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG {
+	switch reason, ok := errors.AsType[*mysql.MyError](err); {
+	case !ok:
+	case reason.Code == errSameID || strings.Contains(reason.Message, "same server_uuid/server_id"):
+		// It may be a gateway that has just lost the lease, so this can pass.
+		return errors.New("another replica has connected with the same id: if that goes on, change or remove source.server_id")
+	case reason.Code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
 		return halt.Errorf("the server cannot send its binlog: %s; %s", reason.Message, moveCursor)
 	}
 	return err

@@ -123,7 +123,7 @@ func (f *folder) openFile(name string) (*os.File, []byte, error) {
 	magic := make([]byte, binlog.FirstOffset)
 	var description []byte
 	if _, err = io.ReadFull(file, magic); err == nil && !slices.Equal(magic, replication.BinLogFileHeader) {
-		err = halt.Errorf("%s is not a binlog file, or is encrypted: copy it with mysqlbinlog --read-from-remote-server --raw", file.Name())
+		err = unreadableFile(file.Name() + " is not a binlog file, or is encrypted")
 	}
 	if err == nil {
 		description, err = readEvent(file, nil)
@@ -133,6 +133,10 @@ func (f *folder) openFile(name string) (*os.File, []byte, error) {
 		return nil, nil, fmt.Errorf("open %s: %w", name, err)
 	}
 	return file, description, nil
+}
+
+func unreadableFile(problem string) error {
+	return halt.Errorf("%s: copy it with mysqlbinlog --read-from-remote-server --raw", problem)
 }
 
 // readEvent reads one whole event into buffer, growing it only as bytes arrive.

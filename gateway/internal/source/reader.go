@@ -72,11 +72,13 @@ func (r *Reader) Close() {
 	r.inflater.close()
 }
 
+var errDumpEnded = errors.New("the server ended the binlog dump")
+
 // Follow delivers transactions until ctx ends or something fails.
 func (r *Reader) Follow(ctx context.Context, h Handler) error {
 	err := r.read(ctx, h, follow)
 	if errors.Is(err, io.EOF) {
-		return errors.New("the server ended the binlog dump")
+		return errDumpEnded
 	}
 	return err
 }
@@ -87,7 +89,7 @@ func (r *Reader) read(ctx context.Context, h Handler, mode mode) error {
 		return err
 	}
 	defer events.close()
-	r.ctx, r.handler, r.skipTo = ctx, h, r.position.Point
+	r.ctx, r.handler, r.skipTo, r.checksum = ctx, h, r.position.Point, false
 	idle := h.Idle
 	var e binlog.Event
 	for {
@@ -118,6 +120,13 @@ func (r *Reader) frame(e *binlog.Event) error {
 	case replication.FORMAT_DESCRIPTION_EVENT:
 		if err := r.enterFile(e); err != nil || e.End == 0 {
 			return err
+		}
+	case replication.MARIADB_START_ENCRYPTION_EVENT:
+		if !e.Ignorable() { // a server marks it so, and sends the rest decrypted
+			return unreadableFile(r.at.File + " is encrypted")
+		}
+		if e.End == 0 { // sent out of place, like the format description
+			return nil
 		}
 	}
 	if e.Artificial() {

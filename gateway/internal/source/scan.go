@@ -1,9 +1,13 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -42,11 +46,51 @@ func (visitor) CaughtUp()                     {}
 func (r *Reader) scan(ctx context.Context, v visitor) error {
 	defer r.Close()
 	r.statementsOnly = true
-	err := r.read(ctx, v, toEnd)
+	err := r.readToEnd(ctx, v)
 	if errors.Is(err, errFound) || errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
+}
+
+// readToEnd returns io.EOF only once it has read all that the source held at the start. A server ends a dump
+// in the same way when the dump is killed, when it shuts down, and while its last transaction awaits a sync.
+func (r *Reader) readToEnd(ctx context.Context, v visitor) error {
+	const tries, firstPause = 10, 10 * time.Millisecond
+	server, live := r.source.(*Server)
+	if !live {
+		return r.read(ctx, v, toEnd)
+	}
+	reached, err := r.endTest(server)
+	if err != nil {
+		return err
+	}
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: time.Minute}
+	result, err := backoff.Retry(ctx, func() (result, again error) {
+		switch err := r.read(ctx, v, toEnd); {
+		case !errors.Is(err, io.EOF) || reached():
+			return err, nil
+		case r.group.begun: // the visitor must not see a statement twice
+			return errDumpEnded, nil
+		}
+		return nil, errDumpEnded
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(tries), backoff.WithMaxElapsedTime(0))
+	return cmp.Or(err, result)
+}
+
+// endTest returns a function that tells whether the reader has passed all that the server holds now.
+func (r *Reader) endTest(server *Server) (reached func() bool, err error) {
+	byGTID := r.position.File == "" // the server then leaves out what the position has, so the tip may never come
+	var executed binlog.GTIDSet
+	if byGTID {
+		if executed, _, err = server.GTIDs(); err != nil {
+			return nil, err
+		}
+	}
+	tip, err := server.Tip()
+	return func() bool {
+		return r.at.Compare(tip) >= 0 || byGTID && executed.Without(r.position.GTIDs).IsZero()
+	}, err
 }
 
 // Statements visits each statement from a position up to a point, with the position before its transaction.

@@ -26,6 +26,8 @@ type group struct {
 	// repeated marks a transaction that the position already covers.
 	repeated   bool
 	savepoints map[string]int64
+	// xa is the id of an XA transaction, spelled as its XA COMMIT will spell it.
+	xa string
 }
 
 func (r *Reader) assemble(e *binlog.Event, at change.Event) error {
@@ -58,7 +60,7 @@ func (r *Reader) assemble(e *binlog.Event, at change.Event) error {
 		replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.IGNORABLE_EVENT,
 		replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT,
 		replication.TRANSACTION_CONTEXT_EVENT, replication.VIEW_CHANGE_EVENT, replication.MARIADB_GTID_LIST_EVENT,
-		replication.MARIADB_BINLOG_CHECKPOINT_EVENT, replication.MARIADB_START_ENCRYPTION_EVENT:
+		replication.MARIADB_BINLOG_CHECKPOINT_EVENT:
 		return r.pass(e)
 	}
 	switch {
@@ -184,6 +186,7 @@ func (r *Reader) control(sql []byte, at change.Event) (handled bool, err error) 
 	case is("XA START "):
 		r.group.bracketed, r.group.holding, r.group.txn.Begin = true, true, at
 	case is("XA END "):
+		r.group.xa = argument
 	case is("XA COMMIT "):
 		err = r.commitPrepared(argument, at)
 	case is("XA ROLLBACK "):

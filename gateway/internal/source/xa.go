@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -15,14 +14,17 @@ import (
 
 // prepare sets a transaction's rows aside until the binlog says what became of it.
 func (r *Reader) prepare(e *binlog.Event, at change.Event) error {
-	id, onePhase, err := binlog.ParseXAPrepare(e.Body)
+	onePhase, err := binlog.ParseXAPrepare(e.Body)
 	if err != nil {
 		return err
 	}
 	if onePhase || r.group.repeated {
 		return r.commit(at, binlog.Step{})
 	}
-	id = strings.ToLower(id)
+	id := r.group.xa
+	if id == "" {
+		return fmt.Errorf("%w: an XA PREPARE without an XA END", binlog.ErrMalformed)
+	}
 	r.prepared[id], r.held = r.held, &spool{dir: r.spoolDir}
 	return r.commit(at, binlog.Step{Prepared: id})
 }
@@ -60,12 +62,12 @@ func (r *Reader) rollbackPrepared(id string, at change.Event) error {
 func (r *Reader) Reload(ctx context.Context, id string, from binlog.Position) error {
 	earlier := NewReader(r.source, from, r.spoolDir)
 	defer earlier.Close()
-	err := earlier.read(ctx, visitor{step: func(step binlog.Step) error {
+	err := earlier.readToEnd(ctx, visitor{step: func(step binlog.Step) error {
 		if step.Prepared == id {
 			return errFound
 		}
 		return nil
-	}}, toEnd)
+	}})
 	if errors.Is(err, io.EOF) {
 		err = halt.Errorf("it is not in the binlog; %s", moveCursor)
 	}
