@@ -47,6 +47,7 @@ func TestLookups(t *testing.T) {
 			t.Run("only reads", f.onlyReads)
 			t.Run("each kind finds itself", f.eachKindFindsItself)
 			t.Run("blame", f.blame)
+			t.Run("idle", f.replacesAConnectionThatIdledOut)
 			t.Run("pool", f.sharesAndReplacesConnections)
 		})
 	}
@@ -102,6 +103,26 @@ func (f fixture) blame(t *testing.T) {
 	_, err := f.pool.Query(t.Context(), conf.Lookup{SQL: "SELECT SLEEP(600) FROM d.t", Timeout: 50 * time.Millisecond}, [][]plugin.Value{nil})
 	if !errors.Is(err, errTimeout) {
 		t.Errorf("a slow query gave %v", err)
+	}
+}
+
+func (f fixture) replacesAConnectionThatIdledOut(t *testing.T) {
+	if _, err := f.query(t, "SELECT 1", nil); err != nil {
+		t.Fatal(err)
+	}
+	c := f.pool.takeIdle()
+	if _, err := c.Execute("SET wait_timeout = 1"); err != nil {
+		t.Fatal(err)
+	}
+	f.pool.idle <- c
+	ticks := time.Tick(20 * time.Millisecond)
+	for alive := 1; alive > 0; <-ticks {
+		if err := f.db.DB().QueryRow("SELECT COUNT(*) FROM information_schema.processlist WHERE id = ?", c.GetConnectionID()).Scan(&alive); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := f.query(t, "SELECT 1", nil); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -76,8 +76,9 @@ func (p *Pool) Query(ctx context.Context, query conf.Lookup, keys [][]plugin.Val
 	if c := p.takeIdle(); c != nil && c.source.Address != source.Address {
 		c.hangUp()
 	} else if c != nil {
-		// The server may have dropped a connection while it was idle.
-		if result, err := p.queryOn(ctx, c, query, keys); !errors.Is(err, mysql.ErrBadConn) {
+		// The server may have dropped a connection while it was idle, and its last words then read as any error.
+		result, err := p.queryOn(ctx, c, query, keys)
+		if err == nil || errors.Is(err, plugin.ErrBadLookup) || errors.Is(err, errTimeout) {
 			return result, err
 		}
 	}

@@ -12,6 +12,10 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 )
 
+// session undoes what a server may be set to do: ignore the character set that the handshake asks for,
+// cut results short, and drop a connection that idles while the binlog is read over another.
+const session = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615, wait_timeout = 28800"
+
 // Dial logs in and sets the session to utf8mb4 and UTC. The context bounds only the login.
 // Each later read and write fails after src.Timeout of silence, unless an option changes that.
 func Dial(ctx context.Context, src conf.Source, options ...client.Option) (*client.Conn, error) {
@@ -81,7 +85,6 @@ func logIn(ctx context.Context, socket net.Conn, src conf.Source, config *tls.Co
 	if err != nil {
 		return nil, err
 	}
-	// A server may be set to ignore the character set that the handshake asks for.
-	_, err = conn.Execute("SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1")
+	_, err = conn.Execute(session)
 	return conn, err
 }

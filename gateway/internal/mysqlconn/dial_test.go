@@ -3,6 +3,7 @@ package mysqlconn_test
 import (
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,6 +69,9 @@ func TestLogin(t *testing.T) {
 				wantRefusal(t, source(s.Addr, conf.TLS{Mode: "verify_identity", CA: ca}), "not trusted", true)
 			}
 
+			requireSessionOutlastsServerLimits(t, s)
+			requireRefusalsInTheGreeting(t, s)
+
 			wrong := source(s.Addr, conf.TLS{})
 			wrong.Password = "wrong"
 			wantRefusal(t, wrong, "check the user and password", true)
@@ -79,6 +83,47 @@ func TestLogin(t *testing.T) {
 			wantRefusal(t, source(s.Addr, conf.TLS{}), "cannot reach", false)
 		})
 	}
+}
+
+func requireSessionOutlastsServerLimits(t *testing.T, s *mysqld.Server) {
+	s.Exec(t, "SET GLOBAL wait_timeout = 5, GLOBAL sql_select_limit = 1")
+	defer s.Exec(t, "SET GLOBAL wait_timeout = DEFAULT, GLOBAL sql_select_limit = DEFAULT")
+	conn, err := mysqlconn.Dial(t.Context(), source(s.Addr, conf.TLS{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	result, err := conn.Execute("SELECT @@wait_timeout FROM information_schema.COLLATIONS")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if seconds, _ := result.GetUint(0, 0); seconds < 3600 || result.RowNumber() == 1 {
+		t.Errorf("the session may idle for %d s, and gets %d rows", seconds, result.RowNumber())
+	}
+}
+
+// A full server refuses in place of its greeting, in a packet that lacks the usual SQL state.
+func requireRefusalsInTheGreeting(t *testing.T, s *mysqld.Server) {
+	s.Exec(t, "SET GLOBAL max_connections = 10")
+	defer s.Exec(t, "SET GLOBAL max_connections = DEFAULT")
+	for range 12 {
+		socket, err := net.Dial("tcp", s.Addr)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer socket.Close()
+		_, _ = socket.Read(make([]byte, 1)) // it counts once it is greeted
+	}
+	wantRefusal(t, source(s.Addr, conf.TLS{}), "Too many connections", false)
+}
+
+func TestAnAccountWhosePluginIsOff(t *testing.T) {
+	if !slices.Contains(mysqld.Versions(), "8.4") {
+		t.Skip("needs MySQL 8.4, which has mysql_native_password but turns it off")
+	}
+	s := mysqld.New(t, mysqld.Options{Version: "8.4"})
+	s.Exec(t, "UPDATE mysql.user SET plugin = 'mysql_native_password', authentication_string = '' WHERE user = 'cdc'; FLUSH PRIVILEGES")
+	wantRefusal(t, source(s.Addr, conf.TLS{}), "IDENTIFIED WITH caching_sha2_password", true)
 }
 
 func TestSomethingElseOnThePort(t *testing.T) {

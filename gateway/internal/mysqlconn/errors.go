@@ -69,6 +69,8 @@ func explainRefusal(src conf.Source, refusal *mysql.MyError) error {
 		fix = "set a new password with ALTER USER ... IDENTIFIED BY ... PASSWORD EXPIRE NEVER"
 	case errAccountLocked, errMariaDBAccountLocked:
 		fix = "run ALTER USER ... ACCOUNT UNLOCK"
+	case mysql.ER_PLUGIN_IS_NOT_LOADED: // as mysql_native_password is not, from MySQL 8.4 on
+		fix = "load the plugin, or on MySQL run ALTER USER ... IDENTIFIED WITH caching_sha2_password BY ..."
 	case errSecureTransportRequired:
 		fix = "set source.tls.mode to required"
 	default:

@@ -15,8 +15,8 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// Session turns off the server's settings that change what a SELECT returns.
-const Session = "SET sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ''), sql_select_limit = 18446744073709551615"
+// Session turns off the mode that changes the values that a SELECT returns.
+const Session = "SET sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '')"
 
 var errTooLarge = errors.New("a row is larger than 1 GiB")
 
