@@ -179,6 +179,26 @@ func TestCompiledCodeIsKeptOnDiskWithinALimit(t *testing.T) {
 	}
 }
 
+func TestABrokenCacheCostsOnlyACompilation(t *testing.T) {
+	for name, breakFile := range map[string]func(path string) error{
+		"empty":       func(path string) error { return os.Truncate(path, 0) },
+		"cut short":   func(path string) error { return os.Truncate(path, 20) },
+		"overwritten": func(path string) error { return os.WriteFile(path, make([]byte, 100), 0o600) },
+		"removed":     func(path string) error { return os.RemoveAll(filepath.Dir(path)) },
+	} {
+		dir, specs := t.TempDir(), []Spec{assembly{}.spec("")}
+		h := must(NewHost(dir))
+		defer h.Close()
+		must(h.Load(t.Context(), specs, Env{})).Close()
+		must(0, breakFile(must(filepath.Glob(filepath.Join(dir, "*", "*")))[0]))
+		if chain, err := h.Load(t.Context(), specs, Env{}); err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else {
+			chain.Close()
+		}
+	}
+}
+
 func BenchmarkProcess(b *testing.B) {
 	const rows = 100
 	table := parseTable("db.t id int key, k int, c char(120), pad char(60)")

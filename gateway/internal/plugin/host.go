@@ -156,7 +156,12 @@ func (h *Host) compile(wasm []byte, digest [sha256.Size]byte) (compiled wazero.C
 		// A panic on a worker could not be caught, so only the known module gets them.
 		ctx = experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0))
 	}
-	if compiled, err = h.runtime.CompileModule(ctx, metered); err != nil {
+	compiled, err = h.runtime.CompileModule(ctx, metered)
+	if isCacheFault(err) {
+		trimCache(h.cacheDir, 0)
+		compiled, err = h.runtime.CompileModule(ctx, metered)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the module cannot be compiled: %w", err)
 	}
 	trimCache(h.cacheDir, maxCacheSize)
