@@ -87,6 +87,7 @@ func TestTheDump(t *testing.T) {
 			t.Run("a scan that the server ends early", r.testKilledScan)
 			t.Run("a rival with the same id", r.testRival)
 			t.Run("an XA format past 31 bits", r.testWideXAFormat)
+			t.Run("XA transactions that leave little", r.testSlightXA)
 			t.Run("the greatest tagged GTID", r.testGreatestTaggedGTID)
 		})
 	}
@@ -160,6 +161,24 @@ func (r rig) testWideXAFormat(t *testing.T) {
 		r.db.Exec(t, strings.ReplaceAll("XA START @; INSERT d.t VALUES (1); XA END @; XA PREPARE @; XA COMMIT @", "@", id))
 		if sizes, _ := r.readAll(t, from); len(sizes) != 1 {
 			t.Errorf("%s: read %d rows events, want 1", id, len(sizes))
+		}
+	}
+}
+
+func (r rig) testSlightXA(t *testing.T) {
+	r.db.Exec(t, "CREATE TABLE d.plain (v INT) ENGINE MyISAM")
+	for body, want := range map[string]int{
+		"DO 1":                      0,
+		"SELECT 1 FROM d.t":         0,
+		"INSERT d.plain VALUES (1)": 1,
+		"SAVEPOINT s; INSERT d.t VALUES (1); ROLLBACK TO s": 0,
+	} {
+		for _, end := range []string{"XA PREPARE 'x'; XA COMMIT 'x'", "XA COMMIT 'x' ONE PHASE"} {
+			from := r.now(t)
+			must(t, r.db.RunScript("XA START 'x';"+body+"; XA END 'x';"+end+"; CREATE DATABASE last; DROP DATABASE last"))
+			if sizes, _ := r.readAll(t, from); len(sizes) != want {
+				t.Errorf("%s; %s: read %d rows events, want %d", body, end, len(sizes), want)
+			}
 		}
 	}
 }
