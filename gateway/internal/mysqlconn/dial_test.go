@@ -114,7 +114,7 @@ func requireRefusalsInTheGreeting(t *testing.T, s *mysqld.Server) {
 		defer socket.Close()
 		_, _ = socket.Read(make([]byte, 1)) // it counts once it is greeted
 	}
-	wantRefusal(t, source(s.Addr, conf.TLS{}), "Too many connections", false)
+	wantRefusal(t, source(s.Addr, conf.TLS{}), "ERROR 1040", false)
 }
 
 func TestAnAccountWhosePluginIsOff(t *testing.T) {
