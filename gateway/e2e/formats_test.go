@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats-server/v2/server"
@@ -24,7 +25,7 @@ import (
 )
 
 // newerRecord also gives known fields other types, as a later format may.
-const newerRecord = `{"ts":1,"stream":1,"object":1,"text":1,"epoch":"","letters":1,"format":2,"version":2}`
+const newerRecord = `{"ts":1,"stream":1,"object":1,"text":1,"epoch":"","letters":1,"format":2}`
 
 func errorOf[T any](_ T, err error) error { return err }
 
@@ -103,5 +104,23 @@ func TestEmbeddedFilesOfANewerVersionAreRefusedUntouched(t *testing.T) {
 	}
 	if files, _ := os.ReadDir(dir); !halt.Is(err) || !strings.Contains(err.Error(), "upgrade Sluice") || len(files) != 1 {
 		t.Errorf("got %v, and the files %v", err, files)
+	}
+}
+
+// The frozen data directory has no Canal client, so its record is frozen here.
+func TestABookmarkOfFormat1Opens(t *testing.T) {
+	t.Parallel()
+	ctx, js := t.Context(), gateway.Connect(t, brokertest.Start(t, &server.Options{}).Addr().String())
+	shop, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "SLUICE_shop", Subjects: []string{"cdc.shop.>"}})
+	requireNoError(t, err)
+	records, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "SLUICE_canal"})
+	requireNoError(t, err)
+	created := shop.CachedInfo().Created.Format(time.RFC3339Nano)
+	requireNoError(t, errorOf(records.PutString(ctx, "shop.reader", `{"format":1,"stream":"`+created+`","sequence":7,"entry":2,"filter":"shop.book"}`)))
+
+	bookmark, err := follow.Open(ctx, js, follow.Output{Instance: "shop", Prefix: "cdc.shop"}, "reader")
+	requireNoError(t, err)
+	if position, filter, _ := bookmark.State(); position != (follow.Position{Sequence: 7, Entry: 2}) || filter != "shop.book" {
+		t.Errorf("got %+v with the filter %q", position, filter)
 	}
 }

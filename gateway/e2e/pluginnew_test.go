@@ -47,7 +47,7 @@ func TestNewRustPlugin(t *testing.T) {
 	d := newDesk(t)
 	d.expect("sluice plugin new My-plugin --lang rust", "made My-plugin.*exit 0")
 	d.expect("sluice plugin new My-plugin --lang go", "exists and is not empty.*exit 1")
-	d.expect("sluice plugin new other --lang zig", "use --lang go or --lang rust\nexit 1")
+	d.expect("sluice plugin new other --lang zig", "use --lang go or --lang rust\n.*exit 2")
 	d.expect("sluice plugin new 'a b'", "cannot name a plugin.*exit 1")
 	d.expect("sluice plugin build", "holds no Cargo.toml and no .go file.*exit 1")
 	d.expect("sluice plugin test My-plugin", "run `sluice plugin build My-plugin` first\nexit 1")

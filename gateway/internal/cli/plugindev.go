@@ -24,7 +24,9 @@ func newPluginNew() *cobra.Command {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions([]string{"go", "rust"}, cobra.ShellCompDirectiveNoFileComp)))
 	out := outputFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := plugindev.Create(args[0], *language); err != nil {
+		if err := plugindev.Create(args[0], *language); errors.Is(err, plugindev.ErrLanguage) {
+			return usageErrorf("%w", err)
+		} else if err != nil {
 			return err
 		}
 		return out.print(map[string]string{"folder": args[0]}, func(w io.Writer) {

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 )
 
 // ErrNoLeader says that no gateway is running the instance.
@@ -109,10 +111,13 @@ func (h Handlers) run(ctx context.Context, msg *nats.Msg) (a answer) {
 	if !ok {
 		return answer{Error: fmt.Sprintf("the gateway does not know the command %q: upgrade it", command)}
 	}
-	reply, err := handle(ctx, msg.Data)
-	if err == nil {
-		a.Reply, err = json.Marshal(reply)
-	}
+	err := halt.Contain(func() error {
+		reply, err := handle(ctx, msg.Data)
+		if err == nil {
+			a.Reply, err = json.Marshal(reply)
+		}
+		return err
+	})
 	if err != nil {
 		a.Error = err.Error()
 	}

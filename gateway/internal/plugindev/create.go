@@ -26,6 +26,9 @@ const sdkFolder = "sluice"
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
+// ErrLanguage marks a language that has no SDK.
+var ErrLanguage = errors.New("use --lang go or --lang rust")
+
 // Create makes dir, which may exist if it is empty, with an example in the language, its tests and a copy of the SDK.
 func Create(dir, language string) error {
 	name, err := nameOf(dir)
@@ -68,7 +71,7 @@ type fileSet map[string][]byte
 
 func starter(name, language string) (fileSet, error) {
 	if language != "go" && language != "rust" {
-		return nil, fmt.Errorf("there is no SDK for %q: use --lang go or --lang rust", language)
+		return nil, fmt.Errorf("there is no SDK for %q: %w", language, ErrLanguage)
 	}
 	files := fileSet{}
 	err := errors.Join(files.copy(templates, "templates/common", "."), files.copy(templates, "templates/"+language, "."))

@@ -19,7 +19,6 @@ import (
 const (
 	discoveryInterval = 500 * time.Millisecond
 	prefetchMessages  = 64
-	objectTimeout     = 5 * time.Minute
 )
 
 // Follower reads the streams with ordered consumers, which are not durable and so hold nothing back.
@@ -160,11 +159,5 @@ func (f *Follower) payload(ctx context.Context, instance string, message jetstre
 	if object == "" {
 		return message.Data(), nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
-	defer cancel()
-	objects, err := f.JetStream.ObjectStore(ctx, stream.RowsBucket(instance))
-	if err != nil {
-		return nil, err
-	}
-	return objects.GetBytes(ctx, object)
+	return stream.Payload(ctx, f.JetStream, instance, object)
 }

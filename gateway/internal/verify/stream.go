@@ -100,11 +100,8 @@ func (r *run) checkTrimming(ctx context.Context) error {
 func (r *run) readMessage(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
 	payload := msg.Data()
 	if name := msg.Headers().Get(stream.ObjectHeader); name != "" {
-		objects, err := r.JetStream.ObjectStore(ctx, stream.RowsBucket(r.Instance))
-		if err == nil {
-			payload, err = objects.GetBytes(ctx, name)
-		}
-		if err != nil {
+		var err error
+		if payload, err = stream.Payload(ctx, r.JetStream, r.Instance, name); err != nil {
 			return fmt.Errorf("fetch the rows of message %d: %w", sequence, err)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	bucket        = "SLUICE_canal"
-	recordVersion = 1
+	bucket       = "SLUICE_canal"
+	recordFormat = 1
 	// savePause is the least time between two saves, and so about what a crash repeats.
 	savePause   = 200 * time.Millisecond
 	saveTimeout = 5 * time.Second
@@ -39,7 +39,7 @@ type Position struct {
 
 // record is what a durable consumer cannot hold, and what is remembered when there is none.
 type record struct {
-	Version int `json:"version"`
+	Format int `json:"format"`
 	// Stream is when the stream was created. A position means nothing in another.
 	Stream time.Time `json:"stream"`
 	Position
@@ -75,7 +75,7 @@ func Open(ctx context.Context, js jetstream.JetStream, output Output, name strin
 		return nil, err
 	}
 	b := &Bookmark{output: output, name: name, stream: opened, records: records, moved: make(chan struct{}, 1)}
-	b.saved = record{Version: recordVersion, Stream: info.Created, Position: Position{Sequence: 1}}
+	b.saved = record{Format: recordFormat, Stream: info.Created, Position: Position{Sequence: 1}}
 	if err = b.loadRecord(ctx); err == nil {
 		err = b.loadConsumer(ctx)
 	}
@@ -96,8 +96,8 @@ func (b *Bookmark) loadRecord(ctx context.Context) error {
 		return err
 	}
 	var found record
-	if err := json.Unmarshal(stored.Value(), &found); err != nil || found.Version != recordVersion {
-		return fmt.Errorf("key %s of bucket %s is not a version %d record: upgrade Sluice or delete it", b.key(), bucket, recordVersion)
+	if err := store.Decode("its record in bucket "+bucket, stored.Value(), recordFormat, &found); err != nil {
+		return err
 	}
 	if found.Stream.Equal(b.saved.Stream) {
 		b.saved.Position, b.saved.Filter = found.Position, found.Filter
