@@ -37,7 +37,8 @@ func (s patientSocket) Read(p []byte) (int, error) {
 // Conn is a read-only connection for reading tables. It closes when the context of Connect ends.
 type Conn struct {
 	*source.Server
-	serverID uint32
+	serverID      uint32
+	settleTimeout time.Duration
 }
 
 // Connect opens a connection to the server that has the given identity, whose binlog is being read.
@@ -49,7 +50,7 @@ func Connect(ctx context.Context, config conf.Source, identity string) (*Conn, e
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{Server: src.(*source.Server)}
+	c := &Conn{Server: src.(*source.Server), settleTimeout: settleTimeout}
 	packets := c.Conn().Conn
 	packets.Conn = patientSocket{packets.Conn}
 	if err := c.configure(identity); err != nil {

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,10 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 )
+
+const settleTimeout = time.Minute
+
+var errUnsettled = errors.New("a transaction on the source is slow to commit: look for a session that has set gtid_next, or waits for a replica")
 
 // Mark is a place in the binlog that lies after everything that a SELECT has seen.
 type Mark struct {
@@ -43,6 +48,8 @@ func (c *Conn) Mark(ctx context.Context, reader binlog.Point) (m Mark, err error
 // Settle waits until all that is in the binlog now is visible to SELECT. A server logs a transaction first,
 // and commits it only after a sync or a replica's acknowledgement, which can take seconds.
 func (c *Conn) Settle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.settleTimeout, errUnsettled)
+	defer cancel()
 	if c.Info().MariaDB {
 		return c.settleMariaDB(ctx)
 	}
@@ -186,7 +193,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 		case <-ctx.Done():
 		}
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 // CatchUp waits until a reader's position has passed all that is in the binlog now.

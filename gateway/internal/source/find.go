@@ -59,15 +59,6 @@ func Purged(s Source, p binlog.Position) (bool, error) {
 	return err == nil && p.Compare(binlog.Point{File: files[0].File}) < 0, err
 }
 
-// Reaches returns when the oldest binlog file was begun.
-func Reaches(ctx context.Context, s Source) (time.Time, error) {
-	files, err := s.Files()
-	if err != nil {
-		return time.Time{}, err
-	}
-	return FileBegun(ctx, s, files[0].File)
-}
-
 // FileBegun returns when a binlog file was begun.
 func FileBegun(ctx context.Context, s Source, file string) (time.Time, error) {
 	head, err := seek(ctx, s, file, func(binlog.Step) bool { return true })
