@@ -100,7 +100,7 @@ func (b *pluginBench) requireCountsOfFiveRows() {
 	b.awaitSample(5, "shop", "plugin_input_rows_total", `output=""`)
 	b.awaitSample(1, "shop", "plugin_errors_total", `output=""`)
 	b.awaitSample(4, "shop", "plugin_output_rows_total", `output="audit"`, `step="2"`, `plugin="mask"`)
-	b.awaitSample(1, "shop", "plugin_info", `output=""`, store.Digest([]byte(b.stamps[1])))
+	b.awaitSample(1, "shop", "plugin_info", `output=""`, `sha256="`+store.Digest([]byte(b.stamps[1])))
 	b.awaitSample(1, "shop", "source_dead_letters_total")
 	b.awaitSample(4, "shop", "output_messages_total", `output="cdc.shop"`)
 	b.awaitSample(1, "shop", "output_messages_total", `format="canal-json"`)
