@@ -134,13 +134,16 @@ func (b *apiBench) showsSchemas() {
 	const other = "?schema=shop&table=other"
 	before := binlogPosition(b.t, b.db)
 	b.db.Exec(b.t, "CREATE DATABASE uncaptured; CREATE TABLE uncaptured.t (id INT); ALTER TABLE shop.other ADD added INT; INSERT shop.other VALUES (1, 2)")
-	b.reader.await("GET /instances/shop/schema"+other, `"name":"added"`)
+	b.reader.await("GET /instances/shop/schema"+other, `{"schema":"shop","table":"other","key":["id"],"columns":[`+
+		`{"name":"id","type":"bigint unsigned","nullable":false},{"name":"added","type":"int","nullable":true}],`+
+		`"indexes":[{"name":"PRIMARY","unique":true,"columns":["id"]}]}`)
 	if earlier := b.reader.ok("GET /instances/shop/schema"+other+"&at="+before, nil, `"name":"id"`); strings.Contains(earlier, "added") {
 		b.t.Errorf("before the ALTER: %s", earlier)
 	}
 	b.reader.ok("GET /instances/shop/tables", nil, `[{"schema":"shop","table":"other"},{"schema":"shop","table":"t"}]`)
 	for _, query := range []string{"", other} {
-		b.reader.ok("GET /instances/shop/schema/history"+query, nil, `"kind":"create"…"sql":"ALTER TABLE shop.other ADD added INT",…"before":{"schema":"shop","table":"other"`)
+		b.reader.ok("GET /instances/shop/schema/history"+query, nil, `"kind":"create"…"sql":"ALTER TABLE shop.other ADD added INT",`+
+			`"kind":"alter","table":{"schema":"shop","table":"other"},"before":{"schema":"shop","table":"other",…"after":{…"name":"added"`)
 	}
 	b.reader.ok("GET /instances/shop/columns"+other+"&version=1", nil,
 		`"version":1,"key":["id"],"columns":[{"name":"id","type":"bigint unsigned","nullable":false},{"name":"stamp","type":"text","nullable":false}]`)

@@ -254,8 +254,8 @@ paths:
         - {name: table, in: query, schema: {type: string}}
       responses:
         '200':
-          description: The revisions
-          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Revision'}}}}
+          description: The changes
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/SchemaChange'}}}}
         default: {$ref: '#/components/responses/Error'}
 
   /instances/{name}/schema/resync:
@@ -544,6 +544,7 @@ components:
         message: {type: string, description: 'The cause and the fix, for a person'}
 
     Time: {type: string, format: date-time}
+    Key: {type: array, items: {type: string}, description: The names of the key's columns}
     Member: {type: string, description: A source's name. Needed only in a group}
     State:
       description: An instance is `standby` only while no gateway leads it.
@@ -756,45 +757,45 @@ components:
 
     Table:
       type: object
-      required: [schema, table]
-      additionalProperties: true
+      description: A table at the source, before any plugin
+      required: [schema, table, key, columns, indexes]
       properties:
         schema: {type: string}
         table: {type: string}
         unknown: {type: string, description: Why the definition cannot be trusted. It then has no columns}
-        key: {type: array, items: {type: integer}, description: Indexes into `columns`}
+        key: {$ref: '#/components/schemas/Key'}
         columns:
           type: array
           items:
             type: object
-            required: [name, type]
-            additionalProperties: true
+            required: [name, type, nullable]
+            properties: {name: {type: string}, type: {type: string}, nullable: {type: boolean}, charset: {type: string}}
+        indexes:
+          type: array
+          items:
+            type: object
+            required: [name, unique, columns]
             properties:
-              name: {type: string}
-              type: {type: string}
-              nullable: {type: boolean}
-              charset: {type: string}
-              hidden: {type: boolean, description: Never published}
+              name: {type: string, description: The primary key's is `PRIMARY`}
+              unique: {type: boolean}
+              columns: {type: array, items: {type: string}, description: An expression is the empty string}
 
-    Revision:
+    SchemaChange:
       type: object
-      required: [version, position, change]
+      description: What one statement did to one table
+      required: [entry, position, kind, table]
       properties:
-        version: {type: integer, description: 'Of the source''s history, and not a message''s `version`'}
+        entry: {type: integer, description: Grows with each statement in the source's history}
         position: {type: string}
         txn: {type: string}
         time: {$ref: '#/components/schemas/Time'}
         sql: {type: string}
+        kind: {type: string, description: '`baseline`, `create`, `alter`, `rename`, `truncate` or `drop`'}
+        table: {$ref: '#/components/schemas/TableName'}
+        renamed_from: {$ref: '#/components/schemas/TableName'}
+        rows_changed: {type: boolean}
         before: {$ref: '#/components/schemas/Table'}
-        change:
-          type: object
-          required: [kind, name]
-          properties:
-            kind: {type: string, description: '`baseline`, `create`, `alter`, `rename`, `truncate` or `drop`'}
-            name: {$ref: '#/components/schemas/TableName'}
-            renamed_from: {$ref: '#/components/schemas/TableName'}
-            table: {$ref: '#/components/schemas/Table'}
-            rows_changed: {type: boolean}
+        after: {$ref: '#/components/schemas/Table'}
 
     Shape:
       type: object
@@ -804,7 +805,7 @@ components:
         schema: {type: string}
         table: {type: string}
         version: {type: integer}
-        key: {type: array, items: {type: string}}
+        key: {$ref: '#/components/schemas/Key'}
         columns:
           type: array
           items:

@@ -100,7 +100,7 @@ func (s *Server) showTable(ctx context.Context, c *call) (any, error) {
 	if table == nil {
 		return nil, fail(NotFound, "there is no table %s at that position; `sluice schema history %[1]s` lists what is known of it", c.table())
 	}
-	return table, nil
+	return describeTable(table), nil
 }
 
 func loadHistory(ctx context.Context, archive history.Archive, version int, at string) (*history.History, error) {
@@ -121,7 +121,7 @@ func (s *Server) listRevisions(ctx context.Context, c *call) (any, error) {
 	}
 	if c.table() == (schema.Name{}) {
 		revisions, err := archive.Timeline(ctx, version, maxTimeline)
-		return list(revisions), err
+		return describeRevisions(revisions), err
 	}
 	if err := requireTables(c.table()); err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (s *Server) listRevisions(ctx context.Context, c *call) (any, error) {
 	if err == nil && len(revisions) == 0 {
 		err = fail(NotFound, "the history holds nothing of %s: check the name and its letter case", c.table())
 	}
-	return revisions, err
+	return describeRevisions(revisions), err
 }
 
 func (s *Server) resync(ctx context.Context, c *call) (any, error) {
@@ -142,23 +142,17 @@ func (s *Server) resync(ctx context.Context, c *call) (any, error) {
 		return nil, err
 	}
 	c.note("table", request.Table.String())
-	return instance.ResyncCommand.Call(ctx, s.nc, c.name, request)
+	table, err := instance.ResyncCommand.Call(ctx, s.nc, c.name, request)
+	return describeTable(table), err
 }
 
 // Shape is the columns that a message's version stands for.
 type Shape struct {
 	Output string `json:"output"`
 	schema.Name
-	Version int           `json:"version"`
-	Key     []string      `json:"key"`
-	Columns []ShapeColumn `json:"columns"`
-}
-
-// ShapeColumn is one published column.
-type ShapeColumn struct {
-	Name     string `json:"name"`
-	Type     string `json:"type"`
-	Nullable bool   `json:"nullable"`
+	Version int      `json:"version"`
+	Key     []string `json:"key"`
+	Columns []Column `json:"columns"`
 }
 
 func (s *Server) showShape(ctx context.Context, c *call) (any, error) {
@@ -203,9 +197,9 @@ func (s *Server) prefixes(ctx context.Context, c *call) (prefixes []string, err 
 }
 
 func describeShape(prefix string, name schema.Name, stored history.Shape) Shape {
-	shape := Shape{Output: prefix, Name: name, Version: stored.Version, Key: []string{}, Columns: []ShapeColumn{}}
+	shape := Shape{Output: prefix, Name: name, Version: stored.Version, Key: []string{}, Columns: []Column{}}
 	for _, column := range stored.Table.Columns {
-		shape.Columns = append(shape.Columns, ShapeColumn{column.Name, column.Type, column.Nullable})
+		shape.Columns = append(shape.Columns, Column{Name: column.Name, Type: column.Type, Nullable: column.Nullable})
 	}
 	for _, at := range stored.Table.Key {
 		shape.Key = append(shape.Key, shape.Columns[at].Name)

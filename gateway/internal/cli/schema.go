@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -42,7 +42,7 @@ func newSchemaShow() *cobra.Command {
 	}
 	at := cmd.Flags().String("at", "", "a `position`: FILE:OFFSET, a GTID or GTID set, or a time such as 2026-12-25T10:00:00Z")
 	return tableCommand(cmd, func(ctx context.Context, t *target, out *output, name schema.Name) error {
-		var table schema.Table
+		var table api.Table
 		if err := t.Get(ctx, t.path("/schema?"+t.tableQuery(name)+"&at="+url.QueryEscape(*at)), &table); err != nil {
 			return err
 		}
@@ -53,14 +53,14 @@ func newSchemaShow() *cobra.Command {
 func newSchemaHistory() *cobra.Command {
 	cmd := &cobra.Command{Use: "history DATABASE.TABLE", Short: "List the statements that shaped a table", Example: "  sluice schema history shop.book"}
 	return tableCommand(cmd, func(ctx context.Context, t *target, out *output, name schema.Name) error {
-		var revisions []history.Revision
-		if err := t.Get(ctx, t.path("/schema/history?"+t.tableQuery(name)), &revisions); err != nil {
+		var changes []api.SchemaChange
+		if err := t.Get(ctx, t.path("/schema/history?"+t.tableQuery(name)), &changes); err != nil {
 			return err
 		}
-		return out.print(revisions, func(w io.Writer) {
+		return out.print(changes, func(w io.Writer) {
 			fmt.Fprintln(w, "TIME\tPOSITION\tCHANGE\tSTATEMENT")
-			for _, r := range revisions {
-				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", describeTime(r.Time), r.Position, r.Change.Kind, oneLine(r.SQL))
+			for _, c := range changes {
+				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", describeTime(c.Time), c.Position, c.Kind, oneLine(c.SQL))
 			}
 		})
 	})
@@ -82,7 +82,7 @@ func newSchemaResync() *cobra.Command {
 			}
 			request.Definition = definition + "\n"
 		}
-		var table schema.Table
+		var table api.Table
 		if err := t.Post(ctx, t.path("/schema/resync"), request, &table); err != nil {
 			return err
 		}
@@ -90,22 +90,20 @@ func newSchemaResync() *cobra.Command {
 	})
 }
 
-func printDefinition(w io.Writer, table schema.Table) {
+func printDefinition(w io.Writer, table api.Table) {
 	if table.Unknown != "" {
 		fmt.Fprintf(w, "%s is unknown: %s\n", oneLine(table.Name.String()), oneLine(table.Unknown))
 		return
 	}
 	fmt.Fprintln(w, "COLUMN\tTYPE\tCHARSET\tNULL\tKEY")
-	for i, c := range table.Columns {
+	for _, c := range table.Columns {
 		nullable, key := "no", ""
 		if c.Nullable {
 			nullable = "yes"
 		}
-		if place := slices.Index(table.Key, i); place >= 0 {
+		if place := slices.Index(table.Key, c.Name); place >= 0 {
 			key = fmt.Sprint(place + 1)
 		}
-		if !c.Hidden {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", oneLine(c.Name), oneLine(c.Type), c.Charset, nullable, key)
-		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", oneLine(c.Name), oneLine(c.Type), c.Charset, nullable, key)
 	}
 }

@@ -57,14 +57,14 @@ func (a Archive) LoadAt(ctx context.Context, at Moment, version int) (*History, 
 
 // Revision is what one entry did to a table.
 type Revision struct {
-	Version  int           `json:"version"`
-	Position string        `json:"position"`
-	Txn      string        `json:"txn,omitempty"`
-	Time     time.Time     `json:"time,omitzero"`
-	SQL      string        `json:"sql,omitempty"`
-	Change   schema.Change `json:"change"`
+	Version  int
+	Position string
+	Txn      string
+	Time     time.Time
+	SQL      string
+	Change   schema.Change
 	// Before is the table as the change found it, under its old name if it was renamed.
-	Before *schema.Table `json:"before,omitempty"`
+	Before *schema.Table
 }
 
 // Baseline is the Kind of a Revision that stands for all that came before the retained history.

@@ -52,7 +52,7 @@ export const tail = (name, filter, signal) => events("GET", withQuery(`${instanc
 /** @type {(name: string, source?: string) => Promise<T.TableName[]>} */
 export const tables = (name, source) => request("GET", withQuery(`${instance(name)}/tables`, { source }));
 
-/** @type {(name: string, filter: {source?: string, schema?: string, table?: string}) => Promise<T.Revision[]>} */
+/** @type {(name: string, filter: {source?: string, schema?: string, table?: string}) => Promise<T.SchemaChange[]>} */
 export const schemaHistory = (name, filter) => request("GET", withQuery(`${instance(name)}/schema/history`, filter));
 
 /** @type {(name: string) => Promise<T.Snapshot[]>} */

@@ -49,18 +49,21 @@
 /** @typedef {{source: string, kind: "stay" | "rewind" | "skip" | "jump", description: string, target: string}} Move */
 
 /** @typedef {{schema: string, table: string}} TableName */
-/** @typedef {{name: string, type: string, nullable?: boolean, charset?: string, hidden?: boolean}} TableColumn */
-/** @typedef {{name: string, unique?: boolean, parts: {column?: string}[]}} Index */
+/** @typedef {{name: string, type: string, nullable: boolean, charset?: string}} TableColumn */
+/** @typedef {{name: string, unique: boolean, columns: string[]}} Index */
 /** @typedef {{unknown?: string, columns?: TableColumn[], indexes?: Index[]}} Table */
 
 /**
- * @typedef {object} Revision
- * @property {number} version
+ * @typedef {object} SchemaChange
+ * @property {number} entry
  * @property {string} position
  * @property {string} [time]
  * @property {string} [sql]
+ * @property {string} kind
+ * @property {TableName} table
+ * @property {TableName} [renamed_from]
  * @property {Table} [before]
- * @property {{kind: string, name: TableName, renamed_from?: TableName, table?: Table}} change
+ * @property {Table} [after]
  */
 
 /**

@@ -10,11 +10,11 @@ import { card, liveRegion } from "../../ui/layout.js";
 import { lineDiff } from "../../ui/linediff.js";
 import { empty, notice, prose } from "../../ui/messages.js";
 
-/** @import { Instance, Revision, Table, TableName } from "../../api/types.js" */
+/** @import { Instance, SchemaChange, Table, TableName } from "../../api/types.js" */
 
 const tablesPause = 10_000;
 const mostTables = 200;
-const mostRevisions = 100;
+const mostChanges = 100;
 
 /** @param {import("../../router.js").Visit} visit @param {Instance} instance */
 export function schemaTab({ signal }, { name, sources }) {
@@ -51,38 +51,38 @@ export function schemaTab({ signal }, { name, sources }) {
       found.length > mostTables && h("p", "item", "Search to see the rest"),
       !found.length && h("p", "item", all.length ? "No table matches" : "No table is captured"));
   }, tablesPause);
-  const history = liveRegion("the history", signal, () => api.schemaHistory(name, { source: source.value, ...chosen }), (revisions) => {
+  const history = liveRegion("the history", signal, () => api.schemaHistory(name, { source: source.value, ...chosen }), (changes) => {
     // A new statement may have made or dropped a table.
-    if (newest !== revisions.at(-1)?.version) tables.refresh();
-    newest = revisions.at(-1)?.version;
-    return timeline(revisions);
+    if (newest !== changes.at(-1)?.entry) tables.refresh();
+    newest = changes.at(-1)?.entry;
+    return timeline(changes);
   });
 
   return h("div", "with-picker", h("div", "card picker", source, search, tables.element), card(title, h("span", "muted small", "Newest first"), history.element));
 }
 
-/** @param {Revision[]} revisions */
-function timeline(revisions) {
-  if (!revisions.length) {
+/** @param {SchemaChange[]} changes */
+function timeline(changes) {
+  if (!changes.length) {
     return empty("history", "No table has changed yet", "Each `CREATE`, `ALTER`, `RENAME` and `DROP` appears here with what it changed. Choose a table to see its columns.");
   }
   return [
-    h("ol", "timeline", revisions.slice(-mostRevisions).reverse().map(revisionView)),
-    revisions.length > mostRevisions && h("div", "padded muted", prose(`These are the newest ${mostRevisions}. \`sluice schema history\` lists all of a table's.`)),
+    h("ol", "timeline", changes.slice(-mostChanges).reverse().map(changeView)),
+    changes.length > mostChanges && h("div", "padded muted", prose(`These are the newest ${mostChanges}. \`sluice schema history\` lists all of a table's.`)),
   ];
 }
 
-/** @param {Revision} revision */
-function revisionView({ version, position, time, sql, before, change: { kind, name, renamed_from, table } }) {
-  const lines = diffLines(describe(kind === "baseline" ? table : before), describe(kind === "truncate" ? before : table));
+/** @param {SchemaChange} change */
+function changeView({ entry, position, time, sql, kind, table, renamed_from, before, after }) {
+  const lines = diffLines(describe(kind === "baseline" ? after : before), describe(kind === "truncate" ? before : after));
   const differs = lines.some((line) => line.kind !== "same");
-  return h("li", { "data-key": `${version} ${tableName(name)}` },
+  return h("li", { "data-key": `${entry} ${tableName(table)}` },
     h("header", "row",
       opBadge(kind),
-      h("h3", "", renamed_from && [h("bdi", "", tableName(renamed_from)), " → "], h("bdi", "", tableName(name))),
+      h("h3", "", renamed_from && [h("bdi", "", tableName(renamed_from)), " → "], h("bdi", "", tableName(table))),
       h("span", "muted small push", time && `${dateAndClock(time)} · `, h("code", "", position))),
     sql && h("pre", "sql", sql),
-    table?.unknown && notice("warning", "The definition is not known from here on", prose(table.unknown)),
+    after?.unknown && notice("warning", "The definition is not known from here on", prose(after.unknown)),
     kind === "baseline" ? h("div", "line-diff", lines.map(({ text }) => h("span", "", text))) : differs && lineDiff(lines));
 }
 
@@ -92,10 +92,10 @@ function revisionView({ version, position, time, sql, before, change: { kind, na
  */
 function describe({ columns = [], indexes = [] } = {}) {
   return [
-    ...columns.filter(({ hidden }) => !hidden).map(({ name, type, charset, nullable }) => [name, type, charset, !nullable && "NOT NULL"]),
-    ...indexes.map(({ name, unique, parts }) => [
+    ...columns.map(({ name, type, charset, nullable }) => [name, type, charset, !nullable && "NOT NULL"]),
+    ...indexes.map(({ name, unique, columns }) => [
       name === "PRIMARY" ? "PRIMARY KEY" : `${unique ? "UNIQUE " : ""}KEY ${name}`,
-      `(${parts.map(({ column }) => column ?? "an expression").join(", ")})`,
+      `(${columns.map((column) => column || "an expression").join(", ")})`,
     ]),
   ].map((words) => words.filter(Boolean).join(" "));
 }
