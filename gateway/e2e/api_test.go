@@ -189,7 +189,7 @@ func (b *apiBench) snapshotsAndVerifies() {
 	b.db.Exec(b.t, "SET sql_log_bin = 0; INSERT shop.other VALUES (7, 7), (8, 8), (9, 9); SET sql_log_bin = 1")
 	next, _ := b.full.stream("POST /instances/shop/verify", `{"table":`+other+`,"repair":true}`)
 	requirePatterns(b.t, next("done"), `"kind":"missing"`, `"repair":"`)
-	b.reader.await("GET /instances/shop/snapshots", `"table":"shop.other","repair":true,"state":"done"`)
+	b.reader.await("GET /instances/shop/snapshots", `"table":`+other+`,"repair":true,"state":"done"`)
 
 	b.full.refused("POST /instances/shop/snapshots", "{}", http.StatusBadRequest, api.Invalid, "either tables or all")
 	b.db.Exec(b.t, "INSERT shop.other SELECT 100 + a.id * 100 + b.id * 10 + c.id, 0 FROM shop.t a, shop.t b, shop.t c")

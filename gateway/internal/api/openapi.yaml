@@ -819,8 +819,8 @@ components:
       properties:
         id: {type: string}
         source: {type: string}
-        table: {type: string, description: '`shop.book`. Left out in the entry that stands for `tables` more'}
-        tables: {type: integer}
+        table: {$ref: '#/components/schemas/TableName'}
+        more_tables: {type: integer, description: 'In place of `id` and `table`: how many tables a snapshot of all has yet to queue'}
         where: {type: string}
         repair: {type: boolean}
         state: {enum: [waiting, running, done, failed, cancelled]}

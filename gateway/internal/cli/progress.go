@@ -53,10 +53,10 @@ func (p *progressLine) print(text string) {
 }
 
 func describeStanding(s snapshot.Standing, instance string) string {
-	name := s.Table
+	name := s.Table.String()
 	switch {
-	case s.Table == "":
-		name = fmt.Sprintf("%d more tables", s.Tables)
+	case s.Table.Table == "":
+		name = fmt.Sprintf("%d more tables", s.MoreTables)
 	case s.Repair:
 		name += " (repair)"
 	case s.Where != "":

@@ -19,14 +19,14 @@ const (
 type Standing struct {
 	ID     string `json:"id,omitempty"`
 	Source string `json:"source"`
-	// Table is empty, and Tables set, for the tables that a snapshot of everything has yet to queue.
-	Table  string `json:"table,omitempty"`
-	Tables int    `json:"tables,omitempty"`
-	Where  string `json:"where,omitempty"`
-	Repair bool   `json:"repair,omitempty"`
-	State  string `json:"state"`
-	Reason string `json:"reason,omitempty"`
-	Rows   uint64 `json:"rows"`
+	// Table is empty, and MoreTables set, for the tables that a snapshot of everything has yet to queue.
+	Table      schema.Name `json:"table,omitzero"`
+	MoreTables int         `json:"more_tables,omitempty"`
+	Where      string      `json:"where,omitempty"`
+	Repair     bool        `json:"repair,omitempty"`
+	State      string      `json:"state"`
+	Reason     string      `json:"reason,omitempty"`
+	Rows       uint64      `json:"rows"`
 	// Estimate is the server's guess of all the rows. SecondsLeft is 0 when there is no telling.
 	Estimate    uint64 `json:"estimate,omitempty"`
 	SecondsLeft int    `json:"seconds_left,omitempty"`
@@ -42,7 +42,7 @@ func Standings(source string, all *cursor.Snapshots, catalog *schema.Catalog, ca
 	}
 	for i, s := range slices.Concat(all.Ended, all.Queue) {
 		standing := Standing{
-			ID: s.ID, Source: source, Table: s.Table.String(), Where: s.Where, Repair: s.Repair,
+			ID: s.ID, Source: source, Table: s.Table, Where: s.Where, Repair: s.Repair,
 			State: cmp.Or(s.Outcome, Waiting), Reason: s.Reason, Rows: s.Rows, Estimate: s.Estimate,
 		}
 		if i == len(all.Ended) {
@@ -56,7 +56,7 @@ func Standings(source string, all *cursor.Snapshots, catalog *schema.Catalog, ca
 	if all.Sweep != nil {
 		rest := Standing{Source: source, State: Waiting}
 		if catalog != nil {
-			rest.Tables = len(Unswept(all, catalog, captures))
+			rest.MoreTables = len(Unswept(all, catalog, captures))
 		}
 		list = append(list, rest)
 	}

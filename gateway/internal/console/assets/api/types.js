@@ -70,8 +70,8 @@
  * @typedef {object} Snapshot
  * @property {string} [id]
  * @property {string} source
- * @property {string} [table]
- * @property {number} [tables]
+ * @property {TableName} [table]
+ * @property {number} [more_tables]
  * @property {string} [where]
  * @property {"waiting" | "running" | "done" | "failed" | "cancelled"} state
  * @property {string} [reason]

@@ -28,7 +28,7 @@ export function snapshotsTab({ signal, monitor }, { name }) {
       ["State", ({ state }) => badge(tones[state], state)],
       ["Progress", progressOf, "progress"],
       ["", (snapshot) => isUnfinished(snapshot) &&
-        writeButton(snapshot.table ? "Cancel" : "Cancel all", () => cancel(name, snapshot).then(list.refresh), { about: snapshot.table }), "actions"],
+        writeButton(snapshot.table ? "Cancel" : "Cancel all", () => cancel(name, snapshot).then(list.refresh), { about: snapshot.table && tableName(snapshot.table) }), "actions"],
     ]);
   }
 
@@ -37,9 +37,9 @@ export function snapshotsTab({ signal, monitor }, { name }) {
 }
 
 /** @param {Snapshot} snapshot @param {boolean} inGroup */
-function subjectOf({ source, table, tables = 0, where }, inGroup) {
+function subjectOf({ source, table, more_tables = 0, where }, inGroup) {
   return [
-    h("strong", "", h("bdi", "", table ?? plural(tables, "more table"))),
+    h("strong", "", h("bdi", "", table ? tableName(table) : plural(more_tables, "more table"))),
     inGroup && h("span", "tag", source),
     where && h("pre", "muted", `WHERE ${where}`),
   ];
@@ -55,11 +55,8 @@ function progressOf({ state, reason, rows, estimate, seconds_left }) {
 }
 
 /** @param {string} name @param {Snapshot} snapshot */
-async function cancel(name, { source, table }) {
-  if (!table) return api.cancelSnapshots(name, { source, all: true });
-  // A dot may be part of either name, so the list of tables has to say where this one divides.
-  const tables = (await api.tables(name, source)).filter((candidate) => tableName(candidate) === table);
-  return api.cancelSnapshots(name, { source, tables });
+function cancel(name, { source, table }) {
+  return api.cancelSnapshots(name, table ? { source, tables: [table] } : { source, all: true });
 }
 
 /** @param {string} name @param {string[]} sources @param {() => void} onQueued */
