@@ -13,6 +13,7 @@ linters:
     - nolintlint
     - reassign
     - rowserrcheck
+    - sloglint
     - unconvert
     - usestdlibvars
     - wastedassign
@@ -28,6 +29,9 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    sloglint:
+      # The cause of a failure is logged as reason.
+      forbidden-keys: [err, error]
     staticcheck:
       # Errors may begin with a name such as MySQL, and the QF checks are matters of taste.
       checks: [all, -ST1000, -ST1003, -ST1005, -ST1020, -ST1021, -ST1022, "-QF*"]

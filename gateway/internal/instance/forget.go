@@ -34,6 +34,6 @@ func (s *session) forgetChains(ctx context.Context) {
 		moduleSweeps.Do(func() { err = plan.ForgetModules(limited, s.gateway.Store, time.Now().Add(-moduleGrace)) })
 	}
 	if err != nil && ctx.Err() == nil {
-		s.log.Warn("cannot delete old chains and modules; trying again later", "error", err)
+		s.log.Warn("cannot delete old chains and modules; trying again later", "reason", err)
 	}
 }

@@ -77,7 +77,7 @@ func (w *Writer) keepTrimmed(ctx context.Context) error {
 	for {
 		holder, err := w.trim(ctx)
 		if err != nil && ctx.Err() == nil {
-			w.options.Log.Warn("cannot trim the stream", "error", err)
+			w.options.Log.Warn("cannot trim the stream", "reason", err)
 		}
 		w.mu.Lock()
 		crowded, maxAge := w.crowded(), w.options.Limits.MaxAge

@@ -56,7 +56,7 @@ func (r *Registry) keepAnnounced(ctx context.Context, destination, address strin
 			}
 		}
 		if problem := fmt.Sprint(err); problem != lastProblem && err != nil {
-			log.Warn("cannot announce this server in ZooKeeper; trying again", "error", err)
+			log.Warn("cannot announce this server in ZooKeeper; trying again", "reason", err)
 		}
 		if lastProblem = fmt.Sprint(err); err != nil {
 			retry = time.After(retryPause)

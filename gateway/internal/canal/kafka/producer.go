@@ -70,7 +70,7 @@ func (p *producer) produce(ctx context.Context, records []record) error {
 			p.groupBytes = size / 2
 			continue
 		}
-		p.log.Warn("Kafka refused a record; the relay will send it again"+advice(refusal), "topic", again[0].topic, "partition", again[0].partition, "error", refusal)
+		p.log.Warn("Kafka refused a record; the relay will send it again"+advice(refusal), "topic", again[0].topic, "partition", again[0].partition, "reason", refusal)
 		// A client remembers a topic's partitions for minutes, and a refused producer ID for ever.
 		p.disconnect()
 		pause(ctx)
@@ -122,7 +122,7 @@ func (p *producer) send(ctx context.Context, records []record) (refusals []error
 	for within(ctx, stallWarning, p.client.Flush) != nil && ctx.Err() == nil {
 		// The client retries in silence, whether the brokers are down or refuse its login.
 		if err := within(ctx, retryPause, p.client.Ping); ctx.Err() == nil {
-			p.log.Warn("Kafka is not taking records; the relay holds its place", "brokers", p.settings.Brokers, "error", err)
+			p.log.Warn("Kafka is not taking records; the relay holds its place", "brokers", p.settings.Brokers, "reason", err)
 		}
 	}
 	if ctx.Err() != nil {

@@ -44,7 +44,7 @@ func Run(ctx context.Context, js jetstream.JetStream, instance string, output co
 	r := relay{js, follow.Output{Instance: instance, Prefix: output.Prefix}, output, log.With("output", output.Prefix)}
 	for ctx.Err() == nil {
 		if err := r.attempt(ctx); ctx.Err() == nil {
-			r.log.Warn("the Kafka relay starts over from its stored place", "error", err)
+			r.log.Warn("the Kafka relay starts over from its stored place", "reason", err)
 		}
 		pause(ctx)
 	}

@@ -82,7 +82,7 @@ func (c *client) attach(ctx context.Context, owner *session, settings conf.Outpu
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
 		if err := bookmark.Keep(keeping); err != nil {
-			owner.server.log.Warn("closing a Canal connection", "destination", c.key.destination, "client", c.key.id, "error", err)
+			owner.server.log.Warn("closing a Canal connection", "destination", c.key.destination, "client", c.key.id, "reason", err)
 			owner.end()
 		}
 	})

@@ -67,7 +67,7 @@ func (s *session) handle(packet wire.Packet) error {
 	case errors.Is(err, context.Canceled):
 		return err
 	case err != nil:
-		s.server.log.Warn("closing a Canal connection", "destination", request.Destination, "client", request.ClientID, "error", err)
+		s.server.log.Warn("closing a Canal connection", "destination", request.Destination, "client", request.ClientID, "reason", err)
 		code, answer = codeFailed, reply{wire.AppendError(nil, codeFailed, err.Error())}
 	}
 	if answer != nil {

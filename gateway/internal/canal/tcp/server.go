@@ -59,7 +59,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			s.log.Warn("cannot accept a Canal client", "error", err)
+			s.log.Warn("cannot accept a Canal client", "reason", err)
 			time.Sleep(acceptPause)
 			continue
 		}

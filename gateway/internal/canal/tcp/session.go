@@ -105,7 +105,7 @@ func (s *session) receive(packets chan<- wire.Packet) {
 		packet, err := readPacket(input)
 		slow.Stop()
 		if errors.Is(err, wire.ErrMalformed) {
-			s.server.log.Debug("closing a Canal connection", "from", s.conn.RemoteAddr(), "error", err)
+			s.server.log.Debug("closing a Canal connection", "from", s.conn.RemoteAddr(), "reason", err)
 		}
 		if err != nil {
 			return
