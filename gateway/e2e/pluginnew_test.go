@@ -55,7 +55,7 @@ func TestNewRustPlugin(t *testing.T) {
 
 	d.dir = filepath.Join(d.dir, "My-plugin")
 	d.expect("sluice plugin test --json", `^ok +testdata/example.jsonl\n\[\{"case":"testdata/example.jsonl","verdict":"ok"\}\]\nexit 0`)
-	d.expect("sluice plugin bench --time 1ms", `^testdata/example.jsonl +[\d.]+ µs per row +[\d,]+ rows/s\nexit 0`)
+	d.expect("sluice plugin bench --for 1ms", `^testdata/example.jsonl +[\d.]+ µs per row +[\d,]+ rows/s\nexit 0`)
 	d.expect(`for f in testdata/*; do { printf '\357\273\277'; awk '{ printf "%s \r\n", $0 }' $f; } >saved; mv saved $f; done; sluice plugin test`, "^ok .*exit 0")
 
 	d.expect("echo 'with: {column: title}' >testdata/example.yaml; sluice plugin test", `^FAIL .*\n +-[^\n]*"Emma".*\n +\+[^\n]*"emma".*1 of 1 cases failed\nexit 1`)

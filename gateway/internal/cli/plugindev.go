@@ -80,12 +80,12 @@ func newPluginTest() *cobra.Command {
 func newPluginBench() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "bench [DIR]",
-		Example: "  sluice plugin bench tidy --time 5s",
+		Example: "  sluice plugin bench tidy --for 5s",
 		Short:   "Print a built plugin's cost per row",
 		Long: `Run the rows of each case in DIR/testdata through one copy of DIR/NAME.wasm, repeated to 500 a batch.
 The cost includes handing the rows over and applying the edits. An update counts as one row.`,
 	}
-	duration := cmd.Flags().Duration("time", time.Second, "how long to run each case")
+	duration := cmd.Flags().Duration("for", time.Second, "how long to run each case")
 	out := outputFlag(cmd)
 	return withSuite(cmd, out, func(suite *plugindev.Suite) error {
 		costs, err := suite.Bench(cmd.Context(), *duration)
