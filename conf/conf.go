@@ -1,4 +1,8 @@
-// Package conf loads and validates Sluice's configuration.
+// Package conf loads and validates Sluice's configuration, as the gateway does.
+//
+// A tool that checks or generates the files needs Load and Config.LoadInstance. The other functions
+// serve the gateway, which also takes definitions through its API and shows them without their secrets.
+// Plugins and consumers need nothing from here.
 //
 // The structs are the schema: a field with a koanf tag is a key. A oneof tag lists its choices, and
 // a conf tag marks a path on the host ("path"), a plugin ("module") or an address to bind ("listen").

@@ -1,7 +1,6 @@
 package conf
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -166,12 +165,4 @@ func (f *instanceFile) resolveSources() (err error) {
 		}
 	}
 	return nil
-}
-
-// Origin says where the instance is defined.
-func (in *Instance) Origin() string {
-	if in.Revision != 0 {
-		return fmt.Sprint("NATS revision ", in.Revision)
-	}
-	return cmp.Or(in.Path, "--source")
 }

@@ -126,7 +126,11 @@ func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.
 		s.reconfigured(!reflect.DeepEqual(old.Outputs, c.Outputs))
 	}
 	if old != nil {
-		i.log.Info("reloaded", "chain", i.plans.Peek().Version, "definition", c.Origin())
+		log := i.log
+		if c.Revision != 0 {
+			log = log.With("revision", c.Revision)
+		}
+		log.Info("reloaded", "chain", i.plans.Peek().Version)
 	}
 	return nil
 }

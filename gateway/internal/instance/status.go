@@ -12,8 +12,6 @@ type Status struct {
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`
 	Leader string `json:"leader,omitempty"`
-	// Definition says what is in force: a file's path, a revision in NATS, or --source.
-	Definition string `json:"definition,omitempty"`
 	// Chain is the version of the plan that new transactions run on.
 	Chain string `json:"chain,omitempty"`
 	// Refused says why the newest configuration is not in force.
@@ -58,9 +56,6 @@ func (i *Instance) Status() Status {
 	i.mu.Lock()
 	s, status := i.session, Status{Name: i.name, Leader: i.leader, Refused: i.refused}
 	i.mu.Unlock()
-	if c := i.Config(); c != nil {
-		status.Definition = c.Origin()
-	}
 	p := i.plans.Peek()
 	if p != nil {
 		status.Chain = p.Version
