@@ -16,7 +16,7 @@ const (
 	maxPrefixBytes  = 200
 	minMessageBytes = 1 << 10
 	maxMessageBytes = 64 << 20
-	maxPluginMemory = 4 << 30 // all that 32-bit WebAssembly can address
+	maxPluginMemory = 2 << 30 // all that the host gives
 )
 
 var (
@@ -113,7 +113,7 @@ func validatePlugins(plugins []Plugin) error {
 		case p.SHA256 != "" && !validDigest.MatchString(p.SHA256):
 			return fmt.Errorf("plugins[%d].sha256: expected 64 hexadecimal digits", i)
 		case p.Limits.Memory > maxPluginMemory:
-			return fmt.Errorf("plugins[%d].limits.memory: a plugin can address at most 4GiB", i)
+			return fmt.Errorf("plugins[%d].limits.memory: a plugin can have at most 2GiB", i)
 		}
 	}
 	return nil
