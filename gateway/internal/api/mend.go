@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/shell"
 )
 
 var (
 	// A reason may quote a table's name or a plugin's words, so only these commands are taken from it.
 	namedCommand = regexp.MustCompile("`sluice (cursor set|schema resync|plugin push)(?: ([^`\\pC-][^`\\pC]*))?`")
-	plainWord    = regexp.MustCompile(`^[\pL\pN_.:,+-]+$`)
 
 	placeholders = map[string]string{"cursor set": "POSITION", "schema resync": "DATABASE.TABLE", "plugin push": "FILE.wasm"}
 )
@@ -26,7 +27,7 @@ func mend(i *Instance) string {
 		return ""
 	}
 	verb, argument := named[len(named)-1][1], named[len(named)-1][2]
-	command := "sluice " + verb + " " + quoteForShell(cmp.Or(argument, placeholders[verb]))
+	command := "sluice " + verb + " " + shell.Quote(cmp.Or(argument, placeholders[verb]))
 	if verb == "plugin push" {
 		return command
 	}
@@ -37,11 +38,4 @@ func mend(i *Instance) string {
 		}
 	}
 	return command
-}
-
-func quoteForShell(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

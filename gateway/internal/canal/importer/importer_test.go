@@ -255,7 +255,7 @@ func TestForceKeepsThePlaceOfTheStreams(t *testing.T) {
 	t.Setenv("NATS_HOST", "b")
 	config, err := conf.Load(path, nil)
 	Must(t, err)
-	same(t, []string{config.DataDir, string(config.NATS.URL), config.Canal.Listen}, []string{"/var/lib/sluice", "nats://b", "127.0.0.1:11111"})
+	same(t, []string{config.DataDir, config.NATS.URL, config.Canal.Listen}, []string{"/var/lib/sluice", "nats://b", "127.0.0.1:11111"})
 	info, err := os.Stat(path)
 	Must(t, err)
 	same(t, info.Mode().Perm(), os.FileMode(0o600))
