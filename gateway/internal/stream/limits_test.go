@@ -115,7 +115,10 @@ func TestConsumerOnALostServerHoldsTheStream(t *testing.T) {
 	servers[lost].Shutdown()
 
 	gateway.Eventually(t, "the consumers to be listed", func() bool {
-		floor, slowest, err := l.acknowledged(t.Context(), 1)
+		// A request that went to the lost server is never answered.
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		floor, slowest, err := l.acknowledged(ctx, 1)
 		if err == nil && floor != 0 {
 			t.Fatalf("the stream may be trimmed up to %d", floor)
 		}
