@@ -18,7 +18,7 @@ import (
 const (
 	objectTimeout = 5 * time.Minute
 	// slowestRate is the bytes a second at which a payload still arrives in time.
-	slowestRate = 4 << 20
+	slowestRate = 256 << 10
 )
 
 // oversized keeps the payloads that are too large for a message. An object's name begins with
