@@ -49,7 +49,8 @@ func (d *dataDir) noteNATS(address string) error {
 	return os.WriteFile(filepath.Join(d.path, natsAddressFile), []byte(address+"\n"), 0o600)
 }
 
-// NATSAddress returns the host and port of NATS for the gateway that runs on a data directory, or "" if none does.
+// NATSAddress returns the host and port of NATS for the gateway that runs on a data directory,
+// or "" after a clean stop. A killed gateway's address stays until the next one starts.
 func NATSAddress(dataDir string) string {
 	address, _ := os.ReadFile(filepath.Join(dataDir, natsAddressFile))
 	return strings.TrimSpace(string(address))
