@@ -50,3 +50,21 @@ func TestAMaskedValueAppearsNowhere(t *testing.T) {
 		t.Error("a masked value is in the log")
 	}
 }
+
+func TestCheckFindsAMisspeltColumnBeforeTheGatewayStarts(t *testing.T) {
+	b := newPluginBench(t)
+	b.db.Exec(t, "CREATE TABLE shop.user (id INT PRIMARY KEY, email TEXT)")
+	misspelt := "plugins: [{use: mask, with: {columns: {shop.user.emial: redact}}}]"
+	b.define("shared", misspelt)
+	b.define("output", "outputs: [{"+misspelt+"}]")
+	b.define("sound", strings.Replace(misspelt, "emial", "email", 1))
+	b.define("uncaptured", misspelt, `tables: {exclude: ['shop\.user']}`)
+
+	report, err := b.Run("check")
+	if refusals := linesWith(report, "the rule shop.user.emial matches no column"); err == nil || len(refusals) != 2 || !strings.Contains(report, "2 of the checks failed") {
+		t.Errorf("got %v:\n%s", err, report)
+	}
+	if !strings.Contains(report, "the plugins accept every captured table") {
+		t.Errorf("no instance passed:\n%s", report)
+	}
+}

@@ -89,7 +89,7 @@ func (s *Server) judge(ctx context.Context, config *conf.Instance, err error) (f
 func (s *Server) judgeWithSources(ctx context.Context, config *conf.Instance, err error) Findings {
 	f := s.judge(ctx, config, err)
 	if err == nil {
-		check.Sources(ctx, s.Config, config, f.Add)
+		check.Sources(ctx, s.Config, s.Gateway.Plugins, config, f.Add)
 	}
 	return f
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal"
@@ -23,15 +22,29 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 	if err := canal.Check(config.Canal); err != nil {
 		findings = append(findings, failed(err))
 	}
-	report("configuration", append(findings, validate(ctx, instances)...))
+	host, err := plugin.NewHost("")
+	if err != nil {
+		report("configuration", append(findings, failed(err)))
+		return
+	}
+	defer host.Close()
+	for i, in := range instances {
+		// Each chain stays open to the end, so that a module is compiled only once.
+		chain, err := loadPlugins(ctx, host, in)
+		if err == nil {
+			defer chain.Close()
+		}
+		findings = append(findings, validate(in, instances[:i], err)...)
+	}
+	report("configuration", findings)
 	for _, in := range instances {
-		Sources(ctx, config, in, report)
+		Sources(ctx, config, host, in, report)
 	}
 	report("gateway", machine(ctx, config))
 }
 
 // Sources checks each source of an instance and its standbys, and reports them.
-func Sources(ctx context.Context, config *conf.Config, in *conf.Instance, report func(title string, findings []Finding)) {
+func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
 	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
 		title := "source of " + in.Name
 		if name != in.Name {
@@ -40,6 +53,7 @@ func Sources(ctx context.Context, config *conf.Config, in *conf.Instance, report
 		findings := reach(ctx, in.Sources[name])
 		if Err(findings) == nil {
 			findings = append(findings, patterns(ctx, in, in.Sources[name])...)
+			findings = append(findings, fit(ctx, host, in, in.Sources[name])...)
 			findings = append(findings, position(ctx, config, in, name))
 		}
 		report(title, findings)
@@ -79,39 +93,24 @@ func loadInstances(ctx context.Context, config *conf.Config, fromFlag *conf.Inst
 	return instances, findings
 }
 
-func validate(ctx context.Context, instances []*conf.Instance) (findings []Finding) {
-	plugins, err := plugin.NewHost("")
-	if err != nil {
-		return []Finding{failed(err)}
+func validate(in *conf.Instance, earlier []*conf.Instance, pluginErr error) []Finding {
+	problems := overlaps(in, earlier)
+	if err := canal.CheckInstance(in); err != nil {
+		problems = append(problems, failed(err))
 	}
-	defer plugins.Close()
-	for i, in := range instances {
-		problems := overlaps(in, instances[:i])
-		if err := canal.CheckInstance(in); err != nil {
-			problems = append(problems, failed(err))
-		}
-		// Each chain stays open to the end, so that a module is compiled only once.
-		if chain, err := loadPlugins(ctx, plugins, in); err != nil {
-			problems = append(problems, failed(fmt.Errorf("instance %s: %w", in.Name, err)))
-		} else {
-			defer chain.Close()
-		}
-		if len(problems) == 0 {
-			problems = append(problems, passed("instance %s is valid", in.Name))
-		}
-		findings = append(findings, problems...)
+	if pluginErr != nil {
+		problems = append(problems, failed(fmt.Errorf("instance %s: %w", in.Name, pluginErr)))
 	}
-	return findings
+	if len(problems) == 0 {
+		return []Finding{passed("instance %s is valid", in.Name)}
+	}
+	return problems
 }
 
 // loadPlugins lets each plugin judge its settings. Pushed plugins live in NATS, and are left out.
 func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*plugin.Chain, error) {
-	all := slices.Clone(in.Plugins)
-	for _, output := range in.Outputs {
-		all = append(all, output.Plugins...)
-	}
 	var specs []plugin.Spec
-	for _, p := range all {
+	for _, p := range slices.DeleteFunc(allPlugins(in), isPushed) {
 		spec := plugin.Spec{Plugin: p}
 		if filepath.IsAbs(p.Use) {
 			var err error
@@ -119,9 +118,7 @@ func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*pl
 				return nil, fmt.Errorf("plugin %s: %w", plugin.Name(p.Use), err)
 			}
 		}
-		if !strings.HasPrefix(p.Use, plan.StoredPrefix) {
-			specs = append(specs, spec)
-		}
+		specs = append(specs, spec)
 	}
 	return host.Load(ctx, specs, plugin.Env{})
 }

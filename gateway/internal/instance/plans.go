@@ -94,10 +94,7 @@ func (m *member) verify(ctx context.Context, p *plan.Plan, catalog *schema.Catal
 		return nil
 	}
 	ctx = lookup.On(ctx, m.lookups)
-	for table := range catalog.Tables() {
-		if table.Unknown != "" || table.Sequence || !p.Captures(table.Name) {
-			continue
-		}
+	for table := range p.Captured(catalog) {
 		if _, err := p.Bind(ctx, table); err != nil && !m.fitsToday(ctx, p, catalog, table.Name) {
 			return err
 		}

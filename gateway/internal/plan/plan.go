@@ -4,6 +4,7 @@ package plan
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -113,6 +114,17 @@ func (b *Builder) load(ctx context.Context, p *Plan, plugins []conf.Plugin, env 
 // Captures reports whether any output takes a source table.
 func (p *Plan) Captures(name schema.Name) bool {
 	return p.tables.Match(name.Schema, name.Table) && slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Wants(name) })
+}
+
+// Captured yields the captured tables of a catalog that can be bound.
+func (p *Plan) Captured(catalog *schema.Catalog) iter.Seq[*schema.Table] {
+	return func(yield func(*schema.Table) bool) {
+		for table := range catalog.Tables() {
+			if table.Unknown == "" && !table.Sequence && p.Captures(table.Name) && !yield(table) {
+				return
+			}
+		}
+	}
 }
 
 // Prefixes lists the outputs' prefixes.
