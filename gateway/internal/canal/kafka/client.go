@@ -46,12 +46,12 @@ func Check(settings conf.Kafka) error {
 	return err
 }
 
-func newClient(settings conf.Kafka) (*kgo.Client, error) {
+func newClient(settings conf.Kafka, hook kgo.Hook) (*kgo.Client, error) {
 	options, err := optionsOf(settings)
 	if err != nil {
 		return nil, err
 	}
-	return kgo.NewClient(options...)
+	return kgo.NewClient(append(options, kgo.WithHooks(hook))...)
 }
 
 func optionsOf(settings conf.Kafka) ([]kgo.Opt, error) {

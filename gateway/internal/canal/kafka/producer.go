@@ -37,26 +37,36 @@ type producer struct {
 	client   *kgo.Client // nil until it is needed
 	// groupBytes bounds what is sent at once. Kafka's size limit is on a batch, and may be below the client's.
 	groupBytes int
+	// known holds the topics that the client has stored a record in.
+	known    map[string]bool
+	queueing answerGate
+}
+
+// answerGate holds Kafka's answers back while it is locked. The client may begin to send a group that is
+// half queued, and a refusal fails only the records that it has by then.
+type answerGate struct{ sync.RWMutex }
+
+func (g *answerGate) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration, time.Duration, error) {
+	g.RLock()
+	defer g.RUnlock()
 }
 
 func newProducer(settings conf.Kafka, log *slog.Logger) *producer {
-	return &producer{settings: settings, log: log, groupBytes: math.MaxInt}
+	return &producer{settings: settings, log: log, groupBytes: math.MaxInt, known: map[string]bool{}}
 }
 
 func (p *producer) disconnect() {
 	if p.client != nil {
 		p.client.Close()
 		p.client = nil
+		clear(p.known)
 	}
 }
 
 // produce returns once Kafka has every record.
 func (p *producer) produce(ctx context.Context, records []record) error {
 	for len(records) > 0 {
-		count, size := 1, len(records[0].value)+recordOverhead
-		for ; count < len(records) && size+len(records[count].value)+recordOverhead <= p.groupBytes; count++ {
-			size += len(records[count].value) + recordOverhead
-		}
+		count, size := p.group(records)
 		refusals, err := p.send(ctx, records[:count])
 		if err != nil {
 			return err
@@ -76,6 +86,20 @@ func (p *producer) produce(ctx context.Context, records []record) error {
 		pause(ctx)
 	}
 	return nil
+}
+
+// group measures the records that can be sent at once. It takes one record of a topic that is new to the
+// client, which queues those later, by itself and past the gate.
+func (p *producer) group(records []record) (count, size int) {
+	introduced := map[string]bool{}
+	for _, r := range records {
+		grown := size + len(r.value) + recordOverhead
+		if count > 0 && (grown > p.groupBytes || introduced[r.topic]) {
+			break
+		}
+		count, size, introduced[r.topic] = count+1, grown, !p.known[r.topic]
+	}
+	return count, size
 }
 
 // unsent returns the refused records and all that follow them in their partitions, so that the newest stays last.
@@ -103,22 +127,24 @@ func advice(refusal error) string {
 	return ""
 }
 
-// send returns Kafka's answer to each record. All are queued before any is sent, so that a refusal takes the later ones with it.
+// send returns Kafka's answer to each record. A refusal takes the later ones of its partition with it.
 func (p *producer) send(ctx context.Context, records []record) (refusals []error, err error) {
 	if p.client == nil {
-		if p.client, err = newClient(p.settings); err != nil {
+		if p.client, err = newClient(p.settings, &p.queueing); err != nil {
 			return nil, err
 		}
 	}
 	answers := make([]error, len(records))
 	var answered sync.WaitGroup
 	answered.Add(len(records))
+	p.queueing.Lock()
 	for i, r := range records {
 		p.client.Produce(ctx, &kgo.Record{Topic: r.topic, Partition: r.partition, Value: r.value}, func(_ *kgo.Record, err error) {
 			answers[i] = err
 			answered.Done()
 		})
 	}
+	p.queueing.Unlock()
 	for within(ctx, stallWarning, p.client.Flush) != nil && ctx.Err() == nil {
 		// The client retries in silence, whether the brokers are down or refuse its login.
 		if err := within(ctx, retryPause, p.client.Ping); ctx.Err() == nil {
@@ -129,6 +155,9 @@ func (p *producer) send(ctx context.Context, records []record) (refusals []error
 		return nil, ctx.Err()
 	}
 	answered.Wait()
+	for i, r := range records {
+		p.known[r.topic] = p.known[r.topic] || answers[i] == nil
+	}
 	return answers, nil
 }
 

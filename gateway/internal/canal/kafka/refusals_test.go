@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"log/slog"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -52,6 +53,24 @@ func TestRecordsFitATopicWithASmallerLimit(t *testing.T) {
 	startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs()}})
 	AwaitFloor(t, js, "shop", ConsumerName(prefix), 600)
 	expectNumbers(t, cluster.ListenAddrs()[0], 600)
+}
+
+// Large groups give a refusal time to arrive while the rest are still being queued.
+func TestNoRecordOvertakesARefusedBatch(t *testing.T) {
+	t.Parallel()
+	const rounds, each = 30, 6000
+	cluster := startKafka(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "4000"}))
+	for round := range rounds {
+		records := make([]record, each)
+		for i := range records {
+			n := round*each + i
+			records[i] = record{destination{"orders", int32(n % 3)}, []byte(strconv.Itoa(n))}
+		}
+		p := newProducer(conf.Kafka{Brokers: cluster.ListenAddrs()}, Log(t))
+		Must(t, p.produce(t.Context(), records))
+		p.disconnect()
+	}
+	expectNumbers(t, cluster.ListenAddrs()[0], rounds*each)
 }
 
 func TestRelayGoesOnOncePartitionsAreAdded(t *testing.T) {

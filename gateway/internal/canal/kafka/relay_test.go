@@ -71,8 +71,13 @@ func expectNumbers(t *testing.T, broker string, end int) {
 			want = append(want, fmt.Sprint(partition, ":", n))
 		}
 	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %v\nwant %v", got, want)
+	for i := range min(len(got), len(want)) {
+		if got[i] != want[i] {
+			t.Fatalf("record %d is %s, want %s", i, got[i], want[i])
+		}
+	}
+	if len(got) != len(want) {
+		t.Errorf("got %d records, want %d", len(got), len(want))
 	}
 }
 
