@@ -49,9 +49,15 @@ func releaseBlocks(ctx context.Context, s *server.Server) {
 
 // sweepBlocks expires each full block that has not been read since the sweep before.
 func sweepBlocks(s *server.Server) {
+	for _, block := range fullBlocks(s) {
+		sweep(block)
+	}
+}
+
+func fullBlocks(s *server.Server) (full []reflect.Value) {
 	js := field(reflect.ValueOf(s), "js").Addr().MethodByName("Load").Call(nil)[0]
 	if js.IsNil() {
-		return
+		return nil
 	}
 	for _, account := range members(js, "accounts") {
 		for _, stream := range members(account, "streams") {
@@ -61,28 +67,30 @@ func sweepBlocks(s *server.Server) {
 			lock.Unlock()
 			if store.IsValid() && store.Elem().FieldByName("blks").IsValid() {
 				blocks := members(store, "blks")
-				sweepFull(blocks[:max(0, len(blocks)-1)])
+				full = append(full, blocks[:max(0, len(blocks)-1)]...)
 			}
 		}
 	}
+	return full
 }
 
 // recentBlocks bounds a sweep. Older blocks are in memory only for readers, and the collector may take those.
 const recentBlocks = 64
 
-func sweepFull(blocks []reflect.Value) {
-	for _, block := range blocks {
-		lock := mutex(block)
-		lock.Lock()
-		read, expiry := field(block, "llts"), field(block, "ctmr").Interface().(*time.Timer)
-		if read.Int() > unread {
-			read.SetInt(unread)
-		} else if read.Int() == unread && expiry != nil {
-			read.SetInt(0)
-			field(block, "lwts").SetInt(0)
-			expiry.Reset(0)
-		}
-		lock.Unlock()
+func sweep(block reflect.Value) {
+	// A block is locked for as long as the disk takes to sync it, and newer ones would pile up meanwhile.
+	lock := mutex(block)
+	if !lock.TryLock() {
+		return
+	}
+	defer lock.Unlock()
+	read, expiry := field(block, "llts"), field(block, "ctmr").Interface().(*time.Timer)
+	if read.Int() > unread {
+		read.SetInt(unread)
+	} else if read.Int() == unread && expiry != nil {
+		read.SetInt(0)
+		field(block, "lwts").SetInt(0)
+		expiry.Reset(0)
 	}
 }
 

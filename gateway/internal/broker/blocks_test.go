@@ -3,6 +3,7 @@ package broker
 import (
 	"log/slog"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -42,6 +43,12 @@ func TestSweepsFreeBlocksThatWereReadWhileWritten(t *testing.T) {
 		must(err)
 	}
 
+	// As a slow disk would, while it syncs the oldest block.
+	syncing := mutex(fullBlocks(s)[0])
+	syncing.Lock()
+	synced := sync.OnceFunc(syncing.Unlock)
+	defer synced()
+
 	// The server would free them itself after ten seconds, which must not pass for the sweeps' work.
 	held := heldBytes()
 	for deadline := time.Now().Add(8 * time.Second); held > fewBlocks; held = heldBytes() {
@@ -50,6 +57,7 @@ func TestSweepsFreeBlocksThatWereReadWhileWritten(t *testing.T) {
 		}
 		sweepBlocks(s)
 	}
+	synced()
 	for i := range messages {
 		msg, err := stream.GetMsg(t.Context(), uint64(i+1))
 		must(err)
