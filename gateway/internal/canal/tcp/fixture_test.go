@@ -58,6 +58,20 @@ func (f *fixture) start() {
 
 func (f *fixture) dial() *Client { return Dial(f.t, f.address, "example") }
 
+// awaitOwner waits until a connection holds a client id, which a request without a reply does not show.
+func (f *fixture) awaitOwner(c *Client) {
+	Eventually(f.t, "the connection holds its client id", func() bool {
+		f.server.mu.Lock()
+		defer f.server.mu.Unlock()
+		for _, held := range f.server.clients {
+			if held.owner != nil && held.owner.conn.RemoteAddr().String() == c.LocalAddr().String() {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 func (f *fixture) store(message format.Message) {
 	_, err := f.js.PublishMsg(f.t.Context(), &nats.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data})
 	Must(f.t, err)

@@ -78,6 +78,7 @@ func TestProtocolCases(t *testing.T) {
 			}
 		}
 	}
+	f.awaitOwner(c)
 	f.dial().Subscribe("")
 	c.AwaitClose() // the last get was still waiting
 }
