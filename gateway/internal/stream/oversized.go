@@ -107,25 +107,41 @@ func (o *oversized) list(ctx context.Context) (jetstream.ObjectStore, []*jetstre
 // trim deletes the objects of messages before first, and returns the size of the others.
 func (o *oversized) trim(ctx context.Context, first uint64) (size int64, err error) {
 	objects, infos, err := o.list(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var stale []string
 	for _, info := range infos {
 		var sequence uint64
 		if _, unnumbered := fmt.Sscanf(info.Name, "%d-", &sequence); unnumbered != nil || sequence >= first {
 			size += int64(info.Size)
-		} else if err := o.erase(ctx, objects, info.Name); err != nil {
-			return 0, err
+		} else {
+			stale = append(stale, info.Name)
 		}
 	}
-	return size, err
+	if err := o.erase(ctx, objects, stale); err != nil {
+		return 0, err
+	}
+	return size, nil
 }
 
 // erase also removes the marker that NATS keeps of a deleted object, and that every later listing would read.
-func (o *oversized) erase(ctx context.Context, objects jetstream.ObjectStore, name string) error {
-	if err := objects.Delete(ctx, name); err != nil {
-		return err
+func (o *oversized) erase(ctx context.Context, objects jetstream.ObjectStore, names []string) error {
+	if len(names) == 0 {
+		return nil
 	}
 	s, err := o.js.Stream(ctx, "OBJ_"+o.bucket)
 	if err != nil {
 		return err
 	}
-	return s.Purge(ctx, jetstream.WithPurgeSubject("$O."+o.bucket+".M."+base64.URLEncoding.EncodeToString([]byte(name))))
+	for _, name := range names {
+		if err := objects.Delete(ctx, name); err != nil {
+			return err
+		}
+		marker := "$O." + o.bucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+		if err := s.Purge(ctx, jetstream.WithPurgeSubject(marker)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
