@@ -49,10 +49,7 @@ func relayUntil(t *testing.T, js jetstream.JetStream, settings conf.Kafka, words
 func TestRecordsFitATopicWithASmallerLimit(t *testing.T) {
 	t.Parallel()
 	js, cluster := JetStream(t, "shop"), startKafka(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "200"}))
-	publish(t, js, 0, 600)
-	startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs()}})
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 600)
-	expectNumbers(t, cluster.ListenAddrs()[0], 600)
+	expectRelayed(t, js, cluster, 600)
 }
 
 // Large groups give a refusal time to arrive while the rest are still being queued.

@@ -81,6 +81,14 @@ func expectNumbers(t *testing.T, broker string, end int) {
 	}
 }
 
+// expectRelayed publishes the numbers up to end, and requires that a new relay stores each once and in order.
+func expectRelayed(t *testing.T, js jetstream.JetStream, cluster *kfake.Cluster, end int) {
+	publish(t, js, 0, end)
+	startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs()}})
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), uint64(end))
+	expectNumbers(t, cluster.ListenAddrs()[0], end)
+}
+
 func TestRelayHoldsItsPlaceWhileKafkaIsDown(t *testing.T) {
 	t.Parallel()
 	js, address := JetStream(t, "shop"), gateway.FreeAddress(t)
@@ -117,10 +125,7 @@ func TestRefusedRecordsAreSentAgainInOrder(t *testing.T) {
 		}
 		return response, nil, true
 	})
-	publish(t, js, 0, 60)
-	startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs()}})
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 60)
-	expectNumbers(t, cluster.ListenAddrs()[0], 60)
+	expectRelayed(t, js, cluster, 60)
 }
 
 func TestAnOversizedMessageIsNotOvertaken(t *testing.T) {
