@@ -2,9 +2,8 @@ package e2e
 
 import (
 	"archive/zip"
-	"errors"
-	"flag"
-	"io/fs"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,12 +11,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/rust"
 )
-
-var freeze = flag.String("freeze", "", "write what this version stores to a new `archive` in testdata/frozen")
 
 const storedDefinitions = "SLUICE_DEFINITIONS=nats"
 
@@ -31,7 +27,7 @@ func TestFrozenDataOpensAndResumes(t *testing.T) {
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			g := thaw(t, archive)
-			requireNoError(t, os.Rename(filepath.Join(g.Dir, "unread"), filepath.Join(g.Dir, "binlogs", "binlog.000002")))
+			addUnreadBinlog(t, g)
 			g.Start()
 			g.WaitReady("shop")
 			js := gateway.Connect(t, g.NATS)
@@ -57,6 +53,44 @@ func TestFrozenDataOpensAndResumes(t *testing.T) {
 			g.Await("the stored definition", func() bool { _, body := g.Get("/readyz/kept"); return strings.Contains(body, "paused") })
 		})
 	}
+}
+
+// The released archive also holds a mask, a Go plugin, dead letters, a large payload, an open XA transaction and a Canal client.
+func TestReleasedStateOpensAndResumes(t *testing.T) {
+	t.Parallel()
+	g, canal := thaw(t, "testdata/frozen/1-released.zip"), gateway.FreeAddress(t)
+	g.Env = append(g.Env, "SLUICE_CANAL_LISTEN="+canal, "SLUICE_CANAL_PASSWORD=canal")
+	addUnreadBinlog(t, g)
+	g.StartReady()
+	var ids []string
+	gateway.Consume(t, gateway.Connect(t, g.NATS), "crm", "cdc.crm.crm.user", func(m gateway.Message) bool {
+		var change struct{ Rows []struct{ After frozenUser } }
+		requireNoError(t, json.Unmarshal(m.Data, &change))
+		for _, row := range change.Rows {
+			if u := row.After; u.Email != "***" || u.Stamp != "1" || (u.ID == 3) != (len(u.Note) == 3000) {
+				t.Errorf("a row came out as %+v", u)
+			}
+			ids = append(ids, fmt.Sprint(row.After.ID))
+		}
+		return len(ids) < 4
+	})
+	requireLines(t, ids, "1", "3", "4", "5")
+	requirePrints(t, g, "dead-letters list -i crm", "crm.user")
+	requirePrints(t, g, "dead-letters list -i trimmed", "bulk.t")
+
+	client := canaltest.Dial(t, canal, "crm").Subscribe("")
+	if id := client.NextRow(); id != "3" {
+		t.Fatalf("the Canal client went on at row %v", id)
+	}
+}
+
+type frozenUser struct {
+	ID                       int
+	Email, Tidy, Note, Stamp string
+}
+
+func addUnreadBinlog(t *testing.T, g *gateway.Gateway) {
+	requireNoError(t, os.Rename(filepath.Join(g.Dir, "unread"), filepath.Join(g.Dir, "binlogs", "binlog.000002")))
 }
 
 func TestDataOfANewerVersionIsRefusedUntouched(t *testing.T) {
@@ -86,61 +120,4 @@ func thaw(t *testing.T, archive string) *gateway.Gateway {
 	requireNoError(t, os.CopyFS(g.Dir, files))
 	g.Env = []string{"BINLOGS=" + filepath.Join(g.Dir, "binlogs")}
 	return g
-}
-
-func TestFreeze(t *testing.T) {
-	if *freeze == "" {
-		t.Skip("-freeze names the archive to write")
-	}
-	rust.Require(t)
-	db := mysqld.New(t, mysqld.Options{})
-	db.Exec(t, `CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, note TEXT CHARSET gbk); INSERT d.t VALUES (1, '一 4111111111111111');
-		FLUSH BINARY LOGS; INSERT d.t VALUES (2, '二 4242424242424242'); ALTER TABLE d.t ADD size ENUM('S', 'L'); INSERT d.t VALUES (3, '三', 'L')`)
-	g := gateway.New(t)
-	for from, to := range map[string]string{"binlog.000001": "binlogs/binlog.000001", "binlog.000002": "unread"} {
-		data, err := os.ReadFile(filepath.Join(db.Dir, from))
-		requireNoError(t, err)
-		g.Write(to, string(data))
-	}
-	root, err := filepath.Abs("../..")
-	requireNoError(t, err)
-	g.Env = []string{storedDefinitions, "BINLOGS=" + filepath.Join(g.Dir, "binlogs"), "RUSTFLAGS=--remap-path-prefix=" + root + "=."}
-	g.Write("data/gateway", "frozen")
-	g.Start()
-	g.WaitLog("listening")
-	cards := filepath.Join(root, "examples", "plugins", "cards")
-	requirePrints(t, g, "plugin build "+cards)
-	requirePrints(t, g, "plugin push "+filepath.Join(cards, "cards.wasm"))
-	g.Write("kept.yaml", "source: {url: '"+db.URL()+"'}")
-	requirePrints(t, g, "instance apply kept.yaml")
-	g.WaitReady("kept")
-	requirePrints(t, g, "instance pause kept")
-	g.Stop()
-
-	g.Env = g.Env[1:]
-	g.Instance("shop", "source: {url: 'file://${BINLOGS}'}", "stream: {max_age: 36500d}", "plugins: [{use: 'store:cards', with: {columns: [note]}}]")
-	g.Start()
-	g.WaitReady("shop")
-	js := gateway.Connect(t, g.NATS)
-	gateway.Consume(t, js, "shop", "cdc.shop.d.t", func(m gateway.Message) bool { return linesOf(t, m)[0] == "create t" })
-	reader, err := js.CreateConsumer(t.Context(), "SLUICE_shop", jetstream.ConsumerConfig{Durable: "reader", FilterSubject: "cdc.shop.d.t"})
-	requireNoError(t, err)
-	first, err := reader.Next()
-	requireNoError(t, err)
-	requireNoError(t, first.DoubleAck(t.Context()))
-	g.Stop()
-
-	for _, name := range []string{"sluice.yaml", "kept.yaml", "data/cache", "data/api-token", "data/api-read-token"} {
-		requireNoError(t, os.RemoveAll(filepath.Join(g.Dir, name)))
-	}
-	requireNoError(t, writeArchive(filepath.Join("testdata", "frozen", *freeze), os.DirFS(g.Dir)))
-}
-
-func writeArchive(path string, files fs.FS) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	archive := zip.NewWriter(file)
-	return errors.Join(archive.AddFS(files), archive.Close(), file.Close())
 }

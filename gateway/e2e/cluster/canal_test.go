@@ -15,17 +15,6 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
 )
 
-// nextCanalRow gets and acks entries up to the next row, and returns its id.
-func nextCanalRow(client *canaltest.Client) any {
-	for {
-		batch, entries := client.Get(1, 0)
-		client.Ack(batch)
-		if rows := canaltest.List(entries[0], "storeValue", "rowDatas"); len(rows) > 0 {
-			return canaltest.At(rows[0], "afterColumns", 0, "value")
-		}
-	}
-}
-
 func TestCanalClientsRelayAndAnnouncementFollowTheLeader(t *testing.T) {
 	needTestAll(t)
 	t.Parallel()
@@ -63,7 +52,7 @@ func TestCanalClientsRelayAndAnnouncementFollowTheLeader(t *testing.T) {
 		db.Exec(t, fmt.Sprintf("INSERT shop.t VALUES (%d, '')", id))
 		client := canaltest.Dial(t, addresses[server], "shop").Subscribe("")
 		defer client.Close()
-		if got := nextCanalRow(client); got != fmt.Sprint(id) {
+		if got := client.NextRow(); got != fmt.Sprint(id) {
 			t.Fatalf("the client got row %v, not %d", got, id)
 		}
 		end, _ := client.Get(1, 0)

@@ -132,3 +132,15 @@ func (c *Client) Ack(id int64) {
 	c.tb.Helper()
 	c.Request("CLIENTACK", Object{"batch_id": id})
 }
+
+// NextRow gets and acks entries up to the next row, and returns the value of its first column.
+func (c *Client) NextRow() any {
+	c.tb.Helper()
+	for {
+		batch, entries := c.Get(1, 0)
+		c.Ack(batch)
+		if rows := List(entries[0], "storeValue", "rowDatas"); len(rows) > 0 {
+			return At(rows[0], "afterColumns", 0, "value")
+		}
+	}
+}
