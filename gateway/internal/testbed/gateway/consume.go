@@ -86,3 +86,9 @@ func ConsumeAll(tb testing.TB, js jetstream.JetStream, source *mysqld.Server, in
 		return !strings.HasPrefix(m.Subject, prefix+"."+marker+".")
 	})
 }
+
+// Admin connects to the gateway's embedded NATS as its operator would, who may also change streams and read Sluice's own state.
+func (g *Gateway) Admin() jetstream.JetStream {
+	g.tb.Helper()
+	return Connect(g.tb, g.NATS)
+}
