@@ -34,12 +34,14 @@ type Part struct {
 	Of     int `json:"of"`
 	// Layout is a hash of which rows went into which part, or 0 for a unit of one part.
 	Layout uint32 `json:"layout,omitempty"`
+	// OnlyRaw is set while the output has nothing of the transaction but a plugin's own messages.
+	OnlyRaw bool `json:"only_raw,omitempty"`
 }
 
 // Completes reports whether this is its unit's last part.
 func (p Part) Completes() bool { return p.Number == p.Of }
 
-// AppendTo writes "SOURCE TXN OUTPUT FIRST-END NUMBER/OF LAYOUT final|more [PACKED]".
+// AppendTo writes "SOURCE TXN OUTPUT FIRST-END NUMBER/OF LAYOUT final|raw|more [PACKED]".
 func (p *Place) AppendTo(b []byte) []byte {
 	b = append(append(b, p.Source...), ' ')
 	if strings.ContainsAny(p.Txn, " %") { // it may be a file's name
@@ -53,9 +55,12 @@ func (p *Place) AppendTo(b []byte) []byte {
 	b = append(strconv.AppendInt(b, int64(p.Number), 10), '/')
 	b = append(strconv.AppendInt(b, int64(p.Of), 10), ' ')
 	b = strconv.AppendUint(b, uint64(p.Layout), 16)
-	if p.Final {
+	switch {
+	case p.Final:
 		b = append(b, " final"...)
-	} else {
+	case p.OnlyRaw:
+		b = append(b, " raw"...)
+	default:
 		b = append(b, " more"...)
 	}
 	if !p.Packed.IsZero() {
@@ -77,6 +82,6 @@ func ParsePlace(text string) (p Place, err error) {
 	if err != nil {
 		return p, fmt.Errorf("read the place %q: %w", text, err)
 	}
-	p.Final = ending == "final"
+	p.Final, p.OnlyRaw = ending == "final", ending == "raw"
 	return p, nil
 }

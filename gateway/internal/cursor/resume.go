@@ -20,8 +20,10 @@ func (c *Cut) Bound(row uint64) (end uint64, exact bool) {
 	return end, false
 }
 
-// Began reports whether the output has a message of the transaction.
-func (c *Cut) Began(output string) bool { return c != nil && c.Stored[output].Of > 0 }
+// Began reports whether the output has the message that opens the transaction.
+func (c *Cut) Began(output string) bool {
+	return c != nil && c.Stored[output].Of > 0 && !c.Stored[output].OnlyRaw
+}
 
 // Holds reports whether the output needs nothing more from the unit that ends at end.
 func (c *Cut) Holds(output string, end uint64) bool {
