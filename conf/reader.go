@@ -223,27 +223,6 @@ func (r *reader) list(node *yaml.Node, key string, element reflect.Type, tag ref
 	return values, nil
 }
 
-// freeForm reads a plugin's settings into what JSON can carry.
-func (r *reader) freeForm(node *yaml.Node, key string) (value any, err error) {
-	switch tag := node.ShortTag(); {
-	case node.Kind == yaml.MappingNode:
-		return r.dictionary(node, key, reflect.TypeFor[any]())
-	case node.Kind == yaml.SequenceNode:
-		return r.list(node, key, reflect.TypeFor[any](), "")
-	case tag == "!!bool" || (tag == "!!int" || tag == "!!float") && jsonNumber.MatchString(node.Value):
-		err = node.Decode(&value)
-	default:
-		value, err = r.expand(node.Value, verbatim)
-	}
-	if err != nil {
-		return nil, r.fail(node, key, err)
-	}
-	return value, nil
-}
-
-// jsonNumber leaves out YAML's other numbers (007, 0x1f, .inf), which stay text.
-var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
-
 func describe(node *yaml.Node) string {
 	switch {
 	case node.Kind == yaml.MappingNode:

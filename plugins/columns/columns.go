@@ -3,15 +3,12 @@
 package columns
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
@@ -57,33 +54,4 @@ func (c config) bind(t *plugin.Table) error {
 		t.Add(constant(name, c.Add[name]))
 	}
 	return nil
-}
-
-// constant gives the column that holds a value from the configuration. Its Kind is 0 if none can.
-func constant(name string, value any) (abi.Column, plugin.Value) {
-	column := func(sqlType string, kind abi.Kind) abi.Column {
-		return abi.Column{Name: name, Type: sqlType, Kind: kind, Nullable: value == nil}
-	}
-	switch v := value.(type) {
-	case nil:
-		return column("text", abi.Text), plugin.Null()
-	case string:
-		return column("varchar("+strconv.Itoa(max(255, len(v)))+")", abi.Text), plugin.Text(v)
-	case bool:
-		if v {
-			return column("tinyint(1)", abi.Int), plugin.Int(1)
-		}
-		return column("tinyint(1)", abi.Int), plugin.Int(0)
-	case json.Number:
-		if n, err := v.Int64(); err == nil {
-			return column("bigint", abi.Int), plugin.Int(n)
-		}
-		if n, err := strconv.ParseUint(v.String(), 10, 64); err == nil {
-			return column("bigint unsigned", abi.Uint), plugin.Uint(n)
-		}
-		if f, err := v.Float64(); err == nil {
-			return column("double", abi.Double), plugin.Double(f)
-		}
-	}
-	return abi.Column{}, plugin.Value{}
 }

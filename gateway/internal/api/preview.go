@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/preview"
@@ -48,10 +47,12 @@ func (s *Server) preview(ctx context.Context, c *call) (any, error) {
 		OnProgress:   func(counts preview.Counts) { _ = c.events().send(Event{Type: "progress", Counts: &counts}) },
 		OnDifference: func(d preview.Difference) error { return c.events().send(Event{Type: "difference", Difference: &d}) },
 	}
-	if err := yaml.Unmarshal([]byte(request.With), &p.Candidate.With); err != nil {
-		return nil, fail(Invalid, "with (--with) must be a mapping, such as '{key: value}'")
-	}
 	var err error
+	if strings.TrimSpace(request.With) != "" {
+		if p.Candidate.With, err = conf.ParseWith(request.With); err != nil {
+			return nil, fail(Invalid, "with (--with) must be a mapping, such as '{key: value}'")
+		}
+	}
 	if p.Module, err = s.candidateModule(ctx, &request); err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type lookup struct {
 	// Columns are such as "name varchar(40)".
 	Columns []string
 	// Rows maps a key's parameters, joined by commas, to its rows.
-	Rows map[string][][]any
+	Rows map[string][][]yaml.Node
 }
 
 // readSettings reads the first of the files that exists.
@@ -118,16 +118,28 @@ func spellKey(key []plugin.Value) string {
 	return strings.Join(parameters, ",")
 }
 
-func lookupRow(columns []abi.Column, values []any) (row abi.Row, err error) {
+func lookupRow(columns []abi.Column, values []yaml.Node) (row abi.Row, err error) {
 	if len(values) != len(columns) {
 		return nil, fmt.Errorf("a row has %d values for %d columns", len(values), len(columns))
 	}
 	image := make(object, len(values))
 	for i, value := range values {
 		image[i].name = columns[i].Name
-		if image[i].value, err = json.Marshal(value); err != nil {
+		if image[i].value, err = toJSON(&value); err != nil {
 			return nil, err
 		}
 	}
 	return appendRow(nil, columns, image)
+}
+
+// toJSON takes a number as it is written, since decoding would round a long one.
+func toJSON(node *yaml.Node) (json.RawMessage, error) {
+	if node.ShortTag() == "!!float" && json.Valid([]byte(node.Value)) {
+		return json.RawMessage(node.Value), nil
+	}
+	var value any
+	if err := node.Decode(&value); err != nil {
+		return nil, err
+	}
+	return json.Marshal(value)
 }

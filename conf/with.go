@@ -1,0 +1,60 @@
+package conf
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// floatDigits is how many digits a float64 always keeps.
+const floatDigits = 15
+
+// jsonNumber leaves out YAML's other numbers (007, 0x1f, .inf), which stay text.
+var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+
+// ParseWith reads a plugin's settings as they are written under `with`, but without ${VAR}.
+func ParseWith(text string) (map[string]any, error) {
+	r := &reader{name: "with", trust: commandLine}
+	root, err := parse(r.name, []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	return r.dictionary(root, "", reflect.TypeFor[any]())
+}
+
+// freeForm reads a plugin's settings into what JSON can carry.
+func (r *reader) freeForm(node *yaml.Node, key string) (value any, err error) {
+	switch tag := node.ShortTag(); {
+	case node.Kind == yaml.MappingNode:
+		return r.dictionary(node, key, reflect.TypeFor[any]())
+	case node.Kind == yaml.SequenceNode:
+		return r.list(node, key, reflect.TypeFor[any](), "")
+	case tag == "!!float" && jsonNumber.MatchString(node.Value) && significantDigits(node.Value) > floatDigits:
+		value = json.Number(node.Value) // YAML also takes an integer of over 64 bits for a float
+	case tag == "!!bool" || (tag == "!!int" || tag == "!!float") && jsonNumber.MatchString(node.Value):
+		err = node.Decode(&value)
+	default:
+		value, err = r.expand(node.Value, verbatim)
+	}
+	if err != nil {
+		return nil, r.fail(node, key, err)
+	}
+	return value, nil
+}
+
+func significantDigits(number string) int {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return len(strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0"))
+}
+
+// UnmarshalJSON reads a stored plugin, and keeps every digit of the numbers in its settings.
+func (p *Plugin) UnmarshalJSON(data []byte) error {
+	type plain Plugin
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode((*plain)(p))
+}
