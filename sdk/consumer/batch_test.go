@@ -15,17 +15,24 @@ func (storedMsg) Subject() string      { return "cdc.shop.d.t" }
 func (storedMsg) Headers() nats.Header { return nil }
 
 // A message is written as its documents, joined by +. In "a1.", a is the source, 1 the transaction and the dot marks its last.
+// A dash is a raw message.
 func TestBatchEndsOnlyWhereNoTransactionIsOpen(t *testing.T) {
 	for _, test := range []struct{ name, messages, want string }{
 		{"still open", "a1 a1. a2", "a1×2"},
 		{"a group's sources interleave", "a1 b1 a1. b1. b2 a2.", "a1×2 b1×2"},
 		{"a packed message opens the next", "a1. a2 a2.+a3", "a1×1"},
 		{"a crash cut a snapshot's chunk", "a1 a2 a2.", "a1×1 a2×2"},
+		{"raw messages inside one that is open", "a1. a2 - -", "a1×1"},
+		{"raw messages before, inside and after", "- a1 - a1. -", "×1 a1×2 ×1 ×1"},
 	} {
 		b := backlog{config: Config{Subject: "cdc.shop.>", Transactions: true}, prefix: "cdc.shop."}
 		for _, packed := range strings.Fields(test.messages) {
 			var lines []string
 			for d := range strings.SplitSeq(packed, "+") {
+				if d == "-" {
+					lines = append(lines, `{"op":"paid"}`)
+					continue
+				}
 				lines = append(lines, fmt.Sprintf(`{"op":"insert","source":{"name":%q},"txn":{"id":%q,"last":%v},"rows":[{"after":{}}]}`, d[:1], d[1:2], len(d) > 2))
 			}
 			if err := b.add(&message{Msg: storedMsg{}, payload: []byte(strings.Join(lines, "\n"))}); err != nil {

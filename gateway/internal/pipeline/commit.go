@@ -7,7 +7,6 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -31,11 +30,11 @@ func (e *emitter) step(ctx context.Context, it *item) error {
 
 func (e *emitter) commit(ctx context.Context, rows uint64) error {
 	final := -1
-	for i, o := range e.txn.plan.Outputs {
-		if err := e.addCommitRecord(&e.lanes[i], o, rows); err != nil {
+	for i := range e.lanes {
+		if err := e.addCommitRecord(ctx, i, rows); err != nil {
 			return err
 		}
-		if len(e.lanes[i].waiting) > 0 {
+		if e.lanes[i].holding {
 			final = i
 		}
 	}
@@ -56,15 +55,18 @@ type commitRecord struct {
 }
 
 // addCommitRecord queues the record as one more unit, after the transaction's last row.
-func (e *emitter) addCommitRecord(l *lane, o *plan.Output, rows uint64) error {
+func (e *emitter) addCommitRecord(ctx context.Context, output int, rows uint64) error {
+	l, o := &e.lanes[output], e.txn.plan.Outputs[output]
 	if len(l.rows) == 0 || e.txn.cut.Holds(o.Prefix, rows+1) {
 		return nil
 	}
 	data, err := json.Marshal(commitRecord{Format: 1, Source: e.Name, Txn: e.txn.ID, Time: e.txn.Time.UTC(), Rows: l.rows})
-	l.waiting = append(l.waiting, pending{
+	if err != nil {
+		return err
+	}
+	return e.offer(ctx, output, &pending{
 		Message: format.Message{Subject: stream.LogSubject(e.Instance, "commit."+o.Prefix), Data: data, Raw: true},
 		part:    cursor.Part{First: rows, End: rows + 1, Number: 1, Of: 1},
 		replay:  e.txn.replay,
 	})
-	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/source/spill"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -28,25 +29,13 @@ type emitter struct {
 	counted *plan.Plan
 }
 
-// lane is one output's state in the open transaction.
-type lane struct {
-	// waiting are the newest message that can be marked last, and any raw ones after it.
-	waiting []pending
-	// started is set once a message that can be marked first is stored.
-	started bool
-	// rows counts rows by subject, for the commit record.
-	rows map[string]int
-}
-
-type pending struct {
-	format.Message
-	part   cursor.Part
-	replay string
-	// own is set once Data no longer points into a job.
-	own bool
-}
-
 func newEmitter(o *Options) *emitter { return &emitter{Options: o} }
+
+func (e *emitter) close() {
+	for i := range e.lanes {
+		e.lanes[i].behind.Reset()
+	}
+}
 
 func (e *emitter) emit(ctx context.Context, j *job) error {
 	for i := range j.items[:j.worked] {
@@ -55,10 +44,8 @@ func (e *emitter) emit(ctx context.Context, j *job) error {
 		}
 	}
 	for i := range e.lanes {
-		for k := range e.lanes[i].waiting {
-			if p := &e.lanes[i].waiting[k]; !p.own {
-				p.Data, p.own = slices.Clone(p.Data), true
-			}
+		if p := &e.lanes[i].held; !p.own {
+			p.Data, p.own = slices.Clone(p.Data), true
 		}
 	}
 	e.Stats.emitted.Store(time.Now().UnixNano())
@@ -95,7 +82,7 @@ func (e *emitter) begin(txn *transaction) {
 	}
 	e.lanes = slices.Grow(e.lanes[:0], len(txn.plan.Outputs))[:len(txn.plan.Outputs)]
 	for i, o := range txn.plan.Outputs {
-		e.lanes[i] = lane{waiting: e.lanes[i].waiting[:0], started: txn.cut.Began(o.Prefix)}
+		e.lanes[i] = lane{behind: spill.Buffer{Dir: e.SpoolDir}, started: txn.cut.Began(o.Prefix)}
 	}
 }
 
@@ -152,44 +139,40 @@ func (e *emitter) count(output int, m *format.Message) {
 	l.rows[m.Subject] += m.Rows
 }
 
-// maxWaiting bounds the raw messages that may queue behind one that could still be the last.
-const maxWaiting = 1024
-
 func (e *emitter) offer(ctx context.Context, output int, p *pending) error {
 	if output == deadLetters {
 		e.Stats.DeadLetters.Add(1)
 		return e.publish(ctx, output, p, false)
 	}
 	l := &e.lanes[output]
-	if !p.Raw || len(l.waiting) > 0 && l.waiting[0].Raw {
-		if err := e.release(ctx, output, false, false); err != nil {
-			return err
-		}
-	} else if len(l.waiting) == maxWaiting {
-		if err := e.release(ctx, output, true, false); err != nil {
-			return err
-		}
+	if p.Raw && l.holding && !l.held.Raw {
+		return l.enqueue(p)
 	}
-	l.waiting = append(l.waiting, *p)
+	if err := e.release(ctx, output, false, false); err != nil {
+		return err
+	}
+	l.held, l.holding = *p, true
 	return nil
 }
 
 // release publishes what waits in a lane. With final set, nothing of the transaction follows in any output.
 func (e *emitter) release(ctx context.Context, output int, last, final bool) error {
 	l := &e.lanes[output]
-	for i := range l.waiting {
-		p := &l.waiting[i]
-		if !p.Raw {
-			p.Data = e.txn.plan.Outputs[output].Format.Seal(p.Data, e.txn.Txn, format.Place{First: !l.started, Last: last})
-			l.started = true
-		}
-		if err := e.publish(ctx, output, p, final && i == len(l.waiting)-1); err != nil {
-			return err
-		}
+	if !l.holding {
+		return nil
 	}
-	clear(l.waiting)
-	l.waiting = l.waiting[:0]
-	return nil
+	p := &l.held
+	if !p.Raw {
+		p.Data = e.txn.plan.Outputs[output].Format.Seal(p.Data, e.txn.Txn, format.Place{First: !l.started, Last: last})
+		l.started = true
+	}
+	p.part.OnlyRaw = !l.started
+	publish := func(p *pending) error { return e.publish(ctx, output, p, final && l.queued == 0) }
+	if err := publish(p); err != nil {
+		return err
+	}
+	l.held, l.holding = pending{}, false
+	return l.dequeue(publish)
 }
 
 func (e *emitter) publish(ctx context.Context, output int, p *pending, final bool) error {

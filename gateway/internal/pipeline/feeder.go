@@ -53,6 +53,7 @@ type feeder struct {
 func newFeeder(ctx context.Context, o *Options, reader *source.Reader, q *queue) *feeder {
 	f := &feeder{Options: o, ctx: ctx, reader: reader, queue: q, job: jobPool.Get().(*job), resume: o.Cursor.Clone(), current: o.Plans.Acquire()}
 	f.tables.reset(f.current)
+	reader.NeedsRows = func(txn *change.Txn) bool { return f.resume == nil || !f.resume.Done(txn.ID, txn.GTID) }
 	return f
 }
 

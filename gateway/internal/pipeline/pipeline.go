@@ -58,11 +58,9 @@ type Options struct {
 func Run(ctx context.Context, o Options) error {
 	reader := source.NewReader(o.Source, o.Cursor.Position, o.SpoolDir)
 	defer reader.Close()
-	reader.OnUnknownXA = func(id string) {
-		o.Log.Warn("an XA transaction has committed that was prepared before the oldest binlog file; its rows are not published", "xid", id)
-	}
 	for id, from := range o.Cursor.Prepared {
-		if err := reader.Reload(ctx, id, from); err != nil {
+		// Rows that are gone are missed only if their transaction commits, and the reader halts there.
+		if err := reader.Reload(ctx, id, from); err != nil && !halt.Is(err) {
 			return err
 		}
 	}
@@ -122,6 +120,7 @@ func (q *queue) submit(j *job) error {
 // emitAll publishes jobs until the queue closes. After a failure it only discards them.
 func (q *queue) emitAll(onFailure func(error)) (err error) {
 	e := newEmitter(q.options)
+	defer e.close()
 	for j := range q.jobs {
 		j.done.Wait()
 		if err == nil {

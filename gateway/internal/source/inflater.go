@@ -41,7 +41,7 @@ func (f *inflater) each(payload []byte, visit func(*binlog.Event) error) error {
 		if err != nil {
 			return fmt.Errorf("%w: compressed transaction: %w", binlog.ErrMalformed, err)
 		}
-		if cap(raw) <= spoolMemory {
+		if cap(raw) <= readBufferSize {
 			f.event = raw
 		}
 		if e, err = binlog.Parse(raw, false); err != nil {

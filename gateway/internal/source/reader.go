@@ -50,14 +50,14 @@ type Reader struct {
 	held     *spool
 	prepared map[string]*spool
 	inflater inflater
-	// OnUnknownXA, if set, has the reader look for an XA transaction that was prepared before
-	// the first position, and is told if the binlog no longer holds it.
-	OnUnknownXA func(id string)
+	// NeedsRows, if set, is asked at the commit of an XA transaction that was prepared before the first position.
+	// If it says yes, the reader looks for the rows in the older binlog, and halts if they are gone.
+	NeedsRows func(*change.Txn) bool
 }
 
 // NewReader returns a reader that starts at from. Rows that may yet be undone overflow into spoolDir.
 func NewReader(source Source, from binlog.Position, spoolDir string) *Reader {
-	return &Reader{source: source, position: from.Clone(), spoolDir: spoolDir, held: &spool{dir: spoolDir}, prepared: map[string]*spool{}}
+	return &Reader{source: source, position: from.Clone(), spoolDir: spoolDir, held: newSpool(spoolDir), prepared: map[string]*spool{}}
 }
 
 // Position is the position before the open transaction. It shares memory with the reader.

@@ -26,7 +26,7 @@ func (r *Reader) savepoint(name string) {
 	if r.group.savepoints == nil {
 		r.group.savepoints = map[string]int64{}
 	}
-	r.group.holding, r.group.savepoints[savepointKey(name)] = true, r.held.size()
+	r.group.holding, r.group.savepoints[savepointKey(name)] = true, r.held.Size()
 }
 
 // rollbackTo undoes the held events. A savepoint set before any was logged stands at the start.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/source/spill"
 )
 
 func TestUndoDropsRowsAndKeepsStatementsInMemoryAndOnDisk(t *testing.T) {
@@ -22,7 +23,7 @@ func TestUndoDropsRowsAndKeepsStatementsInMemoryAndOnDisk(t *testing.T) {
 		count int
 	}
 	random := rand.New(rand.NewPCG(3, 4))
-	s := &spool{dir: t.TempDir()}
+	s := newSpool(t.TempDir())
 	for range 20 {
 		var want, got []held
 		savepoints := []savepoint{{}}
@@ -30,7 +31,7 @@ func TestUndoDropsRowsAndKeepsStatementsInMemoryAndOnDisk(t *testing.T) {
 			var err error
 			switch n := random.IntN(10); n {
 			case 0:
-				savepoints = append(savepoints, savepoint{s.size(), len(want)})
+				savepoints = append(savepoints, savepoint{s.Size(), len(want)})
 			case 1:
 				savepoints = savepoints[:1+random.IntN(len(savepoints))]
 				to := savepoints[len(savepoints)-1]
@@ -40,7 +41,7 @@ func TestUndoDropsRowsAndKeepsStatementsInMemoryAndOnDisk(t *testing.T) {
 				}
 				err = s.undo(to.size)
 			default:
-				h := held{id: id, size: random.IntN(spoolMemory / 4), statement: n == 2}
+				h := held{id: id, size: random.IntN(spill.Memory / 4), statement: n == 2}
 				e := binlog.Event{Type: replication.WRITE_ROWS_EVENTv2, Body: bytes.Repeat([]byte{byte(id)}, h.size)}
 				if h.statement {
 					e.Type = replication.QUERY_EVENT

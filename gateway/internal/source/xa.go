@@ -25,7 +25,7 @@ func (r *Reader) prepare(e *binlog.Event, at change.Event) error {
 	if id == "" {
 		return fmt.Errorf("%w: an XA PREPARE without an XA END", binlog.ErrMalformed)
 	}
-	r.prepared[id], r.held = r.held, &spool{dir: r.spoolDir}
+	r.prepared[id], r.held = r.held, newSpool(r.spoolDir)
 	return r.commit(at, binlog.Step{Prepared: id})
 }
 
@@ -34,27 +34,26 @@ func (r *Reader) commitPrepared(id string, at change.Event) error {
 	if r.group.repeated {
 		return r.commit(at, binlog.Step{})
 	}
-	if r.prepared[id] == nil && r.OnUnknownXA != nil {
+	if r.prepared[id] == nil && r.NeedsRows != nil && r.NeedsRows(r.group.txn) {
 		if err := r.recall(id); err != nil {
-			return fmt.Errorf("look for the rows of XA transaction %s: %w", id, err)
+			return fmt.Errorf("XA transaction %s, committed at %s:%d: %w", id, r.at.File, r.group.txn.Offset, err)
 		}
 	}
 	if rows, ok := r.prepared[id]; ok {
 		r.held, r.group.txn.Begin = rows, at
 		delete(r.prepared, id)
-	} else if r.OnUnknownXA != nil {
-		r.OnUnknownXA(id)
 	}
 	return r.commit(at, binlog.Step{Resolved: id})
 }
 
 func (r *Reader) rollbackPrepared(id string, at change.Event) error {
-	rows, ok := r.prepared[id]
-	if !ok || r.group.repeated {
+	if r.group.repeated {
 		return r.commit(at, binlog.Step{})
 	}
-	rows.reset()
-	delete(r.prepared, id)
+	if rows, ok := r.prepared[id]; ok {
+		rows.reset()
+		delete(r.prepared, id)
+	}
 	return r.commit(at, binlog.Step{Resolved: id})
 }
 
@@ -91,23 +90,29 @@ func (r *Reader) recall(id string) error {
 			continue
 		}
 		// An id may be used again, so the last use counts.
-		var found *binlog.Position
+		var used bool
+		var prepared *binlog.Position
 		earlier := NewReader(r.source, binlog.Position{Point: head}, r.spoolDir)
 		err := earlier.scan(r.ctx, visitor{step: func(step binlog.Step) error {
 			switch {
 			case step.To.File != file.File || step.To.Compare(r.at) >= 0:
 				return errFound
 			case step.Prepared == id:
-				found = &binlog.Position{Point: earlier.position.Point}
+				used, prepared = true, &binlog.Position{Point: earlier.position.Point}
+			case step.Resolved == id:
+				used, prepared = true, nil
 			}
 			return nil
 		}})
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if found != nil {
-			return r.Reload(r.ctx, id, *found)
+		case prepared != nil:
+			return r.Reload(r.ctx, id, *prepared)
+		case used: // the binlog is whole since the use before, so this one logged no rows
+			return nil
 		}
 	}
-	return nil
+	return halt.Errorf("its XA PREPARE is no longer in the binlog, so its rows cannot be published:"+
+		" pass it with `sluice cursor set %s`, and then read the tables that it changed with `sluice snapshot start`", r.at)
 }
