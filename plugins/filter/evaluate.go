@@ -3,8 +3,10 @@ package filter
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
@@ -17,11 +19,23 @@ const (
 	yes
 )
 
-type test func(*plugin.Change) truth
+// view is a change as an expression sees it. An update is also tried as an insert and as a delete.
+type view struct {
+	*plugin.Change
+	op abi.Op
+	// old makes row the before image.
+	old bool
+}
+
+type test func(*view) truth
+
+func (n *node) readsRow() bool {
+	return n != nil && (n.image == "row" || slices.ContainsFunc(n.operands, (*node).readsRow))
+}
 
 func (n *node) bind(t *plugin.Table) (test, error) {
 	if n == nil {
-		return func(*plugin.Change) truth { return yes }, nil
+		return func(*view) truth { return yes }, nil
 	}
 	if n.operands[0].operator == "" {
 		return n.bindComparison(t)
@@ -35,7 +49,7 @@ func (n *node) bind(t *plugin.Table) (test, error) {
 	}
 	switch {
 	case n.operator == "!":
-		return func(c *plugin.Change) truth { return -tests[0](c) }, nil
+		return func(c *view) truth { return -tests[0](c) }, nil
 	case len(tests) == 1:
 		return tests[0], nil
 	case n.operator == "||":
@@ -46,7 +60,7 @@ func (n *node) bind(t *plugin.Table) (test, error) {
 
 // firstOf gives decisive if any test does, else unknown if any does, and else the opposite.
 func firstOf(tests []test, decisive truth) test {
-	return func(c *plugin.Change) truth {
+	return func(c *view) truth {
 		result := -decisive
 		for _, test := range tests {
 			switch test(c) {
@@ -78,7 +92,7 @@ func (n *node) bindComparison(t *plugin.Table) (test, error) {
 		}
 	}
 	ordered := answers[0] != answers[2]
-	return func(c *plugin.Change) truth {
+	return func(c *view) truth {
 		switch a, b := left(c), right(c); {
 		case a.Present() && b.Present():
 			return answers[compare(a, b)+1]
@@ -94,23 +108,23 @@ func (n *node) bindComparison(t *plugin.Table) (test, error) {
 }
 
 // bindLeaf returns a way to get an operand, and a value of its kind.
-func (n *node) bindLeaf(t *plugin.Table) (func(*plugin.Change) plugin.Value, plugin.Value, error) {
+func (n *node) bindLeaf(t *plugin.Table) (func(*view) plugin.Value, plugin.Value, error) {
 	switch n.image {
 	case "":
-		return func(*plugin.Change) plugin.Value { return n.literal }, n.literal, nil
+		return func(*view) plugin.Value { return n.literal }, n.literal, nil
 	case "op":
-		return func(c *plugin.Change) plugin.Value { return plugin.Text(c.Op.String()) }, plugin.Text(""), nil
+		return func(c *view) plugin.Value { return plugin.Text(c.op.String()) }, plugin.Text(""), nil
 	}
 	column := t.Column(n.column)
 	if column == nil {
 		return nil, plugin.Value{}, fmt.Errorf("the table has no column %s: correct it, or leave the table out of with.tables", n.column)
 	}
-	before, after := n.image == "before", n.image == "after"
-	return func(c *plugin.Change) plugin.Value {
+	before, after, row := n.image == "before", n.image == "after", n.image == "row"
+	return func(c *view) plugin.Value {
 		switch {
-		case before && !c.Before.Exists(), after && !c.After.Exists():
+		case before && !c.op.Has(abi.Before), after && !c.op.Has(abi.After):
 			return plugin.Null()
-		case before:
+		case before, row && c.old:
 			return c.Before.Get(column)
 		}
 		return c.Latest(column) // an update that leaves a column out did not change it

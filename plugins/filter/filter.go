@@ -40,15 +40,45 @@ func configure(c config) (*plugin.Plugin, error) {
 		if err != nil {
 			return fmt.Errorf("with.where: %w", err)
 		}
-		matters := watch(t, c.Ignore)
-		t.OnChange(func(change *plugin.Change) error {
-			if len(ops) > 0 && !slices.Contains(ops, change.Op) || !matters(change) || where(change) == no {
-				change.Drop()
-			}
-			return nil
-		})
+		f := &filter{ops: ops, where: where, onRow: expression.readsRow(), matters: watch(t, c.Ignore)}
+		t.OnChange(f.judge)
 		return nil
 	}}, nil
+}
+
+// filter is the settings, bound to one table.
+type filter struct {
+	ops     []abi.Op
+	where   test
+	onRow   bool
+	matters func(*plugin.Change) bool
+	view    view // reused, so that no change allocates
+}
+
+func (f *filter) judge(c *plugin.Change) error {
+	if c.Op == plugin.Update && f.onRow {
+		// Consumers hold the rows whose insert would pass.
+		held, holds := f.test(c, plugin.Insert, true), f.test(c, plugin.Insert, false)
+		switch {
+		case held && !holds && f.wants(plugin.Delete) && f.test(c, plugin.Delete, true):
+			c.SetOp(plugin.Delete)
+			return nil
+		case holds && !held && f.wants(plugin.Insert):
+			c.SetOp(plugin.Insert)
+			return nil
+		}
+	}
+	if !f.wants(c.Op) || !f.matters(c) || !f.test(c, c.Op, false) {
+		c.Drop()
+	}
+	return nil
+}
+
+func (f *filter) wants(op abi.Op) bool { return len(f.ops) == 0 || slices.Contains(f.ops, op) }
+
+func (f *filter) test(c *plugin.Change, op abi.Op, old bool) bool {
+	f.view = view{c, op, old}
+	return f.where(&f.view) != no
 }
 
 func parseOps(names []string) (ops []abi.Op, err error) {

@@ -34,6 +34,8 @@ const (
 	EditCopy
 	EditEmit
 	EditFail
+	EditOp
+	EditCopyAs
 )
 
 // The images of a change.
@@ -48,4 +50,9 @@ func (op Op) Has(image uint8) bool {
 		return op == Update || op == Delete
 	}
 	return image == After && op != Delete
+}
+
+// MayBecome tells whether an edit may give a change this other operation. A snapshot's rows are no changes.
+func (op Op) MayBecome(other Op) bool {
+	return op == other || op != Snapshot && other >= Insert && other <= Delete
 }

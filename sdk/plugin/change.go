@@ -17,6 +17,7 @@ const (
 )
 
 // Change is one changed row. It and the bytes read from it are valid only during the call that is given it.
+// Its fields are for reading: assigning one fails the change. Edit it with its methods and with Row.Set.
 type Change struct {
 	Op  abi.Op
 	Txn *Txn
@@ -80,12 +81,22 @@ func (c *Change) Latest(column *Column) Value {
 // Drop leaves the change out. Its copies and emitted messages still go.
 func (c *Change) Drop() { c.edit(abi.EditDrop) }
 
+// SetOp publishes the change as an Insert, an Update or a Delete. An image that the new operation needs and the
+// change lacks is a copy of the other. Op and the images still read as they arrived.
+func (c *Change) SetOp(op abi.Op) { c.edit(abi.EditOp).U8(uint8(op)) }
+
 // Route sends the change to a subject in place of its table's. The subject follows the output's
 // prefix; pass values through Token to make them part of it.
 func (c *Change) Route(subject string) { c.edit(abi.EditRoute).Str(subject) }
 
 // Copy sends the change, with all that is set in it, to one more subject.
 func (c *Change) Copy(subject string) { c.edit(abi.EditCopy).Str(subject) }
+
+// CopyAs is Copy with another operation for the copy alone, as by SetOp.
+func (c *Change) CopyAs(subject string, op abi.Op) {
+	c.edit(abi.EditCopyAs).Str(subject)
+	c.edits.U8(uint8(op))
+}
 
 // Emit publishes a message as it is. The empty subject is the change's own.
 func (c *Change) Emit(subject string, message []byte) {

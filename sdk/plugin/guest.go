@@ -52,12 +52,9 @@ func (g *guest) Bind(request []byte) []byte {
 		return g.refuse(errors.New("cannot read the table: " + r.Err.Error()))
 	}
 	if g.plugin.Bind != nil {
-		if err := g.plugin.Bind(t); err != nil {
+		if err := t.show(g.plugin.Bind); err != nil {
 			return g.refuse(err)
 		}
-	}
-	if t.err != nil {
-		return g.refuse(t.err)
 	}
 	t.writePlan(&g.reply, g.rename(t.Name))
 	if binding != 0 {
@@ -77,8 +74,12 @@ func (g *guest) DDL(request []byte) []byte {
 	r := g.begin(request)
 	d := DDL{Kind: r.Str(), Name: Name{r.Str(), r.Str()}, RenamedFrom: Name{r.Str(), r.Str()}, Origin: Name{r.Str(), r.Str()}, SQL: r.Str()}
 	if g.plugin.DDL != nil {
+		given := d
 		if err := g.plugin.DDL(&d); err != nil {
 			return g.refuse(err)
+		}
+		if given.dropped = d.dropped; d != given {
+			return g.refuse(errors.New("it assigned to a field of the statement, which edits nothing: use Plugin.Rename, Plugin.WithholdSQL or Drop"))
 		}
 	}
 	g.reply.Bool(!d.dropped)
@@ -95,10 +96,7 @@ func (g *guest) Process(request []byte) []byte {
 	g.txn = Txn{micros: r.I64(), source: r.Bytes(), id: r.Bytes()}
 	count := int(r.U32())
 
-	c := &g.change
-	*c = Change{Op: op, Txn: &g.txn, edits: &g.reply}
-	c.Before = Row{change: c, image: abi.Before, width: len(t.reads), exists: op.Has(abi.Before)}
-	c.After = Row{change: c, image: abi.After, width: len(t.reads), exists: op.Has(abi.After)}
+	c := g.freshChange(op, t)
 	if t.prefetch != nil {
 		if err := t.prefetch(c.all(r.Rest, count)); err != nil {
 			return g.refuse(err)
@@ -106,13 +104,28 @@ func (g *guest) Process(request []byte) []byte {
 		g.begin(nil)
 	}
 	rows := r.Rest
-	for c.number = 0; c.number < count; c.number++ {
+	for number := range count {
+		c.number = number
 		rows = c.load(rows)
-		if err := t.onChange(c); err != nil {
+		err := t.onChange(c)
+		// This is written out, since a call for each change would cost more than the comparisons.
+		if c.Op != op || c.Txn != &g.txn || c.Before.change != c || c.After.change != c || c.Before.image != abi.Before || c.After.image != abi.After {
+			err = errors.New("it assigned to a field of the change, which edits nothing: call SetOp for the operation, and Set for a value")
+			g.freshChange(op, t).number = number
+		}
+		if err != nil {
 			c.edit(abi.EditFail).Str(err.Error())
 		}
 	}
 	return g.reply
+}
+
+func (g *guest) freshChange(op abi.Op, t *Table) *Change {
+	c := &g.change
+	*c = Change{Op: op, Txn: &g.txn, edits: &g.reply}
+	c.Before = Row{change: c, image: abi.Before, width: len(t.reads), exists: op.Has(abi.Before)}
+	c.After = Row{change: c, image: abi.After, width: len(t.reads), exists: op.Has(abi.After)}
+	return c
 }
 
 // Txn is the transaction that a change belongs to.

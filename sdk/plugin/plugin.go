@@ -38,7 +38,7 @@ func (n Name) String() string {
 	return n.Schema + "." + n.Table
 }
 
-// DDL is what one statement did to one table or database.
+// DDL is what one statement did to one table or database. Its fields are for reading: assigning one halts the instance.
 type DDL struct {
 	// Kind is create, alter, rename, truncate, drop, or statement for DML logged as SQL.
 	Kind string

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"slices"
@@ -11,12 +12,14 @@ import (
 
 // Table is one version of a table, as earlier plugins left it. Its methods may be called only during Bind.
 // They find columns in any letter case, by the names that the columns had when Bind began.
+// Its fields and its columns' are for reading: assigning one fails Bind.
 type Table struct {
 	Name Name
 	// Origin is the table's name at the source.
 	Origin Name
 
 	columns  []*Column
+	arrived  []abi.Column // each of columns as it came or was added
 	key      []*Column
 	reads    []int
 	flags    uint8
@@ -25,7 +28,7 @@ type Table struct {
 	err      error
 }
 
-// Column is a handle for reading and setting a column in the rows of its Table. Do not change its fields.
+// Column is a handle for reading and setting a column in the rows of its Table.
 type Column struct {
 	abi.Column
 
@@ -37,7 +40,7 @@ type Column struct {
 }
 
 func newTable(origin Name, in abi.Table) *Table {
-	t := &Table{Name: Name{in.Schema, in.Name}, Origin: origin, columns: make([]*Column, len(in.Columns))}
+	t := &Table{Name: Name{in.Schema, in.Name}, Origin: origin, arrived: in.Columns, columns: make([]*Column, len(in.Columns))}
 	for i, c := range in.Columns {
 		t.columns[i] = &Column{Column: c, published: c, in: i, read: -1}
 	}
@@ -45,6 +48,23 @@ func newTable(origin Name, in abi.Table) *Table {
 		t.key = append(t.key, t.columns[i])
 	}
 	return t
+}
+
+// show gives the table to a plugin's Bind.
+func (t *Table) show(bind func(*Table) error) error {
+	name, origin := t.Name, t.Origin
+	if err := cmp.Or(bind(t), t.err); err != nil {
+		return err
+	}
+	if t.Name != name || t.Origin != origin {
+		return errors.New("it assigned to the table's name, which renames nothing: use Plugin.Rename")
+	}
+	for i, c := range t.columns {
+		if c.Column != t.arrived[i] {
+			return errors.New("it assigned to a field of column " + t.arrived[i].Name + ", which changes nothing: call Rename or Replace")
+		}
+	}
+	return nil
 }
 
 // Names lists the columns without asking for their values.
@@ -125,7 +145,7 @@ func (t *Table) Replace(name string, as abi.Column) *Column {
 func (t *Table) Add(column abi.Column, initial Value) *Column {
 	t.flags |= abi.PlanShape
 	c := &Column{Column: column, published: column, source: abi.SourceAdded, constant: initial, in: -1, read: -1}
-	t.columns = append(t.columns, c)
+	t.columns, t.arrived = append(t.columns, c), append(t.arrived, column)
 	return c
 }
 
@@ -152,7 +172,7 @@ func (t *Table) writePlan(w *abi.Writer, name Name) {
 		w.Name(name.Schema, name.Table)
 		writeShape(w, kept, t.key)
 	}
-	t.columns, t.key = nil, nil // a copy may hold thousands of tables
+	t.columns, t.arrived, t.key = nil, nil, nil // a copy may hold thousands of tables
 }
 
 func dropped(c *Column) bool { return c.out < 0 }

@@ -23,6 +23,7 @@ type cell struct {
 // extra is a copy of the change at hand, or a message emitted for it.
 type extra struct {
 	subject int
+	op      abi.Op // of a copy, unless it has the change's
 	raw     bool
 	message []byte
 }
@@ -30,6 +31,7 @@ type extra struct {
 // verdict sums up the edits of one change.
 type verdict struct {
 	subject          int
+	op               abi.Op
 	dropped, touched bool
 	failure          error
 	// room is how much more the batch may grow.
@@ -46,7 +48,7 @@ func (w *work) apply(st *step, items []item, edits *abi.Reader) error {
 			w.next.carry(&w.now, it)
 			continue
 		}
-		v := verdict{subject: it.subject, room: room}
+		v := verdict{subject: it.subject, op: it.op, room: room}
 		if w.readEdits(st, it, number, edits, &v); edits.Err != nil {
 			return malformed(edits.Err)
 		}
@@ -87,13 +89,19 @@ func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *ver
 		}
 		switch tag {
 		case abi.EditSet:
-			w.readSet(st, r, v)
+			w.readSet(st, it, r, v)
 		case abi.EditDrop:
 			v.dropped = true
 		case abi.EditRoute:
 			v.subject = w.readSubject(it, r, v)
-		case abi.EditCopy:
-			w.extras = append(w.extras, extra{subject: w.readSubject(it, r, v)})
+		case abi.EditOp:
+			v.op = readOp(it, r, v)
+		case abi.EditCopy, abi.EditCopyAs:
+			copied := extra{subject: w.readSubject(it, r, v)}
+			if tag == abi.EditCopyAs {
+				copied.op = readOp(it, r, v)
+			}
+			w.extras = append(w.extras, copied)
 			v.room -= it.end - it.start // later, each copy has its own bytes
 		case abi.EditEmit:
 			w.extras = append(w.extras, extra{subject: w.readSubject(it, r, v), raw: true, message: r.Bytes()})
@@ -108,11 +116,11 @@ func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *ver
 	}
 }
 
-func (w *work) readSet(st *step, r *abi.Reader, v *verdict) {
+func (w *work) readSet(st *step, it item, r *abi.Reader, v *verdict) {
 	columns := st.out.Columns
 	image, i := r.U8(), r.Index(len(columns))
 	data, state := r.Value()
-	if !w.op.Has(image) {
+	if !it.op.Has(image) {
 		r.Fail(errEditImage)
 	}
 	if r.Err != nil || v.failure != nil {
@@ -123,6 +131,14 @@ func (w *work) readSet(st *step, r *abi.Reader, v *verdict) {
 	}
 	w.cells[int(image)*len(columns)+i] = cell{data: data, state: state, set: true}
 	v.touched = true
+}
+
+func readOp(it item, r *abi.Reader, v *verdict) abi.Op {
+	op := abi.Op(r.U8())
+	if !it.op.MayBecome(op) && v.failure == nil {
+		v.failure = faultf("it turned the operation %s into %s, but only insert, update and delete can become each other", it.op, op)
+	}
+	return op
 }
 
 func (w *work) readSubject(it item, r *abi.Reader, v *verdict) int {
@@ -141,78 +157,4 @@ func (w *work) readSubject(it item, r *abi.Reader, v *verdict) int {
 	}
 	v.room -= len(text) + itemCost
 	return w.addSubject(string(text))
-}
-
-// write appends a change, its copies and its messages to w.next.
-func (w *work) write(st *step, it item, v *verdict) error {
-	needed := !v.dropped
-	for _, e := range w.extras {
-		needed = needed || !e.raw
-	}
-	out := item{index: it.index, start: len(w.next.data), subject: v.subject}
-	if needed {
-		data, err := w.appendChange(w.next.data, st, w.now.data[it.start:it.end], v.touched)
-		if err != nil {
-			return err
-		}
-		w.next.data, out.end = data, len(data)
-	}
-	if !v.dropped {
-		w.next.items = append(w.next.items, out)
-	}
-	for _, e := range w.extras {
-		if out.subject = e.subject; e.raw {
-			w.next.add(item{index: it.index, subject: e.subject, raw: true}, e.message)
-		} else {
-			w.next.items = append(w.next.items, out)
-		}
-	}
-	return nil
-}
-
-func (w *work) appendChange(buf []byte, st *step, data []byte, touched bool) (_ []byte, err error) {
-	if !touched && st.outputs == nil {
-		return append(buf, data...), nil
-	}
-	width := len(st.out.Columns)
-	before, after, _ := abi.CutChange(data, w.op, len(st.in.Columns))
-	if before != nil {
-		buf, err = st.appendRow(buf, before, w.cells[:width])
-	}
-	if after != nil && err == nil {
-		buf, err = st.appendRow(buf, after, w.cells[width:])
-	}
-	return buf, err
-}
-
-// appendRow appends one image in the output's shape.
-func (p *plan) appendRow(buf []byte, in abi.Row, cells []cell) ([]byte, error) {
-	width := len(p.in.Columns)
-	buf, start := abi.StartRow(buf, len(cells))
-	for i := range cells {
-		data, state := cells[i].data, cells[i].state
-		carried := false
-		switch {
-		case cells[i].set:
-		case p.outputs == nil:
-			data, state = in.Value(i, width)
-			carried = true
-		case p.outputs[i].source == abi.SourceAdded:
-			data, state = p.outputs[i].constant, p.outputs[i].state
-		default:
-			data, state = in.Value(p.outputs[i].from, width)
-			carried = true
-			if state == abi.Present && p.outputs[i].source == abi.SourceReplaced {
-				return nil, faultf("it replaces column %q, but did not set a value of it", p.out.Columns[i].Name)
-			}
-		}
-		if state == abi.Null && !carried && !p.out.Columns[i].Nullable {
-			return nil, faultf("it left NULL in column %q, which is not nullable", p.out.Columns[i].Name)
-		}
-		if buf = append(buf, data...); len(buf)-start > abi.MaxRowSize {
-			return nil, faultf("it made a row of more than 1 GiB")
-		}
-		abi.EndValue(buf, start, i, state)
-	}
-	return buf, nil
 }

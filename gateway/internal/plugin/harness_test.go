@@ -171,12 +171,18 @@ func batch(table *change.Table, op abi.Op, changes ...string) *change.Routed {
 }
 
 // show gives a line for each change, message and failure: its subject, its index and its content.
-func show(out *Result) (lines []string) {
+func show(out *Result) []string { return showAs(0, out) }
+
+// showAs also names each operation other than op, if that is given.
+func showAs(op abi.Op, out *Result) (lines []string) {
 	for _, part := range out.Routed {
 		prefix := strings.TrimPrefix(part.Subject+" #", " ")
 		if part.Raw != nil {
 			lines = append(lines, fmt.Sprintf("%s%d raw %s", prefix, part.Index[0], part.Raw))
 			continue
+		}
+		if op != 0 && part.Op != op {
+			prefix = part.Op.String() + " " + prefix
 		}
 		columns, rest := part.Table.Columns, part.Data
 		for _, index := range part.Index {

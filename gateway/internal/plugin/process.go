@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -74,10 +75,10 @@ func (w *work) pass(ctx context.Context, st *step) error {
 	}
 	s, started, failedBefore := st.stage, time.Now(), len(w.failed)
 	w.prepare(st)
-	changed, err := w.attempt(ctx, st, w.now.items)
-	if f, ok := errors.AsType[*fault](err); ok && !w.halted {
-		w.failed = w.failed[:failedBefore]
-		changed, err = true, w.isolate(ctx, st, f)
+	var changed bool
+	var err error
+	for run, rest := cutRun(w.now.items); len(run) > 0 && err == nil; run, rest = cutRun(rest) {
+		changed, err = w.passRun(ctx, st, run)
 	}
 	s.rowsIn.Add(uint64(rows))
 	s.failures.Add(uint64(len(w.failed) - failedBefore))
@@ -93,37 +94,48 @@ func (w *work) pass(ctx context.Context, st *step) error {
 	return nil
 }
 
-// isolate finds the changes behind a batch's fault by giving them to the plugin one at a time.
-// Unlike halving the batch, this pays for a restart or a timeout only once for each bad change.
-func (w *work) isolate(ctx context.Context, st *step, cause *fault) error {
-	w.next.truncate(0, 0)
-	if len(w.now.items) == 1 {
-		return w.fail(st, w.now.items[0], cause.reason)
+// passRun appends the outcome of changes of one operation to w.next, unless they are all of w.now and stay as they are.
+func (w *work) passRun(ctx context.Context, st *step, run []item) (changed bool, err error) {
+	items, size, failed := len(w.next.items), len(w.next.data), len(w.failed)
+	changed, err = w.attempt(ctx, st, run)
+	if f, ok := errors.AsType[*fault](err); ok && !w.halted {
+		w.next.truncate(items, size)
+		w.failed = w.failed[:failed]
+		changed, err = true, w.isolate(ctx, st, run, f)
 	}
-	timeouts := 0
-	for i, it := range w.now.items {
-		alone := w.now.items[i : i+1]
-		items, size := len(w.next.items), len(w.next.data)
-		changed, err := w.attempt(ctx, st, alone)
-		if f, ok := errors.AsType[*fault](err); ok && !w.halted {
-			if f.timeout {
-				timeouts++
+	if err != nil || len(run) == len(w.now.items) {
+		return changed, err
+	}
+	for i := 0; !changed && i < len(run); i++ {
+		w.next.carry(&w.now, run[i])
+	}
+	return true, w.checkGrowth(st)
+}
+
+// isolate finds the changes behind a call's fault by giving them to the plugin one at a time.
+// Unlike halving the batch, this pays for a restart or a timeout only once for each bad change.
+func (w *work) isolate(ctx context.Context, st *step, run []item, cause *fault) error {
+	if len(run) > 1 {
+		for i := range run {
+			if _, err := w.passRun(ctx, st, run[i:i+1]); err != nil {
+				return err
 			}
-			if timeouts > maxTimeouts {
-				return faultf("%s, on more than %d changes of one batch", f.reason, maxTimeouts)
-			}
-			w.next.truncate(items, size)
-			err = w.fail(st, it, f.reason)
-		} else if err == nil && !changed {
-			w.next.carry(&w.now, it)
 		}
-		if err != nil {
-			return err
-		}
-		// Each change is within the limit, so none of them is the one to blame.
-		if w.next.size()-w.now.size() > int(st.stage.limits.Output) {
-			return st.stage.tooMuchOutput()
-		}
+		return nil
+	}
+	if cause.timeout {
+		w.timeouts++
+	}
+	if w.timeouts > maxTimeouts {
+		return faultf("%s, on more than %d changes of one batch", cause.reason, maxTimeouts)
+	}
+	return w.fail(st, run[0], cause.reason)
+}
+
+// checkGrowth applies the limit on output to several calls. Each was within it, so no change is the one to blame.
+func (w *work) checkGrowth(st *step) error {
+	if w.next.size()-w.now.size() > int(st.stage.limits.Output) {
+		return st.stage.tooMuchOutput()
 	}
 	return nil
 }
@@ -131,7 +143,7 @@ func (w *work) isolate(ctx context.Context, st *step, cause *fault) error {
 // attempt makes one call for items and appends the outcome to w.next, unless that would be a mere copy.
 func (w *work) attempt(ctx context.Context, st *step, items []item) (changed bool, err error) {
 	var edits abi.Reader
-	if st.process && (len(items) > 1 || !items[0].raw) {
+	if first := slices.IndexFunc(items, func(it item) bool { return !it.raw }); st.process && first >= 0 {
 		g, err := st.stage.take(ctx)
 		if err != nil {
 			return false, err
@@ -142,7 +154,7 @@ func (w *work) attempt(ctx context.Context, st *step, items []item) (changed boo
 			w.halted = true
 			return false, err
 		}
-		changes := w.writeRequest(st, binding, items)
+		changes := w.writeRequest(st, binding, items[first:])
 		if edits, err = g.ask(ctx, entryProcess, w.request, changes); err != nil {
 			return false, err
 		}
@@ -167,7 +179,7 @@ func (w *work) fail(st *step, it item, reason string) error {
 func (w *work) writeRequest(st *step, binding int, items []item) (changes int) {
 	r := w.request[:0]
 	r.U32(binding)
-	r.U8(uint8(w.op))
+	r.U8(uint8(items[0].op))
 	r.I64(w.txn.Time.UnixMicro())
 	r.Str(w.txn.Source)
 	r.Str(w.txn.ID)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // maxRetained is the most memory that a Result keeps after one large batch.
@@ -53,11 +54,11 @@ func (r *Result) gather(part change.Routed) {
 	w := &r.work
 	items := w.now.items
 	if len(w.subjects) > 1 {
-		w.groupBySubject(part.Table)
+		w.groupBySubject(part.Table, part.Op)
 	}
 	for len(items) > 0 {
 		first, n := items[0], 1
-		for !first.raw && n < len(items) && !items[n].raw && items[n].subject == first.subject {
+		for !first.raw && n < len(items) && !items[n].raw && items[n].subject == first.subject && items[n].op == first.op {
 			n++
 		}
 		dataStart, indexStart := len(r.data), len(r.indexes)
@@ -67,7 +68,9 @@ func (r *Result) gather(part change.Routed) {
 		}
 		part.Subject, part.Index = w.subjects[first.subject], slices.Clip(r.indexes[indexStart:])
 		part.Data, part.Raw = slices.Clip(r.data[dataStart:]), nil
-		if first.raw {
+		if !first.raw {
+			part.Op = first.op
+		} else {
 			if part.Data, part.Raw = nil, part.Data; part.Raw == nil {
 				part.Raw = []byte{}
 			}
@@ -77,8 +80,9 @@ func (r *Result) gather(part change.Routed) {
 	}
 }
 
-// groupBySubject brings each subject's items together, in their order.
-func (w *work) groupBySubject(table *change.Table) {
+// groupBySubject brings each subject's items together, in their order. A subject gets a further part where
+// the operation changes, and where a row that moves would otherwise arrive before it has left its old subject.
+func (w *work) groupBySubject(table *change.Table, op abi.Op) {
 	// A plugin may spell out the subject that the batch came with.
 	own := w.subjects[0]
 	if own == "" {
@@ -91,5 +95,26 @@ func (w *work) groupBySubject(table *change.Table) {
 			}
 		}
 	}
-	slices.SortStableFunc(w.now.items, func(a, b item) int { return a.subject - b.subject })
+	type part struct {
+		number int32
+		op     abi.Op
+	}
+	latest := make([]part, len(w.subjects))
+	for i := range latest {
+		latest[i] = part{int32(i), op}
+	}
+	next := int32(len(latest))
+	var deleted item // the last part that deletes the change at hand
+	for i := range w.now.items {
+		it := &w.now.items[i]
+		p := &latest[it.subject]
+		if !it.raw && (it.op != p.op || it.op == abi.Insert && it.index == deleted.index && p.number < deleted.part) {
+			*p = part{next, it.op}
+			next++
+		}
+		if it.part = p.number; it.op == abi.Delete && (it.index != deleted.index || it.part > deleted.part) {
+			deleted = *it
+		}
+	}
+	slices.SortStableFunc(w.now.items, func(a, b item) int { return int(a.part - b.part) })
 }

@@ -96,7 +96,7 @@ func (s *scenario) process(ctx context.Context, verb, changes string) error {
 	in, out := batch(s.table, op, strings.Split(changes, "; ")...), new(Result)
 	in.SQL, s.sql = s.sql, ""
 	err := s.binding.Process(ctx, &s.txn, in, out)
-	for _, line := range show(out) {
+	for _, line := range showAs(op, out) {
 		s.say("%s", line)
 	}
 	if in.SQL != "" {

@@ -20,7 +20,10 @@ type item struct {
 	index      uint64
 	start, end int // of its bytes in data; a copy shares its change's
 	subject    int // in work.subjects
+	op         abi.Op
 	raw        bool
+	// part orders the items once the last plugin is done.
+	part int32
 }
 
 // itemCost is what an item counts for against the limit on output.
@@ -39,6 +42,20 @@ func (f *flow) rows() (n int) {
 
 func (f *flow) truncate(items, data int) { f.items, f.data = f.items[:items], f.data[:data] }
 
+// cutRun splits off the leading items whose changes have one operation, which one call can take.
+func cutRun(items []item) (run, rest []item) {
+	var op abi.Op
+	for i := range items {
+		if it := &items[i]; !it.raw {
+			if op != 0 && it.op != op {
+				return items[:i], items[i:]
+			}
+			op = it.op
+		}
+	}
+	return items, nil
+}
+
 // add appends it with a copy of data as its bytes.
 func (f *flow) add(it item, data []byte) {
 	it.start, it.end = len(f.data), len(f.data)+len(data)
@@ -52,7 +69,7 @@ func (f *flow) list(batch *change.Batch, start, subject, width int) {
 	for _, index := range batch.Index {
 		before, after, _ := abi.CutChange(f.data[start:], batch.Op, width)
 		end := start + len(before) + len(after)
-		f.items = append(f.items, item{index: index, start: start, end: end, subject: subject})
+		f.items = append(f.items, item{index: index, start: start, end: end, subject: subject, op: batch.Op})
 		start = end
 	}
 }
@@ -60,7 +77,6 @@ func (f *flow) list(batch *change.Batch, start, subject, width int) {
 // work is the scratch space for one batch's way through a chain.
 type work struct {
 	txn       *change.Txn
-	op        abi.Op
 	now, next flow
 	// edited is false while now.data is still the caller's, and spare is then the buffer that it displaced.
 	edited bool
@@ -68,6 +84,8 @@ type work struct {
 	failed []Failure
 	// halted means that the error on its way up is final, so no change is to be blamed for it.
 	halted bool
+	// timeouts counts the changes on which the plugin at hand ran out of time.
+	timeouts int
 
 	subjects   []string
 	subjectIDs map[string]int
@@ -81,7 +99,7 @@ func (w *work) begin(txn *change.Txn, in *change.Routed, width int) {
 	if w.edited {
 		w.spare = w.now.data
 	}
-	w.txn, w.op, w.edited, w.halted, w.failed = txn, in.Op, false, false, w.failed[:0]
+	w.txn, w.edited, w.halted, w.failed = txn, false, false, w.failed[:0]
 	w.subjects = append(w.subjects[:0], in.Subject)
 	clear(w.subjectIDs)
 	w.now = flow{items: w.now.items[:0], data: in.Data}
@@ -90,7 +108,7 @@ func (w *work) begin(txn *change.Txn, in *change.Routed, width int) {
 
 // join begins with the parts of one batch, in the order of their changes.
 func (w *work) join(txn *change.Txn, parts []change.Routed, width int) {
-	w.begin(txn, &change.Routed{Batch: change.Batch{Op: parts[0].Op}}, width)
+	w.begin(txn, &change.Routed{}, width)
 	w.now.data, w.spare, w.edited = w.spare[:0], nil, true
 	for i := range parts {
 		part := &parts[i]
@@ -119,6 +137,7 @@ func (w *work) addSubject(subject string) (id int) {
 
 func (w *work) prepare(st *step) {
 	w.next.truncate(0, 0)
+	w.timeouts = 0
 	cells := 2 * len(st.out.Columns)
 	w.cells = slices.Grow(w.cells[:0], cells)[:cells]
 }

@@ -132,6 +132,14 @@ func edits(t *plugin.Table) {
 				c.Route("routed." + plugin.Token(text))
 			case "copy":
 				c.Copy("copied")
+			case "insert":
+				c.SetOp(plugin.Insert)
+			case "update":
+				c.SetOp(plugin.Update)
+			case "delete":
+				c.SetOp(plugin.Delete)
+			case "retract":
+				c.CopyAs("retracted", plugin.Delete)
 			case "emit":
 				c.Emit("", []byte(text))
 			case "binary":

@@ -2,6 +2,8 @@ package plugintest
 
 import (
 	"bytes"
+	"cmp"
+	"maps"
 
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -67,8 +69,7 @@ func (p *plan) reshape(in Row, exists bool) Row {
 // apply returns what the edits make of one change.
 func (p *plan) apply(in Change, edits *abi.Reader) []Change {
 	images := []Row{p.reshape(in.Before, in.Op.Has(abi.Before)), p.reshape(in.After, in.Op.Has(abi.After))}
-	row := Change{Op: in.Op, Before: images[abi.Before], After: images[abi.After]}
-	out, dropped := []Change{row}, 0
+	out, dropped := []Change{{Op: in.Op}}, 0
 	for len(edits.Rest) > 0 {
 		tag := edits.U8()
 		edits.U32()
@@ -80,21 +81,52 @@ func (p *plan) apply(in Change, edits *abi.Reader) []Change {
 			image.read(p.out.Columns[edits.U32()], edits)
 		case abi.EditRoute:
 			out[0].Subject = edits.Str()
+		case abi.EditOp:
+			out[0].Op = abi.Op(edits.U8())
 		case abi.EditCopy:
-			row.Subject = edits.Str()
-			out = append(out, row)
+			out = append(out, Change{Subject: edits.Str()})
+		case abi.EditCopyAs:
+			out = append(out, Change{Subject: edits.Str(), Op: abi.Op(edits.U8())})
 		case abi.EditEmit:
 			out = append(out, Change{Subject: edits.Str(), Message: bytes.Clone(edits.Bytes())})
 		case abi.EditFail:
 			return []Change{{Failure: string(edits.Bytes())}}
 		}
 	}
-	for _, change := range out[dropped:] {
-		for _, name := range p.replaced {
-			if change.Before[name] == (unset{}) || change.After[name] == (unset{}) {
-				return []Change{{Failure: "column " + name + " is replaced, but a value of it was not set"}}
+	for i := dropped; i < len(out); i++ {
+		if change := &out[i]; change.Message == nil {
+			change.Op = cmp.Or(change.Op, out[0].Op)
+			if failure := p.fill(change, in.Op, images[abi.Before], images[abi.After]); failure != "" {
+				return []Change{{Failure: failure}}
 			}
 		}
 	}
 	return out[dropped:]
+}
+
+// fill gives a result the images that its operation needs, or says why it fails.
+func (p *plan) fill(change *Change, arrived abi.Op, before, after Row) (failure string) {
+	for _, name := range p.replaced {
+		if before[name] == (unset{}) || after[name] == (unset{}) {
+			return "column " + name + " is replaced, but a value of it was not set"
+		}
+	}
+	if !arrived.MayBecome(change.Op) {
+		return "only insert, update and delete can become each other"
+	}
+	if change.Op != arrived {
+		latest := Row{}
+		maps.Copy(latest, before)
+		maps.Copy(latest, after)
+		if after = latest; before == nil {
+			before = latest
+		}
+	}
+	if change.Op.Has(abi.Before) {
+		change.Before = before
+	}
+	if change.Op.Has(abi.After) {
+		change.After = after
+	}
+	return ""
 }

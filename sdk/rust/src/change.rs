@@ -1,5 +1,6 @@
 use std::cell::{Cell, RefCell, RefMut};
 use std::fmt;
+use std::ops::Deref;
 
 use crate::wire::{Reader, Writer, cell};
 use crate::{Column, FromValue, Result, Table, Value};
@@ -43,6 +44,8 @@ enum Edit {
     Copy,
     Emit,
     Fail,
+    Op,
+    CopyAs,
 }
 
 /// Changes of one operation on one table in one transaction.
@@ -74,7 +77,7 @@ impl<'a> Batch<'a> {
             let mut row = |image| Row { batch: self, number, image, data: rows.row(self.table.reads.len()) };
             let before = matches!(self.op, Op::Update | Op::Delete).then(|| row(0));
             let after = (self.op != Op::Delete).then(|| row(1));
-            Change { op: self.op, txn: &self.txn, before, after, batch: self, number }
+            Change { fields: ChangeFields { op: self.op, txn: &self.txn, before, after }, batch: self, number }
         })
     }
 
@@ -86,8 +89,24 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// One changed row.
+/// One changed row. Read it through its [fields](ChangeFields), and edit it with its methods and [`Row::set`].
+///
+/// Assigning a field would edit nothing, so it does not compile:
+///
+/// ```compile_fail,E0594
+/// fn soften(mut change: sluice_plugin::Change) {
+///     change.op = sluice_plugin::Op::Update;
+/// }
+/// ```
 pub struct Change<'a> {
+    fields: ChangeFields<'a>,
+    batch: &'a Batch<'a>,
+    number: usize,
+}
+
+/// A [`Change`] as it arrived.
+#[non_exhaustive]
+pub struct ChangeFields<'a> {
     /// What happened.
     pub op: Op,
     /// Its transaction.
@@ -96,8 +115,14 @@ pub struct Change<'a> {
     pub before: Option<Row<'a>>,
     /// The row after anything but a delete.
     pub after: Option<Row<'a>>,
-    batch: &'a Batch<'a>,
-    number: usize,
+}
+
+impl<'a> Deref for Change<'a> {
+    type Target = ChangeFields<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.fields
+    }
 }
 
 impl<'a> Change<'a> {
@@ -122,6 +147,12 @@ impl<'a> Change<'a> {
         self.batch.edit(Edit::Drop, self.number);
     }
 
+    /// Publishes the change as an insert, an update or a delete. An image that the new operation needs
+    /// and the change lacks is a copy of the other. The fields still read as they arrived.
+    pub fn set_op(&self, op: Op) {
+        self.batch.edit(Edit::Op, self.number).u8(op as u8 + 1);
+    }
+
     /// Sends the change to a subject in place of its table's. The subject follows the output's
     /// prefix; pass values through [`token`](crate::token) to make them part of it.
     pub fn route(&self, subject: &str) {
@@ -131,6 +162,11 @@ impl<'a> Change<'a> {
     /// Sends the change, with all that is set in it, to one more subject.
     pub fn copy(&self, subject: &str) {
         self.batch.edit(Edit::Copy, self.number).bytes(subject);
+    }
+
+    /// Is [`copy`](Self::copy) with another operation for the copy alone, as by [`set_op`](Self::set_op).
+    pub fn copy_as(&self, subject: &str, op: Op) {
+        self.batch.edit(Edit::CopyAs, self.number).bytes(subject).u8(op as u8 + 1);
     }
 
     /// Publishes a message as it is. The empty subject is the change's own.

@@ -44,7 +44,7 @@ mod wire;
 
 use std::fmt;
 
-pub use change::{Batch, Change, Op, Row, Txn};
+pub use change::{Batch, Change, ChangeFields, Op, Row, Txn};
 pub use config::{Config, Setting};
 pub use host::{Level, Lookup, count, log, lookup};
 pub use pattern::{Pattern, Tables};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sluice_plugin::{Change, Column, Config, Ddl, Definition, Kind, Level, Name, Plugin, Result, Row, Table, Tables, Template, Value};
+use sluice_plugin::{Change, Column, Config, Ddl, Definition, Kind, Level, Name, Op, Plugin, Result, Row, Table, Tables, Template, Value};
 use sluice_plugin::{count, log, token};
 
 struct Conformance {
@@ -110,6 +110,10 @@ fn edit(change: &Change, note: Column, verb: &str) -> Result {
         ("drop", _) => change.discard(),
         ("route", _) => change.route(&format!("routed.{}", token(text))),
         ("copy", _) => change.copy("copied"),
+        ("insert", _) => change.set_op(Op::Insert),
+        ("update", _) => change.set_op(Op::Update),
+        ("delete", _) => change.set_op(Op::Delete),
+        ("retract", _) => change.copy_as("retracted", Op::Delete),
         ("emit", _) => change.emit("", text),
         ("binary", _) => change.emit("binary", [0xFF, 0]),
         ("set", Some(after)) => after.set(note, format!("was {}", after.value(note))),
