@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"regexp"
-	"strconv"
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
@@ -34,7 +32,7 @@ func startOnHole(t *testing.T, settings ...string) (*mysqld.Server, *gateway.Gat
 }
 
 func TestHugeTransactionPassesInBoundedMemory(t *testing.T) {
-	const rows, limitKiB = (2 << 30) / hugeRowBytes, 256 << 10
+	const rows = (2 << 30) / hugeRowBytes
 	for _, compression := range []string{"OFF", "ON"} {
 		t.Run("compression_"+compression, func(t *testing.T) {
 			db, g := startOnHole(t)
@@ -48,11 +46,7 @@ func TestHugeTransactionPassesInBoundedMemory(t *testing.T) {
 				last, err := stream.GetLastMsgForSubject(t.Context(), "cdc.shop.d.hole")
 				return err == nil && bytes.Contains(last.Data, []byte(`"last":true`))
 			})
-			if peak := peakMemoryKiB(t, g); peak > limitKiB {
-				t.Errorf("peak memory was %d KiB, over %d", peak, limitKiB)
-			} else {
-				t.Logf("peak memory: %d KiB", peak)
-			}
+			requirePeakWithin(t, g, memoryLimit)
 			found := 0
 			gateway.ConsumeAll(t, js, db, "shop", "cdc.shop", func(m gateway.Message) {
 				if want := fmt.Sprintf(`"rows":[{"after":{"id":%d,`, found+1); !bytes.Contains(m.Data, []byte(want)) {
@@ -65,14 +59,4 @@ func TestHugeTransactionPassesInBoundedMemory(t *testing.T) {
 			}
 		})
 	}
-}
-
-func peakMemoryKiB(t *testing.T, g *gateway.Gateway) int {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.Process().Pid))
-	if err != nil {
-		t.Skip("peak memory is read from /proc, which this system lacks")
-	}
-	peak, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	return peak
 }

@@ -61,11 +61,26 @@ func (e *emitter) emitItem(ctx context.Context, j *job, it *item) error {
 		return it.inOrder(ctx, e)
 	case it.isStep:
 		return e.step(ctx, it)
+	case it.encode != nil:
+		return e.encode(ctx, it)
 	case !it.caughtUp.IsZero():
 		e.Stats.Reached.Store(it.caughtUp.UnixNano())
 	}
 	for _, s := range j.spans[it.spansFrom:it.spansTo] {
 		if err := e.emitSpan(ctx, it, s.output, j.out.Messages[s.from:s.to]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *emitter) encode(ctx context.Context, unit *item) error {
+	for output := range e.txn.plan.Outputs {
+		var out format.Buffer
+		if unit.encode(output, &out); len(out.Messages) == 0 {
+			continue
+		}
+		if err := e.emitSpan(ctx, unit, output, out.Messages); err != nil {
 			return err
 		}
 	}

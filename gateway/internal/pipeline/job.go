@@ -41,7 +41,8 @@ type item struct {
 	sql                      string
 	// A snapshot's unit has these rows in place of segments.
 	selected *change.Batch
-	// Any other unit has its own way to encode itself for an output.
+	// Any other unit has its own way to encode itself for an output. It may give a message for each of
+	// thousands of partitions, so that is left to the emitter, which holds one unit's at a time.
 	encode func(output int, out *format.Buffer)
 
 	isStep bool

@@ -131,5 +131,8 @@ func (f *feeder) addDDL(ddl change.DDL) error {
 	}
 	f.add(unit)
 	f.job.weight += int64(len(ddl.SQL))
+	if ddl.Table != nil {
+		f.job.weight += int64(len(ddl.Table.Columns)) * itemWeight
+	}
 	return f.submitIfHeavy()
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -15,6 +16,10 @@ const (
 	unitValues = 64 << 10
 	// valueWeight is about what a value costs once it is decoded and named, even if it is NULL.
 	valueWeight = 8
+	// envelopeWeight is about what a message holds besides its rows and their statement.
+	envelopeWeight = 512
+	// unitRepeats bounds the bytes that a unit's messages spend on repeating those two.
+	unitRepeats = 2 << 20
 )
 
 // openUnit is the unit that rows are being added to.
@@ -23,6 +28,8 @@ type openUnit struct {
 	open  bool
 	op    abi.Op
 	bytes int
+	// repeats is the most bytes of envelope and statement that each row may cost.
+	repeats int
 	// limit is the row before which the unit must end, and with exact set, no earlier.
 	limit uint64
 	exact bool
@@ -80,14 +87,29 @@ func (f *feeder) openUnit(t *table, op abi.Op) error {
 		return err
 	}
 	limit, exact := f.txn.cut.Bound(f.row)
+	repeats := f.repeatsPerRow(t.route)
 	if !exact {
-		limit = min(limit, f.row+uint64(max(1, unitValues/len(t.route.Shape.Columns))))
+		limit = min(limit, f.row+uint64(max(1, min(unitValues/len(t.route.Shape.Columns), unitRepeats/max(1, repeats)))))
 	}
 	f.unit = openUnit{
 		item: item{txn: f.txn, route: t.route, first: f.row, segmentsFrom: len(f.job.segments), sql: f.sql},
-		open: true, op: op, limit: limit, exact: exact,
+		open: true, op: op, repeats: repeats, limit: limit, exact: exact,
 	}
 	return nil
+}
+
+// repeatsPerRow reckons with the outputs that may give a message for very few rows.
+func (f *feeder) repeatsPerRow(route *plan.Route) (size int) {
+	for _, leg := range route.Legs {
+		o := f.txn.plan.Outputs[leg.Output]
+		if o.RowsPerMessage > 0 {
+			size += (envelopeWeight + len(f.sql)) / o.RowsPerMessage
+		}
+		if o.Partition.Count*len(f.sql) > unitRepeats || !route.Shared.Idle() || !leg.Binding.Idle() {
+			size += len(f.sql)
+		}
+	}
+	return size
 }
 
 // extendUnit adds as many of the rows as fit, and returns the bytes that they take.
@@ -104,7 +126,7 @@ func (f *feeder) extendUnit(t *table, rows decode.Rows, at change.Event) (int, e
 	rows.Data, rows.Bitmaps = j.keep(rows.Data[:size]), j.keep(rows.Bitmaps)
 	first := f.tables.count(t, uint64(count))
 	j.segments = append(j.segments, segment{t.decoder, rows, change.RowsEvent{Event: at, TableID: rows.TableID, First: first, EndsStatement: rows.EndsStatement}})
-	j.weight += int64(size + count*len(t.route.Shape.Columns)*valueWeight)
+	j.weight += int64(size + count*(len(t.route.Shape.Columns)*valueWeight+u.repeats))
 	f.row += uint64(count)
 	u.bytes += size
 	if f.row == u.limit || u.bytes >= unitBytes && !u.exact {

@@ -22,12 +22,6 @@ func (j *job) work(ctx context.Context, o *Options) error {
 			if err := j.workRows(ctx, o, unit); err != nil {
 				return err
 			}
-		} else if unit.encode != nil {
-			for output := range unit.txn.plan.Outputs {
-				from := len(j.out.Messages)
-				unit.encode(output, &j.out)
-				j.endSpan(output, from)
-			}
 		}
 		unit.spansTo = len(j.spans)
 	}

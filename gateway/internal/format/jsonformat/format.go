@@ -43,12 +43,14 @@ func (f *jsonFormat) SnapshotPhase(out *format.Buffer, txn *change.Txn, table *c
 	f.broadcast(out, f.subjectOf(nameOf(table)), append(data, '}'))
 }
 
-// broadcast appends a message for every partition. Each has its own bytes, since Seal changes them.
+// broadcast appends a message for every partition. They share their bytes, except for the one that Seal may change.
 func (f *jsonFormat) broadcast(out *format.Buffer, base string, data []byte) {
-	for _, subject := range f.subjects(base) {
-		start := len(out.Bytes)
-		out.Bytes = append(out.Bytes, data...)
-		out.Messages = append(out.Messages, format.Message{Subject: subject, Data: out.Bytes[start:len(out.Bytes):len(out.Bytes)]})
+	subjects := f.subjects(base)
+	for n, subject := range subjects {
+		if n > 0 && n == len(subjects)-1 {
+			data = bytes.Clone(data)
+		}
+		out.Messages = append(out.Messages, format.Message{Subject: subject, Data: data})
 	}
 }
 

@@ -18,7 +18,7 @@ func Main(m *testing.M) int {
 	if err == nil {
 		defer os.RemoveAll(dir)
 		binaryPath = filepath.Join(dir, "sluice")
-		build := exec.Command("go", "build", fmt.Sprint("-race=", detectsRaces()), "-o", binaryPath, "github.com/sluice-cdc/sluice/gateway/cmd/sluice")
+		build := exec.Command("go", "build", fmt.Sprint("-race=", DetectsRaces()), "-o", binaryPath, "github.com/sluice-cdc/sluice/gateway/cmd/sluice")
 		build.Stderr = os.Stderr
 		err = build.Run()
 	}
@@ -29,8 +29,8 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
-// detectsRaces reports whether the tests run with the race detector, as the gateway then does too.
-func detectsRaces() bool {
+// DetectsRaces reports whether the tests run with the race detector, as the gateway then does too.
+func DetectsRaces() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
