@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -77,4 +78,40 @@ func TestMessagesForEveryPartitionTakeBoundedMemory(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStatementOnManyTablesIsNotRepeatedForEach(t *testing.T) {
+	t.Parallel()
+	const name = "table_with_a_name_that_is_as_long_as_some_are_%d"
+	tables := scaled(1500, 10000)
+	db := mysqld.New(t, mysqld.Options{})
+	db.Exec(t, "CREATE DATABASE d")
+	start, _ := binlogTip(t, db)
+	// Only the schema file has the tables, since a server takes long to create so many.
+	db.Exec(t, "DROP TABLE IF EXISTS "+numbered("d."+name, ",", tables))
+	g := gateway.New(t)
+	g.Write("instances/tables.sql", "CREATE DATABASE d; USE d;"+numbered("CREATE TABLE "+name+" (id INT)", ";", tables))
+	g.Instance("shop", "source: {url: '"+db.URL()+"', start: "+start+", schema_file: tables.sql}",
+		`outputs: [{}, {prefix: late, tables: {exclude: ['d\..*_0']}}]`)
+	g.StartReady()
+	js := gateway.Connect(t, g.NATS)
+	for prefix, first := range map[string]int{"cdc.shop": 0, "late": 1} {
+		next := first
+		gateway.ConsumeAll(t, js, db, "shop", prefix, func(m gateway.Message) {
+			var ddl struct {
+				Kind, Table, SQL string
+				Cut              bool `json:"sql_truncated"`
+			}
+			requireNoError(t, json.Unmarshal(m.Data, &ddl))
+			whole := strings.Contains(ddl.SQL, fmt.Sprintf(name, tables-1))
+			if ddl.Kind != "drop" || ddl.Table != fmt.Sprintf(name, next) || whole != (next == first) || ddl.Cut == whole {
+				t.Fatalf("message %d of %s has %d bytes: %.400s", next, prefix, len(m.Data), m.Data)
+			}
+			next++
+		})
+		if next != tables {
+			t.Errorf("%s ends before table %d of %d", prefix, next, tables)
+		}
+	}
+	requirePeakWithin(t, g, memoryLimit)
 }

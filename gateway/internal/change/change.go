@@ -100,8 +100,10 @@ type DDL struct {
 	Origin      schema.Name
 	RenamedFrom schema.Name
 	// Table is the resulting shape. It is nil for a database and for a dropped or unknown table.
-	Table         *Table
-	SQL           string
+	Table *Table
+	SQL   string
+	// WholeSQL is set if SQL is only the beginning of a statement that drops or renames very many tables.
+	WholeSQL      string
 	DefaultSchema string
 	SQLMode       string
 	RowsChanged   bool

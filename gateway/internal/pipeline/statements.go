@@ -3,6 +3,7 @@ package pipeline
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -12,6 +13,21 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/schema"
 )
+
+const (
+	// maxRepeatedSQL bounds the copies of a statement's text, one for each of its tables, which grow with the
+	// square of their number. Past it, only an output's first message has more than cutSQLSize bytes of the text.
+	maxRepeatedSQL = 64 << 20
+	cutSQLSize     = 256
+)
+
+// loggedStatement is a statement whose tables are being published one by one.
+type loggedStatement struct {
+	change.DDL
+	tables int
+	// told has an entry for each output, set once it has a message of the statement.
+	told []bool
+}
 
 // statement follows DDL in the schema history, and publishes what it did to captured tables.
 func (f *feeder) statement(e *binlog.Event, at change.Event) error {
@@ -37,20 +53,20 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 	if f.done {
 		return nil
 	}
-	ddl := change.DDL{
+	s := &loggedStatement{tables: len(result.Changes), told: make([]bool, len(f.txn.plan.Outputs)), DDL: change.DDL{
 		SQL: statement.SQL, DefaultSchema: statement.DefaultSchema, Event: at,
 		SQLMode: schema.SQLModeNames(f.Source.Info().Server, statement.SQLMode),
-	}
+	}}
 	for _, c := range result.Changes {
-		if err := f.schemaChange(&ddl, c); err != nil {
+		if err := f.schemaChange(s, c); err != nil {
 			return fmt.Errorf("DDL on %s at %s: %w", c.Name, f.where(at), err)
 		}
 	}
-	return f.loggedAsSQL(ddl, result, e.Undone)
+	return f.loggedAsSQL(s, result, e.Undone)
 }
 
-func (f *feeder) schemaChange(statement *change.DDL, c schema.Change) error {
-	ddl := *statement
+func (f *feeder) schemaChange(s *loggedStatement, c schema.Change) error {
+	ddl := s.DDL
 	ddl.Kind, ddl.Name, ddl.Origin, ddl.RenamedFrom, ddl.RowsChanged = c.Kind, c.Name, c.Name, c.RenamedFrom, c.RowsChanged
 	if c.Table != nil && c.Table.Sequence || !concerns(f.txn.plan.Captures, &ddl) {
 		return nil
@@ -58,8 +74,11 @@ func (f *feeder) schemaChange(statement *change.DDL, c schema.Change) error {
 	if c.Table != nil && c.Table.Unknown == "" {
 		ddl.Table = decode.Shape(c.Table)
 	}
-	statement.Ordinal++
-	return f.addDDL(ddl)
+	if s.Ordinal > 0 && (c.Kind == schema.Drop || c.Kind == schema.Rename) && len(s.SQL) > max(cutSQLSize, maxRepeatedSQL/s.tables) {
+		ddl.SQL, ddl.WholeSQL = strings.ToValidUTF8(s.SQL[:cutSQLSize], ""), s.SQL
+	}
+	s.Ordinal++
+	return f.addDDL(s, ddl)
 }
 
 // concerns reports whether a table was wanted before a statement or is after it.
@@ -68,8 +87,8 @@ func concerns(wants func(schema.Name) bool, ddl *change.DDL) bool {
 }
 
 // loggedAsSQL deals with DML that a session logged as a statement, so that its rows are not in the binlog.
-func (f *feeder) loggedAsSQL(ddl change.DDL, result schema.Result, undone bool) error {
-	p := f.txn.plan
+func (f *feeder) loggedAsSQL(s *loggedStatement, result schema.Result, undone bool) error {
+	p, ddl := f.txn.plan, s.DDL
 	targets := slices.DeleteFunc(slices.Clone(result.Targets), func(name schema.Name) bool { return !p.Captures(name) })
 	if len(targets) == 0 && result.Unsure {
 		targets = []schema.Name{{Schema: ddl.DefaultSchema}}
@@ -90,7 +109,7 @@ func (f *feeder) loggedAsSQL(ddl change.DDL, result schema.Result, undone bool) 
 	}
 	for i, target := range targets {
 		ddl.Kind, ddl.Name, ddl.Origin, ddl.RowsChanged, ddl.Ordinal = change.Statement, target, target, true, i
-		if err := f.addDDL(ddl); err != nil {
+		if err := f.addDDL(s, ddl); err != nil {
 			return fmt.Errorf("statement on %s at %s: %w", target, f.where(ddl.Event), err)
 		}
 	}
@@ -98,7 +117,7 @@ func (f *feeder) loggedAsSQL(ddl change.DDL, result schema.Result, undone bool) 
 }
 
 // addDDL runs a statement through the plugins here, in order, because its shape takes the next version.
-func (f *feeder) addDDL(ddl change.DDL) error {
+func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 	txn := f.txn
 	unit := item{txn: txn, first: f.row, end: f.row + 1}
 	f.row++
@@ -115,14 +134,18 @@ func (f *feeder) addDDL(ddl change.DDL) error {
 		if err != nil {
 			return plan.Blame(f.ctx, err)
 		}
-		if keep && own.Table != nil {
+		if !keep {
+			continue
+		}
+		if own.Table != nil {
 			if versions[i], err = f.versionOf(f.ctx, o.Prefix, own.Table); err != nil {
 				return err
 			}
 		}
-		if keep {
-			published[i] = &own
+		if own.WholeSQL != "" && !s.told[i] {
+			own.SQL, own.WholeSQL = own.WholeSQL, ""
 		}
+		published[i], s.told[i] = &own, true
 	}
 	unit.encode = func(output int, out *format.Buffer) {
 		if published[output] != nil {

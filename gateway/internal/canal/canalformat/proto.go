@@ -1,6 +1,7 @@
 package canalformat
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 
@@ -46,7 +47,7 @@ func (f protoFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _
 		eventType: eventType, schema: ddl.Name.Schema, table: ddl.Name.Table})
 	buf = wire.Int(buf, wire.ChangeEventType, int64(eventType))
 	buf = wire.Bool(buf, wire.ChangeIsDDL, ddl.Kind != change.Statement)
-	buf = wire.String(buf, wire.ChangeSQL, validText(ddl.SQL))
+	buf = wire.String(buf, wire.ChangeSQL, validText(cmp.Or(ddl.WholeSQL, ddl.SQL))) // any entry may be the one that a client gets
 	if ddl.DefaultSchema != "" {
 		buf = wire.String(buf, wire.ChangeDDLSchema, ddl.DefaultSchema)
 	}

@@ -19,6 +19,9 @@ func (f *jsonFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, v
 		data = appendText(append(data, `,"kind":`...), ddl.Kind)
 	}
 	data = appendText(append(data, `,"sql":`...), ddl.SQL)
+	if ddl.WholeSQL != "" {
+		data = append(data, `,"sql_truncated":true`...)
+	}
 	data = appendText(append(data, `,"default_schema":`...), ddl.DefaultSchema)
 	data = appendText(append(data, `,"sql_mode":`...), ddl.SQLMode)
 	if ddl.RenamedFrom != (schema.Name{}) {
