@@ -51,10 +51,14 @@ func newPluginBench(t *testing.T) *pluginBench {
 	db := mysqld.New(t, mysqld.Options{})
 	db.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note TEXT)")
 	g := gateway.New(t)
-	// Compiling a module takes seconds, so the benches share what is compiled.
+	shareCompiled(t, g)
+	return &pluginBench{Gateway: g, t: t, db: db, stamps: stamps}
+}
+
+// shareCompiled lets gateways share their compiled modules, since compiling one takes seconds.
+func shareCompiled(t *testing.T, g *gateway.Gateway) {
 	compiled, data := filepath.Join(filepath.Dir(gateway.Binary()), "compiled"), filepath.Join(g.Dir, "data")
 	requireNoError(t, errors.Join(os.MkdirAll(compiled, 0o700), os.Mkdir(data, 0o700), os.Symlink(compiled, filepath.Join(data, "cache"))))
-	return &pluginBench{Gateway: g, t: t, db: db, stamps: stamps}
 }
 
 func (b *pluginBench) define(instance string, lines ...string) {

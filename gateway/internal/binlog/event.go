@@ -32,6 +32,7 @@ const (
 var ErrMalformed = errors.New("malformed binlog event")
 
 // Event is one event. Body points into the reader's buffer and lasts until the next event is read.
+// In a long event it is only the beginning, until Load.
 type Event struct {
 	Type     replication.EventType
 	Seconds  uint32
@@ -43,6 +44,8 @@ type Event struct {
 	Body  []byte
 	// Undone marks a statement that was then rolled back, as far as its tables' engines can.
 	Undone bool
+
+	tail *tail
 }
 
 // Size reads an event's whole size from its header.
@@ -74,7 +77,7 @@ func Parse(raw []byte, checksum bool) (Event, error) {
 	}
 	end := len(raw) - checksumSize
 	if end < HeaderSize || crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
-		return Event{}, fmt.Errorf("%w: wrong checksum", ErrMalformed)
+		return Event{}, errChecksum
 	}
 	e.Body = raw[HeaderSize:end]
 	return e, nil

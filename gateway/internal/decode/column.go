@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binjson"
@@ -26,7 +27,9 @@ type converter func(dst, raw []byte) ([]byte, error)
 // column reads one column of a row image.
 type column struct {
 	extent
-	convert      converter
+	convert converter
+	// transcode is set for text that is logged neither as UTF-8 nor compressed.
+	transcode    func(dst, raw []byte) []byte
 	hidden, json bool
 }
 
@@ -58,6 +61,9 @@ func newColumn(def *schema.Column, got *logged, options Options) (c column, ok b
 		c.size, c.convert = got.length, labelsOf(def, got).appendSet
 	case typeChar, typeVarchar, typeBlob:
 		c.extent, c.convert = extent{prefix: lengthSize(got)}, stringConverter(def, got)
+		if set, ok := charset.Lookup(def.Charset); ok && t.kind == abi.Text && !got.compressed && !strings.HasPrefix(set.Name, "utf8") {
+			c.transcode = set.AppendUTF8
+		}
 	case typeJSON:
 		c.prefix, c.json, c.convert = got.length, true, binjson.MySQL.Append
 		if options.MySQL57 {

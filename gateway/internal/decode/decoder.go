@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"unsafe"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binjson"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -119,6 +121,9 @@ func (d *Decoder) Append(out *Batches, r Rows, first uint64) error {
 
 func (d *Decoder) appendChange(batch *change.Batch, w *walker) (data []byte, err error) {
 	data = batch.Data
+	if len(w.before.data)+len(w.after.data) >= change.MeasuredRow {
+		data = slices.Grow(data, d.measure(&w.before)+d.measure(&w.after))
+	}
 	if batch.Op != abi.Insert {
 		data, err = d.appendRow(data, batch, &w.before, nil)
 	}
@@ -126,6 +131,24 @@ func (d *Decoder) appendChange(batch *change.Batch, w *walker) (data []byte, err
 		data, err = d.appendRow(data, batch, &w.after, &w.before)
 	}
 	return data, err
+}
+
+// measure returns about how many bytes an image takes once it is decoded.
+func (d *Decoder) measure(m *image) (size int) {
+	const perValue = 128
+	values := cursor{offset: m.nulls}
+	for i := 0; m.data != nil && i < len(d.columns); i++ {
+		c := &d.columns[i]
+		if size += perValue; values.state(m, i) != abi.Present {
+			continue
+		}
+		if raw := values.take(m, c.extent); c.transcode != nil {
+			size += change.Measure(raw, c.transcode)
+		} else {
+			size += len(raw) + len(raw)/64
+		}
+	}
+	return size
 }
 
 func (d *Decoder) appendRow(dst []byte, batch *change.Batch, m, before *image) (_ []byte, err error) {
@@ -179,7 +202,9 @@ func keepBinary(batch *change.Batch, text, document []byte) {
 	if batch.BinaryJSON == nil {
 		batch.BinaryJSON = map[string][]byte{}
 	}
-	if _, ok := batch.BinaryJSON[string(text)]; !ok {
+	if len(document) >= change.MeasuredRow { // both outlast the batch unchanged
+		batch.BinaryJSON[unsafe.String(unsafe.SliceData(text), len(text))] = document
+	} else if _, ok := batch.BinaryJSON[string(text)]; !ok {
 		batch.BinaryJSON[string(text)] = bytes.Clone(document)
 	}
 }

@@ -22,9 +22,10 @@ type inflater struct {
 var inflaters = sync.Pool{New: func() any { return &inflater{flate: flate.NewReader(nil)} }}
 
 // inflate reads what MariaDB compressed: a header byte, the original size, and a zlib or bare deflate stream.
-// Memory follows the bytes that come out, not the size that is claimed.
+// The size that is claimed is trusted only as far as deflate could reach it.
 func inflate(data []byte) ([]byte, error) {
 	const method, zlib, bare, sizeBytes = 0xf0, 0x80, 0x08, 0x07
+	const bestRatio = 1032
 	r := reader{rest: data}
 	header := r.fixed(1)
 	size := bigEndian(r.bytes(header & sizeBytes))
@@ -42,7 +43,7 @@ func inflate(data []byte) ([]byte, error) {
 	if err := f.flate.(flate.Resetter).Reset(&f.source, nil); err != nil {
 		return nil, errCompressed
 	}
-	plain := bytes.NewBuffer(make([]byte, 0, min(size, 1<<16)+bytes.MinRead))
+	plain := bytes.NewBuffer(make([]byte, 0, min(size, bestRatio*uint64(len(data)))+bytes.MinRead))
 	if n, err := plain.ReadFrom(io.LimitReader(f.flate, int64(size)+1)); err != nil || uint64(n) != size {
 		return nil, errCompressed
 	}

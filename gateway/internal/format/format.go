@@ -1,7 +1,10 @@
 // Package format states what an output format must do. Each format is a package of its own.
 package format
 
-import "github.com/sluice-cdc/sluice/gateway/internal/change"
+import (
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/source/spill"
+)
 
 // Message is one encoded message.
 type Message struct {
@@ -15,6 +18,8 @@ type Message struct {
 	First uint64
 	// Raw marks a plugin's own bytes, which are neither sealed nor packed.
 	Raw bool
+	// Spilled is where the pipeline has moved the Data of a large message.
+	Spilled *spill.Buffer
 }
 
 // Buffer collects messages. Their Data may point into Bytes, which is reused once they are published.

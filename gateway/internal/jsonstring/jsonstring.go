@@ -1,7 +1,10 @@
 // Package jsonstring quotes text for JSON, escaping only what must be escaped, as MySQL does.
 package jsonstring
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Append appends text, which must be valid UTF-8, in quotes.
 func Append(dst, text []byte) []byte {
@@ -15,6 +18,23 @@ func Append(dst, text []byte) []byte {
 		dst = appendEscape(dst, text[n])
 		text = text[n+1:]
 	}
+}
+
+// Quote turns the end of buf, from start on, into what Append makes of it, without a second copy.
+func Quote(buf []byte, start int) []byte {
+	size, added := len(buf)-start, len(`""`)
+	var escape [6]byte
+	for text := buf[start:]; ; text = text[1:] {
+		if text = text[plainPrefix(text):]; len(text) == 0 {
+			break
+		}
+		added += len(appendEscape(escape[:0], text[0])) - 1
+	}
+	// From the far end of the room, the text is always read before it is overwritten.
+	buf = slices.Grow(buf, added)[:len(buf)+added]
+	text := buf[start+added:]
+	copy(text, buf[start:start+size])
+	return Append(buf[:start], text)
 }
 
 // plainPrefix counts the leading bytes that need no escape.

@@ -22,6 +22,9 @@ func TestAppend(t *testing.T) {
 				if got := string(Append(nil, []byte(text))); got+"\n" != want.String() {
 					t.Fatalf("got %s, want %s", got, &want)
 				}
+				if got := string(Quote([]byte("\n"+text), 1)); got+"\n" != "\n"+want.String() {
+					t.Fatalf("in place: got %s, want %s", got, &want)
+				}
 			}
 		}
 	}

@@ -34,6 +34,7 @@ func newEmitter(o *Options) *emitter { return &emitter{Options: o} }
 func (e *emitter) close() {
 	for i := range e.lanes {
 		e.lanes[i].behind.Reset()
+		e.lanes[i].held.Spilled.Reset()
 	}
 }
 
@@ -118,6 +119,7 @@ func (e *emitter) emitSpan(ctx context.Context, unit *item, output int, messages
 		if err := e.offer(ctx, output, &p); err != nil {
 			return err
 		}
+		messages[i].Spilled = nil
 	}
 	return nil
 }
@@ -161,7 +163,7 @@ func (e *emitter) offer(ctx context.Context, output int, p *pending) error {
 	}
 	l := &e.lanes[output]
 	if p.Raw && l.holding && !l.held.Raw {
-		return l.enqueue(p)
+		return p.withData(func() error { return l.enqueue(p) })
 	}
 	if err := e.release(ctx, output, false, false); err != nil {
 		return err
@@ -176,14 +178,15 @@ func (e *emitter) release(ctx context.Context, output int, last, final bool) err
 	if !l.holding {
 		return nil
 	}
-	p := &l.held
-	if !p.Raw {
-		p.Data = e.txn.plan.Outputs[output].Format.Seal(p.Data, e.txn.Txn, format.Place{First: !l.started, Last: last})
-		l.started = true
+	publish := func(p *pending) error {
+		if !p.Raw {
+			p.Data = e.txn.plan.Outputs[output].Format.Seal(p.Data, e.txn.Txn, format.Place{First: !l.started, Last: last})
+			l.started = true
+		}
+		p.part.OnlyRaw = !l.started
+		return e.publish(ctx, output, p, final && l.queued == 0)
 	}
-	p.part.OnlyRaw = !l.started
-	publish := func(p *pending) error { return e.publish(ctx, output, p, final && l.queued == 0) }
-	if err := publish(p); err != nil {
+	if err := l.held.withData(func() error { return publish(&l.held) }); err != nil {
 		return err
 	}
 	l.held, l.holding = pending{}, false
@@ -208,5 +211,7 @@ func (e *emitter) publish(ctx context.Context, output int, p *pending, final boo
 			e.out.PackUpTo = int(o.MaxMessageBytes)
 		}
 	}
-	return e.Writer.Publish(ctx, &e.out)
+	err := e.Writer.Publish(ctx, &e.out)
+	e.out.Data = nil
+	return err
 }

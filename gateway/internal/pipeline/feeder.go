@@ -104,7 +104,7 @@ func (f *feeder) adoptPlan() {
 func (f *feeder) Event(e *binlog.Event, at change.Event) error {
 	switch {
 	case decode.IsRows(byte(e.Type)):
-		f.Stats.BytesReceived.Add(uint64(len(e.Body)))
+		f.Stats.BytesReceived.Add(uint64(e.Len()))
 		return f.rows(e, at)
 	case e.Type == replication.TABLE_MAP_EVENT:
 		return f.tableMap(e.Body)
@@ -184,6 +184,16 @@ func (f *feeder) submit() error {
 	j := f.job
 	f.job = jobPool.Get().(*job)
 	return f.queue.submit(j)
+}
+
+// drain waits until all is published that can be handed on.
+func (f *feeder) drain() error {
+	if !f.unit.open {
+		if err := f.submit(); err != nil {
+			return err
+		}
+	}
+	return f.queue.drain()
 }
 
 // finish hands on the whole units that were read. An open one is dropped, and read again later.

@@ -97,6 +97,9 @@ var jobPool = sync.Pool{New: func() any { return new(job) }}
 
 // keep copies bytes that would otherwise last only until the next event.
 func (j *job) keep(data []byte) []byte {
+	if len(data) > binlog.MaxBuffered { // it is in no buffer that is reused
+		return data
+	}
 	start := len(j.raw)
 	j.raw = append(j.raw, data...)
 	return j.raw[start:len(j.raw):len(j.raw)]
@@ -105,6 +108,9 @@ func (j *job) keep(data []byte) []byte {
 func (j *job) recycle() {
 	for _, p := range j.retired {
 		p.Release()
+	}
+	for i := range j.out.Messages {
+		j.out.Messages[i].Spilled.Reset() // if the emitter did not take it
 	}
 	if cap(j.raw) > maxReusedBytes || cap(j.out.Bytes) > maxReusedBytes {
 		return

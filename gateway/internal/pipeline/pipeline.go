@@ -99,6 +99,17 @@ type queue struct {
 	running sync.WaitGroup
 }
 
+// drain waits until no job is in flight.
+func (q *queue) drain() error {
+	q.options.Stats.Blocked.Start()
+	defer q.options.Stats.Blocked.Stop()
+	if err := q.weight.Acquire(q.ctx, maxQueuedWeight); err != nil {
+		return err
+	}
+	q.weight.Release(maxQueuedWeight)
+	return nil
+}
+
 // submit starts work on a job, waiting while too much is in flight.
 func (q *queue) submit(j *job) error {
 	q.options.Stats.Blocked.Start()

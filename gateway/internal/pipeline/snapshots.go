@@ -101,6 +101,9 @@ func (s snapshotSink) Send(chunk *snapshot.Chunk) error {
 		e.txn, e.lanes = nil, e.lanes[:0]
 		return err
 	}})
+	if len(chunk.Rows) >= change.LargeRow { // or the next would be read beside it
+		return f.drain()
+	}
 	return nil
 }
 

@@ -49,6 +49,9 @@ func (f *feeder) rows(e *binlog.Event, at change.Event) error {
 	case t.route == nil:
 		return nil
 	}
+	if err := f.load(e); err != nil {
+		return err
+	}
 	rows, err := decode.ParseRows(byte(e.Type), e.Body)
 	if err != nil {
 		return f.tableProblem(t, at, err)
@@ -73,6 +76,16 @@ func (f *feeder) rows(e *binlog.Event, at change.Event) error {
 		f.endStatement()
 	}
 	return nil
+}
+
+// load reads the rest of a long event. For a large one, it first lets the rows before it leave memory.
+func (f *feeder) load(e *binlog.Event) error {
+	if e.Len() >= change.LargeRow {
+		if err := f.drain(); err != nil {
+			return err
+		}
+	}
+	return e.Load()
 }
 
 func (f *feeder) endStatement() {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -88,6 +89,13 @@ func (j *job) decode(unit *item) (err error) {
 }
 
 func (j *job) transform(ctx context.Context, o *Options, unit *item) error {
+	large := j.hasLargeInput()
+	if large {
+		j.dropLogged(unit)
+		debug.FreeOSMemory()
+		defer debug.FreeOSMemory()
+		defer j.dropInput()
+	}
 	j.letters = j.letters[:0]
 	o.Taps.offer(unit.txn.Txn, j.input)
 	shared, err := process(ctx, unit.route.Shared, unit.txn.Txn, j.input, &j.shared)
@@ -95,13 +103,20 @@ func (j *job) transform(ctx context.Context, o *Options, unit *item) error {
 		return err
 	}
 	j.noteFailures(o, unit, "", j.shared.Failed)
-	for _, leg := range unit.route.Legs {
+	for n, leg := range unit.route.Legs {
 		output := unit.txn.plan.Outputs[leg.Output]
 		own, err := process(ctx, leg.Binding, unit.txn.Txn, shared, &j.own)
 		if err != nil {
 			return err
 		}
 		j.noteFailures(o, unit, output.Prefix, j.own.Failed)
+		if large {
+			if n == len(unit.route.Legs)-1 && len(j.letters) == 0 {
+				shared = nil
+				j.dropInput()
+			}
+			debug.FreeOSMemory()
+		}
 		from := len(j.out.Messages)
 		for i := range own {
 			if err := j.encode(output, leg.Encoder, unit.txn.Txn, &own[i]); err != nil {
@@ -109,6 +124,9 @@ func (j *job) transform(ctx context.Context, o *Options, unit *item) error {
 			}
 		}
 		j.endSpan(leg.Output, from)
+		if err := j.spillLarge(o.SpoolDir, from); err != nil {
+			return err
+		}
 	}
 	return j.encodeLetters(o, unit)
 }

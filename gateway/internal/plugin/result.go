@@ -61,13 +61,12 @@ func (r *Result) gather(part change.Routed) {
 		for !first.raw && n < len(items) && !items[n].raw && items[n].subject == first.subject && items[n].op == first.op {
 			n++
 		}
-		dataStart, indexStart := len(r.data), len(r.indexes)
+		indexStart := len(r.indexes)
 		for _, it := range items[:n] {
-			r.data = append(r.data, w.now.data[it.start:it.end]...)
 			r.indexes = append(r.indexes, it.index)
 		}
 		part.Subject, part.Index = w.subjects[first.subject], slices.Clip(r.indexes[indexStart:])
-		part.Data, part.Raw = slices.Clip(r.data[dataStart:]), nil
+		part.Data, part.Raw = r.bytesOf(items[:n]), nil
 		if !first.raw {
 			part.Op = first.op
 		} else {
@@ -78,6 +77,26 @@ func (r *Result) gather(part change.Routed) {
 		r.Routed = append(r.Routed, part)
 		items = items[n:]
 	}
+	if len(w.now.data) >= change.MeasuredRow { // parts may point into it
+		w.now.data = nil
+	}
+}
+
+// bytesOf returns the bytes of items back to back. Those of a long flow stay where they are, if they can.
+func (r *Result) bytesOf(items []item) []byte {
+	data, end := r.work.now.data, items[0].start
+	inPlace := len(data) >= change.MeasuredRow
+	for i := 0; inPlace && i < len(items); i++ {
+		inPlace, end = items[i].start == end, items[i].end
+	}
+	if inPlace {
+		return data[items[0].start:end:end]
+	}
+	start := len(r.data)
+	for _, it := range items {
+		r.data = append(r.data, data[it.start:it.end]...)
+	}
+	return slices.Clip(r.data[start:])
 }
 
 // groupBySubject brings each subject's items together, in their order. A subject gets a further part where

@@ -62,6 +62,14 @@ func (f *flow) add(it item, data []byte) {
 	f.items, f.data = append(f.items, it), append(f.data, data...)
 }
 
+// room returns data, grown at once for an edited copy of a long item.
+func (f *flow) room(it item) []byte {
+	if size := it.end - it.start; size >= change.MeasuredRow {
+		return slices.Grow(f.data, size+size/64)
+	}
+	return f.data
+}
+
 func (f *flow) carry(from *flow, it item) { f.add(it, from.data[it.start:it.end]) }
 
 // list appends an item for each change of a batch whose data is at f.data[start].

@@ -11,7 +11,7 @@ import (
 func (w *work) write(st *step, it item, v *verdict) error {
 	edited := item{index: it.index, start: len(w.next.data), op: it.op}
 	if !v.dropped || slices.ContainsFunc(w.extras, func(e extra) bool { return !e.raw }) {
-		data, err := w.appendChange(w.next.data, st, it, v.touched)
+		data, err := w.appendChange(w.next.room(it), st, it, v.touched)
 		if err != nil {
 			return err
 		}

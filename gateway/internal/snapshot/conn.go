@@ -118,16 +118,6 @@ func (c *Conn) value(query string, column int) (string, error) {
 	return rows[0][column], err
 }
 
-// each visits the rows of a query. After an error that is not the server's, the connection is unusable.
-func (c *Conn) each(query string, visit func([]mysql.FieldValue) error) error {
-	statement, err := c.Conn().Prepare(query)
-	if err != nil {
-		return err
-	}
-	defer statement.Close()
-	return statement.ExecuteSelectStreaming(new(mysql.Result), visit, nil)
-}
-
 func quoteTable(name schema.Name) string {
 	return selectrow.Quote(name.Schema) + "." + selectrow.Quote(name.Table)
 }
@@ -204,7 +194,7 @@ func (c *Conn) ReadAll(shape *change.Table, visit visitor) error {
 	var data []byte
 	var rows int
 	err := c.each("SELECT "+list+" FROM "+quoteTable(shape.Origin.Name), func(row []mysql.FieldValue) (err error) {
-		if data, err = converter.Append(data, row); err != nil {
+		if data, err = appendRow(converter, data, row); err != nil {
 			return refusal{err}
 		}
 		if rows++; len(data) >= batchBytes || rows == batchRows {

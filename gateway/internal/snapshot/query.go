@@ -124,7 +124,7 @@ func (q *query) run(conn *Conn, sql string, expectedBytes int) (r result, err er
 	extras := make([][]byte, len(q.key))
 	err = conn.each(sql, func(row []mysql.FieldValue) (err error) {
 		if r.cut = len(r.data) >= maxChunkBytes; r.cut {
-			return nil
+			return errEnough
 		}
 		for i, k := range q.key {
 			if k.extra > 0 {
@@ -132,7 +132,7 @@ func (q *query) run(conn *Conn, sql string, expectedBytes int) (r result, err er
 			}
 		}
 		r.rows, lastRow = r.rows+1, len(r.data)
-		if r.data, err = q.converter.Append(r.data, row); err != nil {
+		if r.data, err = appendRow(q.converter, r.data, row); err != nil {
 			return refusal{err}
 		}
 		return nil

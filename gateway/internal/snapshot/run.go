@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime/debug"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -26,6 +27,7 @@ type task struct {
 
 // Run takes the queued snapshots, one after another. It fails only if the sink does.
 func (t *Taker) Run(ctx context.Context) error {
+	defer debug.FreeOSMemory() // an idle process would keep that of the last chunk for minutes
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second}
 	for {
 		err := t.takeAll(ctx)

@@ -90,7 +90,10 @@ func (t *Taker) examine(body []byte) *watched {
 // observeRows reports whether it could follow every change of the event.
 func (t *Taker) observeRows(table *watched, e *binlog.Event) bool {
 	w := &t.watch
-	w.batches.Reset()
+	defer w.batches.Reset()
+	if e.Load() != nil { // the reader meets the same error next
+		return false
+	}
 	rows, err := decode.ParseRows(byte(e.Type), e.Body)
 	if err != nil || table.decoder == nil || table.decoder.Append(&w.batches, rows, 0) != nil {
 		return false

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	readBufferSize   = 256 << 10
+	readBufferSize   = binlog.MaxBuffered
 	packetHeaderSize = 4
 )
 
@@ -30,6 +30,9 @@ type dump struct {
 	conn   *client.Conn
 	buffer *bufio.Reader
 	stop   func() bool
+	// Of a long event's packet, left bytes are unread. With more set, it goes on in another.
+	left int
+	more bool
 }
 
 func newDump(conn *client.Conn, timeout time.Duration, stop func() bool) *dump {
@@ -41,47 +44,69 @@ func (d *dump) close() {
 	_ = d.conn.Close()
 }
 
-func (d *dump) next(idle func() error) ([]byte, error) {
-	packet, err := d.packet(idle)
+func (d *dump) next(idle func() error) (event []byte, rest io.Reader, err error) {
+	packet, rest, err := d.packet(idle)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case len(packet) == 0:
-		return nil, fmt.Errorf("%w: empty packet", binlog.ErrMalformed)
+		return nil, nil, fmt.Errorf("%w: empty packet", binlog.ErrMalformed)
 	case packet[0] == mysql.EOF_HEADER:
-		return nil, io.EOF
+		return nil, nil, io.EOF
 	case packet[0] == mysql.ERR_HEADER:
-		return nil, refusal(d.conn.HandleErrorPacket(slices.Clone(packet)))
+		return nil, nil, refusal(d.conn.HandleErrorPacket(slices.Clone(packet)))
 	}
-	return packet[1:], nil
+	return packet[1:], rest, nil
 }
 
-func (d *dump) packet(idle func() error) ([]byte, error) {
-	var large []byte
-	for {
-		header, err := d.take(packetHeaderSize, idle)
-		if err != nil {
-			return nil, err
-		}
-		size := int(header[0]) | int(header[1])<<8 | int(header[2])<<16
-		if large == nil && size <= readBufferSize {
-			return d.take(size, idle)
-		}
-		if len(large)+size > binlog.MaxEventSize {
-			return nil, fmt.Errorf("%w: over %d bytes", binlog.ErrMalformed, binlog.MaxEventSize)
-		}
-		if err := idle(); err != nil {
-			return nil, err
-		}
-		start := len(large)
-		large = slices.Grow(large, size)[:start+size]
-		if _, err := io.ReadFull(d.buffer, large[start:]); err != nil {
-			return nil, err
-		}
-		if size < mysql.MaxPayloadLen {
-			return large, nil
+func (d *dump) packet(idle func() error) (packet []byte, rest io.Reader, err error) {
+	if d.more && d.left == 0 { // an empty packet follows an event that fills its last one
+		err = d.header(idle)
+	}
+	if err == nil && d.left > 0 {
+		err = fmt.Errorf("%w: it is longer than it claims", binlog.ErrMalformed)
+	}
+	if err == nil {
+		err = d.header(idle)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if size := d.left; size <= readBufferSize {
+		d.left = 0
+		packet, err = d.take(size, idle)
+		return packet, nil, err
+	}
+	if err := idle(); err != nil {
+		return nil, nil, err
+	}
+	packet = make([]byte, binlog.HeadSize)
+	_, err = io.ReadFull(d, packet)
+	return packet, d, err
+}
+
+func (d *dump) header(idle func() error) error {
+	header, err := d.take(packetHeaderSize, idle)
+	if err == nil {
+		d.left = int(header[0]) | int(header[1])<<8 | int(header[2])<<16
+		d.more = d.left == mysql.MaxPayloadLen
+	}
+	return err
+}
+
+// Read reads a long event from the packets that it is cut into.
+func (d *dump) Read(p []byte) (int, error) {
+	if d.left == 0 && d.more {
+		if err := d.header(func() error { return nil }); err != nil {
+			return 0, err
 		}
 	}
+	if d.left == 0 {
+		return 0, io.EOF
+	}
+	n, err := d.buffer.Read(p[:min(len(p), d.left)])
+	d.left -= n
+	return n, err
 }
 
 func (d *dump) take(size int, idle func() error) ([]byte, error) {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -66,31 +67,45 @@ func (e *fileEvents) rewind() error {
 	return err
 }
 
-func (e *fileEvents) next(idle func() error) ([]byte, error) {
+func (e *fileEvents) next(idle func() error) (event []byte, rest io.Reader, err error) {
 	for e.ctx.Err() == nil {
 		if len(e.queued) > 0 {
-			event := e.queued[0]
-			e.queued = e.queued[1:]
-			return event, nil
+			event, e.queued = e.queued[0], e.queued[1:]
+			return event, nil, nil
 		}
-		event, err := readEvent(e.reader, e.event)
-		if err == nil {
-			kind := replication.EventType(event[4])
-			e.event, e.ended = event, kind == replication.ROTATE_EVENT || kind == replication.STOP_EVENT
-			e.at.Offset += uint64(len(event))
-			return event, nil
-		}
-		if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil, err
+		if event, rest, err = e.read(); !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+			return event, rest, err
 		}
 		if err := idle(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if err := e.awaitMore(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return nil, e.ctx.Err()
+	return nil, nil, e.ctx.Err()
+}
+
+// read returns the next event if the file has all of it. Otherwise it leaves the file at its end.
+func (e *fileEvents) read() (event []byte, rest io.Reader, err error) {
+	if e.event, rest, err = readEvent(e.reader, e.event); err != nil {
+		return nil, nil, err
+	}
+	size, _ := binlog.Size(e.event)
+	end := e.at.Offset + uint64(size)
+	if rest != nil {
+		stat, err := e.file.Stat()
+		if err == nil && uint64(stat.Size()) < end {
+			_, err = e.file.Seek(stat.Size(), io.SeekStart)
+			err = cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	kind := replication.EventType(e.event[4])
+	e.at.Offset, e.ended = end, kind == replication.ROTATE_EVENT || kind == replication.STOP_EVENT
+	return e.event, rest, nil
 }
 
 // awaitMore moves to the next file once this one is read whole, or else waits a moment.

@@ -126,7 +126,7 @@ func (f *folder) openFile(name string) (*os.File, []byte, error) {
 		err = unreadableFile(file.Name() + " is not a binlog file, or is encrypted")
 	}
 	if err == nil {
-		description, err = readEvent(file, nil)
+		description, _, err = readEvent(file, nil)
 	}
 	if err != nil {
 		_ = file.Close()
@@ -139,21 +139,24 @@ func unreadableFile(problem string) error {
 	return halt.Errorf("%s: copy it with mysqlbinlog --read-from-remote-server --raw", problem)
 }
 
-// readEvent reads one whole event into buffer, growing it only as bytes arrive.
-func readEvent(r io.Reader, buffer []byte) ([]byte, error) {
+// readEvent reads one event into buffer. Of a long one it reads the head, and returns r as the rest.
+func readEvent(r io.Reader, buffer []byte) (event []byte, rest io.Reader, err error) {
 	buffer = slices.Grow(buffer[:0], binlog.HeaderSize)[:binlog.HeaderSize]
 	if _, err := io.ReadFull(r, buffer); err != nil {
-		return nil, err
+		return buffer, nil, err
 	}
 	size, err := binlog.Size(buffer)
-	for err == nil && len(buffer) < size {
-		start, more := len(buffer), min(size-len(buffer), max(len(buffer), readBufferSize))
-		buffer = slices.Grow(buffer, more)[:start+more]
-		if _, err = io.ReadFull(r, buffer[start:]); errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF
-		}
+	if err != nil {
+		return buffer, nil, err
 	}
-	return buffer, err
+	if size > binlog.MaxBuffered {
+		size, rest = binlog.HeadSize, r
+	}
+	buffer = slices.Grow(buffer, size-binlog.HeaderSize)[:size]
+	if _, err = io.ReadFull(r, buffer[binlog.HeaderSize:]); errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return buffer, rest, err
 }
 
 func (f *folder) open(ctx context.Context, from binlog.Position, mode mode) (events, error) {

@@ -1,7 +1,7 @@
 package source
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,41 +10,59 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/source/spill"
 )
 
 // maxWindow is what zstd needs at the server's highest compression level.
 const maxWindow = 128 << 20
 
-// inflater streams the events of a compressed transaction, one in memory at a time.
+// inflate assembles the events of a compressed transaction.
+func (r *Reader) inflate(e *binlog.Event, at change.Event) error {
+	events, compressed, err := binlog.ParsePayload(e.Body)
+	if err != nil {
+		return err
+	}
+	e.Body = events
+	payload := e.Reader()
+	// No row is delivered before the checksum is known to be right, and that comes last.
+	if e.Len() > len(e.Body) && !r.statementsOnly {
+		checked := spill.Buffer{Dir: r.spoolDir}
+		defer checked.Reset()
+		if _, err := e.WriteTo(&checked); err != nil {
+			return fmt.Errorf("read a compressed transaction: %w", err)
+		}
+		payload = checked.Reader(0)
+	}
+	err = r.inflater.each(payload, compressed, func(inner *binlog.Event) error { return r.assemble(inner, at) })
+	return cmp.Or(e.Skip(), err) // to zstd, a lost connection looks like bad data
+}
+
+// inflater streams the events of a compressed transaction.
 type inflater struct {
 	decoder *zstd.Decoder
 	event   []byte
 }
 
-func (f *inflater) each(payload []byte, visit func(*binlog.Event) error) error {
-	data, compressed, err := binlog.ParsePayload(payload)
-	if err != nil {
-		return err
-	}
-	var r io.Reader = bytes.NewReader(data)
+func (f *inflater) each(r io.Reader, compressed bool, visit func(*binlog.Event) error) (err error) {
 	if compressed {
-		if r, err = f.decompress(r); err != nil {
+		if err := f.reset(r); err != nil {
 			return err
 		}
+		r = f
 	}
 	var e binlog.Event
 	for {
-		raw, err := readEvent(r, f.event)
-		if errors.Is(err, io.EOF) {
+		var rest io.Reader
+		switch f.event, rest, err = readEvent(r, f.event); {
+		case errors.Is(err, io.EOF):
 			return nil
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return fmt.Errorf("%w: a compressed transaction ends inside an event", binlog.ErrMalformed)
+		case err != nil:
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("%w: compressed transaction: %w", binlog.ErrMalformed, err)
-		}
-		if cap(raw) <= readBufferSize {
-			f.event = raw
-		}
-		if e, err = binlog.Parse(raw, false); err != nil {
+		if e, err = binlog.ParseHead(f.event, rest, false); err != nil {
 			return err
 		}
 		if e.Type == replication.TRANSACTION_PAYLOAD_EVENT {
@@ -53,15 +71,27 @@ func (f *inflater) each(payload []byte, visit func(*binlog.Event) error) error {
 		if err := visit(&e); err != nil {
 			return err
 		}
+		if err := e.Skip(); err != nil {
+			return err
+		}
 	}
 }
 
-func (f *inflater) decompress(r io.Reader) (_ io.Reader, err error) {
+func (f *inflater) reset(r io.Reader) (err error) {
 	if f.decoder == nil {
 		f.decoder, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-		return f.decoder, err
+		return err
 	}
-	return f.decoder, f.decoder.Reset(r)
+	return f.decoder.Reset(r)
+}
+
+// Read reads the inflated bytes.
+func (f *inflater) Read(p []byte) (int, error) {
+	n, err := f.decoder.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: compressed transaction: %w", binlog.ErrMalformed, err)
+	}
+	return n, err
 }
 
 func (f *inflater) close() {

@@ -84,7 +84,7 @@ func pad(t *testing.T, path string) (transactions []uint64) {
 	put(data[:binlog.FirstOffset], 0)
 	offset = binlog.FirstOffset
 	for r := io.Reader(bytes.NewReader(data[binlog.FirstOffset:])); ; {
-		event, err := readEvent(r, nil)
+		event, _, err := readEvent(r, nil)
 		if err != nil {
 			return transactions
 		}

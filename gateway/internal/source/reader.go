@@ -17,6 +17,7 @@ type Handler interface {
 	// Begin opens a transaction, before its first Event.
 	Begin(txn *change.Txn) error
 	// Event delivers a table map, a rows event, a rows query or a statement, which lasts until it returns.
+	// A rows event or a rows query may be long, and is then skipped unless the handler loads it.
 	Event(e *binlog.Event, at change.Event) error
 	// Step ends the open transaction, if there is one, and moves the position.
 	Step(step binlog.Step) error
@@ -93,12 +94,15 @@ func (r *Reader) read(ctx context.Context, h Handler, mode mode) error {
 	idle := h.Idle
 	var e binlog.Event
 	for {
-		raw, err := events.next(idle)
+		raw, rest, err := events.next(idle)
 		if err == nil {
-			e, err = binlog.Parse(raw, r.checksum)
+			e, err = binlog.ParseHead(raw, rest, r.checksum)
 		}
 		if err == nil {
 			err = r.frame(&e)
+		}
+		if err == nil {
+			err = e.Skip()
 		}
 		if errors.Is(err, binlog.ErrMalformed) && !halt.Is(err) {
 			return halt.Errorf("near %s: %w; check the file with mysqlbinlog, or %s", r.at, err, moveCursor)

@@ -55,7 +55,7 @@ func (r rig) readAll(t *testing.T, from binlog.Position) (sizes []int, end binlo
 	err = reader.Follow(t.Context(), visitor{
 		event: func(e *binlog.Event) error {
 			if decode.IsRows(byte(e.Type)) {
-				sizes = append(sizes, binlog.HeaderSize+len(e.Body)+crc32.Size)
+				sizes = append(sizes, binlog.HeaderSize+e.Len()+crc32.Size)
 			}
 			return nil
 		},
@@ -84,6 +84,7 @@ func TestTheDump(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			r := newRig(t, mysqld.Options{Version: version})
 			t.Run("events that fill their packets", r.testFullPackets)
+			t.Run("long events in files", r.testLongEventsInFiles)
 			t.Run("a scan that the server ends early", r.testKilledScan)
 			t.Run("a rival with the same id", r.testRival)
 			t.Run("an XA format past 31 bits", r.testWideXAFormat)

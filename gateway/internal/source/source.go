@@ -3,6 +3,7 @@ package source
 
 import (
 	"context"
+	"io"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
@@ -50,7 +51,8 @@ const (
 // then that file's format description.
 type events interface {
 	// next calls idle before it may have to wait. The event lasts until the next call.
-	next(idle func() error) ([]byte, error)
+	// Of a long one it returns the head, and a reader from which all the rest must be taken.
+	next(idle func() error) (event []byte, rest io.Reader, err error)
 	close()
 }
 

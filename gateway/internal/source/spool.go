@@ -27,7 +27,7 @@ func newSpool(dir string) *spool { return &spool{Buffer: spill.Buffer{Dir: dir}}
 
 func (s *spool) add(e *binlog.Event, at change.Event) error {
 	le := binary.LittleEndian
-	header := le.AppendUint64(le.AppendUint32(make([]byte, 0, spoolHeaderSize), uint32(len(e.Body))), at.Offset)
+	header := le.AppendUint64(le.AppendUint32(make([]byte, 0, spoolHeaderSize), uint32(e.Len())), at.Offset)
 	header = le.AppendUint32(le.AppendUint32(le.AppendUint32(header, at.Length), at.Seconds), at.ServerID)
 	var undone byte
 	if e.Undone {
@@ -35,7 +35,7 @@ func (s *spool) add(e *binlog.Event, at change.Event) error {
 	}
 	_, err := s.Write(append(le.AppendUint16(append(header, byte(e.Type)), e.Flags), undone))
 	if err == nil {
-		_, err = s.Write(e.Body)
+		_, err = e.WriteTo(s)
 	}
 	if err != nil {
 		return fmt.Errorf("hold back an uncommitted transaction: %w", err)
@@ -87,20 +87,32 @@ func (s *spool) each(from int64, deliver func(*binlog.Event, change.Event) error
 	le := binary.LittleEndian
 	var header [spoolHeaderSize]byte
 	var e binlog.Event
+	var body []byte
 	for {
 		if _, err := io.ReadFull(r, header[:]); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		size := int(le.Uint32(header[:]))
 		at := change.Event{Offset: le.Uint64(header[4:]), Length: le.Uint32(header[12:]), Seconds: le.Uint32(header[16:]), ServerID: le.Uint32(header[20:])}
-		e.Type, e.Flags, e.Body = replication.EventType(header[24]), le.Uint16(header[25:]), slices.Grow(e.Body[:0], size)[:size]
-		e.Undone = header[27] != 0
-		if _, err := io.ReadFull(r, e.Body); err != nil {
-			return err
+		e = binlog.Event{Type: replication.EventType(header[24]), Flags: le.Uint16(header[25:]), Undone: header[27] != 0}
+		size := int(le.Uint32(header[:]))
+		if size > binlog.MaxBuffered {
+			e.Continue(r, size-binlog.HeadSize)
+			size = binlog.HeadSize
 		}
-		if err := deliver(&e, at); err != nil {
+		body = slices.Grow(body[:0], size)[:size]
+		_, err := io.ReadFull(r, body)
+		if e.Body = body; err == nil {
+			err = loadUnlessRows(&e)
+		}
+		if err == nil {
+			err = deliver(&e, at)
+		}
+		if err == nil {
+			err = e.Skip()
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,7 @@ func TestUndoDropsRowsAndKeepsStatementsInMemoryAndOnDisk(t *testing.T) {
 				}
 				err = s.undo(to.size)
 			default:
-				h := held{id: id, size: random.IntN(spill.Memory / 4), statement: n == 2}
+				h := held{id: id, size: random.IntN(spill.Memory / 3), statement: n == 2}
 				e := binlog.Event{Type: replication.WRITE_ROWS_EVENTv2, Body: bytes.Repeat([]byte{byte(id)}, h.size)}
 				if h.statement {
 					e.Type = replication.QUERY_EVENT
@@ -53,6 +53,9 @@ func TestUndoDropsRowsAndKeepsStatementsInMemoryAndOnDisk(t *testing.T) {
 			}
 		}
 		err := s.drain(func(e *binlog.Event, at change.Event) error {
+			if err := e.Load(); err != nil {
+				return err
+			}
 			got = append(got, held{int(at.Offset), bytes.Count(e.Body, []byte{byte(at.Offset)}), e.IsStatement(), e.Undone})
 			return nil
 		})

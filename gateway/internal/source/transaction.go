@@ -31,6 +31,9 @@ type group struct {
 }
 
 func (r *Reader) assemble(e *binlog.Event, at change.Event) error {
+	if err := loadUnlessRows(e); err != nil {
+		return err
+	}
 	switch e.Type {
 	case replication.GTID_EVENT, replication.ANONYMOUS_GTID_EVENT, replication.GTID_TAGGED_LOG_EVENT, replication.MARIADB_GTID_EVENT:
 		opening, err := binlog.ParseOpening(e)
@@ -50,7 +53,7 @@ func (r *Reader) assemble(e *binlog.Event, at change.Event) error {
 	case replication.XA_PREPARE_LOG_EVENT:
 		return r.prepare(e, at)
 	case replication.TRANSACTION_PAYLOAD_EVENT:
-		return r.inflater.each(e.Body, func(inner *binlog.Event) error { return r.assemble(inner, at) })
+		return r.inflate(e, at)
 	case replication.INCIDENT_EVENT:
 		if r.statementsOnly { // or no cursor could be moved past it
 			return r.pass(e)
@@ -70,6 +73,15 @@ func (r *Reader) assemble(e *binlog.Event, at change.Event) error {
 		return r.pass(e)
 	}
 	return unsupported(e, r.at)
+}
+
+// loadUnlessRows reads all of a long event, except for those that hold rows or their statement, which nobody may want.
+func loadUnlessRows(e *binlog.Event) error {
+	if decode.IsRows(byte(e.Type)) || e.Type == replication.TRANSACTION_PAYLOAD_EVENT ||
+		e.Type == replication.ROWS_QUERY_EVENT || e.Type == replication.MARIADB_ANNOTATE_ROWS_EVENT {
+		return nil
+	}
+	return e.Load()
 }
 
 func (r *Reader) openGroup(o binlog.Opening, at change.Event) error {

@@ -176,11 +176,7 @@ func (f *flatTable) appendMember(buf []byte, i int, value []byte, state abi.Stat
 	case asInt, asUint, asYear, asFloat, asDouble:
 		return append(c.spell(append(buf, '"'), value, nil), '"', ',')
 	default:
-		start := len(buf)
-		buf = c.spell(buf, value, batch.BinaryJSON)
-		end := len(buf)
-		buf = jsonstring.Append(buf, buf[start:end])
-		return append(append(buf[:start], buf[end:]...), ',')
+		return append(jsonstring.Quote(c.spell(buf, value, batch.BinaryJSON), len(buf)), ',')
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/jsonstring"
 	"github.com/sluice-cdc/sluice/gateway/internal/subject"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -96,6 +97,9 @@ func (t *table) Rows(out *format.Buffer, txn *change.Txn, batch *change.Routed) 
 		message := t.addressOf(rows[0].partition, batch.Subject)
 		message.Rows, message.First = count, rows[0].index
 		start := len(out.Bytes)
+		if r := rows[0]; len(r.before)+len(r.after) >= change.MeasuredRow {
+			out.Bytes = slices.Grow(out.Bytes, t.measure(r, txn))
+		}
 		out.Bytes = t.layout.appendMessage(out.Bytes, txn, &batch.Batch, rows[:count])
 		t.finish(out, message, start, txn)
 		rows = rows[count:]
@@ -103,6 +107,24 @@ func (t *table) Rows(out *format.Buffer, txn *change.Txn, batch *change.Routed) 
 	clear(*list)
 	rowLists.Put(list)
 	return nil
+}
+
+// measure returns about how many bytes the message of one change takes.
+func (t *table) measure(r row, txn *change.Txn) int {
+	message, perRow := t.layout.size()
+	size := message + perRow + 3*len(txn.Executed)
+	for _, image := range [...]abi.Row{r.before, r.after} {
+		for i := 0; image != nil && i < len(t.columns); i++ {
+			value, _ := image.Value(i, len(t.columns))
+			size += change.Measure(value, func(buf, piece []byte) []byte {
+				if buf = t.columns[i].spell(buf, piece, nil); t.Format == JSON {
+					return jsonstring.Quote(buf, 0)
+				}
+				return buf
+			})
+		}
+	}
+	return size
 }
 
 // finish adds the message whose bytes began at start, and leaves room after it for Seal to grow it in place.

@@ -2,6 +2,7 @@ package jsonformat
 
 import (
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -29,6 +30,9 @@ type messageWriter struct {
 }
 
 func (w *messageWriter) add(index uint64, before, after abi.Row) {
+	if len(before)+len(after) >= change.MeasuredRow {
+		w.out.Bytes = slices.Grow(w.out.Bytes, len(w.head)+len(w.sql)+envelopeReserve+w.measure(before, after))
+	}
 	if w.rows > 0 {
 		if w.rows != w.output.RowsPerMessage && len(w.out.Bytes) < w.limit {
 			end := len(w.out.Bytes)
@@ -44,6 +48,17 @@ func (w *messageWriter) add(index uint64, before, after abi.Row) {
 	}
 	w.begin(index)
 	w.out.Bytes = w.appendChange(w.out.Bytes, w.op, before, after)
+}
+
+// measure returns about how many bytes a change takes in a message.
+func (w *messageWriter) measure(before, after abi.Row) (size int) {
+	for _, row := range [...]abi.Row{before, after} {
+		for i := 0; row != nil && i < len(w.fields); i++ {
+			value, _ := row.Value(i, len(w.fields))
+			size += len(w.fields[i].label) + len("null") + change.Measure(value, w.fields[i].write)
+		}
+	}
+	return size
 }
 
 func (w *messageWriter) begin(index uint64) {

@@ -77,8 +77,11 @@ func (b *Buffer) Truncate(size int64) {
 	b.tail = b.tail[:min(size-b.spilled, int64(len(b.tail)))]
 }
 
-// Reset empties the buffer and removes its file.
+// Reset empties the buffer and removes its file. A nil buffer has none.
 func (b *Buffer) Reset() {
+	if b == nil {
+		return
+	}
 	if b.file != nil {
 		_ = b.file.Close()
 	}
