@@ -44,6 +44,8 @@ type NATS struct {
 	Consumer Login `koanf:"consumer"`
 	// Replicas is the number of copies of each stream; 0 means 3 on a cluster and 1 otherwise.
 	Replicas int `koanf:"replicas"`
+	// AdminTokenFile is where in the data directory the embedded server keeps the token that it makes for its administrator.
+	AdminTokenFile string `koanf:"-"`
 }
 
 // HTTP is the listener for health, metrics, the API and the console.

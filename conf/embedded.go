@@ -7,11 +7,16 @@ import (
 	"strings"
 )
 
+const adminTokenFile = "nats-token"
+
 // Login is a user of the embedded server.
 type Login struct {
 	User     string `koanf:"user"`
 	Password Secret `koanf:"password"`
 }
+
+// HasLogin reports whether a login is set. Without one, any client of the embedded server is a consumer.
+func (n *NATS) HasLogin() bool { return n.Password != "" || n.Token != "" || n.Consumer.User != "" }
 
 // checkEmbedded refuses logins that the embedded server could not keep apart, or that leave it open to a network.
 func (n *NATS) checkEmbedded() error {
@@ -19,7 +24,7 @@ func (n *NATS) checkEmbedded() error {
 		return nil
 	}
 	host, _, _ := net.SplitHostPort(n.Listen)
-	local, open := strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback(), n.Password == "" && n.Token == ""
+	local := strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 	switch {
 	case (n.User == "") != (n.Password == ""):
 		return errors.New("nats: set user and password together")
@@ -27,10 +32,8 @@ func (n *NATS) checkEmbedded() error {
 		return errors.New("nats.consumer: set user and password together")
 	case n.Credentials != "":
 		return errors.New("nats.credentials: a .creds file is for an external server; set nats.url, or use nats.user and nats.password")
-	case open && !local:
-		return fmt.Errorf("nats.listen: %s can be reached from other machines, so set nats.user and nats.password, and give consumers nats.consumer", n.Listen)
-	case open && n.Consumer.User != "":
-		return errors.New("nats.consumer: anyone could do more without it; set nats.user and nats.password too")
+	case !local && !n.HasLogin():
+		return fmt.Errorf("nats.listen: %s can be reached from other machines, so set nats.consumer.user and nats.consumer.password for the programs that read changes", n.Listen)
 	case n.Consumer.User != "" && (n.Consumer.User == n.User || n.Consumer.Password == n.Password || n.Consumer.Password == n.Token):
 		return errors.New("nats.consumer: choose another user and password than the gateway's own")
 	}

@@ -118,6 +118,8 @@ func (c *Config) complete() error {
 	fill(&c.NATS.Listen, defaultNATSListen)
 	if c.NATS.URL != "" {
 		c.NATS.Listen = ""
+	} else {
+		c.NATS.AdminTokenFile = filepath.Join(c.DataDir, adminTokenFile)
 	}
 	switch {
 	case c.NATS.Replicas > maxReplicas:

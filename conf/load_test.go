@@ -95,7 +95,7 @@ func TestFlagsBeatVariablesBeatTheFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, []string{c.DataDir, c.HTTP.Listen, c.Canal.Listen}, []string{filepath.Join(dir, "here"), ":2", ":3"})
-	equal(t, c.NATS, conf.NATS{Listen: ":3", User: "file", Password: "${literal}"})
+	equal(t, c.NATS, conf.NATS{Listen: ":3", User: "file", Password: "${literal}", AdminTokenFile: filepath.Join(dir, "here", "nats-token")})
 
 	if c, err = conf.Load("", map[string]string{"nats.url": "nats://flag"}); err != nil {
 		t.Fatal(err)

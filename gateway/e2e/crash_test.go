@@ -62,7 +62,7 @@ func TestKillsUnderLoadLeaveEveryRowOnceAndInOrder(t *testing.T) {
 			js = gateway.Connect(t, g.NATS)
 		}
 		l.requireFrom(js, 1, "bulk.shop")
-		cut := cutTransactions(t, js)
+		cut := cutTransactions(t, g.Admin())
 		if t.Logf("%d kills fell inside a transaction", cut); cut == 0 {
 			t.Error("so the test shows little")
 		}

@@ -174,7 +174,7 @@ func TestCursorSetIsTheWayOutOfEachHalt(t *testing.T) {
 		return false
 	})
 
-	state, err := js.KeyValue(t.Context(), "SLUICE_state")
+	state, err := g.Admin().KeyValue(t.Context(), "SLUICE_state")
 	if err == nil {
 		err = state.Purge(t.Context(), "shop.schema.shop.index")
 	}

@@ -81,7 +81,7 @@ func (b *pluginBench) requireCutAndCommitted(restarts int, want map[string]int) 
 	}
 	var first mark
 	fences, inside, records, rows := 0, 0, 0, map[string]int{}
-	gateway.Consume(b.t, b.js, "shop", ">", func(m gateway.Message) bool {
+	gateway.Consume(b.t, b.Admin(), "shop", ">", func(m gateway.Message) bool {
 		switch {
 		case m.Subject == "_sluice.shop.log.fence" && len(rows) > 0:
 			fences++

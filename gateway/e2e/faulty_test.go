@@ -74,8 +74,9 @@ func TestFaultyPluginsHarmNoOtherInstance(t *testing.T) {
 	}
 
 	b.db.Exec(t, "INSERT INTO shop.orders VALUES "+strings.Repeat("(REPEAT('x', 50000)), ", 24)+"('last')")
+	admin := b.Admin()
 	b.Await("the letters to be trimmed", func() bool {
-		stream, err := b.js.Stream(t.Context(), "SLUICE_letters")
+		stream, err := admin.Stream(t.Context(), "SLUICE_letters")
 		requireNoError(t, err)
 		_, err = stream.GetLastMsgForSubject(t.Context(), "_sluice.letters.log.dead")
 		return errors.Is(err, jetstream.ErrMsgNotFound)
@@ -90,7 +91,7 @@ func TestFaultyPluginsHarmNoOtherInstance(t *testing.T) {
 
 // requireLetters takes what each failing row asked for, and a pattern for the reason.
 func (b *pluginBench) requireLetters(instance string, failures [][2]string) {
-	gateway.Consume(b.t, b.js, instance, "_sluice."+instance+".log.dead", func(m gateway.Message) bool {
+	gateway.Consume(b.t, b.Admin(), instance, "_sluice."+instance+".log.dead", func(m gateway.Message) bool {
 		var letter struct{ Reason string }
 		requireNoError(b.t, json.Unmarshal(m.Data, &letter))
 		if !regexp.MustCompile(failures[0][1]).MatchString(letter.Reason) {

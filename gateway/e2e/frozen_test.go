@@ -100,7 +100,7 @@ func TestDataOfANewerVersionIsRefusedUntouched(t *testing.T) {
 	requireNoError(t, os.Rename(file, file+".off"))
 	g.Start()
 	g.WaitLog("listening")
-	js := gateway.Connect(t, g.NATS)
+	js := g.Admin()
 	newer, err := js.Publish(t.Context(), "_sluice.shop.log.checkpoint", []byte(`{"format":1000}`))
 	requireNoError(t, err)
 	requireNoError(t, os.Rename(file+".off", file))

@@ -154,7 +154,7 @@ func TestHistoryIsSnapshottedExpiredAndMended(t *testing.T) {
 	g := gateway.New(t)
 	g.Instance("shop", "source: {url: '"+db.URL()+"'}", "history: {snapshot_every: 4, max_age: 1s}")
 	g.StartReady()
-	state, err := gateway.Connect(t, g.NATS).KeyValue(t.Context(), "SLUICE_state")
+	state, err := g.Admin().KeyValue(t.Context(), "SLUICE_state")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,22 +2,23 @@ package e2e
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/broker/gate"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/kafka"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 	"github.com/sluice-cdc/sluice/sdk/consumer"
 )
 
-// loginBench is a gateway whose embedded server has logins. Its js is the operator's.
+// loginBench is a gateway with an embedded server. Its js is the administrator's, and its reader a consumer's.
 type loginBench struct {
 	*pluginBench
 	readerURL string
@@ -33,12 +34,22 @@ func TestEmbeddedNATSKeepsConsumersToTheOutputs(t *testing.T) {
 	b.Write("instances/stamp.wasm", b.stamps[1])
 	b.define("shop", "plugins: [{use: stamp.wasm, on_error: dead_letter}]", "outputs: [{commit_records: true}, {prefix: audit}]")
 	b.define("other", `tables: {include: 'nothing\..*'}`)
-
-	// What was stored without logins is still there with them.
-	b.begin()
+	b.StartReady()
+	b.readerURL, b.js, b.reader = "nats://"+b.NATS, b.Admin(), gateway.Connect(t, b.NATS)
+	everything, err := b.reader.Conn().SubscribeSync(">")
+	requireNoError(t, errors.Join(err, b.reader.Conn().Flush()))
 	b.db.Exec(t, "INSERT INTO shop.t VALUES (1, 'first', '')")
-	b.requireStamps("shop", "1:1")
-	b.js.Conn().Close()
+	b.db.Exec(t, fmt.Sprintf("INSERT INTO shop.t VALUES (2, 'fail', REPEAT('p', %[1]d)); INSERT INTO shop.t VALUES (3, 'large', REPEAT('x', %[1]d))", largeNote))
+	b.requireStamps("shop", "1:1 3:1")
+	requirePrints(t, b.Gateway, "dead-letters list -i shop", "a bad row")
+	b.requireOnlyPublic(everything)
+	b.requireConsumerRights()
+
+	// Local commands need no flag.
+	requirePrints(t, b.Gateway, "check", "the cursor, ")
+	token := strings.TrimSpace(mustRun(t, b.Gateway, "token", "--nats"))
+	requireNoError(t, errorOf(gateway.Connect(t, token+"@"+b.NATS).KeyValue(t.Context(), "SLUICE_state")))
+
 	b.Stop()
 	b.Env = []string{"SLUICE_NATS_USER=operator", "SLUICE_NATS_PASSWORD=own-secret", "SLUICE_NATS_CONSUMER_USER=app", "SLUICE_NATS_CONSUMER_PASSWORD=app-secret"}
 	b.StartReady()
@@ -49,21 +60,35 @@ func TestEmbeddedNATSKeepsConsumersToTheOutputs(t *testing.T) {
 			t.Errorf("the login %q gave %v", login, err)
 		}
 	}
-	live, err := b.reader.Conn().SubscribeSync("cdc.shop.shop.>")
-	requireNoError(t, errors.Join(err, b.reader.Conn().Flush()))
-	b.db.Exec(t, fmt.Sprintf("INSERT INTO shop.t VALUES (2, 'fail', REPEAT('p', %[1]d)); INSERT INTO shop.t VALUES (3, 'large', REPEAT('x', %[1]d))", largeNote))
-	b.requireStamps("shop", "1:1 3:1")
-	_, err = live.NextMsg(gateway.Patience)
-	requireNoError(t, err)
+	b.requireConsumerRights()
+	if requireNoSecret(t, b.Log()); strings.Contains(b.Log(), token) {
+		t.Error("the administrator's token is in the log")
+	}
+}
 
-	// A subject at the server's limit is dropped, and the gate goes on.
-	requireNoError(t, b.reader.Conn().Publish("$JS.API.INFO."+strings.Repeat("x", 4075), nil))
+func (b *loginBench) requireConsumerRights() {
 	b.requireReading()
 	b.requireGoClient()
 	b.requireNoOwnState()
 	b.requireNoWriting()
-	requirePrints(t, b.Gateway, "dead-letters list -i shop", "a bad row")
-	requireNoSecret(t, b.Log())
+}
+
+// requireOnlyPublic reads what a subscriber to all subjects has been given.
+func (b *loginBench) requireOnlyPublic(everything *nats.Subscription) {
+	requireNoError(b.t, b.reader.Conn().Flush())
+	roots := map[string]bool{}
+	for heard, _, _ := everything.Pending(); heard > 0; heard-- {
+		m, err := everything.NextMsg(gateway.Patience)
+		requireNoError(b.t, err)
+		root, _, _ := strings.Cut(m.Subject, ".")
+		roots[root] = true
+		if root != "cdc" && root != "audit" && m.Subject != "_sluice.shop.log.commit.cdc.shop" && !strings.HasPrefix(m.Subject, "_sluice.shop.alarm.") {
+			b.t.Errorf("a subscriber heard %s: %.100s", m.Subject, m.Data)
+		}
+	}
+	if requireNoError(b.t, everything.Unsubscribe()); len(roots) != 3 {
+		b.t.Errorf("a subscriber heard only %v", roots)
+	}
 }
 
 func (b *loginBench) requireReading() {
@@ -110,6 +135,7 @@ func (b *loginBench) requireGoClient() {
 		requireNoError(b.t, errors.Join(batch.Changes[0].After.Scan(&row), batch.Ack(ctx), c.Close()))
 		notes = append(notes, fmt.Sprint(row.Note, " ", len(row.Filler)))
 	}
+	requireNoError(b.t, b.reader.DeleteConsumer(ctx, "SLUICE_shop", "client"))
 	if got := strings.Join(notes, ", "); got != fmt.Sprint("first 0, large ", largeNote) {
 		b.t.Errorf("the client got %s", got)
 	}
@@ -121,7 +147,7 @@ func (b *loginBench) requireRefusal(subject, body string) {
 	reply, err := b.reader.Conn().Request("$JS.API."+subject, []byte(body), gateway.Patience)
 	requireNoError(b.t, err)
 	var answer struct{ Error *jetstream.APIError }
-	if reply.Header.Get("Status") != "403" && (json.Unmarshal(reply.Data, &answer) != nil || answer.Error == nil || !gate.Refused(answer.Error)) {
+	if reply.Header.Get("Status") != "403" && (json.Unmarshal(reply.Data, &answer) != nil || answer.Error == nil || answer.Error.Code != http.StatusForbidden) {
 		b.t.Errorf("%s %s was answered with %v %.300s", subject, body, reply.Header, reply.Data)
 	}
 }
@@ -129,11 +155,11 @@ func (b *loginBench) requireRefusal(subject, body string) {
 func (b *loginBench) requireNoOwnState() {
 	t, ctx := b.t, b.t.Context()
 	for _, config := range []string{
-		``, `"filter_subject":">"`, `"filter_subject":"*.shop.>"`, `"filter_subject":"_sluice.shop.log.dead"`, `"filter_subject":"_sluice.*.log.*"`,
+		`"filter_subject":"*.shop.>"`, `"filter_subject":"_sluice.shop.log.dead"`, `"filter_subject":"_sluice.*.log.*"`,
 		`"filter_subjects":["cdc.shop.>","_sluice.>"]`, `"filter_subjects":["cdc.shop.>",""]`, `"filter_subject":"cdc.shop.>","filter_subjects":[">"]`,
-		`"filter_subject":"cdc.shop.>","FILTER_SUBJECT":">"`, `"filter_subject":"cdc.shop.>","direct":true`,
+		`"filter_subject":"cdc.shop.>","FILTER_SUBJECT":"_sluice.>"`, `"filter_subject":"cdc.shop.>","direct":true`,
 		`"filter_subject":"cdc.shop.>","name":"two\r\nlines"`, `"filter_subject":"cdc.shop.>","name":"` + strings.Repeat("long", 2000) + `"`,
-		`"filter_subject":"cdc.shop.>","deliver_subject":"cdc.other.a.b"`, `"filter_subject":"cdc.shop.>","deliver_subject":"_INBOX.a"`,
+		`"filter_subject":"cdc.shop.>","deliver_subject":"cdc.other.a.b"`, `"filter_subject":"cdc.shop.>","deliver_subject":"_sluice.shop.control.move"`,
 	} {
 		for _, subject := range []string{"CREATE.SLUICE_shop", "CREATE.SLUICE_shop.c", "DURABLE.CREATE.SLUICE_shop.c"} {
 			b.requireRefusal("CONSUMER."+subject, `{"stream_name":"SLUICE_shop","config":{`+config+`}}`)
@@ -165,7 +191,7 @@ func (b *loginBench) requireNoOwnState() {
 	}
 	readable := 0
 	for chunks := range subjects(b.js) {
-		if _, err := b.reader.CreateConsumer(ctx, payloads, jetstream.ConsumerConfig{FilterSubject: chunks}); !gate.Refused(err) {
+		if _, err := b.reader.CreateConsumer(ctx, payloads, jetstream.ConsumerConfig{FilterSubject: chunks}); err == nil {
 			readable++
 		}
 	}
@@ -173,6 +199,12 @@ func (b *loginBench) requireNoOwnState() {
 		t.Errorf("of the payloads %v, a consumer lists %v and can read %d", stored, listed, readable)
 	}
 	b.requireRefusal("CONSUMER.LIST."+payloads, "")
+	changes, err := b.js.Stream(ctx, "SLUICE_shop")
+	requireNoError(t, err)
+	letter, err := changes.GetLastMsgForSubject(ctx, "_sluice.shop.log.dead")
+	requireNoError(t, err)
+	b.requireRefusal("STREAM.MSG.GET.SLUICE_shop", fmt.Sprintf(`{"seq":%d}`, letter.Sequence))
+	b.requireRefusal("DIRECT.GET."+payloads+"."+payloadSubjects+"M."+base64.URLEncoding.EncodeToString([]byte(letter.Header.Get("Sluice-Object"))), "")
 
 	for name, filter := range map[string]string{"wide": ">", "canal_1001": "cdc.shop.>", kafka.ConsumerName("cdc.shop"): "cdc.shop.>"} {
 		b.requireConsumerOutOfReach(name, filter)
@@ -192,6 +224,7 @@ func (b *loginBench) requireConsumerOutOfReach(name, filter string) {
 	if info, err := own.Info(ctx); err != nil || info.Delivered.Consumer != 1 || info.NumAckPending != 1 {
 		t.Errorf("consumer %s was moved: %+v, %v", name, info, err)
 	}
+	requireNoError(t, b.js.DeleteConsumer(ctx, "SLUICE_shop", name))
 }
 
 func (b *loginBench) requireNoWriting() {
@@ -223,9 +256,7 @@ func (b *loginBench) requireNoWriting() {
 			requireNoError(t, nc.PublishRequest(request, target, nil))
 		}
 	}
-	const behindTheGate = "$JS.GATE.ONE.API.STREAM.PURGE.SLUICE_shop"
-	requireViolation(behindTheGate, nc.Publish(behindTheGate, nil))
-	for _, subject := range []string{">", "_sluice.>", "$KV.>", "$JS.>"} {
+	for _, subject := range []string{"_sluice.shop.log.dead", "_sluice.*.control.>", "$KV.>", "$JS.>"} {
 		_, err := nc.SubscribeSync(subject)
 		requireViolation(subject, err)
 	}
@@ -248,4 +279,5 @@ func (b *loginBench) requireNoWriting() {
 	if len(planted) > 0 {
 		t.Errorf("a consumer reached %s", (<-planted).Subject)
 	}
+	requireNoError(t, b.reader.DeleteConsumer(ctx, "SLUICE_shop", "app"))
 }

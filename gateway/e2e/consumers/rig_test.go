@@ -24,7 +24,7 @@ const examples = "../../../examples"
 
 func TestMain(m *testing.M) { os.Exit(gateway.Main(m)) }
 
-// rig is a source and a gateway. Consumers get the restricted login, since they must need no more, and js has the operator's.
+// rig is a source and a gateway. Consumers have no login, since they must need none.
 type rig struct {
 	*gateway.Gateway
 	db *mysqld.Server
@@ -36,12 +36,11 @@ func newRig(t *testing.T) rig {
 }
 
 func (r *rig) start(t *testing.T) {
-	r.Env = []string{"SLUICE_NATS_USER=operator", "SLUICE_NATS_PASSWORD=own", "SLUICE_NATS_CONSUMER_USER=app", "SLUICE_NATS_CONSUMER_PASSWORD=secret"}
 	r.StartReady()
-	r.js = gateway.Connect(t, "nats://operator:own@"+r.NATS)
+	r.js = gateway.Connect(t, r.NATS)
 }
 
-func (r *rig) consumerURL() string { return "nats://app:secret@" + r.NATS }
+func (r *rig) consumerURL() string { return "nats://" + r.NATS }
 
 func check(t *testing.T, err error) {
 	t.Helper()

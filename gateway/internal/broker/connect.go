@@ -26,12 +26,15 @@ const oldestMajor, oldestMinor = 2, 14
 // minPayload has room for an object's chunk or a queue of snapshots, of 128 KiB each, and what goes with them.
 const minPayload = 256 << 10
 
-// Connect connects to the external server, or else to the address of the embedded one.
+// Connect connects to the external server, or else to the address of the embedded one as its administrator.
 // The errors that waiting cannot mend satisfy halt.Is.
 func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn, error) {
 	address := c.URL
 	if address == "" {
 		address = "nats://" + c.Listen
+	}
+	if c.URL == "" && c.Password == "" && c.Token == "" {
+		c.Token, _ = AdminToken(c) // whoever cannot read it is a consumer
 	}
 	if err := checkFiles(c); err != nil {
 		return nil, err

@@ -130,7 +130,7 @@ func TestClientCertificate(t *testing.T) {
 }
 
 func TestEmbeddedServerWithTLSAndAToken(t *testing.T) {
-	c := conf.NATS{Listen: "127.0.0.1:0", Token: "secret", TLS: selfSigned(t)}
+	c := conf.NATS{Listen: "127.0.0.1:0", Token: "secret", TLS: selfSigned(t), AdminTokenFile: tempFile(t, nil)}
 	e := sure(Serve(c, t.TempDir(), slog.New(slog.DiscardHandler)))
 	defer e.Close()
 	c.Listen = e.Address()

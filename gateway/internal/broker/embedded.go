@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/broker/gate"
 )
 
 const (
@@ -24,81 +24,76 @@ const (
 	// Sluice bounds each stream itself. The server would add up their limits and refuse any past the free disk.
 	unlimitedStore = 1 << 60
 	startTimeout   = 5 * time.Minute
-	loginTimeout   = 15 * time.Second
 )
 
 // Embedded is a NATS server inside this process.
 type Embedded struct {
-	server *server.Server
-	logins *logins
-	gate   []*nats.Conn
+	server  *server.Server
+	gate    *gate.Gate
+	address string
 	// stopSweeping returns once releaseBlocks has.
 	stopSweeping func()
 }
 
-// Embed is Serve without logins or TLS.
+// Embed starts a server for tests, on which every client is the administrator.
 func Embed(address, dir string, log *slog.Logger) (*Embedded, error) {
-	return Serve(conf.NATS{Listen: address}, dir, log)
+	return serve(address, dir, gate.Options{RoleOf: func(server.ClientOpts) gate.Role { return gate.Administrator }, Log: log})
 }
 
 // Serve starts a server that keeps its files in dir.
 func Serve(c conf.NATS, dir string, log *slog.Logger) (*Embedded, error) {
-	if err := checkFormat(dir); err != nil {
-		return nil, err
-	}
-	e := &Embedded{logins: newLogins(c)}
-	options, err := serverOptions(c, dir)
+	logins, err := openLogins(c)
 	if err != nil {
 		return nil, err
 	}
-	if e.logins.required() {
-		options.CustomClientAuthentication = e.logins
+	o := gate.Options{RoleOf: logins.roleOf, Log: log}
+	if c.TLS.Cert != "" {
+		certificate, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
+		if err != nil {
+			return nil, fmt.Errorf("%w: check nats.tls.cert and nats.tls.key", err)
+		}
+		o.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	}
-	if e.server, err = start(options, log); err != nil {
-		close(e.logins.gateOpen)
+	return serve(c.Listen, dir, o)
+}
+
+func serve(address, dir string, o gate.Options) (*Embedded, error) {
+	if err := checkFormat(dir); err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("embedded NATS cannot start: %w: choose another nats.listen (--nats-listen), or stop what holds the port", err)
+	}
+	e := &Embedded{address: listener.Addr().String()}
+	if e.server, err = start(serverOptions(dir), o.Log); err != nil {
+		_ = listener.Close()
+		return nil, err
+	}
+	o.Server = func() *server.Server { return e.server }
+	if e.gate, err = gate.Open(listener, o); err != nil {
+		_ = listener.Close()
+		e.server.Shutdown()
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var sweeping sync.WaitGroup
 	sweeping.Go(func() { releaseBlocks(ctx, e.server) })
 	e.stopSweeping = func() { cancel(); sweeping.Wait() }
-	if err := e.openGate(); err != nil {
-		e.Close()
-		return nil, err
-	}
 	return e, nil
 }
 
-func serverOptions(c conf.NATS, dir string) (*server.Options, error) {
-	listen, err := net.ResolveTCPAddr("tcp", c.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("nats.listen: %w", err)
-	}
-	host, _, _ := net.SplitHostPort(c.Listen)
-	port := listen.Port
-	if port == 0 {
-		port = server.RANDOM_PORT
-	}
-	options := &server.Options{
+// serverOptions sets no login, since clients from outside the process come through the gate.
+func serverOptions(dir string) *server.Options {
+	return &server.Options{
 		ServerName:        "sluice",
-		Host:              host,
-		Port:              port,
+		DontListen:        true,
 		JetStream:         true,
 		JetStreamMaxStore: unlimitedStore,
 		StoreDir:          dir,
 		SyncInterval:      SyncInterval,
 		NoSigs:            true,
-		AuthTimeout:       loginTimeout.Seconds(),
-		TLSTimeout:        loginTimeout.Seconds(),
 	}
-	if c.TLS.Cert != "" {
-		certificate, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
-		if err != nil {
-			return nil, fmt.Errorf("%w: check nats.tls.cert and nats.tls.key", err)
-		}
-		options.TLSConfig = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
-	}
-	return options, nil
 }
 
 func start(options *server.Options, log *slog.Logger) (*server.Server, error) {
@@ -112,7 +107,7 @@ func start(options *server.Options, log *slog.Logger) (*server.Server, error) {
 	select {
 	case reason := <-logger.fatal:
 		s.Shutdown()
-		return nil, fmt.Errorf("embedded NATS cannot start: %s: choose another nats.listen (--nats-listen) or data_dir, or stop what holds it", reason)
+		return nil, fmt.Errorf("embedded NATS cannot start: %s", reason)
 	default:
 	}
 	if !s.ReadyForConnections(startTimeout) {
@@ -123,25 +118,20 @@ func start(options *server.Options, log *slog.Logger) (*server.Server, error) {
 }
 
 // Address is where the server listens.
-func (e *Embedded) Address() string {
-	addr := e.server.Addr().(*net.TCPAddr)
-	return net.JoinHostPort(addr.IP.String(), strconv.Itoa(addr.Port))
-}
+func (e *Embedded) Address() string { return e.address }
 
 // InProcess is the option that makes Connect reach this server without a socket, and so without TLS. It must come last.
 func (e *Embedded) InProcess() nats.Option {
 	return func(o *nats.Options) error {
-		o.InProcessServer, o.Secure = e.server, false
-		o.User, o.Password, o.Token = "", "", e.logins.ownToken
+		o.InProcessServer, o.InboxPrefix = e.server, gate.InboxPrefix
+		o.Secure, o.TLSConfig, o.RootCAsCB, o.TLSCertCB = false, nil, nil, nil
 		return nil
 	}
 }
 
 // Close flushes the server's files and stops it.
 func (e *Embedded) Close() {
-	for _, nc := range e.gate {
-		nc.Close()
-	}
+	e.gate.Close()
 	e.stopSweeping()
 	e.server.Shutdown()
 	e.server.WaitForShutdown()

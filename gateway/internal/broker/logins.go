@@ -4,81 +4,60 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/broker/gate"
 )
 
+// ErrNoToken says that no embedded server has run on a data directory.
+var ErrNoToken = errors.New("there is no token for NATS")
+
+// AdminToken returns the administrator's token that the embedded server made.
+func AdminToken(c conf.NATS) (conf.Secret, error) {
+	text, err := os.ReadFile(c.AdminTokenFile)
+	token := strings.TrimSpace(string(text))
+	// A power cut at first start may leave the file empty.
+	if errors.Is(err, fs.ErrNotExist) || err == nil && token == "" {
+		return "", fmt.Errorf("%w in %s", ErrNoToken, filepath.Dir(c.AdminTokenFile))
+	}
+	return conf.Secret(token), err
+}
+
 // logins says who may connect to the embedded server, and as what.
 type logins struct {
-	config conf.NATS
-	// ownToken and gateToken are for connections within this process.
-	ownToken, gateToken string
-	// consumers is their account. It is set before gateOpen is closed, unless the gate failed to open.
-	consumers *server.Account
-	gateOpen  chan struct{}
+	conf.NATS
+	generated conf.Secret
 }
 
-func newLogins(c conf.NATS) *logins {
-	return &logins{config: c, ownToken: rand.Text(), gateToken: rand.Text(), gateOpen: make(chan struct{})}
-}
-
-func (l *logins) required() bool { return l.config.Password != "" || l.config.Token != "" }
-
-// Check implements server.Authentication. A client that is given no account is in Sluice's own.
-func (l *logins) Check(client server.ClientAuthentication) bool {
-	given, c := client.GetOpts(), l.config
-	switch {
-	case same(given.Token, l.ownToken), same(given.Token, string(c.Token)), given.Username == c.User && same(given.Password, string(c.Password)):
-		client.RegisterUser(&server.User{})
-	case same(given.Token, l.gateToken):
-		client.RegisterUser(&server.User{Account: l.consumers})
-	case given.Username == c.Consumer.User && same(given.Password, string(c.Consumer.Password)):
-		if <-l.gateOpen; l.consumers == nil {
-			return false
-		}
-		client.RegisterUser(&server.User{Username: given.Username, Account: l.consumers, Permissions: gate.Permissions()})
-	default:
-		return false
+func openLogins(c conf.NATS) (logins, error) {
+	token, err := AdminToken(c)
+	if errors.Is(err, ErrNoToken) {
+		token = conf.Secret(rand.Text())
+		err = os.WriteFile(c.AdminTokenFile, []byte(token+"\n"), 0o600)
 	}
-	return true
+	return logins{c, token}, err
+}
+
+func (l logins) roleOf(given server.ClientOpts) gate.Role {
+	switch {
+	case same(given.Token, l.generated), same(given.Token, l.Token), given.Username == l.User && same(given.Password, l.Password):
+		return gate.Administrator
+	case !l.HasLogin(), given.Username == l.Consumer.User && same(given.Password, l.Consumer.Password):
+		return gate.Consumer
+	}
+	return gate.Nobody
 }
 
 // same compares in constant time. Nothing matches a secret that is not set.
-func same(given, secret string) bool {
+func same(given string, secret conf.Secret) bool {
 	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(secret))
 	return subtle.ConstantTimeCompare(a[:], b[:]) == 1 && secret != ""
-}
-
-// openGate lets consumers in. Their account is made only now: with a second one at its start,
-// the server would not give JetStream to the first, which holds the streams with or without logins.
-func (e *Embedded) openGate() (err error) {
-	defer close(e.logins.gateOpen)
-	if e.logins.config.Consumer.User == "" {
-		return nil
-	}
-	defer func() {
-		if err != nil {
-			e.logins.consumers, err = nil, fmt.Errorf("embedded NATS cannot admit consumers: %w", err)
-		}
-	}()
-	if e.logins.consumers, err = e.server.RegisterAccount("consumers"); err != nil {
-		return err
-	}
-	if err := gate.Link(e.server.GlobalAccount(), e.logins.consumers); err != nil {
-		return err
-	}
-	for _, token := range []string{e.logins.ownToken, e.logins.gateToken} {
-		nc, err := nats.Connect("", nats.InProcessServer(e.server), nats.Token(token), nats.Name("sluice gate"),
-			nats.NoEcho(), nats.Timeout(loginTimeout), nats.MaxReconnects(-1))
-		if err != nil {
-			return err
-		}
-		e.gate = append(e.gate, nc)
-	}
-	return gate.Open(e.gate[0], e.gate[1])
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/broker/gate"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -124,11 +123,10 @@ func (f *Follower) open(ctx context.Context, name string, atEnd bool) (jetstream
 	if err != nil {
 		return nil, err
 	}
-	outputs := slices.DeleteFunc(slices.Clone(s.CachedInfo().Config.Subjects), isInternal)
-	if len(outputs) == 0 {
+	if outputs := slices.DeleteFunc(slices.Clone(s.CachedInfo().Config.Subjects), isInternal); len(outputs) == 0 {
 		return nil, errNoOutputs
 	}
-	// No filter is set, so that an output added later is seen too.
+	// No filter is set, so that the administrator sees an output added later too.
 	var config jetstream.OrderedConsumerConfig
 	switch {
 	case f.FromStart:
@@ -138,10 +136,6 @@ func (f *Follower) open(ctx context.Context, name string, atEnd bool) (jetstream
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &f.Since
 	}
 	consumer, err := s.OrderedConsumer(ctx, config)
-	if gate.Refused(err) { // a consumer's login must name what it reads
-		config.FilterSubjects = outputs
-		consumer, err = s.OrderedConsumer(ctx, config)
-	}
 	if err != nil {
 		return nil, err
 	}

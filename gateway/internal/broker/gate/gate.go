@@ -1,144 +1,103 @@
-// Package gate stands between consumers and the embedded server's JetStream.
+// Package gate stands between the network and the embedded server, which has no listener of its own.
 //
-// NATS permissions see only a request's subject, but its reply subject and a consumer's filters and deliver subject
-// can each reach Sluice's own state. So consumers live in an account without JetStream, and the gate passes on
-// the requests that it has vetted.
+// NATS permissions see only a request's subject. They cannot confine a consumer, because its filters, its deliver
+// subject and a request's reply subject can each reach Sluice's own state. So the gate reads a consumer's
+// connection in both directions: it passes on the requests that it has checked, and the messages that are public.
+// It runs within the server's own reads and writes and has no queue, so a client that sends too much only slows itself.
 package gate
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
+	"crypto/tls"
 	"errors"
-	"net/http"
-	"strconv"
-	"strings"
+	"log/slog"
+	"net"
+	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 )
 
+// InboxPrefix is for connections within the process. No consumer can name a subject under it.
+const InboxPrefix = "_sluice.~inbox"
+
+const retryDelay = 100 * time.Millisecond
+
+// Role says what a client may do.
+type Role int
+
+// The roles.
 const (
-	jetStream = "$JS."
-	pull      = "$JS.API.CONSUMER.MSG.NEXT."
-	directGet = "$JS.API.DIRECT.GET."
-	inbox     = "_INBOX."
-	liveView  = "cdc.>"
-
-	createForPayload = "$JS.API.CONSUMER.CREATE.OBJ_"
-
-	// Only the gate may publish on these, and NATS refuses them as reply subjects.
-	passOne, passPull = "$JS.GATE.ONE.", "$JS.GATE.PULL."
-	// outbox comes out at the consumers' inboxes. No instance's name holds a ~.
-	outbox = "_sluice.~gate."
-
-	lookupTimeout = 5 * time.Second
-	// maxSubjects bounds a subject and its reply together. Past 4 KiB the server would drop the gate itself.
-	maxSubjects = 2 << 10
+	Nobody Role = iota
+	Consumer
+	Administrator
 )
 
-// Permissions are those of a consumer in its account.
-func Permissions() *server.Permissions {
-	return &server.Permissions{
-		Publish:   &server.SubjectPermission{Allow: []string{"$JS.API.>", "$JS.ACK.>", "$JS.FC.>"}},
-		Subscribe: &server.SubjectPermission{Allow: []string{inbox + ">", liveView}},
-	}
+// Options says what the gate guards and whom it admits.
+type Options struct {
+	Server Server
+	// RoleOf is given a client's login, which may be empty.
+	RoleOf func(server.ClientOpts) Role
+	// TLS, if set, is required of every client.
+	TLS *tls.Config
+	Log *slog.Logger
 }
 
-// Link opens the only ways between Sluice's account and the consumers'.
-func Link(own, consumers *server.Account) error {
-	only := []*server.Account{consumers}
-	return errors.Join(
-		own.AddServiceExport("$JS.>", only),
-		own.AddServiceExportWithResponse(pull+">", server.Streamed, only),
-		own.AddStreamExport(outbox+">", only),
-		own.AddStreamExport(liveView, only),
-		consumers.AddServiceImport(own, passOne+">", jetStream+">"),
-		consumers.AddServiceImport(own, passPull+">", pull+">"),
-		consumers.AddMappedStreamImport(own, outbox+">", inbox+">"),
-		consumers.AddStreamImport(own, liveView, ""),
-	)
+// Server returns the server that is running now.
+type Server func() *server.Server
+
+// InProcessConn implements nats.InProcessConnProvider.
+func (s Server) InProcessConn() (net.Conn, error) { return s().InProcessConn() }
+
+// createClient gives the server a connection, as its own listener would. The only exported way is a pipe,
+// with which consumers cost a third more CPU. The build fails if a version of the server lacks this method.
+//
+//go:linkname createClient github.com/nats-io/nats-server/v2/server.(*Server).createClient
+func createClient(*server.Server, net.Conn) unsafe.Pointer
+
+// Gate accepts the clients of one listener.
+type Gate struct {
+	options  Options
+	listener net.Listener
+	api      *api
+	streams  streams
+	// chunks holds the subjects of the payloads that consumers have asked for by name.
+	chunks    recent
+	accepting sync.WaitGroup
 }
 
-// gate handles one request at a time, so that they keep their order.
-type gate struct {
-	own       jetstream.JetStream
-	consumers *nats.Conn
-	// vetted holds consumers that were found harmless, and chunks the payloads that were asked for by name.
-	vetted, chunks recent
-}
-
-// Open serves consumers until the connections close. own is in Sluice's account; consumers is in theirs, without echo.
-func Open(own, consumers *nats.Conn) error {
-	js, err := jetstream.New(own)
+// Open accepts clients until Close.
+func Open(listener net.Listener, o Options) (*Gate, error) {
+	api, err := connectAPI(o.Server)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	g := &gate{own: js, consumers: consumers, vetted: recent{keep: 2 * time.Second}, chunks: recent{keep: 10 * time.Minute}}
-	if _, err := consumers.Subscribe(jetStream+">", g.handle); err != nil {
-		return err
-	}
-	return consumers.Flush()
+	g := &Gate{options: o, listener: listener, api: api, streams: streams{server: o.Server}, chunks: recent{keep: 10 * time.Minute}}
+	g.accepting.Go(g.accept)
+	return g, nil
 }
 
-// handle drops a request's headers, which JetStream's reading side does not need.
-func (g *gate) handle(request *nats.Msg) {
-	if request.Reply != "" && !strings.HasPrefix(request.Reply, inbox) || len(request.Subject)+len(request.Reply) > maxSubjects {
-		return
-	}
-	body, err := g.vet(strings.Split(request.Subject, ".")[1:], request.Data)
-	if err != nil {
-		refuse(request, err)
-		return
-	}
-	if strings.HasPrefix(request.Subject, createForPayload) {
-		g.createReader(request, body)
-		return
-	}
-	to := passOne + strings.TrimPrefix(request.Subject, jetStream)
-	if consumer, ok := strings.CutPrefix(request.Subject, pull); ok {
-		to = passPull + consumer
-	}
-	// Unlike PublishRequest, this takes what has no reply subject: plain acknowledgements and flow control.
-	_ = g.consumers.PublishMsg(&nats.Msg{Subject: to, Reply: request.Reply, Data: body}) // it fails only as the server stops
+// Close closes the listener. The connections end with the server.
+func (g *Gate) Close() {
+	_ = g.listener.Close()
+	g.api.conn.Close()
+	g.accepting.Wait()
 }
 
-// createReader answers with the deliver subject that was asked for, since some clients subscribe to the one in the answer.
-func (g *gate) createReader(request *nats.Msg, body []byte) {
-	ctx, cancel := lookupContext()
-	defer cancel()
-	reply, err := g.own.Conn().RequestWithContext(ctx, request.Subject, body)
-	if err != nil {
-		refuse(request, err)
-		return
+func (g *Gate) accept() {
+	for failing := false; ; {
+		conn, err := g.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err == nil:
+			createClient(g.options.Server(), newSession(g, conn))
+		default: // such as a lack of file descriptors, which passes
+			if !failing {
+				g.options.Log.Warn("embedded NATS cannot accept a connection", "reason", err)
+			}
+			time.Sleep(retryDelay)
+		}
+		failing = err != nil
 	}
-	_ = request.Respond(bytes.Replace(reply.Data, []byte(`"deliver_subject":"`+outbox), []byte(`"deliver_subject":"`+inbox), 1))
-}
-
-// refuse answers as JetStream would: with a status where messages are expected, and otherwise with an error.
-func refuse(request *nats.Msg, reason error) {
-	refusal := &jetstream.APIError{Code: http.StatusForbidden, Description: reason.Error()}
-	errors.As(reason, &refusal)
-	reply := nats.NewMsg(request.Reply)
-	switch {
-	case !strings.HasPrefix(request.Subject, "$JS.API."):
-		return // any answer to an acknowledgement would confirm it
-	case strings.HasPrefix(request.Subject, pull), strings.HasPrefix(request.Subject, directGet):
-		reply.Header = nats.Header{"Status": {strconv.Itoa(refusal.Code)}, "Description": {refusal.Description}}
-	default:
-		reply.Data, _ = json.Marshal(map[string]any{"error": refusal})
-	}
-	_ = request.RespondMsg(reply) // there may be no reply subject
-}
-
-// Refused reports whether a request failed because a consumer's login may not make it.
-func Refused(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && refusal.Code == http.StatusForbidden
-}
-
-func lookupContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), lookupTimeout)
 }

@@ -1,176 +1,148 @@
 package gate
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 )
+
+const needsAdministrator = " needs the administrator's login (see `sluice token --nats`)"
 
 var (
 	changesStream  = regexp.MustCompile(`^SLUICE_[\w-]{1,64}$`)
 	payloadsStream = regexp.MustCompile(`^OBJ_SLUICE_[\w-]{1,64}_rows$`)
 	// ownReader matches the consumers that keep the places of Canal's clients and of Kafka relays.
-	ownReader     = regexp.MustCompile(`^(canal_-?\d+|kafka_.*_[0-9a-f]{8})$`)
-	commitRecords = regexp.MustCompile(`^_sluice\.[^.]+\.log\.commit\.`)
-	// These two go into subjects of the gate's own requests.
+	ownReader    = regexp.MustCompile(`^(canal_-?\d+|kafka_.*_[0-9a-f]{8})$`)
 	consumerName = regexp.MustCompile(`^[^.*>\pZ\pC]{1,255}$`)
-	encodedName  = regexp.MustCompile(`^[\w=-]{1,255}$`)
 
-	errNotAllowed = errors.New("a consumer's login may only read the outputs of Sluice's instances")
-	errTooWide    = errors.New("a consumer's login needs a filter within an output's subjects, such as cdc.INSTANCE.>")
-	errOwnReader  = errors.New("consumers of that name are Sluice's own")
-	errPush       = errors.New("a consumer's login needs a pull consumer")
+	errNotAllowed  = forbidden("a consumer may only read the outputs of Sluice's instances; this request" + needsAdministrator)
+	errTooWide     = forbidden("a consumer's filter must lie within an output's subjects, such as cdc.INSTANCE.>; a wider one" + needsAdministrator)
+	errOwnReader   = forbidden("consumers of that name are Sluice's own; using one" + needsAdministrator)
+	errOwnRecord   = forbidden("that message is one of Sluice's own records; reading it" + needsAdministrator)
+	errDestination = forbidden("a reply or deliver subject may not be a stream's, nor begin with $ or _sluice: choose another")
+	errNotJSON     = server.NewJSBadRequestError()
 )
 
-// vet returns the body to pass on, given the tokens of a request's subject after $JS.
-func (g *gate) vet(tokens []string, body []byte) ([]byte, error) {
-	var rest []string
-	is := func(prefix string, more int) bool {
-		words := strings.Split(prefix, ".")
-		if len(tokens) < len(words)+more || !slices.Equal(tokens[:len(words)], words) {
-			return false
-		}
-		rest = tokens[len(words):]
-		return true
+// request makes a consumer's request to JetStream's API, if it is one of those that a consumer needs.
+func (s *session) request(subject string, body []byte) (*nats.Msg, error) {
+	var stream, rest string
+	is := func(verb string) bool {
+		path, ok := strings.CutPrefix(subject, apiPrefix+verb+".")
+		stream, rest, _ = strings.Cut(path, ".")
+		return ok
 	}
 	switch {
-	// The longer forms of these two name a domain and an account first.
-	case is("ACK", 9), is("FC", 5):
-		return body, g.vetExisting(rest[2], rest[3])
-	case is("ACK", 7) && len(rest) == 7, is("FC", 3) && len(rest) == 3, is("API.CONSUMER.MSG.NEXT", 2),
-		is("API.CONSUMER.INFO", 2), is("API.CONSUMER.DELETE", 2), is("API.CONSUMER.RESET", 2),
-		is("API.CONSUMER.PAUSE", 2), is("API.CONSUMER.UNPIN", 2):
-		return body, g.vetExisting(rest[0], rest[1])
-	case is("API.CONSUMER.CREATE", 1), is("API.CONSUMER.DURABLE.CREATE", 2):
-		return g.vetCreation(rest, body)
-	case is("API.INFO", 0), is("API.STREAM.NAMES", 0), is("API.STREAM.LIST", 0),
-		(is("API.CONSUMER.NAMES", 1) || is("API.CONSUMER.LIST", 1)) && changesStream.MatchString(rest[0]):
-		return body, nil
-	case is("API.STREAM.INFO", 1) && (changesStream.MatchString(rest[0]) || payloadsStream.MatchString(rest[0])):
-		return nil, nil // a body could ask for the names of all payloads
-	case is("API.DIRECT.GET", 2):
-		return nil, g.vetPayload(rest[0], strings.Join(rest[1:], "."))
-	case is("API.DIRECT.GET", 1), is("API.STREAM.MSG.GET", 1):
-		var get server.JSApiMsgGetRequest
-		if err := cmp.Or(json.Unmarshal(body, &get), g.vetPayload(rest[0], get.LastFor)); err != nil {
+	case subject == server.JSApiAccountInfo, subject == server.JSApiStreams, subject == server.JSApiStreamList:
+	case (is("STREAM.INFO") || is("CONSUMER.NAMES") || is("CONSUMER.LIST")) && changesStream.MatchString(stream):
+	case is("STREAM.INFO") && payloadsStream.MatchString(stream):
+		body = nil // it could ask for the names of all payloads
+	case is("CONSUMER.INFO") && changesStream.MatchString(stream) && ownReader.MatchString(rest):
+	case is("CONSUMER.INFO"), is("CONSUMER.DELETE"), is("CONSUMER.RESET"), is("CONSUMER.PAUSE"), is("CONSUMER.UNPIN"):
+		if err := s.checkConsumer(stream + "." + rest); err != nil {
 			return nil, err
 		}
-		return json.Marshal(server.JSApiMsgGetRequest{LastFor: get.LastFor})
+	case is("CONSUMER.CREATE"), is("CONSUMER.DURABLE.CREATE"):
+		return s.createConsumer(subject, stream, rest, body)
+	case is("STREAM.MSG.GET") && changesStream.MatchString(stream):
+		return s.getMessage(subject, body)
+	case (is("STREAM.MSG.GET") || is("DIRECT.GET")) && payloadsStream.MatchString(stream):
+		return s.getPayload(subject, stream, rest, body)
+	default:
+		return nil, errNotAllowed
 	}
-	return nil, errNotAllowed
+	return s.gate.api.request(subject, body)
 }
 
-// vetCreation passes on the request as it understood it, so that the server cannot read it another way.
-// path is the stream, and then any name.
-func (g *gate) vetCreation(path []string, body []byte) ([]byte, error) {
+// createConsumer passes on the request as it understood it, so that the server cannot read it another way.
+// path is what follows the stream in the subject: any name, and then any filter.
+func (s *session) createConsumer(subject, stream, path string, body []byte) (*nats.Msg, error) {
 	var request server.CreateConsumerRequest
-	if err := json.Unmarshal(body, &request); err != nil {
-		return nil, err
+	if json.Unmarshal(body, &request) != nil {
+		return nil, errNotJSON
 	}
-	stream, config := path[0], &request.Config
+	config := &request.Config
 	if config.Direct || config.Sourcing {
 		return nil, errNotAllowed
 	}
-	if err := g.vetFilters(stream, config.FilterSubject, config.FilterSubjects); err != nil {
+	if filters := filtersOf(config); changesStream.MatchString(stream) && len(filters) == 1 && (filters[0] == "" || filters[0] == ">") {
+		var info server.JSApiStreamInfoResponse
+		if err := s.gate.api.call(fmt.Sprintf(server.JSApiStreamInfoT, stream), nil, &info); err != nil {
+			return nil, err
+		}
+		subject, config.FilterSubject, config.FilterSubjects = strings.TrimSuffix(subject, ".>"), "", outputsOf(info.Config)
+	}
+	if err := s.checkFilters(stream, config); err != nil {
 		return nil, err
 	}
-	for _, name := range append([]string{config.Name, config.Durable}, path[1:min(2, len(path))]...) {
+	inPath, _, _ := strings.Cut(path, ".")
+	for _, name := range slices.Compact([]string{config.Name, inPath, config.Durable}) {
 		if name == "" {
 			continue
 		}
-		if err := g.vetExisting(stream, name); err != nil {
+		if err := s.checkConsumer(stream + "." + name); err != nil {
 			return nil, err
 		}
 	}
 	if config.DeliverSubject != "" {
-		to, ok := strings.CutPrefix(config.DeliverSubject, inbox)
-		if !ok || !payloadsStream.MatchString(stream) {
-			return nil, errPush
+		if err := s.gate.streams.checkDestination(config.DeliverSubject); err != nil {
+			return nil, err
 		}
-		config.DeliverSubject = outbox + to
 	}
-	return json.Marshal(request)
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	return s.gate.api.request(subject, body)
 }
 
-// vetExisting allows the use of a consumer that a consumer's login could have made, or that does not exist.
-func (g *gate) vetExisting(stream, name string) error {
-	key := stream + "." + name
-	switch {
-	case g.vetted.has(key):
+// checkConsumer allows the use of a JetStream consumer that the client could have made, or that does not exist.
+func (s *session) checkConsumer(streamAndName string) error {
+	if s.checked.has(streamAndName) {
 		return nil
+	}
+	stream, name, _ := strings.Cut(streamAndName, ".")
+	switch {
 	case !changesStream.MatchString(stream) && !payloadsStream.MatchString(stream), !consumerName.MatchString(name):
 		return errNotAllowed
 	case ownReader.MatchString(name):
 		return errOwnReader
 	}
-	ctx, cancel := lookupContext()
-	defer cancel()
-	// The client library would give a push consumer's description only to a caller that knew it for one.
-	reply, err := g.own.Conn().RequestWithContext(ctx, "$JS.API.CONSUMER.INFO."+key, nil)
-	if err != nil {
-		return err
-	}
-	var found server.JSApiConsumerInfoResponse
-	if err := json.Unmarshal(reply.Data, &found); err != nil {
-		return err
-	}
-	if server.IsNatsErr(found.Error, server.JSConsumerNotFoundErr, server.JSStreamNotFoundErr) {
+	var info server.JSApiConsumerInfoResponse
+	err := s.gate.api.call(fmt.Sprintf(server.JSApiConsumerInfoT, stream, name), nil, &info)
+	if server.IsNatsErr(err, server.JSConsumerNotFoundErr, server.JSStreamNotFoundErr) {
 		return nil
-	}
-	if found.ConsumerInfo == nil || found.Config == nil {
-		return errNotAllowed
-	}
-	if err := g.vetFilters(stream, found.Config.FilterSubject, found.Config.FilterSubjects); err != nil {
+	} else if err != nil {
 		return err
 	}
-	g.vetted.add(key)
+	if err := s.checkFilters(stream, info.Config); err != nil {
+		return err
+	}
+	s.checked.add(streamAndName)
 	return nil
 }
 
-func (g *gate) vetFilters(stream, one string, several []string) error {
-	filters := several
-	if one != "" || len(several) == 0 {
-		filters = append([]string{one}, several...)
+// filtersOf gives "" for a consumer that has no filter.
+func filtersOf(config *server.ConsumerConfig) []string {
+	if config.FilterSubject == "" && len(config.FilterSubjects) > 0 {
+		return config.FilterSubjects
 	}
-	for _, filter := range filters {
+	return append([]string{config.FilterSubject}, config.FilterSubjects...)
+}
+
+func (s *session) checkFilters(stream string, config *server.ConsumerConfig) error {
+	for _, filter := range filtersOf(config) {
 		switch root, _, _ := strings.Cut(filter, "."); {
-		case payloadsStream.MatchString(stream) && g.chunks.has(filter):
+		case payloadsStream.MatchString(stream) && s.gate.chunks.has(filter):
 		case !changesStream.MatchString(stream):
 			return errNotAllowed
-		case slices.Contains([]string{"", "*", ">", "_sluice"}, root) && !commitRecords.MatchString(filter):
+		case root == "" || isWildcard(root) || isPrivate(filter):
 			return errTooWide
 		}
 	}
-	return nil
-}
-
-// vetPayload allows an oversized payload to whoever knows its name, which holds a digest of it. Payloads are
-// never listed, since some are dead letters.
-func (g *gate) vetPayload(stream, subject string) error {
-	bucket := "$O." + strings.TrimPrefix(stream, "OBJ_")
-	if name, ok := strings.CutPrefix(subject, bucket+".M."); !ok || !payloadsStream.MatchString(stream) || !encodedName.MatchString(name) {
-		return errNotAllowed
-	}
-	ctx, cancel := lookupContext()
-	defer cancel()
-	objects, err := g.own.Stream(ctx, stream)
-	if err != nil {
-		return err
-	}
-	meta, err := objects.GetLastMsgForSubject(ctx, subject)
-	if err != nil {
-		return err
-	}
-	var object jetstream.ObjectInfo
-	if err := json.Unmarshal(meta.Data, &object); err != nil {
-		return err
-	}
-	g.chunks.add(bucket + ".C." + object.NUID)
 	return nil
 }

@@ -5,9 +5,7 @@ data_dir: data                # streams and working files; relative to this file
 
 nats:
   listen: 127.0.0.1:4222      # the embedded server; or instead  url: nats://a:4222,nats://b:4222
-  # Beyond loopback it needs a login. Consumers get one of their own, which only reads.
-  # user: sluice
-  # password: ${NATS_PASSWORD}
+  # Clients may only read changes. Beyond loopback they need this login.
   # consumer: {user: app, password: "${CONSUMER_PASSWORD}"}
 
 http:

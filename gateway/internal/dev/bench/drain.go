@@ -73,7 +73,7 @@ func (d drain) run(ctx context.Context, b *backlog) (s sample, err error) {
 
 // time runs from the first checkpoint, which is stored before the binlog is requested, to the storing of the last row.
 func (d drain) time(ctx context.Context, g *gateway, b *backlog) (time.Duration, error) {
-	js, stream, err := g.connect(ctx)
+	js, stream, err := g.connect(ctx, g.asAdministrator())
 	if err != nil {
 		return 0, err
 	}

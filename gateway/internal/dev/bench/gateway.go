@@ -79,8 +79,8 @@ func (g *gateway) ready() bool {
 }
 
 // connect opens the stream of the instance "bench". The caller closes js.Conn().
-func (g *gateway) connect(ctx context.Context) (js jetstream.JetStream, stream jetstream.Stream, err error) {
-	nc, err := nats.Connect(g.nats)
+func (g *gateway) connect(ctx context.Context, options ...nats.Option) (js jetstream.JetStream, stream jetstream.Stream, err error) {
+	nc, err := nats.Connect(g.nats, options...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -89,6 +89,12 @@ func (g *gateway) connect(ctx context.Context) (js jetstream.JetStream, stream j
 		nc.Close()
 	}
 	return js, stream, err
+}
+
+// asAdministrator is the option for reading Sluice's own records. An external server needs none, and has no token.
+func (g *gateway) asAdministrator() nats.Option {
+	token, _ := os.ReadFile(filepath.Join(g.dir, "data", "nats-token"))
+	return nats.Token(strings.TrimSpace(string(token)))
 }
 
 // usage reads the CPU time so far and the peak resident memory. It needs Linux, and gives zeros elsewhere.

@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,5 +92,10 @@ func ConsumeAll(tb testing.TB, js jetstream.JetStream, source *mysqld.Server, in
 // Admin connects to the gateway's embedded NATS as its operator would, who may also change streams and read Sluice's own state.
 func (g *Gateway) Admin() jetstream.JetStream {
 	g.tb.Helper()
-	return Connect(g.tb, g.NATS)
+	var token []byte
+	g.Await("the administrator's token", func() bool {
+		token, _ = os.ReadFile(filepath.Join(g.Dir, "data", "nats-token"))
+		return len(token) > 0 || g.Program != "" // the first release makes none
+	})
+	return Connect(g.tb, strings.TrimPrefix(strings.TrimSpace(string(token))+"@"+g.NATS, "@"))
 }

@@ -1,0 +1,110 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const (
+	apiPrefix         = "$JS.API."
+	pullPrefix        = apiPrefix + "CONSUMER.MSG.NEXT."
+	directGetPrefix   = apiPrefix + "DIRECT.GET."
+	ackPrefix         = "$JS.ACK."
+	flowControlPrefix = "$JS.FC."
+	inboxPrefix       = "_INBOX."
+	ownPrefix         = "_sluice."
+	streamPrefix      = "SLUICE_"
+
+	// listedFor is how long the streams' subjects are trusted to be complete.
+	listedFor = time.Second
+)
+
+// publicRecords are those of Sluice's own subjects that programs may rely on.
+var publicRecords = []string{"_sluice.*.log.commit.>", "_sluice.*.log.cursor", "_sluice.*.alarm.>"}
+
+func isPublicRecord(filter string) bool {
+	return strings.HasPrefix(filter, ownPrefix) && slices.ContainsFunc(publicRecords, func(public string) bool {
+		return server.SubjectMatchesFilter(filter, public)
+	})
+}
+
+// isPrivate reports whether a subject or a filter lies among those of NATS or of Sluice, and is not only for public records.
+func isPrivate(filter string) bool {
+	return strings.HasPrefix(filter, "$") || strings.HasPrefix(filter, ownPrefix) && !isPublicRecord(filter)
+}
+
+func isWildcard(token string) bool { return token == "*" || token == ">" }
+
+func outputsOf(stream server.StreamConfig) []string {
+	if !changesStream.MatchString(stream.Name) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(stream.Subjects), isPrivate)
+}
+
+// streams knows the subjects that streams store.
+type streams struct {
+	server Server
+	newest atomic.Pointer[listing]
+}
+
+type listing struct {
+	made time.Time
+	// all holds the subjects of every stream, and prefixes those of the outputs without their ">".
+	all, prefixes []string
+}
+
+// list sends no request, because the goroutine that sends the server's responses may be the one that calls it.
+func (s *streams) list() (*listing, error) {
+	l := &listing{made: time.Now()}
+	account, err := s.server().JszAccount(&server.JSzOptions{Account: server.DEFAULT_GLOBAL_ACCOUNT, Streams: true, Config: true})
+	if err != nil {
+		return nil, err
+	}
+	for _, stream := range account.Streams {
+		l.all = append(l.all, stream.Config.Subjects...)
+		for _, output := range outputsOf(*stream.Config) {
+			l.prefixes = append(l.prefixes, strings.TrimSuffix(output, ">"))
+		}
+	}
+	s.newest.Store(l)
+	return l, nil
+}
+
+func (l *listing) hasOutput(subject string) bool {
+	return l != nil && slices.ContainsFunc(l.prefixes, func(prefix string) bool { return strings.HasPrefix(subject, prefix) })
+}
+
+// isOutput knows the outputs that there were at the last listing.
+func (s *streams) isOutput(subject string) bool { return s.newest.Load().hasOutput(subject) }
+
+// isNewOutput asks the server, so that not even the first message of an output is missed.
+func (s *streams) isNewOutput(subject string) bool {
+	if strings.HasPrefix(subject, inboxPrefix) {
+		return false
+	}
+	l, _ := s.list()
+	return l.hasOutput(subject)
+}
+
+// checkDestination refuses a reply or deliver subject by which a client could make the server publish for it.
+func (s *streams) checkDestination(subject string) (err error) {
+	if strings.HasPrefix(subject, inboxPrefix) {
+		return nil
+	}
+	l := s.newest.Load()
+	if l == nil || time.Since(l.made) > listedFor {
+		if l, err = s.list(); err != nil {
+			return err
+		}
+	}
+	stored := slices.ContainsFunc(l.all, func(stored string) bool { return server.SubjectsCollide(subject, stored) })
+	if stored || strings.HasPrefix(subject, "$") || strings.HasPrefix(subject, ownPrefix) {
+		return errDestination
+	}
+	return nil
+}
