@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: "{{ $labels.sluice_instance }} keeps failing. `sluice status` gives the reason."
 
+      - alert: SluiceStalled
+        expr: sluice_instance_state{state="stalled"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.sluice_instance }} publishes nothing. `sluice status` says what it waits for."
+
       - alert: SluiceNoLeader
         expr: sum by (job, sluice_instance) (sluice_instance_leader) == 0
         for: 2m

@@ -58,7 +58,7 @@ func TestAPI(t *testing.T) {
 	logs := b.gateways["east"].Log() + b.gateways["west"].Log()
 	requireNoSecret(t, logs)
 	for _, action := range strings.Fields(`define delete pause resume handover cursor_set schema_resync snapshot_start snapshot_cancel
-		verify_repair dead_letters_replay plugin_push plugin_upload plugin_promote plugin_rollback`) {
+		verify_repair dead_letters_replay dead_letters_discard stream_purge plugin_push plugin_upload plugin_promote plugin_rollback`) {
 		requirePatterns(t, logs, `msg="a change through the API" action=`+action+` …=… result=ok from=127.0.0.1:`)
 	}
 }
@@ -159,7 +159,7 @@ func (b *apiBench) shipsAPlugin() {
 	}
 	first := fmt.Sprint("GET /instances/shop/dead-letters/", page.Letters[0].ID)
 	b.full.ok(first, nil, `"after":{"id":2,"note":"fail"}`)
-	b.full.ok("POST /instances/shop/dead-letters/replay", api.ReplayRequest{IDs: []uint64{page.Next}}, `"replayed":0`, "a bad row")
+	b.full.ok("POST /instances/shop/dead-letters/replay", api.LettersRequest{IDs: []uint64{page.Next}}, `"replayed":0`, "a bad row")
 
 	b.full.ok("PUT /plugins/stamp/candidate", strings.NewReader(b.stamps[2]), `"current":"`+b.digest(1), `"candidate":{"sha256":"`+b.digest(2))
 	next, _ := b.full.stream("POST /instances/shop/preview", api.PreviewRequest{Use: "store:stamp", SHA256: b.digest(2), Count: 1})
@@ -174,6 +174,9 @@ func (b *apiBench) shipsAPlugin() {
 	b.reader.await("GET /instances/shop", b.digest(2))
 	b.full.ok("POST /instances/shop/dead-letters/replay", `{"all":true}`, `"replayed":2,"failed":[]`)
 	b.full.refused(first, nil, http.StatusNotFound, api.NotFound)
+	b.full.ok("POST /instances/shop/dead-letters/discard", api.LettersRequest{IDs: []uint64{page.Next}}, `"discarded":0`, "replayed or discarded")
+	b.full.ok("POST /instances/shop/stream/purge", `{"table":{"schema":"shop","table":"none"}}`, `"messages":0`)
+	b.full.refused("POST /instances/shop/stream/purge", `{}`, http.StatusBadRequest, api.Invalid)
 	b.full.ok("POST /plugins/stamp/rollback", nil, `"current":"`+b.digest(1))
 	b.reader.await("GET /instances/shop", b.digest(1))
 	b.reader.ok("GET /plugins/stamp", nil, b.digest(1)+"…"+b.digest(2))

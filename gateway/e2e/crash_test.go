@@ -88,6 +88,7 @@ func cutTransactions(t *testing.T, js jetstream.JetStream) (count int) {
 func TestCuttingTheTailOffTheStreamLosesNothing(t *testing.T) {
 	t.Parallel()
 	l, g := newLedger(t, mysqld.New(t, mysqld.Options{}), "shop"), gateway.New(t)
+	l.replay = "recovery"
 	l.configure(g, l.url(), rowByRow)
 	g.StartReady()
 	blocks := func() []string {

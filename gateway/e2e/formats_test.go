@@ -49,7 +49,7 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 	} {
 		requireNoError(t, errorOf(js.Publish(ctx, subject, []byte(newerRecord))))
 	}
-	requireNoError(t, deadletter.Shelve(ctx, js, "shelved", 2, 0))
+	requireNoError(t, errorOf(deadletter.Shelve(ctx, js, "shelved", 2)))
 	letter := func(instance string) error {
 		box, err := deadletter.Open(ctx, js, instance, 0)
 		if err != nil {
@@ -107,7 +107,7 @@ func TestEmbeddedFilesOfANewerVersionAreRefusedUntouched(t *testing.T) {
 	}
 }
 
-// The frozen data directory has no Canal client, so its record is frozen here.
+// The frozen data directories have no Canal client that stands inside a message.
 func TestABookmarkOfFormat1Opens(t *testing.T) {
 	t.Parallel()
 	ctx, js := t.Context(), gateway.Connect(t, brokertest.Start(t, &server.Options{}).Addr().String())
@@ -115,6 +115,9 @@ func TestABookmarkOfFormat1Opens(t *testing.T) {
 	requireNoError(t, err)
 	records, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "SLUICE_canal"})
 	requireNoError(t, err)
+	for range 7 {
+		requireNoError(t, errorOf(js.Publish(ctx, "cdc.shop.shop.book", nil)))
+	}
 	created := shop.CachedInfo().Created.Format(time.RFC3339Nano)
 	requireNoError(t, errorOf(records.PutString(ctx, "shop.reader", `{"format":1,"stream":"`+created+`","sequence":7,"entry":2,"filter":"shop.book"}`)))
 

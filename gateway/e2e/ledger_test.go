@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -22,6 +23,8 @@ type ledger struct {
 	rows int
 	// note is what each row carries, and published what the plugins make of it.
 	note, published string
+	// replay, if set, is the Sluice-Replay that its messages may have.
+	replay string
 }
 
 func newLedger(t *testing.T, db *mysqld.Server, name string) *ledger {
@@ -74,7 +77,7 @@ func (l *ledger) checker(from int) func(gateway.Message) bool {
 	return func(stored gateway.Message) bool {
 		l.t.Helper()
 		var m ledgerMessage
-		if err := json.Unmarshal(stored.Data, &m); err != nil || stored.Header.Get("Sluice-Replay") != "" {
+		if err := json.Unmarshal(stored.Data, &m); err != nil || cmp.Or(stored.Header.Get("Sluice-Replay"), l.replay) != l.replay {
 			l.t.Fatalf("message %d with header %v: %v", stored.Sequence, stored.Header, err)
 		}
 		for i, row := range m.Rows {

@@ -19,11 +19,18 @@ import (
 // Kind is what an alarm is about.
 type Kind string
 
-// Failover and Skipped are events. The others are conditions, which are cleared when they end.
+// These are events.
 const (
-	Failover   Kind = "failover"
-	Skipped    Kind = "skipped"
+	Failover        Kind = "failover"
+	Skipped         Kind = "skipped"
+	Trimmed         Kind = "trimmed"
+	ConsumerExpired Kind = "consumer_expired"
+)
+
+// These are conditions, which are cleared when they end.
+const (
 	Halted     Kind = "halted"
+	Stalled    Kind = "stalled"
 	StreamFull Kind = "stream_full"
 	Lag        Kind = "lag"
 	Retention  Kind = "retention"

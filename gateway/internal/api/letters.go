@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/schema"
@@ -42,16 +43,28 @@ type Letters struct {
 	Next    uint64       `json:"next,omitempty"`
 }
 
-// ReplayRequest names some dead letters, or all.
-type ReplayRequest struct {
+// LettersRequest names some dead letters, or all.
+type LettersRequest struct {
 	IDs []uint64 `json:"ids,omitempty"`
 	All bool     `json:"all,omitempty"`
+}
+
+// ReplayRequest asks to publish the rows of dead letters as they are now, or with Original the changes as they were.
+type ReplayRequest struct {
+	LettersRequest
+	Original bool `json:"original,omitempty"`
 }
 
 // Replay is the outcome of replaying dead letters.
 type Replay struct {
 	Replayed int            `json:"replayed"`
 	Failed   []FailedLetter `json:"failed"`
+}
+
+// Discard is the outcome of discarding dead letters.
+type Discard struct {
+	Discarded int            `json:"discarded"`
+	Failed    []FailedLetter `json:"failed"`
 }
 
 // FailedLetter says why a letter stays.
@@ -81,6 +94,16 @@ func (s *Server) eachLetter(ctx context.Context, name string, from uint64, visit
 	return err
 }
 
+func (s *Server) waitingIDs(ctx context.Context, name string) (ids []uint64, err error) {
+	box, err := deadletter.Open(ctx, s.Gateway.JetStream, name, 0)
+	for id := uint64(0); err == nil; ids = append(ids, id) {
+		if id, err = box.NextID(ctx, id+1); id == 0 {
+			break
+		}
+	}
+	return ids, err
+}
+
 func (s *Server) listLetters(ctx context.Context, c *call) (any, error) {
 	from, limit := uint64(0), uint64(defaultLetters)
 	if err := errors.Join(c.number("from", &from, 0, math.MaxInt64), c.number("limit", &limit, 1, MaxLetters)); err != nil {
@@ -108,7 +131,7 @@ func (s *Server) showLetter(ctx context.Context, c *call) (any, error) {
 		return nil, err
 	}
 	if found == nil || found.ID != id {
-		return nil, fail(NotFound, "%s has no dead letter %d, or it has been replayed: see `sluice dead-letters list`", c.name, id)
+		return nil, fail(NotFound, "%s has no dead letter %d, or it has been replayed or discarded: see `sluice dead-letters list`", c.name, id)
 	}
 	letter := c.describeLetter(found)
 	letter.Change, err = found.Document()
@@ -120,28 +143,43 @@ func (s *Server) replayLetters(ctx context.Context, c *call) (any, error) {
 	if err := c.decode(&request); err != nil {
 		return nil, err
 	}
+	count, failed, err := s.settleLetters(ctx, c, instance.ReplayCommand, request)
+	c.note("replayed", count, "failed", len(failed))
+	return Replay{count, list(failed)}, err
+}
+
+func (s *Server) discardLetters(ctx context.Context, c *call) (any, error) {
+	var request LettersRequest
+	if err := c.decode(&request); err != nil {
+		return nil, err
+	}
+	count, failed, err := s.settleLetters(ctx, c, instance.DiscardCommand, ReplayRequest{LettersRequest: request})
+	c.note("discarded", count, "failed", len(failed))
+	return Discard{count, list(failed)}, err
+}
+
+// settleLetters gives the leader a command for some letters at a time, and counts those that no longer wait.
+func (s *Server) settleLetters(ctx context.Context, c *call, command control.Command[instance.LettersRequest, map[uint64]string], request ReplayRequest) (count int, failed []FailedLetter, err error) {
 	ids := request.IDs
 	if request.All == (len(ids) > 0) {
-		return nil, fail(Invalid, "give either ids or all")
+		return 0, nil, fail(Invalid, "give either ids or all")
 	}
 	if request.All {
-		if err := s.eachLetter(ctx, c.name, 0, func(l *deadletter.Letter) bool { ids = append(ids, l.ID); return true }); err != nil {
-			return nil, err
+		if ids, err = s.waitingIDs(ctx, c.name); err != nil {
+			return 0, nil, err
 		}
 	}
 	slices.Sort(ids)
-	replay := Replay{Failed: []FailedLetter{}}
-	defer func() { c.note("replayed", replay.Replayed, "failed", len(replay.Failed)) }()
-	for some := range slices.Chunk(slices.Compact(ids), instance.MaxReplay) {
+	for some := range slices.Chunk(slices.Compact(ids), instance.MaxLetters) {
 		ctx, cancel := context.WithTimeout(ctx, replayTimeout)
-		staying, err := instance.ReplayCommand.Call(ctx, s.nc, c.name, some)
+		staying, err := command.Call(ctx, s.nc, c.name, instance.LettersRequest{IDs: some, Original: request.Original})
 		if cancel(); err != nil {
-			return nil, err
+			return count, failed, err
 		}
 		for _, id := range slices.Sorted(maps.Keys(staying)) {
-			replay.Failed = append(replay.Failed, FailedLetter{id, staying[id]})
+			failed = append(failed, FailedLetter{id, staying[id]})
 		}
-		replay.Replayed += len(some) - len(staying)
+		count += len(some) - len(staying)
 	}
-	return replay, nil
+	return count, failed, nil
 }

@@ -422,7 +422,35 @@ paths:
   /instances/{name}/dead-letters/replay:
     parameters: [{$ref: '#/components/parameters/Name'}]
     post:
-      summary: Publish letters through the current chain
+      summary: Publish the rows of letters, as they are now, through the current chain
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give either `ids` or `all`.
+              properties:
+                ids: {type: array, items: {type: integer}}
+                all: {type: boolean}
+                original: {type: boolean, description: 'Publish each change as it was, even if its row has changed since'}
+      responses:
+        '200':
+          description: The outcome
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [replayed, failed]
+                properties:
+                  replayed: {type: integer}
+                  failed: {$ref: '#/components/schemas/FailedLetters'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/dead-letters/discard:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Give up letters. Their changes are never published
       requestBody:
         required: true
         content:
@@ -440,12 +468,39 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [replayed, failed]
+                required: [discarded, failed]
                 properties:
-                  replayed: {type: integer}
-                  failed:
-                    type: array
-                    items: {type: object, required: [id, reason], properties: {id: {type: integer}, reason: {type: string}}}
+                  discarded: {type: integer}
+                  failed: {$ref: '#/components/schemas/FailedLetters'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/stream/purge:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Remove stored messages, also those that a consumer has not read. The cursor stays
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: Give one of `table`, `subject` and `all`.
+              properties:
+                table: {$ref: '#/components/schemas/TableName'}
+                subject: {type: string, description: 'A subject of one output, which may have wildcards'}
+                all: {type: boolean}
+                before: {$ref: '#/components/schemas/Time'}
+      responses:
+        '200':
+          description: The outcome
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [messages, waiting_letters]
+                properties:
+                  messages: {type: integer, description: How many were removed}
+                  waiting_letters: {type: integer, description: The dead letters that still hold rows}
         default: {$ref: '#/components/responses/Error'}
 
   /plugins:
@@ -548,7 +603,10 @@ components:
     Member: {type: string, description: A source's name. Needed only in a group}
     State:
       description: An instance is `standby` only while no gateway leads it.
-      enum: [streaming, standby, paused, starting, retrying, halted]
+      enum: [streaming, standby, paused, stalled, starting, retrying, halted]
+    FailedLetters:
+      type: array
+      items: {type: object, required: [id, reason], properties: {id: {type: integer}, reason: {type: string}}}
 
     Me:
       type: object
@@ -590,7 +648,7 @@ components:
       properties:
         name: {type: string}
         state: {$ref: '#/components/schemas/State'}
-        reason: {type: string, description: Why it is halted or retrying}
+        reason: {type: string, description: 'Why it is halted, retrying or stalled'}
         mend: {type: string, description: The command that mends a halt. A word in capitals is for the operator to fill in}
         refused: {type: string, description: Why the newest definition is not in force}
         blocked_by: {type: string, description: The consumer for which a full stream waits}
@@ -613,12 +671,16 @@ components:
             rows_published: {type: integer}
             messages: {type: integer}
             bytes_published: {type: integer}
-            dead_letters: {type: integer}
+            dead_letters: {type: integer, description: Those that are waiting}
             skipped_rows: {type: integer}
         sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
         plugins: {type: array, items: {$ref: '#/components/schemas/PluginStep'}, description: The chain that every change passes}
         outputs: {type: array, items: {$ref: '#/components/schemas/Output'}}
         consumers: {type: array, items: {$ref: '#/components/schemas/Consumer'}}
+        expired_consumers:
+          type: array
+          description: Durable consumers that had an inactivity limit and are gone
+          items: {type: object, required: [name, noticed], properties: {name: {type: string}, noticed: {$ref: '#/components/schemas/Time'}}}
         stream:
           type: object
           required: [name, messages, bytes, max_bytes]
@@ -627,6 +689,8 @@ components:
             messages: {type: integer}
             bytes: {type: integer}
             max_bytes: {type: integer}
+            trimmed_since: {type: string, format: date-time, description: When changes were first removed}
+            unread_before: {type: string, format: date-time, description: Changes stored before this time were trimmed with no durable consumer having acknowledged them}
 
     Source:
       type: object
@@ -637,7 +701,7 @@ components:
         reason: {type: string}
         address: {type: string, description: 'host:port, or a folder of binlog files'}
         position: {type: string}
-        gtids: {type: string}
+        gtids: {type: string, description: Cut short after 16 KiB. The cursor's route gives all}
         lag_seconds: {type: number}
         blocked_seconds: {type: number, description: How long reading has waited for plugins or the stream}
         counters:
@@ -690,6 +754,7 @@ components:
         output: {type: string, description: The prefix of the one output that it reads}
         backlog: {type: integer, description: 'Messages that it has yet to acknowledge, delivered or not'}
         unacknowledged: {type: integer, description: Those of them that were delivered}
+        incomplete: {type: boolean, description: It was created after changes had been removed}
 
     DefinitionText:
       type: string

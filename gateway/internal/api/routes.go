@@ -58,6 +58,7 @@ var routes = []route{
 
 	{method: get, path: "/instances/{name}/cursor", handle: (*Server).listCursors},
 	{method: post, path: "/instances/{name}/cursor", handle: (*Server).moveCursor, change: "cursor_set", timeout: time.Hour},
+	{method: post, path: "/instances/{name}/stream/purge", handle: (*Server).purge, change: "stream_purge", timeout: time.Hour},
 
 	{method: get, path: "/instances/{name}/tables", handle: (*Server).listTables},
 	{method: get, path: "/instances/{name}/schema", handle: (*Server).showTable},
@@ -74,6 +75,7 @@ var routes = []route{
 	{method: get, path: "/instances/{name}/dead-letters", handle: (*Server).listLetters},
 	{method: get, path: "/instances/{name}/dead-letters/{id}", handle: (*Server).showLetter, unmasked: true},
 	{method: post, path: "/instances/{name}/dead-letters/replay", handle: (*Server).replayLetters, change: "dead_letters_replay", timeout: longest},
+	{method: post, path: "/instances/{name}/dead-letters/discard", handle: (*Server).discardLetters, change: "dead_letters_discard", timeout: longest},
 
 	{method: get, path: "/plugins", handle: (*Server).listPlugins},
 	{method: get, path: "/plugins/{name}", handle: (*Server).showPlugin},

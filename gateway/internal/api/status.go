@@ -22,27 +22,28 @@ const (
 
 // Instance is an instance's state and the work of each of its steps.
 type Instance struct {
-	Name          string         `json:"name"`
-	State         instance.State `json:"state"`
-	Reason        string         `json:"reason,omitempty"`
-	Mend          string         `json:"mend,omitempty"`
-	Refused       string         `json:"refused,omitempty"`
-	BlockedBy     string         `json:"blocked_by,omitempty"`
-	Leader        string         `json:"leader,omitempty"`
-	Standbys      []string       `json:"standbys"`
-	DefinedIn     string         `json:"defined_in"`
-	File          string         `json:"file,omitempty"`
-	Revision      uint64         `json:"revision,omitempty"`
-	Chain         string         `json:"chain,omitempty"`
-	Sampled       time.Time      `json:"sampled"`
-	LagSeconds    *float64       `json:"lag_seconds,omitempty"`
-	RowsPerSecond float64        `json:"rows_per_second"`
-	Totals        Totals         `json:"totals"`
-	Sources       []Source       `json:"sources"`
-	Plugins       []PluginStep   `json:"plugins"`
-	Outputs       []Output       `json:"outputs"`
-	Consumers     []Consumer     `json:"consumers"`
-	Stream        *Stream        `json:"stream,omitempty"`
+	Name          string                     `json:"name"`
+	State         instance.State             `json:"state"`
+	Reason        string                     `json:"reason,omitempty"`
+	Mend          string                     `json:"mend,omitempty"`
+	Refused       string                     `json:"refused,omitempty"`
+	BlockedBy     string                     `json:"blocked_by,omitempty"`
+	Leader        string                     `json:"leader,omitempty"`
+	Standbys      []string                   `json:"standbys"`
+	DefinedIn     string                     `json:"defined_in"`
+	File          string                     `json:"file,omitempty"`
+	Revision      uint64                     `json:"revision,omitempty"`
+	Chain         string                     `json:"chain,omitempty"`
+	Sampled       time.Time                  `json:"sampled"`
+	LagSeconds    *float64                   `json:"lag_seconds,omitempty"`
+	RowsPerSecond float64                    `json:"rows_per_second"`
+	Totals        Totals                     `json:"totals"`
+	Sources       []Source                   `json:"sources"`
+	Plugins       []PluginStep               `json:"plugins"`
+	Outputs       []Output                   `json:"outputs"`
+	Consumers     []Consumer                 `json:"consumers"`
+	Expired       []instance.ExpiredConsumer `json:"expired_consumers,omitempty"`
+	Stream        *Stream                    `json:"stream,omitempty"`
 }
 
 // Totals sums up an instance's sources and outputs.
@@ -116,14 +117,17 @@ type Consumer struct {
 	Output         string `json:"output,omitempty"`
 	Backlog        uint64 `json:"backlog"`
 	Unacknowledged int    `json:"unacknowledged"`
+	Incomplete     bool   `json:"incomplete,omitempty"`
 }
 
 // Stream is the size of an instance's stream.
 type Stream struct {
-	Name     string `json:"name"`
-	Messages uint64 `json:"messages"`
-	Bytes    int64  `json:"bytes"`
-	MaxBytes int64  `json:"max_bytes"`
+	Name         string    `json:"name"`
+	Messages     uint64    `json:"messages"`
+	Bytes        int64     `json:"bytes"`
+	MaxBytes     int64     `json:"max_bytes"`
+	TrimmedSince time.Time `json:"trimmed_since,omitzero"`
+	UnreadBefore time.Time `json:"unread_before,omitzero"`
 }
 
 // AllPlugins lists the shared plugins, then each output's.
@@ -140,7 +144,7 @@ func (s *Server) describe(status instance.Status, config *conf.Instance) Instanc
 	i := Instance{
 		Name: status.Name, State: status.State, Reason: status.Reason, Refused: status.Refused, BlockedBy: status.BlockedBy,
 		Leader: status.Leader, DefinedIn: s.definedIn(config), Chain: status.Chain, Sampled: time.Now().UTC(),
-		LagSeconds: status.LagSeconds, RowsPerSecond: status.RowsPerSecond,
+		LagSeconds: status.LagSeconds, RowsPerSecond: status.RowsPerSecond, Expired: status.Expired, Totals: Totals{DeadLetters: status.DeadLetters},
 		Standbys: []string{}, Sources: []Source{}, Outputs: []Output{}, Consumers: []Consumer{},
 	}
 	if config == nil {
@@ -162,10 +166,10 @@ func (s *Server) describe(status instance.Status, config *conf.Instance) Instanc
 		i.addOutput(output, found)
 	}
 	for _, c := range status.Consumers {
-		i.Consumers = append(i.Consumers, Consumer{c.Name, outputOf(c.Subjects, config.Outputs), c.Backlog, c.Unacknowledged})
+		i.Consumers = append(i.Consumers, Consumer{c.Name, outputOf(c.Subjects, config.Outputs), c.Backlog, c.Unacknowledged, c.Incomplete})
 	}
 	if stream := status.Stream; stream != nil {
-		i.Stream = &Stream{stream.Name, stream.Messages, stream.Bytes, stream.MaxBytes}
+		i.Stream = &Stream{stream.Name, stream.Messages, stream.Bytes, stream.MaxBytes, stream.TrimmedSince, stream.UnreadBefore}
 	}
 	if i.State == instance.Halted {
 		i.Mend = mend(&i)
@@ -192,7 +196,6 @@ func (i *Instance) addSource(config conf.Source, s instance.SourceStatus) {
 	i.Totals.Transactions += s.Transactions
 	i.Totals.RowsRead += s.RowsRead
 	i.Totals.BytesRead += s.BytesRead
-	i.Totals.DeadLetters += s.DeadLetters
 	i.Totals.SkippedRows += s.SkippedRows
 }
 

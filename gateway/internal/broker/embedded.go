@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -46,8 +47,12 @@ func Serve(c conf.NATS, dir string, log *slog.Logger) (*Embedded, error) {
 		return nil, err
 	}
 	o := gate.Options{RoleOf: logins.roleOf, Log: log}
-	if o.TLS, err = c.TLS.Server(); err != nil {
-		return nil, fmt.Errorf("nats.%w", err)
+	if c.TLS.Cert != "" {
+		certificate, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
+		if err != nil {
+			return nil, fmt.Errorf("%w: check nats.tls.cert and nats.tls.key", err)
+		}
+		o.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	}
 	return serve(c.Listen, dir, o)
 }

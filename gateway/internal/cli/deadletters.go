@@ -12,7 +12,8 @@ import (
 )
 
 func newDeadLetters() *cobra.Command {
-	return group("dead-letters", "Look at the changes that plugins failed on, or replay them", newLettersList(), newLettersShow(), newLettersReplay())
+	return group("dead-letters", "Look at the changes that plugins failed on, and replay or discard them",
+		newLettersList(), newLettersShow(), newLettersReplay(), newLettersDiscard())
 }
 
 func parseIDs(args []string) (ids []uint64, err error) {
@@ -72,13 +73,9 @@ func newLettersShow() *cobra.Command {
 	})
 }
 
-func newLettersReplay() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "replay {ID... | --all}", Short: "Publish letters through the current chain",
-		Example: "  sluice dead-letters replay 42 43\n  sluice dead-letters replay --all",
-	}
-	var request api.ReplayRequest
-	cmd.Flags().BoolVar(&request.All, "all", false, "replay every letter that waits")
+// letterArguments has a command take IDs or --all.
+func letterArguments(cmd *cobra.Command, request *api.LettersRequest) {
+	cmd.Flags().BoolVar(&request.All, "all", false, "every letter that waits")
 	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
 		if request.All == (len(args) > 0) {
 			return usageErrorf("give either IDs or --all")
@@ -86,21 +83,53 @@ func newLettersReplay() *cobra.Command {
 		request.IDs, err = parseIDs(args)
 		return err
 	}
+}
+
+// printSettled prints how many letters a verb applied to, and why the others stay.
+func printSettled(cmd *cobra.Command, out *output, reply any, verb string, count int, failed []api.FailedLetter) error {
+	err := out.print(reply, func(w io.Writer) {
+		for _, letter := range failed {
+			cmd.PrintErrf("%d: %s\n", letter.ID, oneLine(letter.Reason))
+		}
+		fmt.Fprintf(w, "%s %d of %d\n", verb, count, count+len(failed))
+	})
+	if len(failed) > 0 {
+		return fmt.Errorf("%d could not be %s", len(failed), verb)
+	}
+	return err
+}
+
+func newLettersReplay() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "replay {ID... | --all}", Short: "Publish the letters' rows, as they are now, through the current chain",
+		Example: "  sluice dead-letters replay 42 43\n  sluice dead-letters replay --all",
+	}
+	var request api.ReplayRequest
+	letterArguments(cmd, &request.LettersRequest)
+	cmd.Flags().BoolVar(&request.Original, "original", false, "publish each change as it was, even if its row has changed since")
 	t, out := instanceFlags(cmd), outputFlag(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		var replay api.Replay
 		if err := t.Post(ctx, t.path("/dead-letters/replay"), request, &replay); err != nil {
 			return err
 		}
-		err := out.print(replay, func(w io.Writer) {
-			for _, failed := range replay.Failed {
-				cmd.PrintErrf("%d: %s\n", failed.ID, oneLine(failed.Reason))
-			}
-			fmt.Fprintf(w, "replayed %d of %d\n", replay.Replayed, replay.Replayed+len(replay.Failed))
-		})
-		if len(replay.Failed) > 0 {
-			return fmt.Errorf("%d could not be replayed", len(replay.Failed))
+		return printSettled(cmd, out, replay, "replayed", replay.Replayed, replay.Failed)
+	})
+}
+
+func newLettersDiscard() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "discard {ID... | --all}", Short: "Give up letters, whose changes are then never published",
+		Example: "  sluice dead-letters discard 42 43\n  sluice dead-letters discard --all",
+	}
+	var request api.LettersRequest
+	letterArguments(cmd, &request)
+	t, out := instanceFlags(cmd), outputFlag(cmd)
+	return t.run(cmd, func(ctx context.Context, _ []string) error {
+		var discard api.Discard
+		if err := t.Post(ctx, t.path("/dead-letters/discard"), request, &discard); err != nil {
+			return err
 		}
-		return err
+		return printSettled(cmd, out, discard, "discarded", discard.Discarded, discard.Failed)
 	})
 }

@@ -45,6 +45,7 @@ func newRoot() *cobra.Command {
 		newToken(),
 		newTail(),
 		newCursor(),
+		newStream(),
 		newSnapshot(),
 		newVerify(),
 		newHandover(),

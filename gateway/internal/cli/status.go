@@ -17,7 +17,8 @@ import (
 )
 
 var stateColours = map[instance.State]colour{
-	instance.Streaming: green, instance.Paused: yellow, instance.Standby: yellow, instance.Starting: yellow, instance.Retrying: yellow, instance.Halted: red,
+	instance.Streaming: green, instance.Paused: yellow, instance.Standby: yellow, instance.Starting: yellow, instance.Retrying: yellow,
+	instance.Stalled: yellow, instance.Halted: red,
 }
 
 func newStatus() *cobra.Command {
@@ -98,9 +99,6 @@ func printStatus(w io.Writer, i api.Instance) {
 	if i.Refused != "" {
 		line("refused", "an older definition runs: "+oneLine(i.Refused))
 	}
-	if i.BlockedBy != "" {
-		line("blocked", "the stream is full: start or delete the consumer "+oneLine(i.BlockedBy)+", or raise stream.max_bytes")
-	}
 	for _, s := range i.Sources {
 		if len(i.Sources) == 1 {
 			line("source", parts(s.Address, s.Position))
@@ -116,9 +114,19 @@ func printStatus(w io.Writer, i api.Instance) {
 	}
 	if s := i.Stream; s != nil {
 		line("stream", parts(humanize.IBytes(uint64(s.Bytes))+" of "+humanize.IBytes(uint64(s.MaxBytes)), counted(i.Totals.DeadLetters, "dead letters")))
+		if !s.UnreadBefore.IsZero() {
+			line("trimmed", "changes from before "+describeTime(s.UnreadBefore)+" were removed unread")
+		}
 	}
 	for _, c := range i.Consumers {
-		line("consumer", parts(c.Name, cmp.Or(counted(c.Backlog, "messages behind"), "caught up")))
+		text := parts(c.Name, cmp.Or(counted(c.Backlog, "messages behind"), "caught up"))
+		if c.Incomplete {
+			text += ", began after changes were trimmed"
+		}
+		line("consumer", text)
+	}
+	for _, c := range i.Expired {
+		line("consumer", parts(c.Name, "expired or deleted by "+describeTime(c.Noticed)+": its changes are no longer kept"))
 	}
 	line("standby", parts(i.Standbys...))
 }

@@ -19,8 +19,8 @@ type Cursor struct {
 	Position binlog.Position `json:"position"`
 	// Schema is the version of the schema history at Position.
 	Schema int `json:"schema"`
-	// Prepared gives, for each XA transaction that is open at Position, the position before it.
-	Prepared map[string]binlog.Position `json:"prepared,omitempty"`
+	// Prepared holds the XA transactions that are open at Position.
+	Prepared map[string]Prepared `json:"prepared,omitempty"`
 
 	// Newest is the transaction of the newest message, while that lies beyond Position.
 	// On the same server, every transaction before it is done.
@@ -32,6 +32,10 @@ type Cursor struct {
 
 	// Replay is set from a move back until the last repeat is behind.
 	Replay *Replay `json:"replay,omitempty"`
+	// Overrun is set while the stream may have held changes beyond Position, and it is not known how far they went.
+	Overrun bool `json:"overrun,omitempty"`
+	// Gap, if set, halts the source until an operator moves the cursor.
+	Gap *Gap `json:"gap,omitempty"`
 	// Address is where the server was last reached.
 	Address string `json:"address,omitempty"`
 
@@ -106,10 +110,7 @@ func (c *Cursor) Done(txn, gtid string) bool {
 // Advance moves past a transaction, or with an empty txn past other events. All its messages are recorded.
 func (c *Cursor) Advance(txn string, step binlog.Step, schema int) {
 	if step.Prepared != "" {
-		if c.Prepared == nil {
-			c.Prepared = map[string]binlog.Position{}
-		}
-		c.Prepared[step.Prepared] = c.Position.Clone()
+		c.prepare(step)
 	}
 	if step.Resolved != "" {
 		delete(c.Prepared, step.Resolved)
@@ -141,9 +142,9 @@ func (c *Cursor) SwitchServer(identity string) {
 	if c.Replay != nil {
 		c.Replay = &Replay{Reason: c.Replay.Reason, GTIDs: c.Replay.GTIDs, Until: c.Replay.Until}
 	}
-	for id, position := range c.Prepared {
-		position.Point, position.Server = binlog.Point{}, identity
-		c.Prepared[id] = position
+	for id, prepared := range c.Prepared {
+		prepared.Point, prepared.Server = binlog.Point{}, identity
+		c.Prepared[id] = prepared
 	}
 }
 

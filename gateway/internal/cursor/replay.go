@@ -84,6 +84,15 @@ func (c *Cursor) ReplayByPlace(reason string, to binlog.Position, executed binlo
 	return &r
 }
 
+// BoundOverrun ends an Overrun: whatever the source has logged by now, up to end, may be a repeat.
+func (c *Cursor) BoundOverrun(reason string, end binlog.Point, executed binlog.GTIDSet) {
+	r := &Replay{Reason: reason, GTIDs: executed.Without(c.Position.GTIDs), Before: end}
+	if c.Replay != nil {
+		r.Reason, r.Until = c.Replay.Reason, c.Replay.Until
+	}
+	c.Replay, c.Overrun = r, false
+}
+
 // ReplayByTime describes all that was ever published, for a move to a binlog in which only commit times
 // can be compared. Those are not quite in order, which slack allows for.
 func (c *Cursor) ReplayByTime(reason string, now time.Time, slack time.Duration) *Replay {

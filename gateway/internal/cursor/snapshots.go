@@ -56,6 +56,27 @@ type Snapshot struct {
 // Pending reports whether anything is left to read.
 func (s *Snapshots) Pending() bool { return s != nil && (len(s.Queue) > 0 || s.Sweep != nil) }
 
+// Redo returns the progress for a stream that has lost all after s. It queues again what later had begun since.
+func (s *Snapshots) Redo(later *Snapshots) *Snapshots {
+	if later == nil {
+		return s
+	}
+	redone := s.Clone()
+	for _, other := range slices.Concat(later.Ended, later.Queue) {
+		known := func(own Snapshot) bool { return own.ID == other.ID }
+		if redone.Sweep == nil && !slices.ContainsFunc(redone.Queue, known) && !slices.ContainsFunc(redone.Ended, known) {
+			redone.Queue = append(redone.Queue, Snapshot{ID: other.ID, Table: other.Table, Rate: other.Rate})
+		}
+	}
+	if redone.Sweep == nil && later.Sweep != nil {
+		redone.Queue, redone.Sweep = s.Clone().Queue, &schema.Name{}
+	}
+	for i := range redone.Queue {
+		redone.Queue[i].Unsure, redone.Queue[i].Through = true, nil
+	}
+	return redone
+}
+
 // Clone returns a value whose lists and entries may be modified. The slices inside an entry are only ever replaced.
 func (s *Snapshots) Clone() *Snapshots {
 	if s == nil {

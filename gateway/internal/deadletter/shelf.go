@@ -1,6 +1,7 @@
 package deadletter
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -18,33 +20,43 @@ const (
 	maxShelvedSize = 256 << 20
 )
 
-// ErrShelfFull reports that some waiting letters will go with the stream.
-var ErrShelfFull = fmt.Errorf("more than %d dead letters, or %d MiB of them, are older than the stream", maxShelved, maxShelvedSize>>20)
+// ErrShelfFull reports that the stream must keep the letters that do not fit.
+var ErrShelfFull = fmt.Errorf("more than %d dead letters, or %d MiB of them, are waiting:"+
+	" mend the plugin and run `sluice dead-letters replay --all`, or run `sluice dead-letters discard --all`", maxShelved, maxShelvedSize>>20)
 
 // shelf holds the waiting letters that trimming has reached, each as an object named by its ID.
-// A busy stream is trimmed within minutes, long before an operator comes for them.
+// Without it, one letter would keep the stream from being trimmed.
 type shelf struct {
-	objects jetstream.ObjectStore // nil if no letter was ever shelved
+	objects jetstream.ObjectStore // nil until it is needed
 	ids     []uint64              // in order
-	size    uint64
+	sizes   map[uint64]uint64
+	// stale names the letters of an earlier stream, whose IDs mean nothing in this one.
+	stale []string
 }
 
 func shelfBucket(instance string) string { return stream.Name(instance) + "_dead" }
 
 func objectName(id uint64) string { return strconv.FormatUint(id, 10) }
 
-func (b *Box) openShelf(ctx context.Context) (err error) {
-	var infos []*jetstream.ObjectInfo
-	if b.shelf.objects, err = b.js.ObjectStore(ctx, shelfBucket(b.instance)); err == nil {
-		infos, err = b.shelf.objects.List(ctx)
+// streamID is the description of this stream's letters on the shelf.
+func (b *Box) streamID() string { return b.stream.CachedInfo().Created.UTC().Format(time.RFC3339Nano) }
+
+func (b *Box) openShelf(ctx context.Context) error {
+	infos, err := store.ListObjects(ctx, b.js, shelfBucket(b.instance))
+	if err == nil && len(infos) > 0 {
+		b.shelf.objects, err = b.js.ObjectStore(ctx, shelfBucket(b.instance))
 	}
-	if err != nil && !errors.Is(err, jetstream.ErrBucketNotFound) && !errors.Is(err, jetstream.ErrNoObjectsFound) {
+	if err != nil {
 		return fmt.Errorf("list %s: %w", shelfBucket(b.instance), err)
 	}
+	b.shelf.sizes = map[uint64]uint64{}
 	for _, info := range infos {
-		// The IDs of an earlier stream mean nothing in this one.
-		if id, err := strconv.ParseUint(info.Name, 10, 64); err == nil && info.ModTime.After(b.stream.CachedInfo().Created) {
-			b.shelf.ids, b.shelf.size = append(b.shelf.ids, id), b.shelf.size+info.Size
+		// The first release left no description.
+		own := info.Description == b.streamID() || info.Description == "" && info.ModTime.After(b.stream.CachedInfo().Created)
+		if id, err := strconv.ParseUint(info.Name, 10, 64); err == nil && own {
+			b.shelf.ids, b.shelf.sizes[id] = append(b.shelf.ids, id), info.Size
+		} else if err == nil {
+			b.shelf.stale = append(b.shelf.stale, info.Name)
 		}
 	}
 	slices.Sort(b.shelf.ids)
@@ -65,35 +77,57 @@ func (s *shelf) read(ctx context.Context, from uint64) (uint64, []byte, error) {
 	return 0, nil, nil
 }
 
-// Shelve readies an instance's letters for the trimming of all before a sequence. Those that wait are
-// kept for maxAge more, or for ever if that is 0. Those whose receipts may go are removed first.
-func Shelve(ctx context.Context, js jetstream.JetStream, instance string, before uint64, maxAge time.Duration) error {
-	b, err := newBox(ctx, js, instance)
-	if err != nil {
-		return err
-	}
-	if concerned, err := b.hasRecordBefore(ctx, before); err != nil || !concerned {
-		return err
-	}
-	if err := b.load(ctx, 0); err != nil {
-		return err
-	}
-	b.shelf.objects, err = js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
-		Bucket: shelfBucket(instance), TTL: maxAge, Replicas: b.stream.CachedInfo().Config.Replicas,
-	})
-	if err != nil {
-		return fmt.Errorf("open object store %s: %w", shelfBucket(instance), err)
-	}
-	from, count := uint64(0), len(b.shelf.ids)
-	for _, id := range b.shelf.ids {
-		if from = id + 1; b.replayed[id] {
-			if err := b.shelf.objects.Delete(ctx, objectName(id)); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
-				return err
-			}
-			count--
+// Erase removes those of some letters that are on the shelf.
+func (b *Box) Erase(ctx context.Context, ids []uint64) error {
+	names := b.shelf.stale
+	for _, id := range ids {
+		if _, shelved := b.shelf.sizes[id]; shelved {
+			names = append(names, objectName(id))
+			delete(b.shelf.sizes, id)
 		}
 	}
-	return b.shelve(ctx, from, before, maxShelved-count)
+	b.shelf.stale = nil
+	b.shelf.ids = slices.DeleteFunc(b.shelf.ids, func(id uint64) bool { _, kept := b.shelf.sizes[id]; return !kept })
+	return store.EraseObjects(ctx, b.js, shelfBucket(b.instance), names)
+}
+
+// StopExpiry lifts the age limit that the first release put on the shelf.
+func StopExpiry(ctx context.Context, js jetstream.JetStream, instance string) error {
+	s, err := js.Stream(ctx, "OBJ_"+shelfBucket(instance))
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && s.CachedInfo().Config.MaxAge == 0 {
+		return nil
+	}
+	if err == nil {
+		config := s.CachedInfo().Config
+		config.MaxAge = 0
+		_, err = js.UpdateStream(ctx, config)
+	}
+	if err != nil {
+		return fmt.Errorf("keep the letters in %s from expiring: %w", shelfBucket(instance), err)
+	}
+	return nil
+}
+
+// Shelve readies an instance's letters for the trimming of all before a sequence. Those whose receipts may go are
+// removed first. With an error, allowed is the sequence before which trimming loses no letter.
+func Shelve(ctx context.Context, js jetstream.JetStream, instance string, before uint64) (allowed uint64, err error) {
+	b, err := newBox(ctx, js, instance)
+	if err != nil {
+		return 0, err
+	}
+	if concerned, err := b.hasRecordBefore(ctx, before); err != nil || !concerned {
+		return 0, err
+	}
+	if err := b.load(ctx, 0); err != nil {
+		return 0, err
+	}
+	if err := b.Erase(ctx, slices.DeleteFunc(slices.Clone(b.shelf.ids), func(id uint64) bool { return !b.settled[id] })); err != nil {
+		return 0, err
+	}
+	if b.shelf.objects, err = store.OpenObjects(ctx, js, shelfBucket(instance), b.stream.CachedInfo().Config.Replicas); err != nil {
+		return 0, err
+	}
+	return b.shelve(ctx, before, maxShelved)
 }
 
 func (b *Box) hasRecordBefore(ctx context.Context, before uint64) (bool, error) {
@@ -105,21 +139,29 @@ func (b *Box) hasRecordBefore(ctx context.Context, before uint64) (bool, error) 
 	return false, nil
 }
 
-func (b *Box) shelve(ctx context.Context, from, before uint64, room int) error {
+func (b *Box) shelve(ctx context.Context, before uint64, most int) (allowed uint64, err error) {
+	var from, size uint64
+	count := len(b.shelf.ids)
+	for _, id := range b.shelf.ids {
+		from, size = id+1, size+b.shelf.sizes[id]
+	}
 	for {
+		for b.settled[from] {
+			from++
+		}
 		id, data, err := b.read(ctx, Subject(b.instance), from)
 		if err != nil || id == 0 || id >= before {
-			return err
+			return min(from, before), err
 		}
-		if from = id + 1; b.replayed[id] {
+		if from = id + 1; b.settled[id] {
 			continue
 		}
-		if room--; room < 0 || b.shelf.size >= maxShelvedSize {
-			return ErrShelfFull
+		if count >= most || size >= maxShelvedSize {
+			return id, ErrShelfFull
 		}
-		if _, err := b.shelf.objects.PutBytes(ctx, objectName(id), data); err != nil {
-			return fmt.Errorf("keep dead letter %d: %w", id, err)
+		if _, err := b.shelf.objects.Put(ctx, jetstream.ObjectMeta{Name: objectName(id), Description: b.streamID()}, bytes.NewReader(data)); err != nil {
+			return id, fmt.Errorf("keep dead letter %d: %w", id, err)
 		}
-		b.shelf.size += uint64(len(data))
+		count, size = count+1, size+uint64(len(data))
 	}
 }

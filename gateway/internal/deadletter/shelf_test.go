@@ -38,23 +38,24 @@ func TestWaitingLettersOutliveTrimming(t *testing.T) {
 		must(js.Publish(ctx, receipt.Subject, receipt.Data))
 	}
 	trim := func(before uint64) {
-		must(0, Shelve(ctx, js, "shop", before, time.Hour))
+		must(Shelve(ctx, js, "shop", before))
 		must(0, log.Purge(ctx, jetstream.WithPurgeSequence(before)))
 	}
+	var counter Counter
 	expect := func(want string) {
 		t.Helper()
 		box, got := must(Open(ctx, js, "shop", 0)), ""
 		for l := must(box.Next(ctx, 0)); l != nil; l = must(box.Next(ctx, l.ID+1)) {
 			got += fmt.Sprint(l.ID, must(box.Get(ctx, l.ID)).Reason)
 		}
-		if got != want {
-			t.Fatalf("%q are waiting, want %q", got, want)
+		if count := must(counter.Count(ctx, js, "shop")); got != want || int(count) != len(want)/2 {
+			t.Fatalf("%q are waiting, counted as %d; want %q", got, count, want)
 		}
 	}
 
 	write("a", "b", "c", "d")
 	replay(2)
-	must(0, Shelve(ctx, js, "shop", 2, time.Hour)) // as when the trimming fails
+	must(Shelve(ctx, js, "shop", 2)) // as when the trimming fails
 	expect("1a3c4d")
 	trim(4)
 	expect("1a3c4d")
@@ -62,16 +63,22 @@ func TestWaitingLettersOutliveTrimming(t *testing.T) {
 	expect("3c4d")
 	trim(7)
 	expect("3c4d")
-	if age := must(must(js.ObjectStore(ctx, shelfBucket("shop"))).Status(ctx)).TTL(); age != time.Hour {
-		t.Errorf("they stay for %s", age)
+	expiry := func() time.Duration { return must(must(js.ObjectStore(ctx, shelfBucket("shop"))).Status(ctx)).TTL() }
+	if expiry() != 0 {
+		t.Errorf("they expire after %s", expiry())
+	}
+	must(js.UpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: shelfBucket("shop"), TTL: time.Hour}))
+	if must(0, StopExpiry(ctx, js, "shop")); expiry() != 0 {
+		t.Errorf("those of the first release expire after %s", expiry())
 	}
 
 	write("e", "f")
-	if err := must(Open(ctx, js, "shop", 0)).shelve(ctx, 7, 9, 1); !errors.Is(err, ErrShelfFull) {
-		t.Errorf("with room for one: %v", err)
+	if allowed, err := must(Open(ctx, js, "shop", 0)).shelve(ctx, 9, 3); allowed != 8 || !errors.Is(err, ErrShelfFull) {
+		t.Errorf("with room for one more, all before %d may go: %v", allowed, err)
 	}
 	must(0, js.DeleteStream(ctx, config.Name))
 	must(js.CreateStream(ctx, config))
+	counter = Counter{}
 	write("g")
 	expect("1g")
 }

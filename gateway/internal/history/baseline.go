@@ -20,17 +20,27 @@ import (
 // After that, the tables that it touched start as unknown.
 const baselineAttempts = 5
 
+// ErrBegun says that a source without a cursor has been read before, so that a new start would leave a gap.
+var ErrBegun = errors.New("the source has a schema history")
+
 // Begin returns the start of a source that has no cursor in the stream created at the given time.
 // It keeps a baseline taken for that same stream, since a write may have followed it.
 func (a Archive) Begin(ctx context.Context, src source.Source, c conf.Source, stream time.Time) (*History, binlog.Position, error) {
-	h, err := a.Load(ctx, 0)
-	if err == nil && h.index.Stream.Equal(stream) {
-		return h, h.at.Before.Clone(), nil
+	err := a.Store.Get(ctx, a.key("index"), new(index))
+	if errors.Is(err, store.ErrNotFound) {
+		return a.Rebase(ctx, src, c, stream, 0)
 	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	var h *History
+	if err == nil {
+		h, err = a.Load(ctx, 0)
+	}
+	if errors.Is(err, store.ErrNotFound) || err == nil && !h.index.Stream.Equal(stream) {
+		err = ErrBegun
+	}
+	if err != nil {
 		return nil, binlog.Position{}, err
 	}
-	return a.Rebase(ctx, src, c, stream, 0)
+	return h, h.at.Before.Clone(), nil
 }
 
 // Rebase starts the history afresh at c.Start, with a baseline numbered version.

@@ -14,6 +14,10 @@ func (m *member) alarm(kind alarm.Kind, text string) {
 	m.session.gateway.Bell.Ring(alarm.Alarm{Kind: kind, Instance: m.session.name, Source: m.name, Text: text})
 }
 
+func (s *session) alarm(kind alarm.Kind, text string) {
+	s.gateway.Bell.Ring(alarm.Alarm{Kind: kind, Instance: s.name, Text: text})
+}
+
 // trouble names a condition that has an alarm. One of the instance as a whole has no source.
 type trouble struct {
 	kind   alarm.Kind
@@ -23,7 +27,7 @@ type trouble struct {
 // keepAlarmed rings once when a trouble begins, and once when it ends.
 func (i *Instance) keepAlarmed(ctx context.Context) {
 	raised := map[trouble]bool{}
-	for awaitBeat(ctx, alarmInterval) {
+	for awaitBeat(ctx, alarmInterval, nil) {
 		status := i.Status()
 		troubles := i.troubles(status)
 		for t, text := range troubles {
@@ -45,7 +49,7 @@ func (i *Instance) keepAlarmed(ctx context.Context) {
 func (s Status) isClearOf(t trouble) bool {
 	for _, source := range s.Sources {
 		if source.Name == t.source {
-			return source.State == Streaming && (t.kind == alarm.Halted || !source.Reached.IsZero())
+			return source.State == Stalled || source.State == Streaming && (t.kind == alarm.Halted || t.kind == alarm.Stalled || !source.Reached.IsZero())
 		}
 	}
 	return s.Ready()
@@ -58,6 +62,11 @@ func (i *Instance) troubles(status Status) map[trouble]string {
 	}
 	if status.BlockedBy != "" {
 		troubles[trouble{kind: alarm.StreamFull}] = "the stream is full, and reading waits for consumer " + status.BlockedBy
+	}
+	for _, source := range status.Sources {
+		if source.State == Stalled && status.BlockedBy == "" {
+			troubles[trouble{alarm.Stalled, source.Name}] = source.Reason
+		}
 	}
 	s := i.currentSession()
 	if s == nil {

@@ -23,6 +23,8 @@ func (s *session) commands() control.Handlers {
 	StatusCommand.Handle(h, func(context.Context, struct{}) (Status, error) { return s.Status(), nil })
 	ResyncCommand.Handle(h, s.resync)
 	MoveCommand.Handle(h, s.move)
+	PurgeCommand.Handle(h, s.purge)
+	DiscardCommand.Handle(h, s.discard)
 	s.handleSnapshots(h)
 	s.handleVerify(h)
 	s.handlePlugins(h)

@@ -17,14 +17,16 @@ const (
 	Streaming State = "streaming"
 	Standby   State = "standby"
 	Paused    State = "paused"
-	Starting  State = "starting"
+	// Stalled is connected, and publishes nothing. The reason says what it waits for.
+	Stalled  State = "stalled"
+	Starting State = "starting"
 	// Retrying follows a failure that may pass by itself.
 	Retrying State = "retrying"
 	// Halted needs an operator. The reason names the way out.
 	Halted State = "halted"
 )
 
-var bestFirst = []State{Streaming, Standby, Paused, Starting, Retrying, Halted}
+var bestFirst = []State{Streaming, Standby, Paused, Stalled, Starting, Retrying, Halted}
 
 // States lists every state.
 func States() []State { return slices.Clone(bestFirst) }

@@ -138,6 +138,8 @@ func (m *member) switchByTime(ctx context.Context, src source.Source, c *cursor.
 		return fmt.Errorf("carry the schema history over: %w", err)
 	}
 	next := &cursor.Cursor{Position: to, Replay: c.ReplayByTime(replayedFailover, time.Now(), m.config.Failover.Rewind)}
+	// The time of what was stored beyond the position is not known, and the source's clock may be ahead of this one.
+	next.Overrun, next.Gap = !c.Settled(), c.Gap
 	return m.commitMove(ctx, Move{Format: 1, Source: m.name, Kind: Rewind, By: "failover", From: c.Position, To: to}, next, h)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,7 @@ type Gateway struct {
 	Store     *store.Store
 	Plugins   *plugin.Host
 	NewFormat func(conf.Output) (format.Format, error)
+	DataDir   string
 	SpoolDir  string
 	Log       *slog.Logger
 	// MaxLag is the lag that raises an alarm.
@@ -51,12 +53,13 @@ type Gateway struct {
 
 // Instance is one instance on one gateway.
 type Instance struct {
-	name     string
-	gateway  *Gateway
-	log      *slog.Logger
-	builder  *plan.Builder
-	plans    plan.Slot
-	counters counters
+	name      string
+	gateway   *Gateway
+	log       *slog.Logger
+	builder   *plan.Builder
+	plans     plan.Slot
+	counters  counters
+	highWater stream.HighWater
 	// streamed is set once any source has connected.
 	streamed atomic.Bool
 	// begun is set once the stream has a cursor for each source, from which on no write is missed.
@@ -88,6 +91,7 @@ func New(name string, g *Gateway) *Instance {
 		name: name, gateway: g, log: g.Log.With("instance", name),
 		offered: make(chan offer, 1), changed: make(chan struct{}, 1), stats: map[string]*pipeline.Stats{},
 	}
+	i.highWater.Path = filepath.Join(g.DataDir, "streams", name)
 	i.condition = condition{log: i.log, onHalt: i.onHalt, state: Starting}
 	i.builder = &plan.Builder{
 		Instance: name, Host: g.Plugins, Store: g.Store, NewFormat: g.NewFormat,

@@ -24,7 +24,7 @@ type kinship struct {
 func (i *Instance) checkKinship(ctx context.Context, k *kinship) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	cursors, err := stream.Cursors(ctx, i.gateway.JetStream, i.name)
+	cursors, err := i.highWater.Cursors(ctx, i.gateway.JetStream, i.name)
 	if err != nil {
 		return
 	}

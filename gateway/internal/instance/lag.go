@@ -10,8 +10,8 @@ func (m *member) lag() time.Duration {
 	if m.config.Dir != "" {
 		return 0
 	}
-	if reached := m.stats.Reached.Load(); reached != 0 {
-		return time.Since(time.Unix(0, reached))
+	if lag, known := m.stats.Lag(time.Now()); known {
+		return lag
 	}
 	// A source that is only idle says so within its timeout.
 	if c := m.writer.Cursor(m.name); c != nil && !c.Position.Time.IsZero() && time.Since(m.created) > m.config.Timeout {

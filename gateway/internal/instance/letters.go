@@ -5,117 +5,99 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
-	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
-	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
-// ReplayCommand takes dead letters, by their IDs, through the current chain. It replies with why some stay.
-const ReplayCommand control.Command[[]uint64, map[uint64]string] = "replay"
+// The commands that settle dead letters. Each replies with why some of them stay.
+const (
+	ReplayCommand  control.Command[LettersRequest, map[uint64]string] = "replay"
+	DiscardCommand control.Command[LettersRequest, map[uint64]string] = "discard"
+)
 
-// MaxReplay is the most letters in one ReplayCommand, and so the most that a crash can leave to be replayed twice.
-const MaxReplay = 100
+// MaxLetters is the most in one request, and so the most that a crash can leave to be replayed twice.
+const MaxLetters = 500
 
-// replayedLetter is the Sluice-Replay of what comes of a dead letter.
-const replayedLetter = "dead-letter"
+// LettersRequest names dead letters by their IDs.
+type LettersRequest struct {
+	IDs []uint64 `json:"ids"`
+	// Original replays each change as it was, and not its row as it is now.
+	Original bool `json:"original,omitempty"`
+}
 
-func (s *session) replay(ctx context.Context, ids []uint64) (staying map[uint64]string, err error) {
-	if len(ids) == 0 || len(ids) > MaxReplay {
-		return nil, fmt.Errorf("name 1 to %d dead letters", MaxReplay)
+// letters is a session's dead letters.
+type letters struct {
+	// settling keeps two operators from working on one letter at once.
+	settling sync.Mutex
+	counting sync.Mutex
+	counter  deadletter.Counter
+	counted  bool
+	waiting  atomic.Uint64
+}
+
+// countLetters renews the count of waiting letters. With afresh set, it relies on nothing that it counted before.
+func (s *session) countLetters(ctx context.Context, afresh bool) {
+	l := &s.letters
+	l.counting.Lock()
+	defer l.counting.Unlock()
+	if afresh {
+		l.counter, l.counted = deadletter.Counter{}, false
 	}
-	s.replaying.Lock()
-	defer s.replaying.Unlock()
+	possible := !l.counted || l.waiting.Load() > 0
+	for _, m := range s.members {
+		possible = possible || m.stats.DeadLetters.Load() > 0
+	}
+	if !possible {
+		return
+	}
+	if count, err := l.counter.Count(ctx, s.gateway.JetStream, s.name); err == nil { // or else the older count stays
+		l.waiting.Store(count)
+		l.counted = true
+	}
+}
+
+// settleLetters stores a receipt for the letters that work does not leave waiting.
+func (s *session) settleLetters(ctx context.Context, ids []uint64, work func(*deadletter.Box, []uint64) (map[uint64]string, error)) (map[uint64]string, error) {
+	if len(ids) == 0 || len(ids) > MaxLetters {
+		return nil, fmt.Errorf("name 1 to %d dead letters", MaxLetters)
+	}
+	s.letters.settling.Lock()
+	defer s.letters.settling.Unlock()
 	slices.Sort(ids)
+	ids = slices.Compact(ids)
 	box, err := deadletter.Open(ctx, s.gateway.JetStream, s.name, ids[0])
 	if err != nil {
 		return nil, err
 	}
-	p := s.plans.Acquire()
-	defer p.Release()
-	staying = map[uint64]string{}
-	var replayed []uint64
-	for _, id := range slices.Compact(ids) {
-		if err := halt.Contain(func() error { return s.replayLetter(ctx, p, box, id) }); err != nil {
-			staying[id] = plugin.Reason(err)
-		} else {
-			replayed = append(replayed, id)
-		}
+	staying, err := work(box, ids)
+	settled := slices.DeleteFunc(ids, func(id uint64) bool { return staying[id] != "" })
+	if err != nil || len(settled) == 0 {
+		return staying, err
 	}
-	if len(replayed) == 0 {
-		return staying, nil
-	}
-	receipt, err := deadletter.Receipt(s.name, replayed)
+	receipt, err := deadletter.Receipt(s.name, settled)
 	if err == nil {
-		err = errors.Join(s.writer.Publish(ctx, receipt), s.writer.Sync())
+		err = errors.Join(s.writer.Publish(ctx, receipt), s.writer.Checkpoint())
 	}
-	if err == nil {
-		s.log.Info("replayed dead letters on the operator's orders", "count", len(replayed), "chain", p.Version)
-	}
+	s.countLetters(ctx, true)
 	return staying, err
 }
 
-// replayLetter publishes to every output that missed the change, or to none.
-func (s *session) replayLetter(ctx context.Context, p *plan.Plan, box *deadletter.Box, id uint64) error {
-	letter, err := box.Get(ctx, id)
-	if err != nil {
-		return err
-	}
-	if m := s.members[letter.Source]; m != nil {
-		ctx = lookup.On(ctx, m.lookups)
-	}
-	route, err := p.Open(ctx, letter.Table, func(ctx context.Context, prefix string, shape *change.Table) (int, error) {
-		const earliest = 0 // so that the shape is looked for among all that the source gave
-		return s.shapes.Version(ctx, prefix, &shape.Table, letter.Source, earliest)
-	})
-	if err != nil {
-		return err
-	}
-	route.Legs = slices.DeleteFunc(route.Legs, func(leg plan.Leg) bool {
-		return letter.Output != "" && p.Outputs[leg.Output].Prefix != letter.Output
-	})
-	if len(route.Legs) == 0 || !p.Captures(letter.Table.Name) {
-		return fmt.Errorf("no output that missed it takes %s any more", letter.Table.Name)
-	}
-	txn, batch := letter.Changes()
-	renderings, err := pipeline.Render(ctx, p, route, txn, batch)
-	for i := 0; err == nil && i < len(renderings); i++ {
-		err = s.publishAlone(ctx, p.Version, txn, renderings[i])
-	}
-	return err
-}
-
-// publishAlone publishes messages as a whole transaction that moves no cursor.
-func (s *session) publishAlone(ctx context.Context, chain string, txn *change.Txn, r pipeline.Rendering) error {
-	sealable := func(m format.Message) bool { return !m.Raw }
-	for i, m := range r.Messages {
-		if sealable(m) {
-			place := format.Place{First: !slices.ContainsFunc(r.Messages[:i], sealable), Last: !slices.ContainsFunc(r.Messages[i+1:], sealable)}
-			m.Data = r.Output.Format.Seal(m.Data, txn, place)
+func (s *session) discard(ctx context.Context, r LettersRequest) (map[uint64]string, error) {
+	return s.settleLetters(ctx, r.IDs, func(box *deadletter.Box, ids []uint64) (map[uint64]string, error) {
+		staying := map[uint64]string{}
+		for _, id := range ids {
+			if err := box.Check(ctx, id); err != nil {
+				staying[id] = err.Error()
+			}
 		}
-		err := s.writer.Publish(ctx, &stream.Message{
-			Subject: m.Subject, Data: m.Data, Header: m.Header, Chain: chain, Replay: replayedLetter, Limit: int(r.Output.MaxMessageBytes),
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return staying, box.Erase(ctx, ids)
+	})
 }
 
 // shelveLetters saves the waiting letters that trimming is about to remove.
-func (s *session) shelveLetters(ctx context.Context, before uint64) error {
-	err := deadletter.Shelve(ctx, s.gateway.JetStream, s.name, before, s.Config().Stream.MaxAge)
-	if errors.Is(err, deadletter.ErrShelfFull) {
-		s.log.Error("dead letters are being lost: mend the plugin and run `sluice dead-letters replay --all`", "reason", err)
-		return nil
-	}
-	return err
+func (s *session) shelveLetters(ctx context.Context, before uint64) (allowed uint64, err error) {
+	return deadletter.Shelve(ctx, s.gateway.JetStream, s.name, before)
 }

@@ -27,6 +27,7 @@ type member struct {
 	log     *slog.Logger
 
 	condition condition
+	activity  activity
 	tryAgain  chan struct{}
 	errands   chan errand
 	history   atomic.Pointer[history.History]
@@ -200,6 +201,7 @@ func (m *member) streamOnce(ctx context.Context, connected *bool) error {
 		OnConnected: func() {
 			*connected = true
 			s.streamed.Store(true)
+			m.activity.restart()
 			m.condition.set(Streaming, "position", c.Position.String())
 		},
 	})

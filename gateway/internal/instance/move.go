@@ -55,6 +55,14 @@ type Move struct {
 }
 
 func (s *session) move(ctx context.Context, r MoveRequest) (move Move, err error) {
+	// The reply does without the positions' own GTID sets, which may be too large for it.
+	defer func() {
+		for _, p := range []*binlog.Position{&move.From, &move.To} {
+			if p.File != "" {
+				p.GTIDs = binlog.GTIDSet{}
+			}
+		}
+	}()
 	m, err := s.member(r.Source)
 	if err != nil {
 		return move, err

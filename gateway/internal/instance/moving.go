@@ -22,6 +22,7 @@ import (
 const (
 	replayedRewind   = "rewind"
 	replayedFailover = "failover"
+	replayedRecovery = "recovery"
 )
 
 // moveTo moves the cursor of a source that is at rest.
@@ -31,6 +32,7 @@ func (m *member) moveTo(ctx context.Context, src source.Source, to binlog.Positi
 	if err != nil {
 		return move, err
 	}
+	_, unread := m.archive.Start(ctx)
 	h, err := m.historyAfter(ctx, src, c, &move)
 	if err != nil {
 		return move, fmt.Errorf("find the table definitions at %s: %w", to, err)
@@ -38,10 +40,13 @@ func (m *member) moveTo(ctx context.Context, src source.Source, to binlog.Positi
 	next := &cursor.Cursor{Position: to}
 	switch {
 	case move.Kind == Stay:
-		next = c
-	case c != nil && move.Kind == Jump:
+		next, c.Gap = c, nil
+	case c == nil && unread != nil && !m.writer.Emptied():
+	case c == nil: // it is not known what was published before the cursor was lost
+		next.Overrun, next.Replay = true, &cursor.Replay{Reason: replayedRewind}
+	case move.Kind == Jump:
 		next.Replay = c.ReplayByTime(replayedRewind, time.Now(), m.config.Failover.Rewind)
-	case c != nil:
+	default:
 		executed, _, err := src.GTIDs()
 		if err != nil {
 			return move, err
@@ -100,7 +105,7 @@ const recordWait = 20 * time.Second
 // commitMove stores a move's record and then the cursor that it leads to.
 func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor, h *history.History) error {
 	if c := m.writer.Cursor(m.name); c != nil {
-		next.Snapshots = c.Snapshots
+		next.Snapshots, next.Overrun = c.Snapshots, next.Overrun || c.Overrun
 	}
 	ctx, cancel := context.WithTimeout(ctx, recordWait)
 	defer cancel()
@@ -108,7 +113,7 @@ func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor,
 	if err != nil {
 		return err
 	}
-	err = m.writer.Publish(ctx, &stream.Message{Subject: stream.LogSubject(m.session.name, "cursor"), Data: data})
+	err = m.writer.Publish(ctx, &stream.Message{Subject: stream.LogSubject(m.session.name, stream.MoveKind), Data: data})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("the stream is full, so the move cannot be recorded: let its consumers catch up, or raise stream.max_bytes")
 	}

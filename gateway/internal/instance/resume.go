@@ -47,6 +47,9 @@ func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor,
 	if c == nil {
 		return m.begin(ctx, src)
 	}
+	if c.Gap != nil {
+		return nil, nil, m.gapError(c)
+	}
 	if err := m.rejoin(ctx, src, c); err != nil {
 		return nil, nil, err
 	}
@@ -61,8 +64,43 @@ func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor,
 	if err := verifyNewest(src, c); err != nil {
 		return nil, nil, err
 	}
+	if err := m.boundOverrun(src, c); err != nil {
+		return nil, nil, err
+	}
 	h, err := m.historyAt(ctx, src, c)
 	return c, h, err
+}
+
+func (m *member) gapError(c *cursor.Cursor) error {
+	again := "move the cursor back or take a snapshot"
+	if c.Gap.Rewind != "" {
+		again = "run `sluice cursor set " + c.Gap.Rewind + "`"
+	}
+	return halt.Errorf("messages are missing from stream %s, from sequence %d to %d: its files are damaged, or it was purged while no gateway ran."+
+		" If they were removed on purpose, run `sluice cursor set %s`. To publish them again, marked, %s",
+		stream.Name(m.session.name), c.Gap.First, c.Gap.Last, c.Target(c.Position.Server), again)
+}
+
+// boundOverrun has all that the source holds by now marked, where it is not known how much of it was published.
+func (m *member) boundOverrun(src source.Source, c *cursor.Cursor) error {
+	if !c.Overrun {
+		return nil
+	}
+	executed, _, err := src.GTIDs()
+	if err != nil {
+		return err
+	}
+	end, err := source.End(src)
+	if err != nil {
+		return err
+	}
+	c.BoundOverrun(replayedRecovery, end, executed)
+	return m.writer.SetCursor(m.name, c)
+}
+
+func (m *member) cursorLost() error {
+	return halt.Errorf("stream %s once held messages and has lost its cursor, as when it is purged or deleted, so changes could be missed:"+
+		" choose where to go on with `sluice cursor set`, and take a snapshot if that leaves changes out", stream.Name(m.session.name))
 }
 
 // rejoin moves the cursor over purged files that held nothing for it.
@@ -77,13 +115,15 @@ func (m *member) rejoin(ctx context.Context, src source.Source, c *cursor.Cursor
 
 func (m *member) begin(ctx context.Context, src source.Source) (*cursor.Cursor, *history.History, error) {
 	if m.writer.Emptied() {
-		return nil, nil, halt.Errorf("stream %s once held messages and has lost its cursor, so changes could be missed:"+
-			" choose where to go on with `sluice cursor set`, or delete the stream to start afresh", stream.Name(m.session.name))
+		return nil, nil, m.cursorLost()
 	}
 	if err := compareNames(m.session.Config(), m.writer.Sources()); err != nil {
 		return nil, nil, err
 	}
 	h, position, err := m.archive.Begin(ctx, src, m.config, m.writer.Created())
+	if errors.Is(err, history.ErrBegun) {
+		err = m.cursorLost()
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/lease"
 	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
@@ -28,9 +30,8 @@ type session struct {
 	members map[string]*member
 	stop    context.CancelCauseFunc
 
-	taps pipeline.Taps
-	// replaying keeps two operators from replaying one dead letter at once.
-	replaying sync.Mutex
+	taps    pipeline.Taps
+	letters letters
 	// verifying counts the verifications, which outlast the commands that start them.
 	verifying sync.WaitGroup
 
@@ -70,7 +71,13 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 	// The writer outlives the sources, to store their last checkpoint.
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	var writer, others sync.WaitGroup
-	writer.Go(func() { stop(s.writer.Run(writing)) })
+	writer.Go(func() {
+		err := s.writer.Run(writing)
+		if err != nil && ctx.Err() != nil { // or else it ends the session, which reports it
+			s.log.Warn("the last checkpoint was not stored, so the next start reads more of the binlog again", "reason", err)
+		}
+		stop(err)
+	})
 	others.Go(func() { s.keepSurveyed(ctx) })
 	accompanied := make(chan struct{})
 	others.Go(func() { stop(s.keepAccompanied(ctx, sync.OnceFunc(func() { close(accompanied) }))) })
@@ -106,10 +113,14 @@ func (i *Instance) openSession(ctx context.Context, epoch uint64, stop context.C
 	if err := i.builder.Save(ctx, current); err != nil {
 		return nil, err
 	}
+	if err := deadletter.StopExpiry(ctx, i.gateway.JetStream, i.name); err != nil {
+		return nil, err
+	}
 	var err error
 	s.writer, err = stream.Open(ctx, stream.Options{
 		Instance: i.name, Sources: slices.Collect(maps.Keys(config.Sources)), Settings: s.settings, Epoch: epoch, Replicas: i.gateway.Replicas,
 		JetStream: i.gateway.JetStream, Connect: i.gateway.Connect, OnFull: s.onFull, BeforeTrim: s.shelveLetters, Log: i.log,
+		OnRemoved: func(text string) { s.alarm(alarm.Trimmed, text) }, HighWater: &i.highWater,
 	})
 	if err != nil {
 		return nil, err

@@ -30,8 +30,11 @@ type Status struct {
 	Plugins []PluginStatus `json:"plugins,omitempty"`
 	Outputs []OutputStatus `json:"outputs,omitempty"`
 	// Stream and Consumers may be two seconds old.
-	Stream    *StreamStatus    `json:"stream,omitempty"`
-	Consumers []ConsumerStatus `json:"consumers,omitempty"`
+	Stream    *StreamStatus     `json:"stream,omitempty"`
+	Consumers []ConsumerStatus  `json:"consumers,omitempty"`
+	Expired   []ExpiredConsumer `json:"expired_consumers,omitempty"`
+	// DeadLetters counts those that wait.
+	DeadLetters uint64 `json:"dead_letters"`
 }
 
 // SourceStatus is one source of a leading instance.
@@ -49,7 +52,10 @@ type SourceStatus struct {
 }
 
 // Ready reports whether a write made from now on will be published.
-func (s Status) Ready() bool { return s.State == Streaming || s.State == Standby || s.State == Paused }
+// A stalled instance is ready, or the consumer that it waits for could be kept from reaching it.
+func (s Status) Ready() bool {
+	return slices.Index(bestFirst, s.State) <= slices.Index(bestFirst, Stalled)
+}
 
 // Status returns what the instance is doing.
 func (i *Instance) Status() Status {
@@ -66,6 +72,7 @@ func (i *Instance) Status() Status {
 	}
 	status.State, status.Leader, status.LeaderSince = Streaming, i.gateway.ID, s.began.UTC()
 	status.BlockedBy, _ = s.blockedBy.Load().(string)
+	status.DeadLetters = s.letters.waiting.Load()
 	for _, name := range slices.Sorted(maps.Keys(s.members)) {
 		source := s.members[name].status()
 		if slices.Index(bestFirst, source.State) > slices.Index(bestFirst, status.State) {
@@ -81,19 +88,32 @@ func (i *Instance) Status() Status {
 	}
 	if found := s.survey.Load(); found != nil && found.stream != nil {
 		status.RowsPerSecond, status.Stream, status.Consumers = found.rowsPerSecond, new(*found.stream), slices.Clone(found.consumers)
-		status.Stream.FullSeconds = s.full.Total().Seconds()
+		status.Stream.FullSeconds, status.Expired = s.full.Total().Seconds(), found.expiries.Expired
 	}
 	return status
 }
 
 func (m *member) status() SourceStatus {
 	status := SourceStatus{Name: m.name, LagSeconds: m.lagSeconds(), SourceFigures: m.figures()}
-	status.State, status.Reason = m.condition.get()
+	if status.State, status.Reason = m.condition.get(); status.State == Streaming {
+		if status.Reason = m.stall(); status.Reason != "" {
+			status.State = Stalled
+		}
+	}
 	if c := m.writer.Cursor(m.name); c != nil {
-		status.Position, status.GTIDs = c.Position.String(), c.Position.GTIDs.String()
+		status.Position, status.GTIDs = shorten(c.Position.String()), shorten(c.Position.GTIDs.String())
 	}
 	if reached := m.stats.Reached.Load(); reached != 0 {
 		status.Reached = time.Unix(0, reached).UTC()
 	}
 	return status
+}
+
+// shorten keeps a GTID set of thousands of servers from making a reply too large for NATS.
+func shorten(gtids string) string {
+	const limit = 16 << 10
+	if len(gtids) > limit {
+		return gtids[:limit] + "…"
+	}
+	return gtids
 }

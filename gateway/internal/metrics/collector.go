@@ -90,6 +90,7 @@ func (s scrape) instance(status *instance.Status) {
 		s.put(streamMaxBytes, float64(stream.MaxBytes))
 		s.put(streamMessages, float64(stream.Messages))
 		s.put(streamFullTime, stream.FullSeconds)
+		s.put(lettersWaiting, float64(status.DeadLetters))
 	}
 	for _, consumer := range status.Consumers {
 		s.with(consumer.Name).put(consumerBacklog, float64(consumer.Backlog))

@@ -64,6 +64,8 @@ var (
 	streamFull     = gauge("stream_full", "1 while the stream is full and waits for a consumer.")
 	streamFullTime = counter("stream_full_seconds", "Time that the stream was full.")
 
+	lettersWaiting = gauge("dead_letters_waiting", "Dead letters that are neither replayed nor discarded.")
+
 	consumerBacklog = gauge("consumer_backlog_messages", "Messages that a durable consumer has not acknowledged.", "consumer")
 	consumerUnacked = gauge("consumer_unacknowledged_messages", "Those of them that it has been sent.", "consumer")
 )

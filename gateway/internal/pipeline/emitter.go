@@ -49,7 +49,8 @@ func (e *emitter) emit(ctx context.Context, j *job) error {
 			p.Data, p.own = slices.Clone(p.Data), true
 		}
 	}
-	e.Stats.emitted.Store(time.Now().UnixNano())
+	e.Stats.emitted.Store(new(time.Now()))
+	e.Stats.published.Add(1)
 	return j.err
 }
 

@@ -58,7 +58,7 @@ type Options struct {
 func Run(ctx context.Context, o Options) error {
 	reader := source.NewReader(o.Source, o.Cursor.Position, o.SpoolDir)
 	defer reader.Close()
-	for id, from := range o.Cursor.Prepared {
+	for id, from := range o.Cursor.OpenXA() {
 		// Rows that are gone are missed only if their transaction commits, and the reader halts there.
 		if err := reader.Reload(ctx, id, from); err != nil && !halt.Is(err) {
 			return err
@@ -120,6 +120,7 @@ func (q *queue) submit(j *job) error {
 		return err
 	}
 	j.done.Add(1)
+	q.options.Stats.queued.Add(1)
 	q.jobs <- j
 	go func() { // the emitter waits for it
 		defer j.done.Done()
@@ -142,6 +143,7 @@ func (q *queue) emitAll(onFailure func(error)) (err error) {
 				onFailure(err)
 			}
 		}
+		q.options.Stats.queued.Add(-1)
 		q.weight.Release(j.weight)
 		j.recycle()
 	}

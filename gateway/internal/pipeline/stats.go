@@ -23,8 +23,11 @@ type Stats struct {
 	// Blocked runs while reading waits for plugins or the stream.
 	Blocked Stopwatch
 
-	// emitted is when the last job was published, in Unix nanoseconds.
-	emitted    atomic.Int64
+	// queued counts the jobs in flight, and published those that are done.
+	queued    atomic.Int64
+	published atomic.Uint64
+	// emitted is when the last was published. It keeps its reading of the monotonic clock.
+	emitted    atomic.Pointer[time.Time]
 	outputs    sync.Map // a prefix to its *OutputStats
 	failureLog rate.Sometimes
 }
@@ -57,15 +60,22 @@ func (o *OutputStats) count(p *pending) {
 // Lag returns how far the stream is behind the source. It is known once anything has been read.
 // A quiet source adds nothing to it between heartbeats; it grows with the clock once they stop coming through.
 func (s *Stats) Lag(now time.Time) (lag time.Duration, known bool) {
-	emitted, reached := time.Unix(0, s.emitted.Load()), s.Reached.Load()
-	if reached == 0 {
+	emitted, reached := s.emitted.Load(), s.Reached.Load()
+	if reached == 0 || emitted == nil {
 		return 0, false
 	}
-	if now.Sub(emitted) < 2*source.HeartbeatPeriod {
-		now = emitted
+	lag = max(emitted.Sub(time.Unix(0, reached)), 0)
+	if since := now.Sub(*emitted); since >= 2*source.HeartbeatPeriod {
+		lag += since
 	}
-	return max(now.Sub(time.Unix(0, reached)), 0), true
+	return lag, true
 }
+
+// Progress returns a count that grows whenever anything is read or published.
+func (s *Stats) Progress() uint64 { return s.BytesReceived.Load() + s.published.Load() }
+
+// Working reports whether changes wait for plugins or the stream.
+func (s *Stats) Working() bool { return s.queued.Load() > 0 }
 
 // Stopwatch adds up spells of time, with the one in progress. The zero value is stopped.
 type Stopwatch struct {

@@ -19,7 +19,7 @@ func TestLagStandsStillBetweenHeartbeats(t *testing.T) {
 		{emitted: -time.Second, now: -time.Second, want: 0}, // the source's clock is ahead
 	} {
 		stats.Reached.Store(commit.UnixNano())
-		stats.emitted.Store(commit.Add(c.emitted).UnixNano())
+		stats.emitted.Store(new(commit.Add(c.emitted)))
 		if got, _ := stats.Lag(commit.Add(c.now)); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}

@@ -67,7 +67,7 @@ func run(ctx context.Context, o Options) error {
 	}
 	defer front.close()
 
-	gateway := &instance.Gateway{ID: data.gateway, SpoolDir: data.spool(), NewFormat: NewFormat, Log: o.Log}
+	gateway := &instance.Gateway{ID: data.gateway, DataDir: data.path, SpoolDir: data.spool(), NewFormat: NewFormat, Log: o.Log}
 	if gateway.Plugins, err = plugin.NewHost(filepath.Join(data.path, "cache")); err != nil {
 		return err
 	}

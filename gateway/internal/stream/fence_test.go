@@ -144,7 +144,7 @@ func TestStreamsBindOnlyTheirOwnSubjects(t *testing.T) {
 }
 
 func TestRecordsOfOthersHalt(t *testing.T) {
-	for record, want := range map[string]string{`{"format":2}`: "upgrade Sluice", "hello": "not written by Sluice"} {
+	for record, want := range map[string]string{`{"format":3}`: "upgrade Sluice", "hello": "not written by Sluice"} {
 		t.Run(want, func(t *testing.T) {
 			f := newFixture(t)
 			f.open()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -34,13 +35,15 @@ type fixture struct {
 	limits conf.Stream
 	epoch  uint64
 	// size is the length of a payload.
-	size      int
-	blockedBy atomic.Value
+	size               int
+	blockedBy, removed atomic.Value
+	highWater          *HighWater
 }
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{T: t, dir: t.TempDir(), limits: conf.Stream{MaxBytes: 1 << 30, WhenFull: "pause"}, size: 1000}
+	f.highWater = &HighWater{Path: filepath.Join(t.TempDir(), shop)}
 	f.startServer()
 	t.Cleanup(f.stopServer)
 	return f
@@ -77,6 +80,7 @@ func (f *fixture) options() Options {
 	return Options{
 		Instance: shop, Settings: Settings{Prefixes: []string{"cdc.shop"}, Limits: f.limits}, Epoch: f.epoch, Replicas: 1,
 		JetStream: f.js, Connect: f.connect, OnFull: func(consumer string) { f.blockedBy.Store(consumer) }, Log: slog.New(slog.DiscardHandler),
+		OnRemoved: func(text string) { f.removed.Store(text) }, HighWater: f.highWater,
 	}
 }
 

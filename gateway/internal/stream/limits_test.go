@@ -59,7 +59,7 @@ func TestTrimmedObjectsLeaveNothingBehind(t *testing.T) {
 	f.size = 3 << 19
 	w := f.open()
 	f.store(w, 2)
-	_, err := w.objects.trim(t.Context(), f.state().LastSeq)
+	_, err := w.objects.trim(t.Context(), func(string, uint64) (bool, error) { return false, nil })
 	f.check(err)
 	objects, err := f.js.Stream(t.Context(), "OBJ_"+RowsBucket(shop))
 	f.check(err)
@@ -73,7 +73,7 @@ func TestStreamOfANewerVersionKeepsItsSettings(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			f := newFixture(t)
 			f.open()
-			_, err := f.js.Publish(t.Context(), LogSubject(shop, kind), []byte(`{"epoch":"new","format":2}`))
+			_, err := f.js.Publish(t.Context(), LogSubject(shop, kind), []byte(`{"epoch":"new","format":3}`))
 			f.check(err)
 			before, other := f.stream().CachedInfo(), f.options()
 			other.Prefixes, other.Limits.MaxBytes = []string{"cdc.other"}, small
@@ -111,18 +111,18 @@ func TestConsumerOnALostServerHoldsTheStream(t *testing.T) {
 	f.check(err)
 	lost := slices.IndexFunc(servers, func(s *server.Server) bool { return s.Name() == billing.CachedInfo().Cluster.Leader })
 	f.js = gateway.Connect(t, servers[(lost+1)%len(servers)].Addr().String())
-	l := log{f.stream(), shop}
+	l := log{f.js, f.stream(), shop}
 	servers[lost].Shutdown()
 
 	gateway.Eventually(t, "the consumers to be listed", func() bool {
 		// A request that went to the lost server is never answered.
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		floor, slowest, err := l.acknowledged(ctx, 1)
-		if err == nil && floor != 0 {
-			t.Fatalf("the stream may be trimmed up to %d", floor)
+		readers, err := l.readers(ctx, 1)
+		if err == nil && readers.floor != 0 {
+			t.Fatalf("the stream may be trimmed up to %d", readers.floor)
 		}
-		return slowest == "billing"
+		return readers.slowest == "billing"
 	})
 }
 
@@ -131,9 +131,9 @@ func TestConsumerLeftOutOfTheListHoldsTheStream(t *testing.T) {
 	f := newFixture(t)
 	f.store(f.open(), 1)
 	f.durable("billing", books)
-	floor, slowest, err := log{forgetful{f.stream()}, shop}.acknowledged(t.Context(), f.state().LastSeq)
-	if floor != 0 || slowest != "billing" || err != nil {
-		t.Errorf("got %d, %q, %v", floor, slowest, err)
+	readers, err := log{f.js, forgetful{f.stream()}, shop}.readers(t.Context(), f.state().LastSeq)
+	if readers.floor != 0 || readers.slowest != "billing" || err != nil {
+		t.Errorf("got %+v, %v", readers, err)
 	}
 }
 

@@ -3,6 +3,7 @@ package stream
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -31,9 +32,13 @@ type Options struct {
 	Connect func(context.Context, ...nats.Option) (*nats.Conn, error)
 	// OnFull is told when the stream stops taking messages, with the consumer in the way, and with "" when it goes on.
 	OnFull func(consumer string)
-	// BeforeTrim, if set, is told that all before a sequence is about to go. An error puts that off.
-	BeforeTrim func(ctx context.Context, before uint64) error
-	Log        *slog.Logger
+	// BeforeTrim, if set, is told that all before a sequence is about to go. With an error, only what is before allowed may.
+	BeforeTrim func(ctx context.Context, before uint64) (allowed uint64, err error)
+	// OnRemoved is told, once for each cause, that changes were removed which a durable consumer may not have read.
+	OnRemoved func(text string)
+	// HighWater is what this gateway has seen of the stream before.
+	HighWater *HighWater
+	Log       *slog.Logger
 }
 
 // Open fences the stream and recovers its cursors. Run must then be running while the writer is used.
@@ -47,8 +52,9 @@ func Open(ctx context.Context, o Options) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{
-		options: o, log: log{stream, o.Instance}, created: stream.CachedInfo().Created,
-		objects:       &oversized{js: o.JetStream, bucket: RowsBucket(o.Instance), replicas: o.Replicas},
+		options: o, log: log{o.JetStream, stream, o.Instance}, created: stream.CachedInfo().Created,
+		objects: &oversized{js: o.JetStream, bucket: RowsBucket(o.Instance), replicas: o.Replicas},
+		cursors: map[string]*cursor.Cursor{}, reported: map[string]bool{},
 		storedSchemas: map[string]int{}, header: nats.Header{}, wake: make(chan struct{}, 1), trimNow: make(chan struct{}, 1),
 	}
 	w.room = sync.NewCond(&w.mu)
@@ -60,6 +66,7 @@ func Open(ctx context.Context, o Options) (*Writer, error) {
 	w.maxPayload = MaxPayload(w.conn)
 	defer context.AfterFunc(w.failure, cancel)()
 	if cluster := stream.CachedInfo().Cluster; cluster != nil && len(cluster.Replicas) > 0 {
+		w.replicated = true
 		err = w.failOnElection(cluster.Leader)
 	}
 	if err == nil {
@@ -82,40 +89,74 @@ func (w *Writer) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	removed, err := w.log.mendGap(ctx, fence)
-	if err != nil {
-		return err
-	}
-	if removed > 0 {
-		w.options.Log.Warn("the stream had lost messages, as in a power cut; those after the gap are published again", "messages", removed)
-	}
 	checkpoint, err := w.log.newest(ctx, checkpointKind)
+	if err == nil && checkpoint.sequence == 0 { // NATS says the same when it cannot read the newest
+		checkpoint, err = w.log.checkpointBefore(ctx, fence)
+	}
 	if err != nil {
 		return err
 	}
 	if checkpoint.sequence > fence {
 		return SupersededError{checkpoint.Epoch}
 	}
-	w.batch, w.cursors = batcher{js: js, onFail: w.fail, last: fence}, checkpoint.Cursors
-	if w.cursors == nil {
-		w.cursors = map[string]*cursor.Cursor{}
-	}
-	if checkpoint.sequence > 0 {
-		w.emptied = checkpoint.Emptied
-		if w.resumed, err = w.log.fold(ctx, checkpoint, fence); err != nil {
-			return fmt.Errorf("read the messages after the checkpoint: %w", err)
-		}
-	} else if w.emptied, err = w.log.heldMessages(ctx, fence); err != nil {
-		return err
-	}
+	w.batch, w.fence, w.number = batcher{js: js, onFail: w.fail, last: fence}, fence, checkpoint.Number
 	if w.stored, err = w.measure(ctx); err != nil {
 		return err
 	}
 	w.written = max(checkpoint.Written, w.stored)
 	if checkpoint.sequence == 0 {
-		return nil
+		return w.begin(ctx)
+	}
+	return w.resume(ctx, checkpoint)
+}
+
+// begin takes over a stream that has no checkpoint.
+func (w *Writer) begin(ctx context.Context) error {
+	held, err := w.log.heldMessages(ctx, w.fence)
+	if err != nil {
+		return err
+	}
+	w.emptied, w.gaps.Before = held || w.options.HighWater.sawCheckpoint(), w.fence
+	if w.emptied { // so a new reader lacks what came before
+		if err := w.markTrimmed(ctx); err != nil {
+			return err
+		}
+	}
+	return w.acceptGaps(ctx, 0)
+}
+
+// resume goes on from the newest checkpoint, or from before a gap that can be mended.
+func (w *Writer) resume(ctx context.Context, checkpoint record) error {
+	cursors, base, err := w.log.decodeCursors(ctx, checkpoint.storedCursors)
+	if errors.Is(err, errBaseLost) {
+		return w.begin(ctx)
+	}
+	if err == nil {
+		err = w.log.fold(ctx, cursors, checkpoint.sequence, w.fence)
+	}
+	if err != nil {
+		return err
+	}
+	w.cursors, w.base, w.emptied, w.gaps = cursors, base, checkpoint.Emptied, checkpoint.Gaps
+	w.head = checkpoint.Head
+	if w.options.HighWater.mayHavePassed(w.created, checkpoint) {
+		if w.head.First > 1 { // the newest trim may have outlasted the checkpoint that announced it
+			w.head.First = 0
+		}
+		w.options.Log.Warn("the stream may have lost its newest messages, as in a power cut; what may repeat is marked")
+		w.markOverrun()
+	}
+	if err := w.checkGaps(ctx, checkpoint); err != nil {
+		return err
 	}
 	return w.checkpoint()
+}
+
+// markOverrun has all that may have been published before marked as a repeat.
+func (w *Writer) markOverrun() {
+	for _, c := range w.cursors {
+		c.Overrun, c.Snapshots = true, c.Snapshots.Redo(c.Snapshots)
+	}
 }
 
 // heldMessages reports whether a stream without a checkpoint ever held more than fences.

@@ -2,9 +2,7 @@ package stream
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -47,8 +45,7 @@ func (w *Writer) sendOversized(m *Message) error {
 	}
 	var p pointer
 	p.Object.Bucket, p.Object.Size = w.objects.bucket, len(m.Data)
-	// The checksum keeps a fenced writer from replacing the object of the message that took its place.
-	p.Object.Name = fmt.Sprintf("%d-%08x", w.batch.last+1, crc32.ChecksumIEEE(m.Data))
+	p.Object.Name = w.objectName(m.Data)
 	if err := w.objects.put(w.failure, p.Object.Name, m.Data); err != nil {
 		return fmt.Errorf("store a payload of %d bytes: %w", len(m.Data), err)
 	}
@@ -61,6 +58,11 @@ func (w *Writer) sendOversized(m *Message) error {
 		return err
 	}
 	return w.send(&small)
+}
+
+// objectName names an object of the next message. The checksum keeps a fenced writer from replacing the object of the message that took its place.
+func (w *Writer) objectName(data []byte) string {
+	return fmt.Sprintf("%d-%08x", w.batch.last+1, crc32.ChecksumIEEE(data))
 }
 
 func (o *oversized) put(ctx context.Context, name string, data []byte) error {
@@ -91,57 +93,29 @@ func Payload(ctx context.Context, js jetstream.JetStream, instance, object strin
 	return objects.GetBytes(transfer, object)
 }
 
-// list returns no store and no objects for an instance that never had one.
-func (o *oversized) list(ctx context.Context) (jetstream.ObjectStore, []*jetstream.ObjectInfo, error) {
-	objects, err := o.js.ObjectStore(ctx, o.bucket)
-	var infos []*jetstream.ObjectInfo
-	if err == nil {
-		infos, err = objects.List(ctx)
-	}
-	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrNoObjectsFound) {
-		err = nil
-	}
-	return objects, infos, err
-}
-
-// trim deletes the objects of messages before first, and returns the size of the others.
-func (o *oversized) trim(ctx context.Context, first uint64) (size int64, err error) {
-	objects, infos, err := o.list(ctx)
+// trim deletes the objects that are not needed, and returns the size of the others.
+func (o *oversized) trim(ctx context.Context, needed func(name string, sequence uint64) (bool, error)) (size int64, err error) {
+	infos, err := store.ListObjects(ctx, o.js, o.bucket)
 	if err != nil {
 		return 0, err
 	}
 	var stale []string
 	for _, info := range infos {
 		var sequence uint64
-		if _, unnumbered := fmt.Sscanf(info.Name, "%d-", &sequence); unnumbered != nil || sequence >= first {
+		keep := true
+		if _, unnumbered := fmt.Sscanf(info.Name, "%d-", &sequence); unnumbered == nil {
+			if keep, err = needed(info.Name, sequence); err != nil {
+				return 0, err
+			}
+		}
+		if keep {
 			size += int64(info.Size)
 		} else {
 			stale = append(stale, info.Name)
 		}
 	}
-	if err := o.erase(ctx, objects, stale); err != nil {
+	if err := store.EraseObjects(ctx, o.js, o.bucket, stale); err != nil {
 		return 0, err
 	}
 	return size, nil
-}
-
-// erase also removes the marker that NATS keeps of a deleted object, and that every later listing would read.
-func (o *oversized) erase(ctx context.Context, objects jetstream.ObjectStore, names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	s, err := o.js.Stream(ctx, "OBJ_"+o.bucket)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if err := objects.Delete(ctx, name); err != nil {
-			return err
-		}
-		marker := "$O." + o.bucket + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
-		if err := s.Purge(ctx, jetstream.WithPurgeSubject(marker)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"testing"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 )
 
@@ -22,7 +23,7 @@ func TestOversizedPayloadsBecomeObjectsAndAreTrimmed(t *testing.T) {
 	stop := f.run(w)
 	f.await(f.storeAside(w, 9))
 	gateway.Eventually(t, "no more objects than fit", func() bool {
-		_, objects, err := w.objects.list(t.Context())
+		objects, err := store.ListObjects(t.Context(), f.js, RowsBucket(shop))
 		f.check(err)
 		return len(objects) <= 5
 	})

@@ -54,7 +54,7 @@ func provision(ctx context.Context, js jetstream.JetStream, instance string, rep
 		return existing, nil
 	}
 	if existing != nil {
-		if err := (log{existing, instance}).checkFormat(ctx); err != nil {
+		if err := (log{js, existing, instance}).checkFormat(ctx); err != nil {
 			return nil, err
 		}
 	}

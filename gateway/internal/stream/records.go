@@ -14,20 +14,24 @@ import (
 )
 
 const (
-	formatVersion  = 1
+	formatVersion  = 2
 	fenceKind      = "fence"
 	checkpointKind = "checkpoint"
 )
 
-// record is a fence, or with Cursors a checkpoint.
+// record is a fence, or with cursors a checkpoint.
 type record struct {
 	Format int    `json:"format"`
 	Epoch  uint64 `json:"epoch"`
 	// Written counts all the bytes that the stream had been given before this checkpoint.
 	Written int64 `json:"written,omitempty"`
-	// Resumed is the sequence of the newest message that its writer's recovery relied on.
-	Resumed uint64                    `json:"resumed,omitempty"`
-	Cursors map[string]*cursor.Cursor `json:"cursors,omitempty"`
+	// Number counts checkpoints, so that a missing one is noticed.
+	Number uint64 `json:"number,omitempty"`
+	storedCursors
+	Head head `json:"head,omitzero"`
+	// Gaps accounts for the messages that are known to be missing, and Found is a gap that the next writer must deal with.
+	Gaps  knownGaps `json:"gaps,omitzero"`
+	Found *gap      `json:"found,omitempty"`
 	// Emptied is set from the loss of every checkpoint until each source has a cursor again.
 	Emptied bool `json:"emptied,omitempty"`
 
@@ -38,8 +42,18 @@ type record struct {
 
 // log reads the gateway's own records.
 type log struct {
+	js       jetstream.JetStream
 	stream   jetstream.Stream
 	instance string
+}
+
+// info asks on a handle of its own, since a handle keeps the answer and is not safe for concurrent use then.
+func (l log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	s, err := l.js.Stream(ctx, Name(l.instance))
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", Name(l.instance), err)
+	}
+	return s.CachedInfo(), nil
 }
 
 func (l log) newest(ctx context.Context, kind string) (record, error) {
@@ -53,6 +67,15 @@ func (l log) checkFormat(ctx context.Context) error {
 		_, err = l.newest(ctx, checkpointKind)
 	}
 	return err
+}
+
+// checkpointBefore returns the last checkpoint before a sequence that NATS can read.
+func (l log) checkpointBefore(ctx context.Context, sequence uint64) (record, error) {
+	last, _, err := l.search(ctx, jetstream.StreamState{LastSeq: sequence}, func(c record) bool { return c.sequence < sequence })
+	if err != nil || last == 0 {
+		return record{}, err
+	}
+	return l.checkpointFrom(ctx, last)
 }
 
 // checkpointFrom returns the first checkpoint at or after a sequence.
@@ -80,10 +103,21 @@ func readRecord(msg *jetstream.RawStreamMsg, err error) (record, error) {
 
 // Cursors returns the cursors of an instance's newest checkpoint, without disturbing its writer.
 func Cursors(ctx context.Context, js jetstream.JetStream, instance string) (map[string]*cursor.Cursor, error) {
+	return new(HighWater).Cursors(ctx, js, instance)
+}
+
+// Cursors is the function of that name, and also notes that the checkpoint was stored.
+func (h *HighWater) Cursors(ctx context.Context, js jetstream.JetStream, instance string) (map[string]*cursor.Cursor, error) {
 	s, err := js.Stream(ctx, Name(instance))
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", Name(instance), err)
 	}
-	checkpoint, err := log{s, instance}.newest(ctx, checkpointKind)
-	return checkpoint.Cursors, err
+	l := log{js, s, instance}
+	checkpoint, err := l.newest(ctx, checkpointKind)
+	if err != nil || checkpoint.sequence == 0 {
+		return nil, err
+	}
+	h.observe(s.CachedInfo().Created, checkpoint)
+	cursors, _, err := l.decodeCursors(ctx, checkpoint.storedCursors)
+	return cursors, err
 }

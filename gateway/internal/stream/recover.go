@@ -5,17 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 )
-
-// powerCutReach is how far back from a stream's end a power cut can lose messages: the longest
-// default sync interval, and a margin. An older gap is an operator's doing and is left alone.
-const powerCutReach = 3 * time.Minute
 
 // foldReaders is how many requests recovery has under way at once.
 const foldReaders = 32
@@ -46,102 +41,46 @@ func (l log) fence(ctx context.Context, js jetstream.JetStream, epoch uint64) (u
 		return 0, err
 	}
 	// Expecting the last fence, not the last message, lets a new leader in while the old one still writes.
-	ack, err := js.Publish(ctx, LogSubject(l.instance, fenceKind), data, jetstream.WithExpectLastSequencePerSubject(previous.sequence))
+	// NATS meets no expectation of a fence that it has and cannot read.
+	var expectations []jetstream.PublishOpt
+	if previous.sequence != 0 {
+		expectations = append(expectations, jetstream.WithExpectLastSequencePerSubject(previous.sequence))
+	}
+	ack, err := js.Publish(ctx, LogSubject(l.instance, fenceKind), data, expectations...)
 	if err != nil {
 		return 0, fmt.Errorf("fence the stream: %w", err)
 	}
 	return ack.Sequence, nil
 }
 
-// mendGap deals with a power cut that lost a block in the middle: it removes the messages after
-// the gap, which the source then sends again in order. It returns how many it removed.
-func (l log) mendGap(ctx context.Context, fence uint64) (removed int, err error) {
-	info, err := l.stream.Info(ctx, jetstream.WithDeletedDetails(true))
-	if err != nil || info.State.NumDeleted == 0 {
-		return 0, err
-	}
-	checkpoint, err := l.newest(ctx, checkpointKind)
-	if err != nil {
-		return 0, err
-	}
-	deleted := map[uint64]bool{}
-	for _, sequence := range info.State.Deleted {
-		deleted[sequence] = true
-	}
-	survivor := fence
-	for _, first := range info.State.Deleted {
-		if deleted[first-1] || first >= survivor {
-			continue
-		}
-		next := first
-		for deleted[next] {
-			next++
-		}
-		if lost, err := l.isLoss(ctx, first, next, checkpoint.stored.Add(-powerCutReach)); err != nil {
-			return 0, err
-		} else if lost {
-			survivor = min(survivor, next)
-		}
-	}
-	// Newest first, so that the gap is still found if this is cut short.
-	for sequence := fence - 1; sequence >= survivor; sequence-- {
-		if deleted[sequence] {
-			continue
-		}
-		if err := l.stream.DeleteMsg(ctx, sequence); err != nil {
-			return removed, fmt.Errorf("remove message %d after a gap: %w", sequence, err)
-		}
-		removed++
-	}
-	return removed, nil
-}
-
-// isLoss reports whether what follows the gap from first to before next is recent, and counts on what was in it.
-func (l log) isLoss(ctx context.Context, first, next uint64, since time.Time) (bool, error) {
-	msg, err := l.stream.GetMsg(ctx, next)
-	if err != nil {
-		return false, fmt.Errorf("read the message after a gap: %w", err)
-	}
-	if recent := msg.Time.After(since); !recent || msg.Subject != LogSubject(l.instance, fenceKind) {
-		return recent, nil
-	}
-	// The fence's writer either resumed from before the gap, or the gap opened behind it.
-	checkpoint, err := l.checkpointFrom(ctx, next)
-	return checkpoint.Resumed >= first, err
-}
-
-// fold brings a checkpoint's cursors up to the fence, from the headers of the messages between.
-// It returns the sequence of the last that it used.
-func (l log) fold(ctx context.Context, checkpoint record, fence uint64) (last uint64, err error) {
-	last = checkpoint.sequence
+// fold brings cursors from their checkpoint up to a sequence, from the headers of the messages between.
+func (l log) fold(ctx context.Context, cursors map[string]*cursor.Cursor, checkpoint, end uint64) error {
 	// A consumer would be quicker, but NATS may place it on a server that has just died, and takes 10 s to give it up.
-	first := checkpoint.sequence + 1
-	spans, width := make([][]stamp, foldReaders), (fence-first)/foldReaders+1
+	first := checkpoint + 1
+	spans, width := make([][]stamp, foldReaders), (end-first)/foldReaders+1
 	readers, ctx := errgroup.WithContext(ctx)
 	for i := range spans {
 		from := first + uint64(i)*width
 		readers.Go(func() (err error) {
-			spans[i], err = l.stamps(ctx, from, min(from+width, fence))
+			spans[i], err = l.stamps(ctx, from, min(from+width, end))
 			return err
 		})
 	}
 	if err := readers.Wait(); err != nil {
-		return last, err
+		return fmt.Errorf("read the messages after the checkpoint: %w", err)
 	}
 	for _, s := range slices.Concat(spans...) {
-		if c := checkpoint.Cursors[s.place.Source]; c != nil {
-			last = s.sequence
+		if c := cursors[s.place.Source]; c != nil {
 			c.Record(&s.place, s.chain)
 		}
 	}
-	return last, nil
+	return nil
 }
 
 // stamp is what a message's headers say of it.
 type stamp struct {
-	sequence uint64
-	place    cursor.Place
-	chain    string
+	place cursor.Place
+	chain string
 }
 
 // stamps reads those of the binlog's messages from one sequence up to another. It leaps over gaps.
@@ -157,7 +96,7 @@ func (l log) stamps(ctx context.Context, from, end uint64) (stamps []stamp, err 
 			if err != nil {
 				return nil, fmt.Errorf("message %d: %w", msg.Sequence, err)
 			}
-			stamps = append(stamps, stamp{msg.Sequence, place, msg.Header.Get(ChainHeader)})
+			stamps = append(stamps, stamp{place, msg.Header.Get(ChainHeader)})
 		}
 	}
 	return stamps, nil

@@ -3,6 +3,7 @@ package stream
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
@@ -37,6 +38,20 @@ func (w *Writer) Usage() (int64, conf.Stream) {
 	w.status.Lock()
 	defer w.status.Unlock()
 	return w.stored, w.options.Limits
+}
+
+// UnreadBefore returns a time before which changes were trimmed that no durable consumer had acknowledged, or the zero time.
+func (w *Writer) UnreadBefore() time.Time {
+	w.status.Lock()
+	defer w.status.Unlock()
+	return w.head.UnreadBefore
+}
+
+// Full reports whether the stream takes no more changes, with the reason if trimming fails.
+func (w *Writer) Full() (full bool, trimError error) {
+	w.status.Lock()
+	defer w.status.Unlock()
+	return w.full(), w.trimError
 }
 
 // setStatus runs a change to what the methods above read. The caller holds w.mu.

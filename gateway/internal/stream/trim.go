@@ -1,8 +1,9 @@
 package stream
 
 import (
+	"cmp"
 	"context"
-	"math"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,6 +16,7 @@ const (
 	// Trimming starts a little before the limit, so that reading need not pause, and frees a tenth.
 	trimFromPercent, trimToPercent = 95, 90
 	trimRetryDelay                 = 250 * time.Millisecond
+	trimFailureDelay               = time.Second
 	trimTimeout                    = time.Minute
 	// settleTime is how old a checkpoint must be to have survived any power cut, and so to become the oldest.
 	settleTime = broker.SyncInterval * 3 / 2
@@ -61,7 +63,9 @@ func (w *Writer) wakeWaiters() {
 
 // Reconfigure applies new settings to the running stream.
 func (w *Writer) Reconfigure(ctx context.Context, s Settings) error {
-	if _, err := provision(ctx, w.options.JetStream, w.options.Instance, w.options.Replicas, s); err != nil {
+	w.configuring.Lock()
+	_, err := provision(ctx, w.options.JetStream, w.options.Instance, w.options.Replicas, s)
+	if w.configuring.Unlock(); err != nil {
 		return err
 	}
 	w.mu.Lock()
@@ -76,10 +80,11 @@ func (w *Writer) keepTrimmed(ctx context.Context) error {
 	var reported string
 	for {
 		holder, err := w.trim(ctx)
-		if err != nil && ctx.Err() == nil {
+		w.mu.Lock()
+		if err != nil && ctx.Err() == nil && fmt.Sprint(w.trimError) != err.Error() {
 			w.options.Log.Warn("cannot trim the stream", "reason", err)
 		}
-		w.mu.Lock()
+		w.setStatus(func() { w.trimError = err })
 		crowded, maxAge := w.crowded(), w.options.Limits.MaxAge
 		if !w.full() {
 			holder = ""
@@ -94,7 +99,10 @@ func (w *Writer) keepTrimmed(ctx context.Context) error {
 			w.options.OnFull(holder)
 		}
 		delay, sooner := min(max(maxAge/10, trimRetryDelay), time.Minute), w.trimNow
-		if crowded || err != nil {
+		switch {
+		case crowded && err != nil:
+			delay, sooner = trimFailureDelay, nil
+		case crowded:
 			delay, sooner = trimRetryDelay, nil
 		}
 		select {
@@ -110,11 +118,13 @@ func (w *Writer) keepTrimmed(ctx context.Context) error {
 func (w *Writer) trim(ctx context.Context) (holder string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
 	defer cancel()
+	w.removing.Lock()
+	defer w.removing.Unlock()
 	excess, limits, err := w.excess(ctx)
 	if err != nil {
 		return "", err
 	}
-	info, err := w.log.stream.Info(ctx)
+	info, err := w.audit(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -126,38 +136,51 @@ func (w *Writer) trim(ctx context.Context) (holder string, err error) {
 	if err != nil {
 		return "", err
 	}
-	floor := uint64(math.MaxUint64 - 1)
+	readers, err := w.log.readers(ctx, state.LastSeq)
+	if err != nil && limits.WhenFull != "drop" {
+		return "", err
+	}
+	w.mu.Lock()
+	newest := w.settled()
+	w.mu.Unlock()
 	if limits.WhenFull != "drop" {
-		if floor, holder, err = w.log.acknowledged(ctx, state.LastSeq); err != nil {
-			return "", err
+		newest = min(newest, readers.floor+1)
+		if keep == 0 || keep > readers.floor+1 {
+			holder = readers.slowest
 		}
 	}
-	settled := time.Now().Add(-settleTime)
 	oldest, _, err := w.log.search(ctx, state, func(c record) bool {
-		needed := keep == 0 || c.sequence <= keep || limits.MaxAge > 0 && c.stored.Before(expiry)
-		return needed && c.sequence <= floor+1 && c.stored.Before(settled)
+		return c.sequence <= newest && (keep == 0 || c.sequence <= keep || limits.MaxAge > 0 && c.stored.Before(expiry))
 	})
 	if err != nil {
 		return "", err
 	}
-	if keep != 0 && keep <= floor+1 {
-		holder = ""
-	}
-	if oldest > state.FirstSeq {
-		if err := w.purge(ctx, oldest); err != nil {
-			return "", err
-		}
-	}
-	return holder, w.remeasure(ctx)
+	return holder, cmp.Or(w.trimBefore(ctx, info, oldest, readers), w.remeasure(ctx))
 }
 
-func (w *Writer) purge(ctx context.Context, before uint64) error {
-	if w.options.BeforeTrim != nil {
-		if err := w.options.BeforeTrim(ctx, before); err != nil {
-			return err
+// trimBefore removes all before a checkpoint, or as much of that as BeforeTrim allows.
+func (w *Writer) trimBefore(ctx context.Context, info *jetstream.StreamInfo, before uint64, readers readers) error {
+	var refusal error
+	if before > info.State.FirstSeq && w.options.BeforeTrim != nil {
+		var allowed uint64
+		if allowed, refusal = w.options.BeforeTrim(ctx, before); refusal != nil {
+			checkpoint, err := w.log.checkpointBefore(ctx, allowed+1)
+			if before = checkpoint.sequence; err != nil {
+				return err
+			}
 		}
 	}
-	return w.log.stream.Purge(ctx, jetstream.WithPurgeSequence(before))
+	if before <= info.State.FirstSeq {
+		return refusal
+	}
+	err := w.announceTrim(ctx, info, before, readers)
+	if err == nil {
+		err = w.log.stream.Purge(ctx, jetstream.WithPurgeSequence(before))
+	}
+	if err == nil {
+		_, err = w.audit(ctx)
+	}
+	return cmp.Or(err, refusal)
 }
 
 // excess returns how many bytes are to be freed. It measures first, since an operator may have freed some.
@@ -207,11 +230,17 @@ func (l log) search(ctx context.Context, state jetstream.StreamState, passes fun
 
 // measure returns the size of the stream and its objects, after deleting those whose messages are gone.
 func (w *Writer) measure(ctx context.Context) (int64, error) {
-	info, err := w.log.stream.Info(ctx)
+	info, err := w.log.info(ctx)
 	if err != nil {
 		return 0, err
 	}
-	objects, err := w.objects.trim(ctx, info.State.FirstSeq)
+	oldest, err := w.log.checkpointFrom(ctx, max(info.State.FirstSeq, 1))
+	if err != nil {
+		return 0, err
+	}
+	objects, err := w.objects.trim(ctx, func(name string, sequence uint64) (bool, error) {
+		return sequence >= info.State.FirstSeq || name == oldest.Base, nil
+	})
 	return int64(info.State.Bytes) + objects, err
 }
 

@@ -1,9 +1,14 @@
 package stream
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/minio/highwayhash"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/broker"
@@ -124,6 +129,9 @@ func TestStoppedConsumerPausesTheWriterAndMissesNothing(t *testing.T) {
 		f.check(msg.Ack())
 	}
 	f.await(succeeded)
+	if told := f.removed.Load(); told != nil {
+		t.Errorf("all was read, and yet: %s", told)
+	}
 	if <-done == nil {
 		t.Error("the fenced writer went on")
 	}
@@ -169,9 +177,59 @@ func TestExpiredMessagesGoOnceAcknowledged(t *testing.T) {
 	f.requireStored(3, 4)
 
 	acknowledge(1)
-	gateway.Eventually(t, "all but a checkpoint to go", func() bool { return f.state().Msgs == 1 })
+	gateway.Eventually(t, "all but checkpoints to go", func() bool { return f.state().NumSubjects == 1 })
 	f.check(stop())
 	if at := f.open().Cursor(shop).Position.Offset; at != 4 {
 		t.Errorf("the cursor is at %d", at)
+	}
+}
+
+func TestTrimmingGoesOnAfterTheClockStepsBack(t *testing.T) {
+	f := newFixture(t)
+	f.limits.MaxBytes = small
+	f.store(f.open(), 750)
+	f.edit(f.block(1), func(block []byte) []byte { return postdate(f, block, time.Hour) })
+	w := f.open()
+	stop := f.run(w)
+	f.await(f.storeAside(w, 1200))
+	f.requireTrimmed(stop, 1200)
+}
+
+// postdate rewrites the first block of a stream as if the clock had been ahead while it was stored.
+func postdate(f *fixture, block []byte, ahead time.Duration) []byte {
+	const headerSize, checksumSize, hasHeaders = 22, 8, 1 << 31
+	key, le := sha256.Sum256([]byte(Name(shop)+"-1")), binary.LittleEndian
+	for rest := block; len(rest) > 0; {
+		length := le.Uint32(rest)
+		record := rest[:length&^hasHeaders]
+		le.PutUint64(record[12:], le.Uint64(record[12:])+uint64(ahead))
+		subjectEnd := headerSize + int(le.Uint16(record[20:]))
+		body := record[subjectEnd+int(length/hasHeaders)*4 : len(record)-checksumSize]
+		le.PutUint64(record[len(record)-checksumSize:], highwayhash.Sum64(slices.Concat(record[4:20], record[headerSize:subjectEnd], body), key[:]))
+		rest = rest[len(record):]
+	}
+	return block
+}
+
+func TestTrimmingWhatNobodyHasReadIsTold(t *testing.T) {
+	for consumer, want := range map[string]string{"": "no durable consumer", "stopped": "consumer stopped had not acknowledged"} {
+		t.Run(want, func(t *testing.T) {
+			f := newFixture(t)
+			f.limits.MaxBytes, f.limits.WhenFull = small, "drop"
+			w := f.open()
+			if f.store(w, 10); !TrimmedSince(f.stream().CachedInfo()).IsZero() || !w.UnreadBefore().IsZero() {
+				t.Fatal("a whole stream passes for trimmed")
+			}
+			if consumer != "" {
+				f.durable(consumer, books)
+			}
+			stop := f.run(w)
+			f.await(f.storeAside(w, 1200))
+			f.check(stop())
+			told, _ := f.removed.Load().(string)
+			if !strings.Contains(told, want) || TrimmedSince(f.stream().CachedInfo()).IsZero() || f.open().UnreadBefore().IsZero() {
+				t.Errorf("told %q, with the metadata %v", told, f.stream().CachedInfo().Config.Metadata)
+			}
+		})
 	}
 }

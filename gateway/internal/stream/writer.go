@@ -2,10 +2,8 @@ package stream
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -41,6 +39,8 @@ type Message struct {
 	Limit int
 	// PackUpTo, if set, lets the message share one of up to this size with its neighbours.
 	PackUpTo int
+	// Urgent lets it into a stream that is full, for the sake of a command that makes room.
+	Urgent bool
 }
 
 // Writer appends to one stream. It is safe for concurrent use. After any failure it
@@ -52,15 +52,24 @@ type Writer struct {
 	objects    *oversized
 	created    time.Time
 	emptied    bool
-	resumed    uint64
+	replicated bool
+	fence      uint64
 	maxPayload int
 
 	failure       context.Context
 	fail          context.CancelCauseFunc
 	wake, trimNow chan struct{}
 
+	// removing is held while messages are removed or the gaps are counted, and configuring while the stream's settings change.
+	removing, configuring sync.Mutex
+	// holes is NATS's count of missing messages when they were last counted, and scanned is set once all were read.
+	holes   uint64
+	scanned bool
+	// reported holds what OnRemoved was told.
+	reported map[string]bool
+
 	// mu is held while waiting for NATS, and status never is. Changing the cursors, storedSchemas,
-	// stored or the limits takes both, so that either is enough to read them.
+	// stored, head, trimError or the limits takes both, so that either is enough to read them.
 	mu, status sync.Mutex
 
 	batch         batcher
@@ -72,6 +81,15 @@ type Writer struct {
 	// written counts every byte ever sent, and stored those still in the stream.
 	written, stored int64
 	room            *sync.Cond
+	trimError       error
+	// These go into each checkpoint.
+	number uint64
+	head   head
+	gaps   knownGaps
+	found  *gap
+	base   cursorBase
+	// recent holds the checkpoints that a power cut could still take, after the newest that it could not.
+	recent []storedAt
 
 	header      nats.Header
 	headerBytes []byte
@@ -84,6 +102,7 @@ func (w *Writer) Run(ctx context.Context) error {
 	defer w.conn.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.keepTrimmed(ctx) })
+	group.Go(func() error { w.scanInBackground(ctx); return nil })
 	group.Go(func() error {
 		err := w.keepCheckpointed(ctx)
 		w.fail(err)
@@ -91,25 +110,6 @@ func (w *Writer) Run(ctx context.Context) error {
 		return err
 	})
 	return group.Wait()
-}
-
-func (w *Writer) keepCheckpointed(ctx context.Context) error {
-	var due <-chan time.Time
-	for {
-		select {
-		case <-w.wake:
-			if due == nil { // or else frequent wakes would put it off for ever
-				due = time.After(checkpointDelay)
-			}
-		case <-due:
-			due = nil
-			_ = w.Sync() // a failure is seen below
-		case <-w.failure.Done():
-			return w.failed(nil)
-		case <-ctx.Done():
-			return w.Sync()
-		}
-	}
 }
 
 // failed records err, if it is the first failure, and returns the first.
@@ -166,8 +166,10 @@ func signal(c chan struct{}) {
 func (w *Writer) Publish(ctx context.Context, m *Message) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := w.awaitRoom(ctx); err != nil {
-		return err
+	if !m.Urgent || w.stored > int64(w.options.Limits.MaxBytes)+backstopMargin/2 {
+		if err := w.awaitRoom(ctx); err != nil {
+			return err
+		}
 	}
 	if err := w.failed(w.accept(m)); err != nil {
 		return err
@@ -231,40 +233,4 @@ func (w *Writer) setHeader(slot int, name, value string) {
 		w.headerTexts[slot] = value
 		w.header[name] = w.headerTexts[slot : slot+1]
 	}
-}
-
-// Sync returns once all that was published is stored, with a checkpoint after it.
-func (w *Writer) Sync() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	// While the stream is full, filtered transactions do not add checkpoints to it.
-	if !w.moved || w.full() && w.batch.count == 0 && w.pack.empty() {
-		return w.failed(nil)
-	}
-	return w.checkpoint()
-}
-
-func (w *Writer) checkpoint() error {
-	if err := w.failed(w.sendPack()); err != nil {
-		return err
-	}
-	lacksCursor := func(source string) bool { return w.cursors[source] == nil }
-	data, err := json.Marshal(record{
-		Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Resumed: w.resumed, Cursors: w.cursors,
-		Emptied: w.emptied && slices.ContainsFunc(w.options.Sources, lacksCursor),
-	})
-	if err != nil {
-		return w.failed(err)
-	}
-	msg := nats.NewMsg(LogSubject(w.options.Instance, checkpointKind))
-	msg.Data = data
-	size, err := w.batch.commit(w.failure, msg)
-	w.count(size)
-	w.moved = false
-	if err == nil {
-		for source, c := range w.cursors {
-			w.setStatus(func() { w.storedSchemas[source] = c.Schema })
-		}
-	}
-	return w.failed(err)
 }

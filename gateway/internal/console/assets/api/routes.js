@@ -73,6 +73,9 @@ export const deadLetter = (name, id) => request("GET", `${instance(name)}/dead-l
 /** @type {(name: string, which: {ids?: number[], all?: boolean}) => Promise<{replayed: number, failed: {id: number, reason: string}[]}>} */
 export const replay = (name, which) => request("POST", `${instance(name)}/dead-letters/replay`, which);
 
+/** @type {(name: string, which: {ids?: number[], all?: boolean}) => Promise<{discarded: number}>} */
+export const discard = (name, which) => request("POST", `${instance(name)}/dead-letters/discard`, which);
+
 /** @type {() => Promise<T.Plugin[]>} */
 export const plugins = () => request("GET", "plugins");
 

@@ -13,7 +13,7 @@
  * @property {Record<string, string>} fields
  */
 
-/** @typedef {"streaming" | "standby" | "paused" | "starting" | "retrying" | "halted"} State */
+/** @typedef {"streaming" | "standby" | "paused" | "stalled" | "starting" | "retrying" | "halted"} State */
 /** @typedef {{rows: number, bytes?: number, seconds?: number, errors: number}} Counters */
 /** @typedef {{name: string, state: State, address?: string, position?: string, gtids?: string, counters: Counters}} Source */
 /** @typedef {{name: string, kind: "stock" | "store" | "file", sha256?: string, on_error: string, counters: Counters}} PluginStep */
@@ -40,7 +40,8 @@
  * @property {PluginStep[]} plugins
  * @property {Output[]} outputs
  * @property {Consumer[]} consumers
- * @property {{name: string, messages: number, bytes: number, max_bytes: number}} [stream]
+ * @property {{name: string, messages: number, bytes: number, max_bytes: number, unread_before?: string}} [stream]
+ * @property {{name: string}[]} [expired_consumers]
  */
 
 /** @typedef {{text: string, revision?: number}} Definition */

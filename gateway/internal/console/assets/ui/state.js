@@ -1,14 +1,14 @@
 // How an instance is doing, as every page shows it.
 
 import { h } from "../lib/dom.js";
-import { approximate, duration } from "../lib/format.js";
+import { approximate, dateAndClock, duration } from "../lib/format.js";
 import { badge, command, notice, prose } from "./messages.js";
 import { Plot } from "./plot.js";
 
 /** @import { Instance, State } from "../api/types.js" */
 
 /** @type {Record<State, import("./messages.js").Tone>} */
-const tones = { streaming: "good", standby: "neutral", paused: "neutral", starting: "busy", retrying: "warning", halted: "bad" };
+const tones = { streaming: "good", standby: "neutral", paused: "neutral", stalled: "warning", starting: "busy", retrying: "warning", halted: "bad" };
 
 /** Below these, a plot of rate or lag does not zoom in any further. */
 export const lowestTops = { rate: 4, lag: 0.02 };
@@ -27,15 +27,20 @@ export function stateDot(state) {
  * A notice for each thing that needs an operator, with the way out.
  * @param {Instance} instance
  */
-export function troubles({ name, state, reason, mend, refused, blocked_by, sources }) {
+export function troubles({ name, state, reason, mend, refused, blocked_by, sources, stream, expired_consumers = [] }) {
   const afflicted = sources.filter((source) => source.state === state);
   const subject = sources.length > 1 && afflicted.length === 1 ? `Source ${afflicted[0].name} of ${name}` : name;
   return [
     state === "halted" && notice("bad", `${subject} has halted`, prose(reason ?? ""), mend && command(mend)),
     state === "retrying" && notice("warning", `${subject} is retrying`, prose(reason ?? "")),
+    state === "stalled" && !blocked_by && notice("warning", `${subject} has stalled`, prose(reason ?? "")),
     refused && notice("warning", `The newest definition of ${name} is not in force`, prose(refused)),
     blocked_by && notice("warning", `The stream of ${name} is full`,
       prose(`Reading waits for the consumer \`${blocked_by}\`. Let it catch up, delete it, or raise \`stream.max_bytes\`.`)),
+    stream?.unread_before && notice("warning", `Changes of ${name} were trimmed unread`,
+      prose(`No durable consumer had acknowledged some changes from before ${dateAndClock(stream.unread_before)}. A snapshot makes up for them.`)),
+    ...expired_consumers.map((consumer) => notice("warning", `A consumer of ${name} is gone`,
+      prose(`\`${consumer.name}\` had an inactivity limit. The stream no longer keeps its changes.`))),
   ];
 }
 

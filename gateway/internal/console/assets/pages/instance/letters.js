@@ -9,7 +9,7 @@ import { empty, notice, prose, toast } from "../../ui/messages.js";
 
 /** @import { DeadLetter, Instance } from "../../api/types.js" */
 
-const order = "A replayed change arrives after any later change to its row.";
+const order = "A replay publishes the row as it is now in the database.";
 
 /** @param {import("../../router.js").Visit} visit @param {Instance} instance */
 export function lettersTab({ signal }, { name }) {
@@ -37,6 +37,17 @@ export function lettersTab({ signal }, { name }) {
     act: () => replay({ all: true }),
   });
 
+  const askToDiscardAll = () => ask({
+    title: "Discard every dead letter?",
+    body: [prose("Their changes are never published.")],
+    confirm: "Discard all",
+    act: async () => {
+      const { discarded } = await api.discard(name, { all: true });
+      list.refresh();
+      toast("good", `Discarded ${plural(discarded, "letter")}`);
+    },
+  });
+
   /** @param {DeadLetter} letter */
   async function open({ id }) {
     const { plugin, reason, change } = await api.deadLetter(name, id);
@@ -53,10 +64,12 @@ export function lettersTab({ signal }, { name }) {
   }
 
   const list = liveRegion("the dead letters", signal, () => api.deadLetters(name, from), ({ letters, next }) => {
+    const refusal = !letters.length && !from && "No letter waits.";
     update(actions,
       from > 0 && button("Oldest", () => turnTo(0)),
       next && button("Newer", () => turnTo(next)),
-      writeButton("Replay all", askToReplayAll, { icon: "play", refusal: !letters.length && !from && "No letter waits." }));
+      writeButton("Discard all", askToDiscardAll, { refusal }),
+      writeButton("Replay all", askToReplayAll, { icon: "play", refusal }));
     if (!letters.length) return empty("letter", "No dead letters", "When a plugin with `on_error: dead_letter` fails on a row, the row waits here to be replayed.");
     return table(letters, ({ id }) => id, [
       ["ID", ({ id }) => id, "mono"],

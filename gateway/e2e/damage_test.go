@@ -1,0 +1,187 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+)
+
+const shopStream = "data/nats/jetstream/$G/streams/SLUICE_shop"
+
+// streamBench is an instance named shop whose stream holds the rows 1 to 3 of shop.t.
+type streamBench struct {
+	*gateway.Gateway
+	t  *testing.T
+	db *mysqld.Server
+}
+
+func newStreamBench(t *testing.T, g *gateway.Gateway, settings ...string) *streamBench {
+	b := &streamBench{g, t, mysqld.New(t, mysqld.Options{})}
+	b.db.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (a INT PRIMARY KEY); CREATE TABLE shop.other (id INT PRIMARY KEY, note TEXT)")
+	g.Instance("shop", append(settings, "source: "+b.db.URL())...)
+	g.StartReady()
+	b.db.Exec(t, "INSERT shop.t VALUES (1); INSERT shop.t VALUES (2); INSERT shop.t VALUES (3)")
+	return b
+}
+
+func (b *streamBench) requireStory(want string) {
+	b.t.Helper()
+	requireStory(b.t, gateway.Connect(b.t, b.NATS), b.db, "shop", want)
+}
+
+// awaitStatus waits until `sluice status` prints each of the texts, and returns all that it printed.
+func awaitStatus(t *testing.T, g *gateway.Gateway, texts ...string) (output string) {
+	t.Helper()
+	defer func() {
+		if t.Failed() {
+			t.Log(output)
+		}
+	}()
+	g.Await(fmt.Sprintf("%q in the status", texts), func() bool {
+		output, _ = g.Run("status")
+		return holdsPatterns(output, texts)
+	})
+	return output
+}
+
+func TestDamagedStreamIsPublishedAgainAndMarked(t *testing.T) {
+	t.Parallel()
+	second := []byte(`{"a":2}`)
+	for name, c := range map[string]struct {
+		stop   func(*gateway.Gateway)
+		damage func(block []byte) []byte
+	}{
+		"overwritten":            {(*gateway.Gateway).Stop, func(block []byte) []byte { return bytes.Replace(block, second, []byte(`{"b":7}`), 1) }},
+		"cut short after a kill": {(*gateway.Gateway).Kill, func(block []byte) []byte { return block[:bytes.Index(block, second)] }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newStreamBench(t, gateway.New(t))
+			b.requireStory("a1 a2 a3")
+			b.Stop() // so that a checkpoint follows the rows
+			b.StartReady()
+			c.stop(b.Gateway)
+			block, err := os.ReadFile(filepath.Join(b.Dir, shopStream, "msgs/1.blk"))
+			requireNoError(t, err)
+			b.Write(shopStream+"/msgs/1.blk", string(c.damage(block)))
+			b.StartReady()
+			b.db.Exec(t, "INSERT shop.t VALUES (4)")
+			b.requireStory("a1 a2~recovery a3~recovery a4")
+		})
+	}
+}
+
+func TestDeletedStreamHalts(t *testing.T) {
+	t.Parallel()
+	for name, folders := range map[string][]string{"on a new host": {shopStream, "data/streams"}, "with all of NATS": {"data/nats"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newStreamBench(t, gateway.New(t))
+			b.requireStory("a1 a2 a3")
+			b.Stop()
+			position := binlogPosition(t, b.db)
+			b.db.Exec(t, "INSERT shop.t VALUES (4)")
+			for _, folder := range folders {
+				requireNoError(t, os.RemoveAll(filepath.Join(b.Dir, folder)))
+			}
+			b.Start()
+			awaitStatus(t, b.Gateway, "halted", "has lost its cursor", "sluice cursor set POSITION")
+			requirePrints(t, b.Gateway, "cursor set --yes "+position)
+			b.WaitReady("shop")
+			b.db.Exec(t, "INSERT shop.t VALUES (5)")
+			b.requireStory("a4~rewind a5")
+		})
+	}
+}
+
+func TestPurgeByOtherToolsIsNotUndone(t *testing.T) {
+	t.Parallel()
+	n := newLoneNATS(t)
+	n.start()
+	b, js := newStreamBench(t, n.gateway(natsPassword)), n.client()
+	purge := func() {
+		stream, err := js.Stream(t.Context(), "SLUICE_shop")
+		requireNoError(t, err)
+		requireNoError(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("cdc.shop.shop.t")))
+	}
+	requireStory(t, js, b.db, "shop", "a1 a2 a3")
+	purge()
+	b.Stop()
+	b.StartReady()
+	b.db.Exec(t, "INSERT shop.t VALUES (4)")
+	requireStory(t, js, b.db, "shop", "a4")
+
+	// With no gateway to see it, only the operator knows.
+	for choice, want := range []string{"a5", "a5~rewind a6"} {
+		b.Stop()
+		purge()
+		b.Start()
+		reason := awaitStatus(t, b.Gateway, "halted", "messages are missing from stream SLUICE_shop, from sequence")
+		ways := regexp.MustCompile("`sluice (cursor set [^`]+)`").FindAllStringSubmatch(reason, -1)
+		requirePrints(t, b.Gateway, ways[choice][1]+" --yes")
+		b.WaitReady("shop")
+		b.db.Exec(t, fmt.Sprintf("INSERT shop.t VALUES (%d)", 5+choice))
+		requireStory(t, js, b.db, "shop", want)
+	}
+}
+
+func TestStreamPurgeRemovesWhatItIsToldAndNoMore(t *testing.T) {
+	t.Parallel()
+	b := newStreamBench(t, gateway.New(t), "outputs: [{max_message_bytes: 1KiB}, {prefix: parts, partition: {count: 2}}]")
+	b.db.Exec(t, "INSERT shop.other VALUES (1, REPEAT('private', 1000))")
+	b.requireStory("a1 a2 a3")
+	requireExit(t, b.Gateway, 2, "stream purge --yes")
+	requireExit(t, b.Gateway, 2, "stream purge shop.t --all --yes")
+	requireExit(t, b.Gateway, 1, "stream purge shop.t")
+	requirePatterns(t, requireExit(t, b.Gateway, 1, "stream purge --subject _sluice.> --yes"), "must begin with cdc.shop. or parts.")
+	requirePrints(t, b.Gateway, "stream purge --all --before 2020-01-01T00:00:00Z --yes", "removed nothing")
+
+	requirePrints(t, b.Gateway, "stream purge shop.other --yes", "removed 2 messages")
+	b.Kill()
+	b.StartReady()
+	payloads, err := b.Admin().Stream(t.Context(), "OBJ_SLUICE_shop_rows")
+	if requireNoError(t, err); payloads.CachedInfo().State.Msgs != 0 {
+		t.Errorf("the payload is still there: %+v", payloads.CachedInfo().State)
+	}
+	if lines := strings.Join(changeLines(t, b.Gateway, b.db, "shop"), "\n"); strings.Contains(lines, "private") {
+		t.Errorf("the row is back: %.200s", lines)
+	}
+	requirePrints(t, b.Gateway, "stream purge --subject parts.> --yes", "removed")
+	b.requireStory("a1 a2 a3")
+
+	requirePrints(t, b.Gateway, "stream purge --all --yes", "removed")
+	b.Kill()
+	b.db.Exec(t, "INSERT shop.t VALUES (4)")
+	b.StartReady()
+	b.requireStory("a4")
+}
+
+func TestLastCheckpointThatFailsIsLogged(t *testing.T) {
+	t.Parallel()
+	n := newLoneNATS(t)
+	n.start()
+	b, js := newStreamBench(t, n.gateway(natsPassword)), n.client()
+	// A stream that no longer takes Sluice's records leaves each checkpoint unanswered, and rows still arrive.
+	stream, err := js.Stream(t.Context(), "SLUICE_shop")
+	requireNoError(t, err)
+	config := stream.CachedInfo().Config
+	config.Subjects = []string{"cdc.shop.>"}
+	checkpoints, err := js.Conn().SubscribeSync("_sluice.shop.log.checkpoint")
+	requireNoError(t, err)
+	requireNoError(t, errorOf(js.UpdateStream(t.Context(), config)))
+	for _, err := checkpoints.NextMsg(0); err == nil; _, err = checkpoints.NextMsg(0) {
+	}
+	b.db.Exec(t, "INSERT shop.t VALUES (4)")
+	requireNoError(t, errorOf(checkpoints.NextMsg(gateway.Patience)))
+	b.Stop()
+	requirePatterns(t, b.Log(), "the last checkpoint was not stored…reason=")
+}

@@ -1,0 +1,204 @@
+package instance
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
+	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// replayedLetter is the Sluice-Replay of what comes of a dead letter.
+const replayedLetter = "dead-letter"
+
+// replayer takes dead letters through the current chain.
+type replayer struct {
+	*session
+	plan     *plan.Plan
+	original bool
+	// sources holds those that are stopped, and tables the definitions that were compared with a server's.
+	sources map[string]stoppedSource
+	tables  map[*schema.Table]error
+}
+
+// stoppedSource publishes nothing until resume is called, so that no newer change can come before a row that is read from it.
+type stoppedSource struct {
+	conn   *snapshot.Conn
+	resume func()
+	err    error
+}
+
+func (s *session) replay(ctx context.Context, request LettersRequest) (map[uint64]string, error) {
+	return s.settleLetters(ctx, request.IDs, func(box *deadletter.Box, ids []uint64) (map[uint64]string, error) {
+		r := &replayer{s, s.plans.Acquire(), request.Original, map[string]stoppedSource{}, map[*schema.Table]error{}}
+		defer r.close()
+		staying := map[uint64]string{}
+		for _, id := range ids {
+			if err := halt.Contain(func() error { return r.replayLetter(ctx, box, id) }); err != nil {
+				staying[id] = plugin.Reason(err)
+			}
+		}
+		return staying, nil
+	})
+}
+
+func (r *replayer) close() {
+	for _, source := range r.sources {
+		source.resume()
+	}
+	r.plan.Release()
+}
+
+// replayLetter publishes to every output that missed the change, or to none.
+func (r *replayer) replayLetter(ctx context.Context, box *deadletter.Box, id uint64) error {
+	letter, err := box.Get(ctx, id)
+	if err != nil {
+		return err
+	}
+	if m := r.members[letter.Source]; m != nil {
+		ctx = lookup.On(ctx, m.lookups)
+	}
+	txn, batch := letter.Changes()
+	renderings, err := r.render(ctx, letter, txn, batch)
+	// A plugin's own message, such as an outbox's event, tells what happened and not how a row is.
+	if !r.original && (err != nil || !onlyRaw(renderings)) {
+		var present []change.Batch
+		if present, err = r.present(ctx, letter); err != nil {
+			return fmt.Errorf("cannot read the row as it is now: %w; use --original to publish the change as it was", err)
+		}
+		renderings, err = r.render(ctx, letter, txn, present...)
+	}
+	for i := 0; err == nil && i < len(renderings); i++ {
+		err = r.publishAlone(ctx, txn, renderings[i])
+	}
+	return err
+}
+
+func onlyRaw(renderings []pipeline.Rendering) bool {
+	var all []format.Message
+	for _, rendering := range renderings {
+		all = append(all, rendering.Messages...)
+	}
+	return len(all) > 0 && !slices.ContainsFunc(all, sealable)
+}
+
+func sealable(m format.Message) bool { return !m.Raw }
+
+// render takes changes of one table to the outputs that missed a letter.
+func (r *replayer) render(ctx context.Context, letter *deadletter.Letter, txn *change.Txn, batches ...change.Batch) (all []pipeline.Rendering, err error) {
+	if len(batches) == 0 {
+		return nil, nil
+	}
+	table := batches[0].Table.Origin
+	route, err := r.plan.Open(ctx, table, func(ctx context.Context, prefix string, shape *change.Table) (int, error) {
+		const earliest = 0 // so that the shape is looked for among all that the source gave
+		return r.shapes.Version(ctx, prefix, &shape.Table, letter.Source, earliest)
+	})
+	if err != nil {
+		return nil, err
+	}
+	route.Legs = slices.DeleteFunc(route.Legs, func(leg plan.Leg) bool {
+		return letter.Output != "" && r.plan.Outputs[leg.Output].Prefix != letter.Output
+	})
+	if len(route.Legs) == 0 || !r.plan.Captures(table.Name) {
+		return nil, fmt.Errorf("no output that missed it takes %s any more", table.Name)
+	}
+	all = make([]pipeline.Rendering, len(route.Legs))
+	for _, batch := range batches {
+		renderings, err := pipeline.Render(ctx, r.plan, route, txn, batch)
+		if err != nil {
+			return nil, err
+		}
+		for i, rendering := range renderings {
+			all[i] = pipeline.Rendering{Output: rendering.Output, Messages: append(all[i].Messages, rendering.Messages...)}
+		}
+	}
+	return all, nil
+}
+
+func (r *replayer) present(ctx context.Context, letter *deadletter.Letter) ([]change.Batch, error) {
+	m := r.members[letter.Source]
+	if m == nil {
+		return nil, fmt.Errorf("the instance no longer has the source %s", letter.Source)
+	}
+	source, stopped := r.sources[m.name]
+	if !stopped {
+		source = m.stopForRows(ctx)
+		r.sources[m.name] = source
+	}
+	if source.err != nil {
+		return nil, source.err
+	}
+	table, err := snapshot.Find(m.catalog(), r.plan.Captures, letter.Table.Name)
+	if err != nil {
+		return nil, err
+	}
+	shape := decode.Shape(table)
+	if _, compared := r.tables[table]; !compared {
+		today, err := baseline.LoadTable(ctx, source.conn.Conn(), m.catalog(), table.Name)
+		if err == nil && (today == nil || !reflect.DeepEqual(decode.Shape(today).Table, shape.Table)) {
+			err = fmt.Errorf("DDL has changed %s since the cursor, so let the instance catch up first", table.Name)
+		}
+		r.tables[table] = err
+	}
+	if err := r.tables[table]; err != nil {
+		return nil, err
+	}
+	return letter.Present(shape, func(keyed abi.Row) (abi.Row, error) { return source.conn.ReadRow(shape, keyed) })
+}
+
+// stopForRows stops the source once all that it has published is visible to SELECT.
+func (m *member) stopForRows(ctx context.Context) stoppedSource {
+	conn, err := m.connectForRows(ctx)
+	if err != nil {
+		return stoppedSource{resume: func() {}, err: err}
+	}
+	if m.status().State == Streaming {
+		brief, cancel := context.WithTimeout(ctx, m.config.Timeout)
+		defer cancel()
+		_ = conn.CatchUp(brief, m.position) // the older changes that follow otherwise still end at the same row
+	}
+	stopped, resume, resumed := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	go func() {
+		resumed <- m.interrupt(ctx, func(context.Context) error { close(stopped); <-resume; return nil })
+	}()
+	select {
+	case <-stopped:
+		err = conn.Settle(ctx)
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return stoppedSource{conn, func() { conn.Close(); close(resume); <-resumed }, err}
+}
+
+// publishAlone publishes messages as a whole transaction that moves no cursor.
+func (r *replayer) publishAlone(ctx context.Context, txn *change.Txn, rendering pipeline.Rendering) error {
+	messages, output := rendering.Messages, rendering.Output
+	for i, m := range messages {
+		if sealable(m) {
+			place := format.Place{First: !slices.ContainsFunc(messages[:i], sealable), Last: !slices.ContainsFunc(messages[i+1:], sealable)}
+			m.Data = output.Format.Seal(m.Data, txn, place)
+		}
+		err := r.writer.Publish(ctx, &stream.Message{
+			Subject: m.Subject, Data: m.Data, Header: m.Header, Chain: r.plan.Version, Replay: replayedLetter, Limit: int(output.MaxMessageBytes), Urgent: true,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
