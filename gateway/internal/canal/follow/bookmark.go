@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,12 +31,6 @@ type Output struct {
 
 func (o Output) stream() string   { return stream.Name(o.Instance) }
 func (o Output) subjects() string { return o.Prefix + ".>" }
-
-// Position is the next thing to read: an entry of the first message at or after Sequence.
-type Position struct {
-	Sequence uint64 `json:"sequence"`
-	Entry    int    `json:"entry,omitempty"`
-}
 
 // record is what a durable consumer cannot hold, and what is remembered when there is none.
 type record struct {
@@ -77,13 +72,31 @@ func Open(ctx context.Context, js jetstream.JetStream, output Output, name strin
 	b := &Bookmark{output: output, name: name, stream: opened, records: records, moved: make(chan struct{}, 1)}
 	b.saved = record{Format: recordFormat, Stream: info.Created, Position: Position{Sequence: 1}}
 	if err = b.loadRecord(ctx); err == nil {
-		err = b.loadConsumer(ctx)
+		err = b.place(ctx, js)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("load the position of %s: %w", name, err)
 	}
-	b.wanted = b.saved
 	return b, nil
+}
+
+// place finds where the reader is, and moves it back if it had read messages that the stream has lost.
+func (b *Bookmark) place(ctx context.Context, js jetstream.JetStream) error {
+	recorded := b.saved.Position
+	if err := b.loadConsumer(ctx); err != nil {
+		return err
+	}
+	b.wanted = b.saved
+	for _, position := range slices.Compact([]Position{b.saved.Position, recorded}) {
+		mended, err := position.mend(ctx, js, b.output)
+		if err != nil {
+			return err
+		}
+		if mended != position && mended.Sequence <= b.wanted.Sequence {
+			b.wanted.Position = mended
+		}
+	}
+	return b.save(ctx)
 }
 
 func (b *Bookmark) key() string { return b.output.Instance + "." + b.name }

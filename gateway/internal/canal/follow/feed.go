@@ -23,9 +23,9 @@ type Feed struct {
 	cancel context.CancelFunc
 }
 
-// Start begins to read at the first message at or after sequence.
-func Start(ctx context.Context, js jetstream.JetStream, output Output, sequence uint64) (*Feed, error) {
-	source, err := newReader(ctx, js, output, sequence)
+// Start begins to read at a position's message.
+func Start(ctx context.Context, js jetstream.JetStream, output Output, from Position) (*Feed, error) {
+	source, err := newReader(ctx, js, output, from)
 	if err != nil {
 		return nil, err
 	}

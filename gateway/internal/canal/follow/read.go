@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +16,8 @@ const (
 	readAhead = 4 << 20
 	// readerLifetime is how long NATS keeps the consumer of a reader that died.
 	readerLifetime = time.Minute
+	// continuityInterval is how soon a reader that waits beyond the end of a shortened stream notices that.
+	continuityInterval = 2 * time.Second
 )
 
 // Message is a message of an output, with its whole payload.
@@ -25,6 +28,7 @@ type Message struct {
 	Data     []byte
 	// pending counts the messages that the stream held after this one.
 	pending uint64
+	stored  int64
 }
 
 // reader reads an output in order.
@@ -32,18 +36,31 @@ type reader struct {
 	js       jetstream.JetStream
 	output   Output
 	consumer jetstream.Consumer
+	// at follows the last message delivered, and through is the consumer of NATS's that it came through.
+	at      Position
+	through string
 }
 
-// newReader returns a reader that begins at the first message at or after sequence.
-func newReader(ctx context.Context, js jetstream.JetStream, output Output, sequence uint64) (*reader, error) {
+// newReader returns a reader that begins at a position's message.
+func newReader(ctx context.Context, js jetstream.JetStream, output Output, from Position) (*reader, error) {
 	consumer, err := js.OrderedConsumer(ctx, output.stream(), jetstream.OrderedConsumerConfig{
 		FilterSubjects: []string{output.subjects()}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq: sequence, InactiveThreshold: readerLifetime, MaxResetAttempts: 3,
+		OptStartSeq: from.Sequence, InactiveThreshold: readerLifetime, MaxResetAttempts: 3,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read stream %s: %w", output.stream(), err)
 	}
-	return &reader{js: js, output: output, consumer: consumer}, nil
+	return &reader{js: js, output: output, consumer: consumer, at: from}, nil
+}
+
+// checkContinuity looks at the position whenever NATS has had to make another consumer, as it does after a restart.
+func (r *reader) checkContinuity(ctx context.Context) error {
+	info := r.consumer.CachedInfo()
+	if info == nil || info.Name == r.through {
+		return nil
+	}
+	r.through = info.Name
+	return r.at.check(ctx, r.js, r.output)
 }
 
 // run hands each message to deliver, until that fails or ctx ends.
@@ -56,16 +73,23 @@ func (r *reader) run(ctx context.Context, deliver func(Message) error) error {
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 	for {
-		next, err := messages.Next()
+		next, err := messages.Next(jetstream.NextMaxWait(continuityInterval))
 		if ctx.Err() != nil {
 			return ctx.Err()
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, nats.ErrTimeout) {
 			return fmt.Errorf("read stream %s: %w", r.output.stream(), err)
+		}
+		if err := r.checkContinuity(ctx); err != nil {
+			return err
+		}
+		if next == nil {
+			continue
 		}
 		message, err := r.resolve(ctx, next)
 		if err != nil {
 			return err
 		}
+		r.at = message.After()
 		if err := deliver(message); err != nil {
 			return err
 		}
@@ -86,7 +110,7 @@ func (r *reader) resolve(ctx context.Context, stored jetstream.Msg) (Message, er
 		return Message{}, err
 	}
 	message := Message{Sequence: metadata.Sequence.Stream, Subject: stored.Subject(), Header: stored.Headers(),
-		Data: stored.Data(), pending: metadata.NumPending}
+		Data: stored.Data(), pending: metadata.NumPending, stored: metadata.Timestamp.UnixNano()}
 	if name := message.Header.Get(stream.ObjectHeader); name != "" {
 		if message.Data, err = stream.Payload(ctx, r.js, r.output.Instance, name); err != nil {
 			return Message{}, fmt.Errorf("fetch the payload of message %d: %w", message.Sequence, err)

@@ -73,7 +73,7 @@ func (r *relay) attempt(ctx context.Context) error {
 
 func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 	position, _, _ := bookmark.State()
-	feed, err := follow.Start(ctx, r.js, r.source, position.Sequence)
+	feed, err := follow.Start(ctx, r.js, r.source, position)
 	if err != nil {
 		return err
 	}
@@ -89,10 +89,10 @@ func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 			if err := kafka.produce(ctx, records); err != nil {
 				return err
 			}
-			bookmark.Move(follow.Position{Sequence: message.Sequence})
+			bookmark.Move(position)
 			return fmt.Errorf("message %d has %d bytes: raise kafka.max_message_bytes, and the topic's max.message.bytes", message.Sequence, len(message.Data))
 		}
-		if message.Header.Get(wire.RepeatHeader) == "" {
+		if position = message.After(); message.Header.Get(wire.RepeatHeader) == "" {
 			records, size = append(records, r.record(message)), size+len(message.Data)+recordOverhead
 		}
 		if size < batchBytes && len(feed.Messages) > 0 {
@@ -101,7 +101,7 @@ func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 		if err := kafka.produce(ctx, records); err != nil {
 			return err
 		}
-		bookmark.Move(follow.Position{Sequence: message.Sequence + 1})
+		bookmark.Move(position)
 		records, size = nil, 0
 	}
 	return feed.Err

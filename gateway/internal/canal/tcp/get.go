@@ -3,6 +3,7 @@ package tcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -49,7 +50,7 @@ func (c *client) get(ctx context.Context, fetchSize int, patience time.Duration)
 // fill moves messages from the feed into the window until it can meet the budget.
 func (c *client) fill(ctx context.Context, want budget, patience time.Duration) (err error) {
 	if c.feed == nil {
-		if c.feed, err = follow.Start(ctx, c.js, c.output(), c.window.next.Sequence); err != nil {
+		if c.feed, err = follow.Start(ctx, c.js, c.output(), c.window.next); err != nil {
 			return err
 		}
 	}
@@ -67,6 +68,9 @@ func (c *client) fill(ctx context.Context, want budget, patience time.Duration) 
 		select {
 		case message, ok := <-c.feed.Messages:
 			if !ok {
+				if errors.Is(c.feed.Err, follow.ErrRolledBack) { // the connection ends, and its batches must not wait for the next
+					c.window = newWindow(c.window.acked, c.settings.Canal.ThinTransactions)
+				}
 				return c.feed.Err
 			}
 			c.feed.Took(message)

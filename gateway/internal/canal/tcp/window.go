@@ -69,14 +69,14 @@ func (w *window) add(message follow.Message) {
 	repeat := message.Header.Get(wire.RepeatHeader) != ""
 	err := wire.EachEntry(message.Data, func(read wire.Entry) {
 		if count++; message.Sequence != w.next.Sequence || count > w.next.Entry {
-			after := follow.Position{Sequence: message.Sequence, Entry: count}
+			after := message.Within(count)
 			w.entries = append(w.entries, entry{Entry: read, after: after, renamedFrom: renamedFrom, repeat: repeat})
 		}
 	})
 	if err != nil || len(w.entries) == first {
 		w.entries = append(w.entries[:first], entry{})
 	}
-	w.next = follow.Position{Sequence: message.Sequence + 1}
+	w.next = message.After()
 	w.entries[len(w.entries)-1].after = w.next
 	for i := range w.entries[first:] {
 		w.size += len(w.entries[first+i].Framed) + entryOverhead
