@@ -46,6 +46,9 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer c.Close()
+	if c.Incomplete() {
+		log.Print("the stream was trimmed before this consumer began: run `sluice snapshot start --all` once")
+	}
 	t, err := openTarget(ctx)
 	if err != nil {
 		return err

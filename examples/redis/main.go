@@ -50,6 +50,9 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer c.Close()
+	if c.Incomplete() {
+		log.Print("the stream was trimmed before this consumer began: run `sluice snapshot start --all` once")
+	}
 
 	return c.Run(ctx, func(ctx context.Context, batch *consumer.Batch) error {
 		_, err := cache.TxPipelined(ctx, func(pipe redis.Pipeliner) error {

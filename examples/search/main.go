@@ -53,6 +53,9 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer c.Close()
+	if c.Incomplete() {
+		log.Print("the stream was trimmed before this consumer began: run `sluice snapshot start --all` once")
+	}
 	books := &index{url: *indexURL}
 	if err := books.create(ctx); err != nil {
 		return err

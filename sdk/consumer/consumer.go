@@ -62,7 +62,8 @@ type Consumer struct {
 	feed    *feed
 	backlog backlog
 	// out is the batch that is not acknowledged yet.
-	out *Batch
+	out        *Batch
+	incomplete bool
 }
 
 // Open creates the durable consumer or joins it. The connection should have nats.MaxReconnects(-1), and must outlast Close.
@@ -110,8 +111,20 @@ func open(ctx context.Context, nc *nats.Conn, config Config) (*Consumer, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Consumer{feed: feed, backlog: backlog{config: config, prefix: strings.TrimSuffix(outputs[i], ">")}}, nil
+	c := &Consumer{feed: feed, backlog: backlog{config: config, prefix: strings.TrimSuffix(outputs[i], ">")}}
+	// Only now does the consumer hold the stream, so this is asked again.
+	info, err := stream.Info(ctx)
+	if err != nil {
+		return nil, errors.Join(err, feed.close())
+	}
+	since, err := time.Parse(time.RFC3339Nano, info.Config.Metadata["sluice.trimmed_since"])
+	c.incomplete = err == nil && feed.durable.CachedInfo().Created.After(since)
+	return c, nil
 }
+
+// Incomplete reports whether changes had been removed from the stream before the durable consumer was created,
+// or created again after NATS had removed it. A copy of the tables then needs a snapshot, once.
+func (c *Consumer) Incomplete() bool { return c.incomplete }
 
 // Get waits for at least one change, and returns those that are ready. It waits while NATS reconnects, and while
 // another process is active. The batch before must have been acknowledged or rolled back. An error loses nothing.

@@ -53,6 +53,9 @@ type message struct {
 	jetstream.Msg
 	payload                     []byte
 	sequence, delivery, pending uint64
+	stored                      time.Time
+	// reconnects is the connection's count when the message came.
+	reconnects uint64
 }
 
 func openFeed(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, name, filter string, takeover time.Duration) (*feed, error) {
@@ -168,7 +171,7 @@ func (f *feed) next(ctx context.Context, wait time.Duration) (*message, error) {
 	if former := f.pin.Swap(&pin); pin != *former || meta.Sequence.Consumer != f.delivery+1 {
 		return nil, nil
 	}
-	m := &message{msg, msg.Data(), meta.Sequence.Stream, meta.Sequence.Consumer, meta.NumPending}
+	m := &message{msg, msg.Data(), meta.Sequence.Stream, meta.Sequence.Consumer, meta.NumPending, meta.Timestamp, f.js.Conn().Stats().Reconnects}
 	if name := msg.Headers().Get("Sluice-Object"); name != "" {
 		if m.payload, err = f.object(ctx, meta.Stream+"_rows", name); err != nil {
 			return nil, fmt.Errorf("fetch the payload of message %d: %w", m.sequence, err)
@@ -204,6 +207,15 @@ func (f *feed) ack(ctx context.Context, m *message) error {
 				return err
 			} else if info.Delivered.Stream < m.sequence {
 				return ErrRewound
+			}
+		}
+		// After a power cut, its sequence may be that of a message which was never handed out.
+		if f.js.Conn().Stats().Reconnects != m.reconnects {
+			stored, err := f.stream.GetMsg(ctx, m.sequence)
+			if _, answered := errors.AsType[*jetstream.APIError](err); answered || err == nil && !stored.Time.Equal(m.stored) {
+				return ErrRewound
+			} else if err != nil {
+				return err
 			}
 		}
 		tried = true
