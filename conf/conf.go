@@ -114,7 +114,11 @@ type Source struct {
 	Dir      string `koanf:"-"`
 	User     string `koanf:"user"`
 	Password Secret `koanf:"password"`
-	TLS      TLS    `koanf:"tls"`
+	// PasswordFile, if set, stands in place of Password. CurrentPassword reads it.
+	PasswordFile string `koanf:"password_file" conf:"path"`
+	// AllowCleartextPassword lets a server that asks for mysql_clear_password have it without TLS.
+	AllowCleartextPassword bool `koanf:"allow_cleartext_password"`
+	TLS                    TLS  `koanf:"tls"`
 	// ServerID is the replica id to use; 0 picks one that no other replica has.
 	ServerID uint32 `koanf:"server_id"`
 	Start    Start  `koanf:"start"`

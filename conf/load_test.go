@@ -122,11 +122,15 @@ plugins: [{use: own.wasm, with: {n: 1, zip: 007, on: true, none: null, text: '$$
 	in := mustLoadShop(t, dir)
 	tls := conf.TLS{Mode: "verify_ca", CA: filepath.Join(dir, "ca.pem")}
 	const timeout = 15 * time.Second
+	secret := filepath.Join(dir, "secret")
+	if password, err := in.Sources["a"].CurrentPassword(); err != nil || password != "p@:/#% " {
+		t.Errorf("the file's password is %q, %v", string(password), err)
+	}
 	equal(t, in.Sources, map[string]conf.Source{
-		"a": {Address: "[::1]:3306", User: "shared", Password: "p@:/#% ", TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt", Start: conf.Start{GTID: "a:1"}},
+		"a": {Address: "[::1]:3306", User: "shared", PasswordFile: secret, TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt", Start: conf.Start{GTID: "a:1"}},
 		"b": {Address: "b:3307", User: "own", Password: "007", TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt", Start: conf.Start{File: "binlog.000002", Offset: 4}},
 		"c": {
-			Dir: filepath.Join(dir, "instances", "logs"), User: "shared", Password: "p@:/#% ", TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt",
+			Dir: filepath.Join(dir, "instances", "logs"), User: "shared", PasswordFile: secret, TLS: tls, Timeout: timeout, Failover: defaultFailover, OnPurged: "halt",
 			Start: conf.Start{Time: time.Date(2026, 12, 25, 10, 0, 0, 0, time.UTC)},
 		},
 	})

@@ -26,7 +26,7 @@ func guardAccount(in *Instance, defaults, own map[string]any) error {
 		if members, ok := own["sources"].(map[string]any); ok {
 			key, written = "sources."+name, members[name]
 		}
-		if block, _ := written.(map[string]any); block["password"] != nil || inherited.Password == "" {
+		if block, _ := written.(map[string]any); block["password"] != nil || inherited.Password == "" && inherited.PasswordFile == "" {
 			continue
 		}
 		for _, address := range append([]string{source.Address}, source.Standby...) {
@@ -36,6 +36,9 @@ func guardAccount(in *Instance, defaults, own map[string]any) error {
 		}
 		if inherited.fillDefaults(); source.TLS != inherited.TLS {
 			return errors.New(key + ".tls: the password in defaults.source goes only over the TLS set there; give this source its own password")
+		}
+		if source.AllowCleartextPassword && !inherited.AllowCleartextPassword {
+			return errors.New(key + ".allow_cleartext_password: the password in defaults.source goes in clear only if that is allowed there; give this source its own password")
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package conf_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,11 +9,13 @@ import (
 )
 
 func TestInheritedPasswordGoesOnlyToTheServersNamedBesideIt(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "sluice.yaml")
-	const defaults = "defaults: {source: {url: 'mysql://cdc:hunter2@main', standby: [spare], tls: {mode: required}}}"
-	if err := os.WriteFile(path, []byte(defaults), 0o600); err != nil {
-		t.Fatal(err)
+	for _, account := range []string{"url: 'mysql://cdc:hunter2@main'", "url: 'mysql://cdc@main', password_file: secret"} {
+		defaults := "defaults: {source: {" + account + ", standby: [spare], tls: {mode: required}}}"
+		requireGuardedAccount(t, filepath.Join(write(t, map[string]string{"sluice.yaml": defaults, "secret": "hunter2"}), "sluice.yaml"))
 	}
+}
+
+func requireGuardedAccount(t *testing.T, path string) {
 	c, err := conf.Load(path, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -29,7 +30,9 @@ func TestInheritedPasswordGoesOnlyToTheServersNamedBesideIt(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}
-		equal(t, in.Sources["shop"].Password, want)
+		if password, err := in.Sources["shop"].CurrentPassword(); err != nil || password != want {
+			t.Errorf("%s: the password is %q, %v", text, string(password), err)
+		}
 	}
 	for _, text := range []string{
 		"source: mysql://other",
@@ -37,6 +40,7 @@ func TestInheritedPasswordGoesOnlyToTheServersNamedBesideIt(t *testing.T) {
 		"source: {url: 'mysql://main:3307', password: }",
 		"source: {standby: [other]}",
 		"source: {tls: {mode: disabled}}",
+		"source: {allow_cleartext_password: true}",
 		"sources: {a: {url: 'mysql://u:own@main'}, b: {url: 'mysql://other'}}",
 	} {
 		_, err := c.ParseInstance("shop", []byte(text))

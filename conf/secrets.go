@@ -24,7 +24,7 @@ var (
 	webURL = regexp.MustCompile(`(?i)^\s*https?://`)
 
 	// destinations are the keys that say where the secrets beside them are sent.
-	destinations = []string{"use", "url", "standby", "tls", "brokers", "use_tls", "sasl"}
+	destinations = []string{"use", "url", "standby", "tls", "allow_cleartext_password", "brokers", "use_tls", "sasl"}
 )
 
 // Redact returns an instance's definition without its comments, and with *** for each password and key.

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -23,9 +21,8 @@ const (
 
 // sourceFile is a source as it is written.
 type sourceFile struct {
-	Source       `koanf:",squash"`
-	URL          Secret `koanf:"url" conf:"url"`
-	PasswordFile string `koanf:"password_file" conf:"path"`
+	Source `koanf:",squash"`
+	URL    Secret `koanf:"url" conf:"url"`
 }
 
 // expandURL escapes what variables put in the user and password, so that they may hold any character.
@@ -44,7 +41,7 @@ func (r *reader) expandURL(text string) (string, error) {
 
 func isFolderURL(text string) bool { return strings.HasPrefix(strings.ToLower(text), fileScheme) }
 
-// source reads a source and moves the account out of its url and password_file, so that
+// source reads a source and moves the account out of its url. It sets password and password_file together, so that
 // layers override each other's user and password however each was given.
 func (r *reader) source(node *yaml.Node, key string) (map[string]any, error) {
 	if node.Kind == yaml.ScalarNode {
@@ -54,27 +51,23 @@ func (r *reader) source(node *yaml.Node, key string) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if path, _ := values["password_file"].(string); path != "" {
+	path, _ := values["password_file"].(string)
+	if path != "" {
 		if values["password"] != nil {
 			return nil, r.fail(node, key, errors.New("set password or password_file, not both"))
 		}
-		if values["password"], err = readPassword(path); err != nil {
+		if _, err := (Source{PasswordFile: path}).CurrentPassword(); err != nil {
 			return nil, r.fail(node, join(key, "password_file"), err)
 		}
+		values["password"] = ""
 	}
 	if err := r.splitURL(values); err != nil {
 		return nil, r.fail(node, join(key, "url"), err)
 	}
-	return values, nil
-}
-
-func readPassword(path string) (Secret, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return "", err
+	if values["password"] != nil {
+		values["password_file"] = path
 	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return Secret(strings.TrimRight(string(text), "\r\n")), err
+	return values, nil
 }
 
 // splitURL leaves host:port, or file:// and an absolute path, in values["url"].

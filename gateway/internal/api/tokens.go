@@ -26,21 +26,21 @@ const (
 	fullAccess
 )
 
-// Tokens are the two that a gateway accepts.
-type Tokens struct{ Full, ReadOnly conf.Secret }
+// Tokens are the two that a gateway accepts. Their files are read for each request.
+type Tokens struct{ full, readOnly func() conf.Secret }
 
 func (t Tokens) grant(r *http.Request) access {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	offered := sha256.Sum256([]byte(strings.TrimSpace(token)))
 	is := func(token conf.Secret) bool {
 		wanted := sha256.Sum256([]byte(token))
-		return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(offered[:], wanted[:]) == 1
+		return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(offered[:], wanted[:]) == 1
 	}
 	switch {
-	case is(t.Full):
-		return fullAccess
-	case is(t.ReadOnly):
+	case is(t.readOnly()): // first, in case both files now hold the same
 		return readAccess
+	case is(t.full()):
+		return fullAccess
 	}
 	return noAccess
 }
@@ -93,21 +93,21 @@ func (s TokenSource) Read() (conf.Secret, error) {
 	return conf.Secret(token), nil
 }
 
-func (s TokenSource) readOrMake() (conf.Secret, error) {
-	token, err := s.Read()
-	if errors.Is(err, ErrNoToken) {
-		token = conf.Secret(rand.Text())
-		err = os.WriteFile(s.own, []byte(token+"\n"), 0o600)
+func (s TokenSource) open() (current func() conf.Secret, err error) {
+	if _, err := s.Read(); errors.Is(err, ErrNoToken) {
+		if err := os.WriteFile(s.own, []byte(rand.Text()+"\n"), 0o600); err != nil {
+			return nil, err
+		}
 	}
-	return token, err
+	return conf.Reread(s.Read)
 }
 
 // OpenTokens returns a gateway's tokens, and makes those that are not set. The caller has locked the data directory.
 func OpenTokens(c *conf.Config) (t Tokens, err error) {
-	if t.Full, err = FullToken(c).readOrMake(); err != nil {
+	if t.full, err = FullToken(c).open(); err != nil {
 		return t, err
 	}
-	if t.ReadOnly, err = ReadToken(c).readOrMake(); err == nil && t.ReadOnly == t.Full {
+	if t.readOnly, err = ReadToken(c).open(); err == nil && t.readOnly() == t.full() {
 		err = errors.New("http.read_token is the same as http.token: give it a value of its own")
 	}
 	return t, err

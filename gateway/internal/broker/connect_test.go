@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
@@ -138,6 +139,14 @@ func TestEmbeddedServerWithTLSAndAToken(t *testing.T) {
 	requireJetStream(t, c)
 	requireLastingRefusal(t, conf.NATS{Listen: c.Listen, Token: c.Token}, "nats.tls.ca")
 	requireLastingRefusal(t, conf.NATS{Listen: c.Listen, TLS: c.TLS}, "nats.token")
+
+	// The server and its clients each take up renewed files.
+	kept := sure(Connect(t.Context(), c, nats.Timeout(time.Minute)))
+	defer kept.Close()
+	renewed := selfSigned(t)
+	sure(0, errors.Join(os.Rename(renewed.Cert, c.TLS.Cert), os.Rename(renewed.Key, c.TLS.Key)))
+	requireJetStream(t, c)
+	sure(0, errors.Join(kept.ForceReconnect(), kept.FlushTimeout(time.Minute)))
 }
 
 func TestServerWithASmallMessageLimitIsRefused(t *testing.T) {

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -47,12 +46,8 @@ func Serve(c conf.NATS, dir string, log *slog.Logger) (*Embedded, error) {
 		return nil, err
 	}
 	o := gate.Options{RoleOf: logins.roleOf, Log: log}
-	if c.TLS.Cert != "" {
-		certificate, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
-		if err != nil {
-			return nil, fmt.Errorf("%w: check nats.tls.cert and nats.tls.key", err)
-		}
-		o.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	if o.TLS, err = c.TLS.Server(); err != nil {
+		return nil, fmt.Errorf("nats.%w", err)
 	}
 	return serve(c.Listen, dir, o)
 }

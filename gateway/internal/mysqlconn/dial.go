@@ -21,7 +21,10 @@ const session = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_se
 func Dial(ctx context.Context, src conf.Source, options ...client.Option) (*client.Conn, error) {
 	config, err := tlsConfig(src)
 	if err != nil {
-		return nil, permanent("%v", err)
+		return nil, permanent("source.%v", err)
+	}
+	if src.Password, err = src.CurrentPassword(); err != nil {
+		return nil, permanent("source.password_file: %v", err)
 	}
 	conn, err := connect(ctx, src, config, options)
 	if err != nil && config != nil && !insistsOnTLS(src.TLS) && lacksTLS(err) {
@@ -79,10 +82,16 @@ func logIn(ctx context.Context, socket net.Conn, src conf.Source, config *tls.Co
 		c.SetAttributes(map[string]string{"program_name": "sluice"})
 		return c.SetCollation("utf8mb4_general_ci") // the one that all supported servers know
 	}
-	dial := func(context.Context, string, string) (net.Conn, error) { return socket, nil }
+	guard := &passwordGuard{Conn: socket}
+	if !src.AllowCleartextPassword {
+		guard.password = string(src.Password)
+	}
+	dial := func(context.Context, string, string) (net.Conn, error) { return guard, nil }
 	conn, err = client.ConnectWithDialer(ctx, "tcp", src.Address, src.User, string(src.Password), "", dial,
 		append([]client.Option{configure}, options...)...)
-	if err != nil {
+	if guard.password = ""; guard.refused {
+		return nil, errCleartext // go-mysql keeps only the text of a failed write
+	} else if err != nil {
 		return nil, err
 	}
 	_, err = conn.Execute(session)

@@ -48,6 +48,9 @@ func explain(src conf.Source, err error) error {
 	switch text := err.Error(); {
 	case errors.Is(err, context.DeadlineExceeded) || strings.Contains(text, "i/o timeout"):
 		return fmt.Errorf("MySQL at %s did not answer within %v", src.Address, src.Timeout)
+	case errors.Is(err, errCleartext):
+		return permanent("MySQL at %s asks for the password in clear (mysql_clear_password), and the connection has no TLS: "+
+			"use TLS, or set source.allow_cleartext_password if the network is trusted", src.Address)
 	case strings.Contains(text, "does not support TLS"):
 		return permanent("MySQL at %s does not offer TLS: turn it on there, or set source.tls.mode to preferred", src.Address)
 	case errors.Is(err, errNotMySQL) || strings.Contains(text, "invalid protocol version") || strings.Contains(text, "invalid sequence"):

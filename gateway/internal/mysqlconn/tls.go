@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"net"
-	"os"
 
 	"github.com/sluice-cdc/sluice/conf"
 )
@@ -19,27 +17,11 @@ func tlsConfig(src conf.Source) (config *tls.Config, err error) {
 	if settings.Mode == "disabled" {
 		return nil, nil
 	}
+	if config, err = settings.Client(); err != nil {
+		return nil, err
+	}
 	host, _, _ := net.SplitHostPort(src.Address)
-	config = &tls.Config{
-		ServerName:         cmp.Or(settings.ServerName, host),
-		InsecureSkipVerify: settings.Mode != "verify_identity",
-	}
-	if settings.CA != "" {
-		pem, err := os.ReadFile(settings.CA)
-		if err != nil {
-			return nil, fmt.Errorf("source.tls.ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("source.tls.ca: %s holds no PEM certificate", settings.CA)
-		}
-	}
-	if settings.Cert != "" {
-		certificate, err := tls.LoadX509KeyPair(settings.Cert, settings.Key)
-		if err != nil {
-			return nil, fmt.Errorf("source.tls.cert and key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
+	config.ServerName, config.InsecureSkipVerify = cmp.Or(settings.ServerName, host), settings.Mode != "verify_identity"
 	if settings.Mode == "verify_ca" {
 		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, config.RootCAs) }
 	}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -42,13 +41,12 @@ func openFront(ctx context.Context, c *conf.Config, log *slog.Logger) (*front, e
 		// Anyone who reaches the port can fail a handshake.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
+	var err error
+	if f.server.TLSConfig, err = c.HTTP.TLS.Server(); err != nil {
+		return nil, fmt.Errorf("http.%w", err)
+	}
 	serve := f.server.Serve
-	if c.HTTP.TLS.Cert != "" {
-		certificate, err := renewableCertificate(c.HTTP.TLS)
-		if err != nil {
-			return nil, err
-		}
-		f.server.TLSConfig = &tls.Config{GetCertificate: certificate}
+	if f.server.TLSConfig != nil {
 		serve = func(l net.Listener) error { return f.server.ServeTLS(l, "", "") }
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.HTTP.Listen)
@@ -65,25 +63,6 @@ func openFront(ctx context.Context, c *conf.Config, log *slog.Logger) (*front, e
 	}
 	go func() { f.failed <- serve(listener) }()
 	return f, nil
-}
-
-// renewableCertificate reads the files for each connection, and keeps the last pair that was whole.
-func renewableCertificate(c conf.TLS) (func(*tls.ClientHelloInfo) (*tls.Certificate, error), error) {
-	var newest atomic.Pointer[tls.Certificate]
-	load := func() error {
-		pair, err := tls.LoadX509KeyPair(c.Cert, c.Key)
-		if err == nil {
-			newest.Store(&pair)
-		}
-		return err
-	}
-	if err := load(); err != nil {
-		return nil, fmt.Errorf("http.tls: cert and key must be a matching pair of PEM files: %w", err)
-	}
-	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		_ = load()
-		return newest.Load(), nil
-	}, nil
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -2,12 +2,13 @@ package kafka
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
+	"net"
 	"regexp"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
@@ -21,6 +22,7 @@ const (
 	largestRecordBytes    = 96 << 20
 	// recordOverhead is room for the framing of a batch with one record, and for a topic's name.
 	recordOverhead = 512
+	dialTimeout    = 10 * time.Second
 )
 
 var topicName = regexp.MustCompile(`^[\w.-]{0,249}$`)
@@ -72,35 +74,19 @@ func optionsOf(settings conf.Kafka) ([]kgo.Opt, error) {
 		options = append(options, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
 	}
 	if settings.UseTLS || settings.TLS != (conf.TLS{}) {
-		config, err := tlsConfig(settings.TLS)
-		if err != nil {
-			return nil, fmt.Errorf("kafka.tls: %w", err)
+		if settings.TLS.Mode != "" {
+			return nil, errors.New("kafka.tls: mode is for MySQL alone; set kafka.use_tls")
 		}
-		options = append(options, kgo.DialTLSConfig(config))
+		if _, err := settings.TLS.Client(); err != nil {
+			return nil, fmt.Errorf("kafka.%w", err)
+		}
+		options = append(options, kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			config, err := settings.TLS.Client()
+			if err != nil {
+				return nil, fmt.Errorf("kafka.%w", err)
+			}
+			return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}).DialContext(ctx, network, address)
+		}))
 	}
 	return options, nil
-}
-
-func tlsConfig(files conf.TLS) (*tls.Config, error) {
-	config := &tls.Config{ServerName: files.ServerName, MinVersion: tls.VersionTLS12}
-	if files.Mode != "" {
-		return nil, errors.New("mode is for MySQL alone; set kafka.use_tls")
-	}
-	if files.CA != "" {
-		authorities, err := os.ReadFile(files.CA)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", files.CA)
-		}
-	}
-	if files.Cert != "" {
-		pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
-		if err != nil {
-			return nil, err
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }

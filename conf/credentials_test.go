@@ -1,4 +1,4 @@
-package server
+package conf_test
 
 import (
 	"crypto/ed25519"
@@ -32,13 +32,13 @@ func TestARenewedCertificateIsTakenUpOnceItsPairIsWhole(t *testing.T) {
 		return func() { write(files.Key, "PRIVATE KEY", key) }
 	}
 	issue(1)()
-	current, err := renewableCertificate(files)
+	config, err := files.Server()
 	if err != nil {
 		t.Fatal(err)
 	}
 	expect := func(serial int64) {
 		t.Helper()
-		if pair, err := current(nil); err != nil || pair.Leaf.SerialNumber.Int64() != serial {
+		if pair, err := config.GetCertificate(nil); err != nil || pair.Leaf.SerialNumber.Int64() != serial {
 			t.Fatalf("want certificate %d, got %v, %v", serial, pair, err)
 		}
 	}
