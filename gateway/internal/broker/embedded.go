@@ -56,6 +56,9 @@ func serve(address, dir string, o gate.Options) (*Embedded, error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
+	if err := dropStaleIndexes(dir); err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("embedded NATS cannot start: %w: choose another nats.listen (--nats-listen), or stop what holds the port", err)

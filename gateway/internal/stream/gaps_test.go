@@ -3,12 +3,14 @@ package stream
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -19,10 +21,21 @@ import (
 // edit changes a file of the stopped server.
 func (f *fixture) edit(file string, change func([]byte) []byte) {
 	f.Helper()
+	f.rewrite(file, change, time.Now().Add(time.Minute))
+}
+
+// rot is edit, but the file looks untouched. NATS then trusts its index, as an external server always does.
+func (f *fixture) rot(file string, change func([]byte) []byte) {
+	f.Helper()
+	f.rewrite(file, change, time.Now().Add(-time.Hour))
+}
+
+func (f *fixture) rewrite(file string, change func([]byte) []byte, changed time.Time) {
+	f.Helper()
 	f.stopServer()
 	data, err := os.ReadFile(file)
 	f.check(err)
-	f.check(os.WriteFile(file, change(data), 0o600))
+	f.check(errors.Join(os.WriteFile(file, change(data), 0o600), os.Chtimes(file, changed, changed)))
 	f.startServer()
 }
 
@@ -83,7 +96,7 @@ func (f *fixture) requireGap() cursor.Gap {
 func TestMessageThatNATSCannotReadIsPublishedAgain(t *testing.T) {
 	f := newFixture(t)
 	f.storeInSteps(f.open(), 50)
-	f.edit(f.block(1), spoil(25))
+	f.rot(f.block(1), spoil(25))
 	f.requireMended(51)
 }
 
@@ -103,11 +116,22 @@ func TestAnyTwoBytesOverwrittenLoseNothing(t *testing.T) {
 	}
 }
 
+func TestOverwrittenSequenceNumberLosesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.storeInSteps(f.open(), 50)
+	f.edit(f.block(1), func(data []byte) []byte {
+		const fifthByteOfSequence = 14 // before the subject
+		data[bytes.LastIndex(data[:len(data)/2], []byte(books))-fifthByteOfSequence] = 0xff
+		return data
+	})
+	f.requireMended(51)
+}
+
 func TestBlockCutShortInTheMiddleIsPublishedAgain(t *testing.T) {
 	f := newFixture(t)
 	f.size = 200_000
 	f.store(f.open(), 60)
-	f.edit(f.block(1), func(data []byte) []byte { return data[:len(data)-1000] })
+	f.rot(f.block(1), func(data []byte) []byte { return data[:len(data)-1000] })
 	f.requireMended(61)
 }
 
@@ -116,15 +140,7 @@ func TestDamageBeyondTheQuickScanIsFoundInTheBackground(t *testing.T) {
 	f.size = 900_000
 	last := quickScanBytes/f.size + 10
 	f.store(f.open(), last)
-	f.stopServer()
-	// Rot leaves the file's time as it was, so NATS trusts its index.
-	before, err := os.Stat(f.block(1))
-	f.check(err)
-	data, err := os.ReadFile(f.block(1))
-	f.check(err)
-	f.check(os.WriteFile(f.block(1), spoil(2)(data), 0o600))
-	f.check(os.Chtimes(f.block(1), before.ModTime(), before.ModTime()))
-	f.startServer()
+	f.rot(f.block(1), spoil(2))
 	w := f.open()
 	if w.Cursor(shop).Overrun {
 		t.Fatal("the quick scan has found it")
@@ -154,7 +170,7 @@ func TestLostPayloadIsPublishedAgain(t *testing.T) {
 			f := newFixture(t)
 			f.size = 3 << 19
 			f.store(f.open(), 2)
-			f.edit(filepath.Join(f.dir, "jetstream", "$G", "streams", "OBJ_"+RowsBucket(shop), "msgs", "1.blk"), change)
+			f.rot(filepath.Join(f.dir, "jetstream", "$G", "streams", "OBJ_"+RowsBucket(shop), "msgs", "1.blk"), change)
 			f.requireMended(3)
 		})
 	}
@@ -231,14 +247,14 @@ func TestDamageBeforeAPurgeHalts(t *testing.T) {
 		t.Fatal(removed, err)
 	}
 	f.requireUntouched()
-	f.edit(f.block(1), spoil(5))
+	f.rot(f.block(1), spoil(5))
 	f.requireGap()
 }
 
 func TestRemovalAfterAGapGoesOnAfterACrash(t *testing.T) {
 	f := newFixture(t)
 	f.storeInSteps(f.open(), 30)
-	f.edit(f.block(1), spoil(15))
+	f.rot(f.block(1), spoil(15))
 	options := f.options()
 	options.JetStream = undeleting{f.js}
 	if _, err := Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), "remove message") {
@@ -263,7 +279,7 @@ func TestDamageBeforeAMendedGapIsMendedToo(t *testing.T) {
 	f := newFixture(t)
 	f.storeInSteps(f.open(), 50)
 	for _, n := range []int{45, 15, 5} {
-		f.edit(f.block(1), spoil(n))
+		f.rot(f.block(1), spoil(n))
 		f.requireMended(50)
 	}
 }
