@@ -196,7 +196,9 @@ func (b *apiBench) snapshotsAndVerifies() {
 
 	b.full.refused("POST /instances/shop/snapshots", "{}", http.StatusBadRequest, api.Invalid, "either tables or all")
 	b.db.Exec(b.t, "INSERT shop.other SELECT 100 + a.id * 100 + b.id * 10 + c.id, 0 FROM shop.t a, shop.t b, shop.t c")
-	b.full.ok("POST /instances/shop/snapshots", `{"tables":[`+other+`],"rate":1}`, `"ids":["`)
+	b.full.ok("POST /instances/shop/snapshots", `{"tables":[`+other+`],"rate":1,"where":"id <> 4711"}`, `"ids":["`)
+	b.full.ok("GET /instances/shop/snapshots", nil, `"where":"id <> 4711"`)
+	b.reader.ok("GET /instances/shop/snapshots", nil, `"where":"***"`)
 	b.full.ok("POST /instances/shop/snapshots/cancel", `{"all":true}`, `"cancelled":1`)
 }
 
