@@ -23,6 +23,8 @@ type slot struct {
 	Column
 	origin string
 	def    *columnDef
+	// newDefault is that of ALTER COLUMN ... SET DEFAULT.
+	newDefault *lexer
 }
 
 // sameName compares names of columns or indexes, which ignore letter case on every server.
@@ -40,7 +42,7 @@ func (a *alteration) applyTo(old *Table, s *session, databaseCharset string) (*T
 	if err := b.chooseCharset(databaseCharset); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{b.keepColumns, b.placeColumns, b.finishColumns, b.setPeriod, b.buildIndexes} {
+	for _, step := range []func() error{b.keepColumns, b.placeColumns, b.finishColumns, b.traceColumns, b.setPeriod, b.buildIndexes} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -96,7 +98,7 @@ func (s *slot) edit(edits *[]columnEdit) {
 		if !sameName(e.from, name) {
 			return false
 		}
-		s.Name = cmp.Or(e.to, s.Name)
+		s.Name, s.newDefault = cmp.Or(e.to, s.Name), cmp.Or(e.newDefault, s.newDefault)
 		if e.invisible != nil {
 			s.Invisible = *e.invisible
 		}
@@ -181,8 +183,9 @@ func (b *builder) finishColumns() (err error) {
 		seen[strings.ToLower(s.Name)] = true
 		b.table.Columns = append(b.table.Columns, s.Column)
 	}
-	if len(b.edits) > 0 {
-		return missingColumn(b.edits[0].from)
+	// A default changes nothing in a row event, so it is no reason to lose track of the table.
+	if i := slices.IndexFunc(b.edits, func(e columnEdit) bool { return e.newDefault == nil }); i >= 0 {
+		return missingColumn(b.edits[i].from)
 	}
 	return nil
 }

@@ -20,7 +20,8 @@ var shardSeed = maphash.MakeSeed()
 
 // Catalog is every database and table of a server at one moment. It is safe to share.
 type Catalog struct {
-	server Server
+	server     Server
+	lacksReads bool
 	// A new version copies only the shards that it changes. Keys are folded as the server compares them.
 	shards [shardCount]map[Name]entry
 }
@@ -70,11 +71,13 @@ type storedCatalog struct {
 	Server    Server               `json:"server"`
 	Databases map[string]*Database `json:"databases"`
 	Tables    []*Table             `json:"tables"`
+	// Reads tells that the tables' columns have their Reads.
+	Reads bool `json:"reads,omitempty"`
 }
 
 // MarshalJSON writes the whole catalog. Equal catalogs give equal bytes.
 func (c *Catalog) MarshalJSON() ([]byte, error) {
-	stored := storedCatalog{catalogFormat, c.server, map[string]*Database{}, slices.Collect(c.Tables())}
+	stored := storedCatalog{catalogFormat, c.server, map[string]*Database{}, slices.Collect(c.Tables()), !c.lacksReads}
 	for _, e := range c.sorted(func(e entry) bool { return e.database != nil }) {
 		stored.Databases[e.name.Schema] = e.database
 	}
@@ -100,6 +103,7 @@ func (c *Catalog) UnmarshalJSON(data []byte) error {
 		}
 	}
 	*c = *d.Catalog
+	c.lacksReads = !stored.Reads
 	return nil
 }
 

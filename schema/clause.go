@@ -54,7 +54,8 @@ type renaming struct {
 // columnEdit is RENAME COLUMN or ALTER COLUMN, which keep the column's type.
 type columnEdit struct {
 	renaming
-	invisible *bool
+	invisible  *bool
+	newDefault *lexer
 }
 
 func readRemoval(r *reader) removal {
@@ -137,7 +138,12 @@ func (a *alteration) readAlterColumn(r *reader) error {
 		edit.invisible = new(false)
 	case r.accept("SET INVISIBLE"):
 		edit.invisible = new(true)
-	case r.accept("SET DEFAULT", "DROP DEFAULT"):
+	case r.accept("SET DEFAULT"):
+		a.rebuilds = true
+		edit.newDefault = r.expression(func(r *reader) { r.until() })
+		a.edits = append(a.edits, edit)
+		return nil
+	case r.accept("DROP DEFAULT"):
 		a.rebuilds = true
 		return nil
 	default:

@@ -103,6 +103,7 @@ func (cmd *createTable) apply(d *draft) {
 		return
 	}
 	table := cmd.build(d).named(d.spelledNew(cmd.name))
+	table.inheritDropped(d.Catalog)
 	d.record(Change{Kind: Create, Name: table.Name, Table: table, RowsChanged: cmd.selects || cmd.replace && old != nil})
 }
 

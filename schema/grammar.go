@@ -14,7 +14,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/types"
 )
 
-// This file alone knows the TiDB parser. It gets one rewritten definition at a time.
+// Of DDL, the TiDB parser gets one rewritten definition at a time, in this file alone.
 
 var parsers = sync.Pool{New: func() any { return parser.New() }}
 

@@ -29,6 +29,8 @@ type columnDef struct {
 	null                       *bool
 	primary, unique, reference bool
 	versioned                  bool
+	// expression generates the column, or gives its default.
+	expression *lexer
 }
 
 // readColumn reads a column's definition. What the grammar lacks or misreads is set aside in def,
@@ -189,6 +191,8 @@ func (def *columnDef) setAside(r *reader) bool {
 		def.null, def.AutoIncrement, def.unique = new(false), true, true
 	case r.accept("GENERATED ALWAYS AS", "AS"):
 		def.readGeneration(r)
+	case r.accept("DEFAULT"):
+		def.expression = r.expression(skipValue)
 	case r.accept("WITH SYSTEM VERSIONING"):
 		def.versioned = true
 	case r.accept("REFERENCES"):
@@ -210,14 +214,14 @@ func (def *columnDef) readGeneration(r *reader) {
 		def.null = new(false)
 		return
 	}
-	r.group()
+	def.expression = r.expression(func(r *reader) { r.group() })
 	r.accept("VIRTUAL", "STORED", "PERSISTENT")
 }
 
 // skipIdleAttribute passes an attribute that changes nothing in a row event.
 func skipIdleAttribute(r *reader) bool {
 	switch {
-	case r.accept("DEFAULT", "ON UPDATE"):
+	case r.accept("ON UPDATE"):
 		skipValue(r)
 	case r.accept("COMMENT", "COLUMN_FORMAT", "STORAGE", "SRID", "CHECK", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
 		r.accept("=")

@@ -39,6 +39,10 @@ type Table struct {
 	Indexes []Index `json:"indexes,omitempty"`
 	// Period names the start and end columns of a MariaDB application-time period.
 	Period []string `json:"period,omitempty"`
+	// Dropped names the columns that ALTER TABLE has dropped, the newest last.
+	Dropped []string `json:"dropped,omitempty"`
+	// FromMetadata marks a definition that was made from a table map, which does not tell how columns are computed.
+	FromMetadata bool `json:"from_metadata,omitempty"`
 }
 
 // Database is one version of a database's definition.
@@ -97,4 +101,9 @@ type Column struct {
 	// Invisible marks a column that SELECT * leaves out. It is published like any other.
 	Invisible     bool `json:"invisible,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`
+	// Reads names the columns in the expression that generates the column or gives its default, or that once did.
+	// It is nil on a generated column whose expression is not known. Table.ComputedFrom allows for that.
+	Reads []string `json:"reads,omitzero"`
+	// FormerNames are those that the column had before it was renamed, the newest last.
+	FormerNames []string `json:"former_names,omitempty"`
 }
