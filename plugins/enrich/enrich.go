@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
+	"slices"
 	"time"
 
-	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
@@ -20,19 +21,21 @@ type config struct {
 	Params []string // the columns that fill the query's ? marks
 	Prefix string   // for the names of the added columns
 	Cache  any      // how long an answer may be reused
+	// Optional lists the parameters that no table need have yet.
+	Optional []string
 }
 
 func configure(c config) (*plugin.Plugin, error) {
-	if len(c.Tables) == 0 || c.Lookup == "" {
-		return nil, errors.New("set with.tables, and with.lookup to the name of one of the instance's lookups")
+	if c.Lookup == "" {
+		return nil, errors.New("set with.lookup to the name of one of the instance's lookups")
 	}
 	lifetime, err := time.ParseDuration(fmt.Sprint(cmp.Or(c.Cache, "10s")))
 	if err != nil || lifetime < 0 {
 		return nil, errors.New("with.cache must be a duration such as 30s or 5m, or 0")
 	}
 	answers := &cache{lookup: c.Lookup, lifetime: lifetime}
-	return &plugin.Plugin{Bind: func(t *plugin.Table) error {
-		if !c.Tables.Match(t.Name) {
+	return &plugin.Plugin{Rules: c.rules(), Optional: c.Optional, Bind: func(t *plugin.Table) error {
+		if !c.selects(t) {
 			return nil
 		}
 		e := &enricher{answers: answers}
@@ -44,9 +47,9 @@ func configure(c config) (*plugin.Plugin, error) {
 			e.params = append(e.params, column)
 		}
 		columns, _ := plugin.Lookup(c.Lookup)
-		for _, column := range columns {
+		for i, column := range columns {
 			column.Name, column.Nullable = c.Prefix+column.Name, true
-			e.added = append(e.added, t.Add(column, plugin.Value{State: abi.Absent}))
+			e.added = append(e.added, t.AddLookedUp(column, c.Lookup, i, e.params...))
 		}
 		t.Prefetch(e.prefetch)
 		t.OnChange(func(change *plugin.Change) error {
@@ -54,6 +57,23 @@ func configure(c config) (*plugin.Plugin, error) {
 		})
 		return nil
 	}}, nil
+}
+
+// selects takes the tables that are named, or without any, every table that has the parameters.
+func (c config) selects(t *plugin.Table) bool {
+	if len(c.Tables) > 0 {
+		return c.Tables.Match(t.Name)
+	}
+	names := t.Names()
+	return !slices.ContainsFunc(c.Params, func(name string) bool { return !plugin.Lists(names, name) })
+}
+
+// rules keeps a slip in a parameter from selecting no table.
+func (c config) rules() (rules []plugin.Rule) {
+	for i := 0; len(c.Tables) == 0 && i < len(c.Params); i++ {
+		rules = append(rules, plugin.Rule{Text: c.Params[i], Column: regexp.QuoteMeta(c.Params[i])})
+	}
+	return rules
 }
 
 type enricher struct {

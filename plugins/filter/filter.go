@@ -18,6 +18,8 @@ type config struct {
 	Ops    []string // the operations to keep
 	Where  string   // the changes to keep
 	Ignore []string // columns whose updates alone are not worth a message
+	// Optional lists the patterns whose tables need not exist.
+	Optional []string
 }
 
 func configure(c config) (*plugin.Plugin, error) {
@@ -32,7 +34,7 @@ func configure(c config) (*plugin.Plugin, error) {
 	if err != nil {
 		return nil, fmt.Errorf("with.where: %w", err)
 	}
-	return &plugin.Plugin{Bind: func(t *plugin.Table) error {
+	return &plugin.Plugin{Rules: c.Tables.Rules(), Optional: c.Optional, Bind: func(t *plugin.Table) error {
 		if !c.Tables.Match(t.Name) {
 			return nil
 		}

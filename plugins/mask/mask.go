@@ -14,6 +14,8 @@ func init() { plugin.Register("mask", configure) }
 type config struct {
 	Columns map[string]string // rule to method
 	Key     string            // for hash
+	// Optional lists the rules whose tables need not exist, and Reveal the columns to publish although they come from masked ones.
+	Optional, Reveal []string
 }
 
 func configure(c config) (*plugin.Plugin, error) {
@@ -21,7 +23,14 @@ func configure(c config) (*plugin.Plugin, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &plugin.Plugin{Bind: all.bind, DDL: all.checkDDL, WithholdSQL: true}, nil
+	declared, err := all.declare(c)
+	m := masker{all, c.Key}
+	return &plugin.Plugin{Bind: m.bind, DDL: all.checkDDL, WithholdSQL: true, Rules: declared, Optional: c.Optional}, err
+}
+
+type masker struct {
+	rules rules
+	key   string
 }
 
 type masked struct {
@@ -29,27 +38,24 @@ type masked struct {
 	hide   func(plugin.Value) plugin.Value
 }
 
-func (all rules) bind(t *plugin.Table) error {
-	covering := all.covering(t.Name, t.Origin)
+func (m masker) bind(t *plugin.Table) error {
+	covering := m.rules.covering(t.Name, t.Origin)
 	if len(covering) == 0 {
 		return nil
 	}
-	names := t.Names()
-	for _, r := range covering {
-		if r.strict && !slices.ContainsFunc(names, r.column.Match) {
-			return fmt.Errorf("the rule %s matches no column of %s: correct it or remove it", r.text, t.Name)
-		}
-	}
 	var columns []masked
-	for _, name := range names {
-		m := covering.method(name)
-		if m == nil {
+	for _, name := range t.Names() {
+		how := covering.method(name)
+		if how == nil {
+			how = m.inherited(t, covering, name)
+		}
+		if how == nil {
 			continue
 		}
-		if m.name != "hash" && slices.Contains(t.Key(), name) {
+		if how.name != "hash" && slices.Contains(t.Key(), name) {
 			return fmt.Errorf("column %s is part of the key, so it can only be hashed", name)
 		}
-		columns = append(columns, masked{t.Replace(name, m.publish(t.Column(name).Column)), m.hide})
+		columns = append(columns, masked{t.Replace(name, how.publish(t.Column(name).Column)), how.hide})
 	}
 	if len(columns) > 0 {
 		t.OnChange(func(c *plugin.Change) error {
@@ -63,6 +69,20 @@ func (all rules) bind(t *plugin.Table) error {
 		})
 	}
 	return nil
+}
+
+// inherited returns how to hide a column that is computed from a masked one. It is redacted, since
+// the end or the hash of what is computed could show what the column's own method hides.
+func (m masker) inherited(t *plugin.Table, covering rules, name string) *method {
+	if !slices.ContainsFunc(t.ComputedFrom(name), func(source string) bool { return covering.method(source) != nil }) {
+		return nil
+	}
+	how := "redact"
+	if slices.Contains(t.Key(), name) {
+		how = "hash"
+	}
+	inherited, _ := parseMethod(how, m.key) // without a secret there is no hash, and Sluice then refuses the column by its name
+	return inherited
 }
 
 func hide(row *plugin.Row, columns []masked) {

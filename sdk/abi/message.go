@@ -9,8 +9,34 @@ const (
 	StatusError
 )
 
-// WithholdSQL is the flag in the reply to configure that keeps row-changing SQL out of messages.
-const WithholdSQL = 1
+// The flags in the reply to configure.
+const (
+	// WithholdSQL keeps row-changing SQL out of messages.
+	WithholdSQL = 1 << iota
+	// HasRules says that a list of rules follows.
+	HasRules
+)
+
+// RuleKind says what Sluice does about a rule in a plugin's settings.
+type RuleKind uint8
+
+// The kinds of rule.
+const (
+	// Required is refused unless it matches something in a source, or once did.
+	Required RuleKind = iota
+	// Optional may match nothing.
+	Optional
+	// Choice may match nothing, unless a real name is one slip away from it.
+	Choice
+	// Reveal lets the columns that it matches be published, although they come from hidden ones.
+	Reveal
+)
+
+// The flags of a rule.
+const (
+	RuleHides = 1 << iota
+	RuleInEachTable
+)
 
 // The flags of a plan.
 const (
@@ -24,6 +50,7 @@ const (
 	SourceCarried = iota
 	SourceReplaced
 	SourceAdded
+	SourceLookedUp
 )
 
 // The tags of edits.

@@ -40,7 +40,9 @@ func (g *guest) Configure(request []byte) []byte {
 	if g.plugin, err = configure(r.Bytes()); err != nil {
 		return g.refuse(err)
 	}
-	g.reply.Bool(g.plugin.WithholdSQL)
+	if err := g.plugin.writeConfiguration(&g.reply); err != nil {
+		return g.refuse(err)
+	}
 	return g.reply
 }
 
@@ -48,6 +50,9 @@ func (g *guest) Bind(request []byte) []byte {
 	r := g.begin(request)
 	binding := r.U32()
 	t := newTable(Name{r.Str(), r.Str()}, r.Table())
+	if len(r.Rest) > 0 { // the first release of the ABI ends here
+		t.readComputed(&r)
+	}
 	if r.Err != nil {
 		return g.refuse(errors.New("cannot read the table: " + r.Err.Error()))
 	}

@@ -25,6 +25,11 @@ type Plugin struct {
 	DDL func(*DDL) error
 	// WithholdSQL keeps the text of statements that changed rows, and so their values, out of all messages.
 	WithholdSQL bool
+	// Rules are the names and patterns in the settings. A plugin that has rules and withholds SQL hides values: it must apply its
+	// rules to all of a table's Aliases, and Sluice refuses a chain through which a column that it replaces or drops gets out.
+	Rules []Rule
+	// Optional lists the Text of the rules that may match nothing, as the user gives it under with.optional.
+	Optional []string
 }
 
 // Name is a table's name.

@@ -1,6 +1,20 @@
 package plugin
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
+
+// Aliases lists a table's names, such as its Name and its Origin, and those of the tables that it may be a shadow copy of.
+func Aliases(names ...Name) (aliases []string) {
+	for _, name := range slices.Compact(names) {
+		aliases = append(aliases, name.String())
+		for _, original := range name.Originals() {
+			aliases = append(aliases, original.String())
+		}
+	}
+	return aliases
+}
 
 // Originals returns the tables that n may be a shadow copy of. gh-ost copies t to _t_gho, and retires
 // it as _t_del or _t_20261225100000_del. pt-online-schema-change uses _t_new and _t_old, with more

@@ -21,6 +21,7 @@ type Table struct {
 	columns  []*Column
 	arrived  []abi.Column // each of columns as it came or was added
 	key      []*Column
+	computed map[*Column][]*Column
 	reads    []int
 	flags    uint8
 	onChange func(*Change) error
@@ -35,8 +36,15 @@ type Column struct {
 	published abi.Column
 	source    uint8
 	constant  Value
+	lookup    *lookedUp
 	// Its place in the input, in the rows sent and in the output; -1 where it has none.
 	in, read, out int
+}
+
+type lookedUp struct {
+	name       string
+	column     int
+	parameters []int
 }
 
 func newTable(origin Name, in abi.Table) *Table {
@@ -48,6 +56,16 @@ func newTable(origin Name, in abi.Table) *Table {
 		t.key = append(t.key, t.columns[i])
 	}
 	return t
+}
+
+func (t *Table) readComputed(r *abi.Reader) {
+	t.computed = map[*Column][]*Column{}
+	for range r.Count() {
+		c := t.columns[r.Index(len(t.columns))]
+		for _, i := range r.Indexes(len(t.columns)) {
+			t.computed[c] = append(t.computed[c], t.columns[i])
+		}
+	}
 }
 
 // show gives the table to a plugin's Bind.
@@ -72,6 +90,10 @@ func (t *Table) Names() []string { return names(t.columns) }
 
 // Key lists the columns of the key, if there is one.
 func (t *Table) Key() []string { return names(t.key) }
+
+// ComputedFrom lists the columns from which the source or an earlier plugin may compute a column, also by way of others.
+// It lists none for a column that a rule of the kind abi.Reveal matches.
+func (t *Table) ComputedFrom(name string) []string { return names(t.computed[t.find(name)]) }
 
 func names(columns []*Column) []string {
 	list := make([]string, len(columns))
@@ -149,6 +171,18 @@ func (t *Table) Add(column abi.Column, initial Value) *Column {
 	return c
 }
 
+// AddLookedUp appends a column that OnChange sets from column number index of a lookup, and that is absent wherever it does not.
+// parameters fill the query's ? marks. This is a promise that the lookup's values go only into columns added in this way,
+// so that Sluice can follow them. It lets a later plugin mask what would otherwise be refused.
+func (t *Table) AddLookedUp(column abi.Column, lookup string, index int, parameters ...*Column) *Column {
+	c := t.Add(column, Value{State: abi.Absent})
+	c.source, c.lookup = abi.SourceLookedUp, &lookedUp{name: lookup, column: index}
+	for _, p := range parameters {
+		c.lookup.parameters = append(c.lookup.parameters, p.in)
+	}
+	return c
+}
+
 // SetKey makes these columns the key.
 func (t *Table) SetKey(names ...string) {
 	t.flags |= abi.PlanShape
@@ -172,7 +206,7 @@ func (t *Table) writePlan(w *abi.Writer, name Name) {
 		w.Name(name.Schema, name.Table)
 		writeShape(w, kept, t.key)
 	}
-	t.columns, t.arrived, t.key = nil, nil, nil // a copy may hold thousands of tables
+	t.columns, t.arrived, t.key, t.computed = nil, nil, nil, nil // a copy may hold thousands of tables
 }
 
 func dropped(c *Column) bool { return c.out < 0 }
@@ -182,9 +216,14 @@ func writeShape(w *abi.Writer, columns, key []*Column) {
 	for _, c := range columns {
 		w.Column(c.published)
 		w.U8(c.source)
-		if c.source == abi.SourceAdded {
+		switch c.source {
+		case abi.SourceAdded:
 			w.Value(c.constant.Data, c.constant.State)
-		} else {
+		case abi.SourceLookedUp:
+			w.Str(c.lookup.name)
+			w.U32(c.lookup.column)
+			w.Indexes(c.lookup.parameters)
+		default:
 			w.U32(c.in)
 		}
 	}

@@ -56,12 +56,21 @@ func Load(ctx context.Context, conn *client.Conn) (catalog *schema.Catalog, err 
 
 // LoadTable reads one table as Load does, but searches it for unsure labels however long that takes.
 // It returns nil if the server has no such table.
-func LoadTable(ctx context.Context, conn *client.Conn, catalog *schema.Catalog, name schema.Name) (table *schema.Table, err error) {
+func LoadTable(ctx context.Context, conn *client.Conn, catalog *schema.Catalog, name schema.Name) (*schema.Table, error) {
 	if tracked := catalog.Table(name); tracked != nil {
 		name = tracked.Name
 	}
+	return loadTable(ctx, conn, name, 0)
+}
+
+// PeekTable is LoadTable for a caller that decodes no rows, and so need not wait for the labels.
+func PeekTable(ctx context.Context, conn *client.Conn, name schema.Name) (*schema.Table, error) {
+	return loadTable(ctx, conn, name, labelScanLimit)
+}
+
+func loadTable(ctx context.Context, conn *client.Conn, name schema.Name, scanLimit time.Duration) (table *schema.Table, err error) {
 	err = withSession(ctx, conn, func(server schema.Server) error {
-		tables, err := (&loader{conn: conn, server: server}).readTables([]schema.Name{name})
+		tables, err := (&loader{conn, server, scanLimit}).readTables([]schema.Name{name})
 		if len(tables) > 0 {
 			table = tables[0]
 		}

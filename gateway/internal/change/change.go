@@ -15,6 +15,8 @@ type Table struct {
 	Origin *schema.Table
 	// From gives each column's index in Origin.Columns, or -1 if a plugin added or retyped it.
 	From []int
+	// Computed gives, for each column, the others that it may be computed from. It is nil until a plugin reshapes the table.
+	Computed [][]int
 }
 
 // Event locates a binlog event. Inside a compressed transaction it is the payload event.

@@ -45,6 +45,7 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 
 // Sources checks each source of an instance and its standbys, and reports them.
 func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
+	reached := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
 		title := "source of " + in.Name
 		if name != in.Name {
@@ -53,13 +54,16 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 		findings := reach(ctx, in.Sources[name])
 		if Err(findings) == nil {
 			findings = append(findings, patterns(ctx, in, in.Sources[name])...)
-			findings = append(findings, fit(ctx, host, in, in.Sources[name])...)
+			reached[name] = true
 			findings = append(findings, position(ctx, config, in, name))
 		}
 		report(title, findings)
 		for _, address := range in.Sources[name].Standby {
 			report("standby "+address+" for the "+title, standby(ctx, in.Sources[name], address))
 		}
+	}
+	if findings := fit(ctx, config, host, in, reached); len(findings) > 0 {
+		report("plugins of "+in.Name, findings)
 	}
 }
 
@@ -107,7 +111,7 @@ func validate(in *conf.Instance, earlier []*conf.Instance, pluginErr error) []Fi
 	return problems
 }
 
-// loadPlugins lets each plugin judge its settings. Pushed plugins live in NATS, and are left out.
+// loadPlugins lets each plugin judge its settings. Pushed plugins live in NATS, and are left for fit.
 func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*plugin.Chain, error) {
 	var specs []plugin.Spec
 	for _, p := range slices.DeleteFunc(allPlugins(in), isPushed) {

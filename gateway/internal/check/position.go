@@ -54,6 +54,20 @@ func position(ctx context.Context, config *conf.Config, in *conf.Instance, name 
 
 // storedCursors returns none for an instance that has never run.
 func storedCursors(ctx context.Context, config *conf.Config, instance string) (map[string]*cursor.Cursor, error) {
+	js, err := connectIfUsed(ctx, config)
+	if js == nil {
+		return nil, err
+	}
+	defer js.Conn().Close()
+	cursors, err := stream.Cursors(ctx, js, instance)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = nil
+	}
+	return cursors, err
+}
+
+// connectIfUsed returns nil, and no error, if NATS is embedded and has never run.
+func connectIfUsed(ctx context.Context, config *conf.Config) (jetstream.JetStream, error) {
 	if _, err := os.Stat(filepath.Join(config.DataDir, broker.Folder)); config.NATS.URL == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -61,14 +75,9 @@ func storedCursors(ctx context.Context, config *conf.Config, instance string) (m
 	if err != nil {
 		return nil, err
 	}
-	defer nc.Close()
 	js, err := jetstream.New(nc)
 	if err != nil {
-		return nil, err
+		nc.Close()
 	}
-	cursors, err := stream.Cursors(ctx, js, instance)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		err = nil
-	}
-	return cursors, err
+	return js, err
 }

@@ -22,7 +22,7 @@ func (m *TableMap) Definition(collations map[uint16]string) (*schema.Table, bool
 	if err != nil {
 		return nil, false
 	}
-	table := &schema.Table{Name: m.Name}
+	table := &schema.Table{Name: m.Name, FromMetadata: true}
 	for i := range columns {
 		def, ok := columns[i].define(collations)
 		if !ok || difference(&def, &columns[i]) != "" || maybeMariaDB && ambiguousOnMariaDB(&def) {

@@ -75,6 +75,14 @@ func (m *member) abandon(earlier earlierPlans) (found bool) {
 }
 
 func (m *member) verifyCurrent(ctx context.Context, catalog *schema.Catalog) error {
+	m.lookups.Follow(m.catalog)
+	m.previewLookups.Follow(m.catalog)
+	if catalog.LacksReads() {
+		if err := m.completeReads(ctx); err != nil {
+			return err
+		}
+		catalog = m.catalog()
+	}
 	p := m.session.plans.Acquire()
 	defer p.Release()
 	if p.Version == m.verified {
@@ -87,14 +95,20 @@ func (m *member) verifyCurrent(ctx context.Context, catalog *schema.Catalog) err
 	return nil
 }
 
-// verify offers every captured table to a plan's plugins, so that a rule which fits none is refused
-// before any row arrives. The rule may also be meant for what a table has become since the cursor.
+// verify checks a plan's rules and offers every captured table to its plugins, so that what does not fit is refused
+// before any row arrives. A rule may also be meant for what a table has become since the cursor.
 func (m *member) verify(ctx context.Context, p *plan.Plan, catalog *schema.Catalog) error {
 	if !p.HasPlugins() {
 		return nil
 	}
 	ctx = lookup.On(ctx, m.lookups)
-	for table := range p.Captured(catalog) {
+	if err := m.session.checkRules(ctx, p); err != nil {
+		return err
+	}
+	for table := range catalog.Tables() {
+		if !p.Binds(table) {
+			continue
+		}
 		if _, err := p.Bind(ctx, table); err != nil && !m.fitsToday(ctx, p, catalog, table.Name) {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
 	"github.com/sluice-cdc/sluice/gateway/internal/verify"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -129,7 +130,7 @@ func (m *member) verifyTable(ctx context.Context, r VerifyRequest, job *verifica
 		return errors.New("the instance is stopping")
 	}
 	defer current.Release()
-	report, err := verify.Run(ctx, verify.Options{
+	report, err := verify.Run(lookup.On(ctx, m.previewLookups), verify.Options{
 		Instance: s.name, Source: m.name, Table: r.Table, Output: r.Output, Conn: conn, Plan: current, Catalog: m.catalog,
 		Writer: m.writer, JetStream: s.gateway.JetStream, Shapes: s.shapes, SpoolDir: s.gateway.SpoolDir, Progress: &job.progress,
 	})

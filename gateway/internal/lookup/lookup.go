@@ -66,7 +66,7 @@ type answer struct {
 
 func (a *answer) describe(statement *client.Stmt) error {
 	fields, err := statement.GetColumnFields()
-	a.Columns = selectrow.ForFields(fields).Columns
+	a.Columns, a.Parameters = selectrow.ForFields(fields).Columns, statement.ParamNum()
 	return err
 }
 

@@ -29,7 +29,8 @@ var errTimeout = errors.New("the database did not answer within the lookup's tim
 // Pool is a Source on a MySQL server. It connects when first asked, and is safe for concurrent use.
 type Pool struct {
 	// source gives the server in use, which a failover changes.
-	source func() conf.Source
+	source  func() conf.Source
+	queries queries
 	// permits has an element for each query that is running.
 	permits chan struct{}
 	idle    chan *connection
@@ -63,6 +64,14 @@ func (p *Pool) takeIdle() *connection {
 
 // Query implements Source. Any error but a Bad may pass by itself.
 func (p *Pool) Query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value) (plugin.LookupResult, error) {
+	result, err := p.query(ctx, query, keys)
+	if err == nil && len(keys) == 0 {
+		result.Query, err = p.reads(ctx, query.SQL, result)
+	}
+	return result, err
+}
+
+func (p *Pool) query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value) (plugin.LookupResult, error) {
 	source := p.source()
 	if source.Dir != "" {
 		return plugin.LookupResult{}, badf("the source is a folder of binlog files, which cannot be queried")

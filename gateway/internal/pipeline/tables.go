@@ -53,10 +53,12 @@ func (t *tables) reset(p *plan.Plan) {
 // forget drops what was worked out from definitions that the catalog no longer has.
 func (t *tables) forget(catalog *schema.Catalog) {
 	clear(t.known)
-	for definition := range t.routes {
+	for definition, route := range t.routes {
 		if catalog.Table(definition.Name) != definition {
 			delete(t.routes, definition)
 			delete(t.counts, definition.Name)
+		} else if route.Fragile {
+			delete(t.routes, definition)
 		}
 	}
 }

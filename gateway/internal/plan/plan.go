@@ -4,7 +4,7 @@ package plan
 import (
 	"context"
 	"fmt"
-	"iter"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -64,6 +64,7 @@ func (b *Builder) Build(ctx context.Context, d *Definition) (*Plan, error) {
 
 func (b *Builder) fill(ctx context.Context, p *Plan) (err error) {
 	env := b.Env(p.Definition)
+	env.Lookups = slices.Sorted(maps.Keys(p.Lookups))
 	if p.Version, err = p.Definition.Version(); err != nil {
 		return err
 	}
@@ -116,15 +117,9 @@ func (p *Plan) Captures(name schema.Name) bool {
 	return p.tables.Match(name.Schema, name.Table) && slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Wants(name) })
 }
 
-// Captured yields the captured tables of a catalog that can be bound.
-func (p *Plan) Captured(catalog *schema.Catalog) iter.Seq[*schema.Table] {
-	return func(yield func(*schema.Table) bool) {
-		for table := range catalog.Tables() {
-			if table.Unknown == "" && !table.Sequence && p.Captures(table.Name) && !yield(table) {
-				return
-			}
-		}
-	}
+// Binds reports whether a table is captured and can be bound.
+func (p *Plan) Binds(table *schema.Table) bool {
+	return table.Unknown == "" && !table.Sequence && p.Captures(table.Name)
 }
 
 // Prefixes lists the outputs' prefixes.

@@ -18,6 +18,8 @@ type Route struct {
 	Shape  *change.Table
 	Shared *plugin.Binding
 	Legs   []Leg
+	// Fragile is set if DDL on another table, which a lookup reads, may make the route unfit.
+	Fragile bool
 }
 
 // Leg is the end of a route in one output.
@@ -45,10 +47,14 @@ func (p *Plan) Bind(ctx context.Context, table *schema.Table) (*Route, error) {
 			continue
 		}
 		binding, err := o.Chain.BindAfter(ctx, r.Shared)
+		fragile := false
+		if err == nil {
+			fragile, err = binding.CheckLookups(ctx)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("output %s: %w", o.Prefix, err)
 		}
-		r.Legs = append(r.Legs, Leg{Output: i, Binding: binding})
+		r.Legs, r.Fragile = append(r.Legs, Leg{Output: i, Binding: binding}), r.Fragile || fragile
 	}
 	return r, nil
 }

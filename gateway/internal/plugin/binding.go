@@ -1,12 +1,12 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -15,8 +15,16 @@ type Binding struct {
 	output       *change.Table
 	steps        []*step // of the plugins that do something
 	withholdsSQL bool
-	// exposedBy names, for each column of output, a plugin that has put its values beyond later plugins' reach.
-	exposedBy map[int]string
+
+	// These also cover an earlier chain.
+	all     []*step
+	lineage []lineage // of each column of output
+	// exposed holds the lookups' columns that are already in subjects or emitted messages.
+	exposed []lookupUse
+}
+
+func newBinding(table *change.Table) *Binding {
+	return &Binding{output: table, lineage: sourceLineage(table)}
 }
 
 // step is one plugin's plan for the table.
@@ -25,16 +33,19 @@ type step struct {
 	stage *stage
 	// digest is that of the plan as the plugin wrote it, which each copy must repeat.
 	digest [sha256.Size]byte
+	// asked names the lookups that the plugin ran in bind, and refusals those that it must not run.
+	asked    []string
+	refusals map[string]*Error
 }
 
 // Bind asks each plugin what it will do with a table. A refusal is an *Error.
 func (c *Chain) Bind(ctx context.Context, table *change.Table) (*Binding, error) {
-	return c.BindAfter(ctx, &Binding{output: table})
+	return c.BindAfter(ctx, newBinding(table))
 }
 
 // BindAfter binds the output of an earlier chain. Knowing that chain's plans, it can refuse to mask what they exposed.
 func (c *Chain) BindAfter(ctx context.Context, earlier *Binding) (*Binding, error) {
-	b := &Binding{output: earlier.output, exposedBy: earlier.exposedBy}
+	b := &Binding{output: earlier.output, all: slices.Clip(earlier.all), lineage: earlier.lineage, exposed: earlier.exposed}
 	for _, s := range c.stages {
 		if err := b.extend(ctx, s); err != nil {
 			return nil, err
@@ -51,8 +62,9 @@ func (b *Binding) Idle() bool { return len(b.steps) == 0 && !b.withholdsSQL }
 
 func (b *Binding) extend(ctx context.Context, s *stage) error {
 	st, err := s.plan(ctx, b.output)
+	rules := s.rulesFor(b.output)
 	if err == nil {
-		err = b.trackExposure(st)
+		err = cmp.Or(requireColumns(rules, b.output), b.refuseLeaks(st, rules), st.describeLookups(ctx))
 	}
 	if err != nil {
 		return s.blame(originOf(b.output).String(), err)
@@ -60,34 +72,10 @@ func (b *Binding) extend(ctx context.Context, s *stage) error {
 	if st.process || st.out != st.in || st.outputs != nil {
 		b.steps = append(b.steps, st)
 	}
-	b.output = st.out
+	st.announce(rules)
+	b.advance(st)
+	b.all = append(b.all, st)
 	b.withholdsSQL = b.withholdsSQL || s.withholdsSQL
-	return nil
-}
-
-// trackExposure refuses to mask a column whose values are already in subjects or emitted messages.
-func (b *Binding) trackExposure(st *step) error {
-	if len(b.exposedBy) == 0 && !st.exposes {
-		return nil
-	}
-	exposed := map[int]string{}
-	for i := range st.out.Columns {
-		o := st.output(i)
-		if o.source == abi.SourceAdded {
-			continue
-		}
-		by, ok := b.exposedBy[o.from]
-		if ok && o.source == abi.SourceReplaced && st.stage.withholdsSQL {
-			return faultf("%s has already published the values of column %s: move %s before it", by, st.in.Columns[o.from].Name, st.stage.name)
-		}
-		if st.exposes && slices.Contains(st.reads, o.from) {
-			by, ok = st.stage.name, true
-		}
-		if ok {
-			exposed[i] = by
-		}
-	}
-	b.exposedBy = exposed
 	return nil
 }
 
@@ -98,11 +86,14 @@ func (s *stage) plan(ctx context.Context, table *change.Table) (*step, error) {
 		return nil, err
 	}
 	defer s.giveBack(g)
-	reply, err := g.ask(ctx, entryBind, bindRequest(0, table), 0)
+	st := &step{stage: s, refusals: map[string]*Error{}}
+	g.trial = st
+	reply, err := g.ask(ctx, entryBind, s.bindRequest(0, table), 0)
+	g.trial = nil
 	if err != nil {
 		return nil, err
 	}
-	st := &step{stage: s, digest: sha256.Sum256(reply.Rest)}
+	st.digest = sha256.Sum256(reply.Rest)
 	st.plan, err = readPlan(&reply, table)
 	return st, err
 }
@@ -113,7 +104,7 @@ func (g *guest) binding(ctx context.Context, st *step) (int, error) {
 		return number, nil
 	}
 	number := len(g.bindings) + 1
-	request := bindRequest(number, st.in)
+	request := st.stage.bindRequest(number, st.in)
 	reply, err := g.ask(ctx, entryBind, request, 0)
 	if err == nil && sha256.Sum256(reply.Rest) != st.digest {
 		err = faultf("it made two different plans for the same table: bind must be deterministic")
@@ -128,22 +119,12 @@ func (g *guest) binding(ctx context.Context, st *step) (int, error) {
 	return number, nil
 }
 
-func bindRequest(number int, table *change.Table) []byte {
+func (s *stage) bindRequest(number int, table *change.Table) []byte {
 	var w abi.Writer
 	origin := originOf(table)
 	w.U32(number)
 	w.Name(origin.Schema, origin.Table)
 	w.Table(table.Table)
+	s.writeComputed(&w, table)
 	return w
-}
-
-func originOf(table *change.Table) schema.Name {
-	if table.Origin == nil {
-		return nameOf(table)
-	}
-	return table.Origin.Name
-}
-
-func nameOf(table *change.Table) schema.Name {
-	return schema.Name{Schema: table.Schema, Table: table.Name}
 }

@@ -21,7 +21,9 @@ type Env struct {
 	// Lookup runs a declared query once for each list of parameters in keys.
 	// With no keys it returns only the query's columns. See also ErrBadLookup.
 	Lookup func(ctx context.Context, name string, keys [][]Value) (LookupResult, error)
-	Count  func(plugin, counter string, n uint64)
+	// Lookups names the declared queries.
+	Lookups []string
+	Count   func(plugin, counter string, n uint64)
 }
 
 // Chain is a list of configured plugins. It is safe for concurrent use.

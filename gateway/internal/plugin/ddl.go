@@ -15,7 +15,10 @@ import (
 // published. A plugin's failure is returned as an *Error whatever its on_error: rows cannot follow a skipped DDL.
 func (c *Chain) DDL(ctx context.Context, _ *change.Txn, ddl change.DDL) (out change.DDL, keep bool, err error) {
 	ddl.Origin = cmp.Or(ddl.Origin, ddl.Name)
-	b := Binding{output: ddl.Table}
+	var b *Binding
+	if ddl.Table != nil {
+		b = newBinding(ddl.Table)
+	}
 	keep = true
 	for _, s := range c.stages {
 		// Later plugins see even a statement that is left out: mask may have to refuse it.

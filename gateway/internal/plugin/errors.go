@@ -45,6 +45,8 @@ func (f *fault) Error() string { return f.reason }
 
 func faultf(format string, args ...any) error { return &fault{reason: fmt.Sprintf(format, args...)} }
 
+func isFault(err error) bool { return errors.As(err, new(*fault)) }
+
 // blame names the plugin and the table in an error.
 func (s *stage) blame(table string, err error) error {
 	if f, ok := errors.AsType[*fault](err); ok {

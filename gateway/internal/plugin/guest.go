@@ -40,6 +40,10 @@ type guest struct {
 	// unused means that it has been idle since the last sweep.
 	unused bool
 
+	// trial is the step that is being bound on trial, and refusals are those of the step that is being processed.
+	trial    *step
+	refusals map[string]*Error
+
 	current call
 }
 
@@ -53,18 +57,18 @@ type call struct {
 
 type guestKey struct{}
 
-// startGuest instantiates and configures a copy, and returns its reply's flags.
-func startGuest(ctx context.Context, s *stage) (g *guest, flags uint8, err error) {
+// startGuest instantiates and configures a copy, and returns its reply, which is valid until the next call.
+func startGuest(ctx context.Context, s *stage) (g *guest, reply abi.Reader, err error) {
 	g = &guest{stage: s, bindings: map[*step]int{}, memory: linearMemory{limit: uint64(s.limits.Memory)}}
 	g.self = context.WithValue(context.Background(), guestKey{}, g)
 	if err := g.instantiate(); err != nil {
-		return nil, 0, err
+		return nil, reply, err
 	}
-	if flags, err = g.configure(ctx); err != nil {
+	if reply, err = g.configure(ctx); err != nil {
 		g.close()
-		return nil, 0, err
+		return nil, reply, err
 	}
-	return g, flags, nil
+	return g, reply, nil
 }
 
 func (g *guest) instantiate() (err error) {
@@ -87,19 +91,14 @@ func (g *guest) instantiate() (err error) {
 	return nil
 }
 
-func (g *guest) configure(ctx context.Context) (flags uint8, err error) {
+func (g *guest) configure(ctx context.Context) (abi.Reader, error) {
 	if initialize := g.module.ExportedFunction("_initialize"); initialize != nil {
 		// A tight limit is meant for rows, and must not stop a language's runtime from starting.
 		if _, err := g.run(ctx, initialize, 0, max(g.stage.limits.Time, startTime)); err != nil {
-			return 0, err
+			return abi.Reader{}, err
 		}
 	}
-	reply, err := g.ask(ctx, entryConfigure, g.stage.configuration, 0)
-	if err != nil {
-		return 0, err
-	}
-	flags = reply.Enum(abi.WithholdSQL)
-	return flags, finish(&reply)
+	return g.ask(ctx, entryConfigure, g.stage.configuration, 0)
 }
 
 func (g *guest) close() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -33,6 +34,9 @@ type LookupResult struct {
 	Columns []abi.Column
 	// Rows has an entry for each key, in order, which holds that key's rows.
 	Rows [][]abi.Row
+	// A lookup with no keys also gives the number of ? marks, and what each column reads.
+	Parameters int           `json:",omitempty"`
+	Query      *schema.Query `json:",omitempty"`
 }
 
 // SameColumns reports whether rows of one list of columns can be read as rows of the other.
@@ -51,6 +55,12 @@ func (g *guest) lookup(stack []uint64) {
 	name, keys, err := readLookup(bytes.Clone(request))
 	if err != nil {
 		g.abort(faultf("its lookup is malformed: %v", err))
+	}
+	if refusal := g.refusals[name]; refusal != nil {
+		g.abort(refusal)
+	}
+	if g.trial != nil {
+		g.trial.asked = append(g.trial.asked, name)
 	}
 	g.watch.setWaiting(true)
 	g.current.lookupResult, err = g.stage.lookup(g.current.ctx, name, keys)
@@ -106,21 +116,28 @@ func (s *stage) lookup(ctx context.Context, name string, keys [][]Value) ([]byte
 	return described.([]byte), nil
 }
 
-func (s *stage) query(ctx context.Context, name string, keys [][]Value) ([]byte, error) {
+func (s *stage) run(ctx context.Context, name string, keys [][]Value) (result LookupResult, err error) {
 	if s.env.Lookup == nil {
-		return nil, faultf("lookup %q is not declared under lookups", name)
+		return result, faultf("lookup %q is not declared under lookups", name)
 	}
-	result, err := s.env.Lookup(ctx, name, keys)
-	switch {
+	switch result, err = s.env.Lookup(ctx, name, keys); {
 	case errors.Is(err, ErrBadLookup):
-		return nil, faultf("lookup %q: %v", name, err)
+		return result, faultf("lookup %q: %v", name, err)
 	case err != nil:
-		return nil, fmt.Errorf("lookup %q: %w", name, err)
+		return result, fmt.Errorf("lookup %q: %w", name, err)
 	case len(result.Rows) != len(keys):
-		return nil, fmt.Errorf("lookup %q answered %d of %d keys", name, len(result.Rows), len(keys))
+		return result, fmt.Errorf("lookup %q answered %d of %d keys", name, len(result.Rows), len(keys))
 	}
 	if described, ok := s.described.Load(name); ok && !SameColumns((&abi.Reader{Rest: described.([]byte)}).Columns(), result.Columns) {
-		return nil, &Error{Plugin: s.name, Reason: fmt.Sprintf("the columns of lookup %q have changed: name and CAST them in its sql", name)}
+		return result, &Error{Plugin: s.name, Reason: fmt.Sprintf("the columns of lookup %q have changed: name and CAST them in its sql", name)}
+	}
+	return result, nil
+}
+
+func (s *stage) query(ctx context.Context, name string, keys [][]Value) ([]byte, error) {
+	result, err := s.run(ctx, name, keys)
+	if err != nil {
+		return nil, err
 	}
 	var w abi.Writer
 	w.Columns(result.Columns)

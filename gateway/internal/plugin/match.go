@@ -38,12 +38,20 @@ func (g *guest) match(stack []uint64) {
 
 // compilePattern returns nil for a pattern that is not valid, or too large.
 func compilePattern(source string) *regexp.Regexp {
-	parsed, err := syntax.Parse(source, syntax.Perl) // alone first, so that it cannot close the group around it
-	if err != nil || steps(parsed) > maxPatternSteps {
-		return nil
-	}
-	pattern, _ := regexp.Compile(`(?is)^(?:` + source + `)$`)
+	pattern, _ := compileWithin(source, maxPatternSteps)
 	return pattern
+}
+
+func compileWithin(source string, room int) (pattern *regexp.Regexp, size int) {
+	if len(source) > room {
+		return nil, 0
+	}
+	parsed, err := syntax.Parse(source, syntax.Perl) // alone first, so that it cannot close the group around it
+	if err != nil || steps(parsed) > room {
+		return nil, 0
+	}
+	pattern, _ = regexp.Compile(`(?is)^(?:` + source + `)$`)
+	return pattern, steps(parsed)
 }
 
 func steps(re *syntax.Regexp) int {

@@ -28,6 +28,8 @@ type output struct {
 	from     int
 	constant []byte
 	state    abi.State // of the constant
+	// lookup is set on an added column that a lookup fills.
+	lookup *lookedUp
 }
 
 func (p *plan) output(i int) output {
@@ -65,11 +67,14 @@ func (p *plan) readShape(r *abi.Reader) abi.Table {
 	shape := abi.Table{Schema: r.Str(), Name: r.Str()}
 	for n := r.Index(maxColumns + 1); n > 0 && r.Err == nil; n-- {
 		shape.Columns = append(shape.Columns, r.Column())
-		o := output{source: r.Enum(abi.SourceAdded)}
-		if o.source == abi.SourceAdded {
+		o := output{source: r.Enum(abi.SourceLookedUp)}
+		switch o.source {
+		case abi.SourceLookedUp:
+			o = output{source: abi.SourceAdded, state: abi.Absent, lookup: readLookedUp(r, len(p.in.Columns))}
+		case abi.SourceAdded:
 			o.constant, o.state = r.Value()
 			o.constant = bytes.Clone(o.constant)
-		} else {
+		default:
 			o.from = r.Index(len(p.in.Columns))
 		}
 		p.outputs = append(p.outputs, o)
@@ -131,11 +136,11 @@ func (p *plan) adopt(shape abi.Table) {
 		inPlace = inPlace && o.source != abi.SourceAdded && o.from == i
 		sameLayout = sameLayout && o.source == abi.SourceCarried
 	}
+	if !inPlace || shape.Schema != in.Schema || shape.Name != in.Name || !slices.Equal(shape.Columns, in.Columns) || !slices.Equal(shape.Key, in.Key) {
+		p.out = &change.Table{Table: shape, Origin: in.Origin, From: from, Computed: p.computed()}
+	}
 	if inPlace && sameLayout {
 		p.outputs = nil
-	}
-	if !inPlace || shape.Schema != in.Schema || shape.Name != in.Name || !slices.Equal(shape.Columns, in.Columns) || !slices.Equal(shape.Key, in.Key) {
-		p.out = &change.Table{Table: shape, Origin: in.Origin, From: from}
 	}
 }
 

@@ -155,6 +155,8 @@ func (w *work) attempt(ctx context.Context, st *step, items []item) (changed boo
 			return false, err
 		}
 		changes := w.writeRequest(st, binding, items[first:])
+		g.refusals = st.refusals
+		defer func() { g.refusals = nil }()
 		if edits, err = g.ask(ctx, entryProcess, w.request, changes); err != nil {
 			return false, err
 		}

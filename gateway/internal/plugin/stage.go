@@ -30,11 +30,14 @@ type stage struct {
 	onError       string
 	limits        conf.Limits
 	configuration abi.Writer
+	stock         bool
 	withholdsSQL  bool
+	rules         []*rule
 
 	log       *slog.Logger
 	logRate   *rate.Limiter
 	unlogged  atomic.Uint64
+	announced sync.Map // the names of the computed columns that were logged as hidden
 	described sync.Map // a lookup's name to its encoded columns
 
 	rowsIn, rowsOut, failures, nanoseconds atomic.Uint64
@@ -57,7 +60,7 @@ func Name(use string) string {
 func (h *Host) newStage(spec Spec, env Env) *stage {
 	name := Name(spec.Use)
 	return &stage{
-		host: h, env: env, name: name, onError: spec.OnError, limits: withDefaults(spec.Limits),
+		host: h, env: env, name: name, stock: spec.Wasm == nil, onError: spec.OnError, limits: withDefaults(spec.Limits),
 		log: env.Log.With("plugin", name), logRate: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond),
 		permits: make(chan struct{}, runtime.GOMAXPROCS(0)), counters: map[string]string{},
 	}
@@ -83,14 +86,20 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 		}
 		return faultf("%v", err)
 	}
-	g, flags, err := startGuest(ctx, s)
+	g, reply, err := startGuest(ctx, s)
 	if err != nil {
 		s.host.release(s.module)
 		return err
 	}
-	s.withholdsSQL = flags&abi.WithholdSQL != 0
+	flags := reply.Enum(abi.WithholdSQL | abi.HasRules)
+	if s.withholdsSQL = flags&abi.WithholdSQL != 0; flags&abi.HasRules != 0 {
+		s.rules = s.readRules(&reply)
+	}
 	s.keep(g)
-	return nil
+	if err = finish(&reply); err != nil {
+		s.close()
+	}
+	return err
 }
 
 func source(spec Spec) (wasm []byte, digest [sha256.Size]byte, err error) {

@@ -12,7 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/stock"
+	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
 )
@@ -27,7 +29,7 @@ func TestStockPlugins(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := "../../../plugins/" + name + "/testdata/cases.txt"
 			want := strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")
-			s := scenario{t: t, txn: *txn}
+			s := scenario{t: t, txn: *txn, catalog: schema.NewCatalog(schema.Server{Version: 80402})}
 			for line := range strings.Lines(want) {
 				if strings.HasPrefix(line, "> ") {
 					continue
@@ -49,12 +51,16 @@ func TestStockPlugins(t *testing.T) {
 }
 
 type scenario struct {
-	t          *testing.T
-	txn        change.Txn
-	chain      *Chain
-	table      *change.Table
-	binding    *Binding
-	sql        string
+	t       *testing.T
+	txn     change.Txn
+	chain   *Chain
+	table   *change.Table
+	binding *Binding
+	sql     string
+	catalog *schema.Catalog
+	matches []Match
+	// query is the sql of the lookup, if it matters.
+	query      string
 	transcript strings.Builder
 }
 
@@ -70,10 +76,15 @@ func (s *scenario) run(verb, rest string) (err error) {
 			s.t.Cleanup(s.chain.Close)
 		}
 	case "table":
-		s.table = parseTable(rest)
-		if s.binding, err = s.chain.Bind(ctx, s.table); err == nil && s.binding.Output() != s.table {
-			s.say("%s", showTable(s.binding.Output()))
-		}
+		return s.bind(ctx, parseTable(rest))
+	case "source_has":
+		s.catalog = must(s.catalog.ApplyScript(rest))
+	case "bind":
+		return s.bind(ctx, decode.Shape(s.catalog.Table(parseName(rest))))
+	case "rules":
+		return s.checkRules(ctx)
+	case "query":
+		s.query = rest
 	case "ddl":
 		return s.ddl(ctx, rest)
 	case "source":
@@ -84,6 +95,30 @@ func (s *scenario) run(verb, rest string) (err error) {
 		s.sql = rest
 	default:
 		return s.process(ctx, verb, rest)
+	}
+	return err
+}
+
+func (s *scenario) bind(ctx context.Context, table *change.Table) (err error) {
+	s.table = table
+	if s.binding, err = s.chain.Bind(ctx, table); err == nil {
+		_, err = s.binding.CheckLookups(ctx)
+	}
+	if err == nil && s.binding.Output() != table {
+		s.say("%s", showTable(s.binding.Output()))
+	}
+	return err
+}
+
+// checkRules tries the chain's rules on the source's tables, and remembers their matches as an instance does.
+func (s *scenario) checkRules(ctx context.Context) error {
+	check := NewRuleCheck(s.chain, nil, s.matches)
+	for table := range s.catalog.Tables() {
+		must(0, check.Offer(ctx, table, false))
+	}
+	err := check.Err()
+	if err == nil {
+		s.matches = append(s.matches, check.Matches(true)...)
 	}
 	return err
 }
@@ -136,6 +171,12 @@ func (s *scenario) lookup(_ context.Context, name string, keys [][]Value) (Looku
 		return LookupResult{}, fmt.Errorf("%w: it is not declared", ErrBadLookup)
 	}
 	result := LookupResult{Columns: parseTable("- name text, level int null").Columns}
+	if len(keys) == 0 {
+		if s.query != "" {
+			result.Query, result.Parameters = schema.ReadQuery(s.query, s.catalog.Table), strings.Count(s.query, "?")
+		}
+		return result, nil
+	}
 	var ids []string
 	for _, key := range keys {
 		id, rows := "NULL", []abi.Row(nil)

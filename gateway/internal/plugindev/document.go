@@ -43,6 +43,8 @@ type document struct {
 type column struct {
 	Name, Type string
 	Nullable   bool
+	// ComputedFrom is written by hand, for a generated column.
+	ComputedFrom []string `json:"computed_from"`
 }
 
 func (d *document) txn() *change.Txn {

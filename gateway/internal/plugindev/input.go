@@ -118,6 +118,7 @@ func (s *shape) describe(types map[string]string) (*change.Table, error) {
 			return nil, err
 		}
 		table.Columns, table.From = append(table.Columns, described), append(table.From, i)
+		table.Origin.Columns = append(table.Origin.Columns, schema.Column{Name: c.Name, Reads: c.ComputedFrom})
 	}
 	for _, name := range d.Key {
 		i := indexOf(table.Columns, name)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -18,15 +19,38 @@ type config struct {
 	Nested   map[string]float64
 	Tables   plugin.Tables
 	Subject  plugin.Template
+	Hide     string
 }
 
 func init() {
 	plugin.Register("conformance", func(with config) (*plugin.Plugin, error) {
-		return &plugin.Plugin{Bind: with.bind, Rename: rename, DDL: ddl, WithholdSQL: with.Withhold}, nil
+		return &plugin.Plugin{Bind: with.bind, Rename: rename, DDL: ddl, WithholdSQL: with.Withhold, Rules: with.rules()}, nil
 	})
 }
 
 func main() {}
+
+func (with config) rules() []plugin.Rule {
+	if with.Hide == "" {
+		return nil
+	}
+	return []plugin.Rule{
+		{Text: "hide " + with.Hide, Tables: with.Tables, Column: with.Hide, Hides: true, InEachTable: true},
+		{Text: "shown", Kind: abi.Reveal, Column: "shown"},
+	}
+}
+
+// hide drops a column and those that are computed from it, also in a table's shadow copies.
+func (with config) hide(t *plugin.Table) {
+	if !slices.ContainsFunc(append(t.Name.Originals(), t.Name), with.Tables.Match) {
+		return
+	}
+	for _, name := range t.Names() {
+		if name == with.Hide || slices.Contains(t.ComputedFrom(name), with.Hide) {
+			t.Drop(name)
+		}
+	}
+}
 
 func rename(name plugin.Name) plugin.Name {
 	if name.Schema == "old" {
@@ -48,6 +72,9 @@ func ddl(d *plugin.DDL) error {
 func (with config) bind(t *plugin.Table) error {
 	if !with.Subject.IsZero() && with.Tables.Match(t.Name) {
 		return route(t, with.Subject)
+	}
+	if with.Hide != "" {
+		with.hide(t)
 	}
 	switch t.Name.Table {
 	case "values":
@@ -194,7 +221,7 @@ func context(t *plugin.Table) {
 func lookup(t *plugin.Table) {
 	id, region := t.Column("id"), t.Column("region")
 	columns, _ := plugin.Lookup("customer")
-	added := t.Add(columns[1], plugin.Null())
+	added := t.AddLookedUp(columns[1], "customer", 1, id, region)
 	var found [][][]plugin.Value
 	t.Prefetch(func(changes iter.Seq[*plugin.Change]) error {
 		var keys [][]plugin.Value
@@ -206,6 +233,7 @@ func lookup(t *plugin.Table) {
 		return nil
 	})
 	t.OnChange(func(c *plugin.Change) error {
+		c.After.Set(added, plugin.Null())
 		for _, row := range found[0] {
 			c.After.Set(added, row[1])
 		}

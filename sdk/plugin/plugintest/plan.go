@@ -34,10 +34,19 @@ func readPlan(r *abi.Reader, in abi.Table) *plan {
 	for range r.Count() {
 		c, source := r.Column(), r.U8()
 		p.out.Columns = append(p.out.Columns, c)
-		if source == abi.SourceAdded {
+		switch source {
+		case abi.SourceAdded:
 			p.constants.read(c, r)
-		} else if p.from[c.Name] = in.Columns[r.U32()]; source == abi.SourceReplaced {
-			p.replaced = append(p.replaced, c.Name)
+		case abi.SourceLookedUp:
+			r.Str()
+			r.U32()
+			for range r.Count() {
+				r.U32()
+			}
+		default:
+			if p.from[c.Name] = in.Columns[r.U32()]; source == abi.SourceReplaced {
+				p.replaced = append(p.replaced, c.Name)
+			}
 		}
 	}
 	p.out.Key = r.Indexes(len(p.out.Columns))

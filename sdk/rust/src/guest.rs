@@ -69,7 +69,12 @@ impl<P: Plugin> State<P> {
     fn configure(&mut self, mut r: Reader, w: &mut Writer) -> Result {
         let (_name, with) = (r.str(), r.str());
         let plugin = Config::parse(with)?.read(P::configure)?;
-        w.u8(plugin.withholds_sql().into());
+        let rules = plugin.rules();
+        w.u8(u8::from(plugin.withholds_sql()) | u8::from(!rules.is_empty()) << 1);
+        if !rules.is_empty() {
+            w.u32(rules.len());
+            rules.iter().for_each(|rule| rule.write(w));
+        }
         self.plugin = Some(plugin);
         Ok(())
     }

@@ -37,6 +37,7 @@ pub mod guest;
 mod host;
 mod json;
 mod pattern;
+mod rule;
 mod subject;
 mod table;
 mod value;
@@ -48,6 +49,7 @@ pub use change::{Batch, Change, ChangeFields, Op, Row, Txn};
 pub use config::{Config, Setting};
 pub use host::{Level, Lookup, count, log, lookup};
 pub use pattern::{Pattern, Tables};
+pub use rule::{Rule, RuleKind};
 pub use subject::{Subject, Template, token};
 pub use table::{Column, Definition, Table};
 pub use value::{FromValue, Kind, Value};
@@ -82,6 +84,13 @@ pub trait Plugin: Sized + 'static {
     /// Keeps the text of statements that changed rows, and so their values, out of all messages.
     fn withholds_sql(&self) -> bool {
         false
+    }
+
+    /// Gives the names and patterns in the settings. A plugin that has rules and withholds SQL hides values: it must apply its rules
+    /// to a table's name, its origin and their [`originals`](Name::originals), and Sluice refuses a chain through which a column that
+    /// it replaces or removes gets out.
+    fn rules(&self) -> Vec<Rule> {
+        Vec::new()
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{Config, Name, Result, Setting};
 ///
 /// Sluice compiles it for each match, so use it in `bind` and not for each row.
 #[derive(Clone, Debug)]
-pub struct Pattern(String);
+pub struct Pattern(pub(crate) String);
 
 impl Pattern {
     /// Checks a pattern.
@@ -27,7 +27,7 @@ impl Setting for Pattern {
 
 /// Selects tables by patterns for `schema.table`. As a setting it is one pattern or a list. Left out, it selects every table.
 #[derive(Clone, Debug, Default)]
-pub struct Tables(Vec<Pattern>);
+pub struct Tables(pub(crate) Vec<Pattern>);
 
 impl Tables {
     /// Tells whether `name` is a selected table. A database never is.

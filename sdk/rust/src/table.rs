@@ -39,6 +39,7 @@ enum Source {
     Carried,
     Replaced,
     Added(Value<'static>),
+    LookedUp { lookup: String, index: usize, parameters: Vec<usize> },
 }
 
 pub(crate) struct Slot {
@@ -67,6 +68,8 @@ pub struct Table {
     origin: Name,
     pub(crate) slots: Vec<Slot>,
     key: Vec<usize>,
+    /// Columns, each with those that it is computed from.
+    computed: Vec<(usize, Vec<usize>)>,
     pub(crate) reads: Vec<usize>,
     flags: u8,
     pub(crate) handler: Option<Handler>,
@@ -76,7 +79,10 @@ impl Table {
     pub(crate) fn read(r: &mut Reader) -> Self {
         let (origin, name) = (r.name(), r.name());
         let slots = r.list(|r| Slot::new(r.column(), Source::Carried));
-        Self { name, origin, slots, key: r.list(Reader::u32), reads: Vec::new(), flags: 0, handler: None }
+        let key = r.list(Reader::u32);
+        // The first release of the ABI ends here.
+        let computed = if r.0.is_empty() { Vec::new() } else { r.list(|r| (r.u32(), r.list(Reader::u32))) };
+        Self { name, origin, slots, key, computed, reads: Vec::new(), flags: 0, handler: None }
     }
 
     /// The table's name.
@@ -99,6 +105,14 @@ impl Table {
         self.key.iter().map(|&index| self.slots[index].arrived.name.clone()).collect()
     }
 
+    /// Names the columns from which the source or an earlier plugin may compute a column, also by way of others.
+    /// It names none for a column that a rule of the kind [`Reveal`](crate::RuleKind::Reveal) matches.
+    pub fn computed_from(&self, name: &str) -> Vec<String> {
+        let name_of = |index: &usize| self.slots[*index].arrived.name.clone();
+        let found = self.computed.iter().filter(|(column, _)| same_name(&name_of(column), name));
+        found.flat_map(|(_, sources)| sources).map(name_of).collect()
+    }
+
     /// Asks for a column's values, if the table has it. Only columns asked for are sent to the plugin.
     pub fn column(&mut self, name: &str) -> Option<Column> {
         self.require(name).ok()
@@ -108,7 +122,7 @@ impl Table {
     pub fn require(&mut self, name: &str) -> Result<Column> {
         let index = self.find(name)?;
         let slot = &mut self.slots[index];
-        if slot.read.is_none() && !matches!(slot.source, Source::Added(_)) {
+        if slot.read.is_none() && matches!(slot.source, Source::Carried | Source::Replaced) {
             slot.read = Some(self.reads.len());
             self.reads.push(index);
         }
@@ -183,6 +197,18 @@ impl Table {
         Column(self.slots.len() - 1)
     }
 
+    /// Appends a column that is set from column number `index` of a lookup, and is absent wherever it is not.
+    /// `parameters` fill the query's `?` marks.
+    ///
+    /// This is a promise that the lookup's values go only into columns added in this way, so that Sluice can follow them.
+    /// It lets a later plugin mask what would otherwise be refused.
+    pub fn add_looked_up(&mut self, column: Definition, lookup: &str, index: usize, parameters: &[Column]) -> Column {
+        let added = self.add(column, Value::Absent);
+        self.slots[added.0].source =
+            Source::LookedUp { lookup: lookup.into(), index, parameters: parameters.iter().map(|p| p.0).collect() };
+        added
+    }
+
     /// Makes these columns the key.
     pub fn set_key(&mut self, names: &[impl AsRef<str>]) -> Result {
         self.key = names.iter().map(|name| self.find(name.as_ref())).collect::<Result<_>>()?;
@@ -210,6 +236,7 @@ impl Table {
                 Source::Carried => w.u8(0).u32(index),
                 Source::Replaced => w.u8(1).u32(index),
                 Source::Added(initial) if initial.fits(slot.published.kind) => w.u8(2).value(initial),
+                Source::LookedUp { lookup, index, parameters } => w.u8(3).bytes(lookup).u32(*index).indexes(parameters),
                 Source::Added(_) => return Err(slot.misfit().into()),
             };
         }

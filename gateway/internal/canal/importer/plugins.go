@@ -25,6 +25,7 @@ func plugins(s *scope) []block {
 	maps.DeleteFunc(drop, func(table string, _ string) bool { return keep[table] != "" })
 	if len(keep)+len(drop) > 0 {
 		s.warn("unlike Canal, the columns plugin never removes a key column: it keeps one that filter.field leaves out, and halts on one in filter.black.field")
+		s.warn("unlike Canal, the columns plugin refuses a table or a column that does not exist: `sluice check` names it")
 	}
 	return slices.Concat(chain, columnsSteps("keep", keep), columnsSteps("drop", drop))
 }

@@ -35,7 +35,7 @@ func suites(rows int, rustPlugin string) []suite {
 			{"through a Rust plugin", drain{settings: fmt.Sprintf("plugins: [{use: '%s'}]", rustPlugin), holds: masked}, baseline, 0.85},
 			{"acknowledged over Canal TCP", drain{settings: "outputs: [{format: canal-proto}]", consume: consumeCanal}, baseline, 0.7},
 			{"delivered to a NATS consumer", drain{consume: consumeJSON}, baseline, 0},
-			{"a plugin that does not want the table", drain{settings: "plugins: [{use: mask, with: {columns: {'other.t.pad': redact}}}]"}, plain.as("no plugin"), 0.95},
+			{"a plugin that does not want the table", drain{settings: "plugins: [{use: mask, with: {columns: {'other.t.pad': redact}, optional: [other.t.pad]}}]"}, plain.as("no plugin"), 0.95},
 			{"a table that is not captured", drain{settings: `tables: {exclude: ['large\.t']}`, uncaptured: true}, receiving, 0.8},
 			{"a chain of four plugins", drain{settings: chain, holds: masked + `,"region":"eu"`}, baseline, 0},
 			{"16 partitions", drain{settings: "outputs: [{partition: {count: 16}}]"}, baseline, 0},

@@ -12,6 +12,7 @@ type Module struct {
 	Marker, ImportFrom, ImportName string
 	Buffer, Process, Helper        string // instructions
 	Edits                          string // the reply to process, unless that has instructions
+	Plan                           string // the reply to bind, if it is not to ask for every table unchanged
 	Tables, Start                  string // whole sections
 	Pages                          uint64
 }
@@ -43,7 +44,8 @@ func ReplyAt(address, length int) string {
 func (m Module) Bytes() []byte {
 	body := func(code string) string { return sized("\x00" + code + "\x0b") }
 	export := func(name string, index byte) string { return sized(name) + "\x00" + string(rune(index)) }
-	const configured, plan = "\x00\x00", "\x00\x01\x00\x00\x00\x00"
+	const configured = "\x00\x00"
+	plan := cmp.Or(m.Plan, "\x00\x01\x00\x00\x00\x00")
 	wasm := "\x00asm\x01\x00\x00\x00" +
 		Section("\x01", "\x60\x00\x00", "\x60\x01\x7f\x01\x7f", "\x60\x01\x7f\x01\x7e", "\x60\x02\x7f\x7f\x01\x7f") +
 		Section("\x02", sized(cmp.Or(m.ImportFrom, "wasi_snapshot_preview1"))+sized(cmp.Or(m.ImportName, "random_get"))+"\x00\x03") +
@@ -51,8 +53,8 @@ func (m Module) Bytes() []byte {
 		Section("\x05", "\x00"+string(binary.AppendUvarint(nil, cmp.Or(m.Pages, 257)))) +
 		Section("\x07", sized("memory")+"\x02\x00", export(cmp.Or(m.Marker, "sluice_abi_v1"), 1), export("sluice_buffer", 2),
 			export("sluice_configure", 3), export("sluice_bind", 4), export("sluice_process", 5), export("sluice_ddl", 6)) + m.Start +
-		Section("\x0a", body(""), body(cmp.Or(m.Buffer, "\x41\x80\x08")), body(ReplyAt(0, 2)), body(ReplyAt(2, 6)),
-			body(m.Process+ReplyAt(8, len(m.Edits))), body(ReplyAt(0, 2)), body(m.Helper+"\x41\x00")) +
+		Section("\x0a", body(""), body(cmp.Or(m.Buffer, "\x41\x80\x08")), body(ReplyAt(0, 2)), body(ReplyAt(2, len(plan))),
+			body(m.Process+ReplyAt(2+len(plan), len(m.Edits))), body(ReplyAt(0, 2)), body(m.Helper+"\x41\x00")) +
 		Section("\x0b", "\x00\x41\x00\x0b"+sized(configured+plan+m.Edits))
 	return []byte(wasm)
 }

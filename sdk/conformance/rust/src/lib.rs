@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sluice_plugin::{Change, Column, Config, Ddl, Definition, Kind, Level, Name, Op, Plugin, Result, Row, Table, Tables, Template, Value};
-use sluice_plugin::{count, log, token};
+use sluice_plugin::{Rule, RuleKind, count, log, token};
 
 struct Conformance {
     withhold: Option<bool>,
@@ -12,6 +12,7 @@ struct Conformance {
     nested: BTreeMap<String, f64>,
     tables: Tables,
     subject: Option<Template>,
+    hide: Option<String>,
 }
 
 sluice_plugin::export!(Conformance);
@@ -25,11 +26,27 @@ impl Plugin for Conformance {
             nested: with.take::<Option<_>>("nested")?.unwrap_or_default(),
             tables: with.take("tables")?,
             subject: with.take("subject")?,
+            hide: with.take("hide")?,
         })
     }
 
     fn withholds_sql(&self) -> bool {
         self.withhold == Some(true)
+    }
+
+    fn rules(&self) -> Vec<Rule> {
+        let Some(column) = self.hide.clone() else { return Vec::new() };
+        vec![
+            Rule {
+                text: format!("hide {column}"),
+                tables: self.tables.clone(),
+                column,
+                hides: true,
+                in_each_table: true,
+                ..Rule::default()
+            },
+            Rule { text: "shown".into(), kind: RuleKind::Reveal, column: "shown".into(), ..Rule::default() },
+        ]
     }
 
     fn rename(&self, name: Name) -> Name {
@@ -49,6 +66,9 @@ impl Plugin for Conformance {
             let subject = table.subject(template)?;
             table.on_change(move |change| subject.of(change, |column| change.latest_value(column)).map(|target| change.route(&target)));
         }
+        if let Some(column) = &self.hide {
+            hide(table, &self.tables, column)?;
+        }
         match table.name().table.as_str() {
             "values" => values(table),
             "edits" => edits(table),
@@ -66,6 +86,19 @@ impl Plugin for Conformance {
             _ => Ok(()),
         }
     }
+}
+
+/// Removes a column and those that are computed from it, also in a table's shadow copies.
+fn hide(table: &mut Table, tables: &Tables, column: &String) -> Result {
+    if !table.name().originals().iter().chain([table.name()]).any(|name| tables.matches(name)) {
+        return Ok(());
+    }
+    for Definition { name, .. } in table.definitions() {
+        if name == *column || table.computed_from(&name).contains(column) {
+            table.remove(&name)?;
+        }
+    }
+    Ok(())
 }
 
 /// Changes each value in a way that needs its type.
@@ -161,14 +194,12 @@ fn context(table: &mut Table) -> Result {
 
 fn lookup(table: &mut Table) -> Result {
     let (id, region) = (table.require("id")?, table.require("region")?);
-    let added = table.add(sluice_plugin::lookup("customer", &[]).columns.remove(1), Value::Null);
+    let added = table.add_looked_up(sluice_plugin::lookup("customer", &[]).columns.remove(1), "customer", 1, &[id, region]);
     table.on_batch(move |batch| {
         let keys: Vec<_> = batch.changes().map(|change| vec![change.latest_value(id), change.latest_value(region)]).collect();
         count("lookups", 1);
         for (change, rows) in batch.changes().zip(sluice_plugin::lookup("customer", &keys).rows) {
-            for mut row in rows {
-                change.after.ok_or("no after image")?.set(added, row.remove(1));
-            }
+            change.after.ok_or("no after image")?.set(added, rows.into_iter().last().map_or(Value::Null, |mut row| row.remove(1)));
         }
         Ok(())
     });

@@ -1,0 +1,67 @@
+package plugin
+
+import (
+	"context"
+	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+func TestWhatAPluginAddsMayBeComputedFromAllThatItReads(t *testing.T) {
+	// It reads column 1 and adds the column x, as a module of any age may.
+	var plan abi.Writer
+	plan.U8(abi.StatusOK)
+	plan.U8(abi.PlanProcess | abi.PlanShape)
+	plan.Indexes([]int{1})
+	plan.Name("shop", "user")
+	table := parseTable("shop.user id int, email text")
+	plan.U32(3)
+	for i, c := range table.Columns {
+		plan.Column(c)
+		plan.U8(abi.SourceCarried)
+		plan.U32(i)
+	}
+	plan.Column(abi.Column{Name: "x", Type: "int", Kind: abi.Int})
+	plan.U8(abi.SourceAdded)
+	plan.Value(nil, abi.Null)
+	plan.Indexes(nil)
+	adder := assembly{Plan: string(plan)}.spec("halt")
+
+	shared := must(load(t, Env{}, adder).Bind(t.Context(), table))
+	for hider, want := range map[string]string{
+		"mask {columns: {shop.user.email: null}}":                        "shop.user id int, email text null, x varchar(3)",
+		"columns {drop: [email]}":                                        "shop.user id int",
+		"mask {columns: {shop.user.id: null}}":                           "shop.user id int null, email text, x int",
+		"mask {columns: {shop.user.email: null}, reveal: [shop.user.x]}": "shop.user id int, email text null, x int",
+	} {
+		own := load(t, Env{}, stockSpecs(hider)...)
+		if got := showTable(must(own.BindAfter(t.Context(), shared)).Output()); got != want {
+			t.Errorf("%s: got %s, want %s", hider, got, want)
+		}
+		ddl, _, err := own.DDL(t.Context(), txn, change.DDL{Kind: change.Create, Name: nameOf(table), Table: shared.Output()})
+		if got := showTable(must(ddl, err).Table); got != want {
+			t.Errorf("%s: the statement has %s, want %s", hider, got, want)
+		}
+	}
+	_, err := load(t, Env{}, stockSpecs("columns {keep: [x]}")...).BindAfter(t.Context(), shared)
+	wantError(t, err, "column x may be computed from email")
+}
+
+func TestALookupThatAPluginDoesNotDeclareMayNotReadAHiddenColumn(t *testing.T) {
+	catalog := must(schema.NewCatalog(schema.Server{Version: 80402}).ApplyScript("CREATE DATABASE shop CHARSET utf8mb4; CREATE TABLE shop.user (email TEXT)"))
+	env := Env{Lookups: []string{"customer"}, Lookup: func(_ context.Context, _ string, keys [][]Value) (LookupResult, error) {
+		query := schema.ReadQuery("SELECT email FROM shop.user", catalog.Table)
+		return LookupResult{Columns: parseTable("- email text").Columns, Rows: make([][]abi.Row, len(keys)), Query: query}, nil
+	}}
+	run := func(mask, action string) error {
+		binding := must(load(t, env, append(stockSpecs(mask), faulty("skip", patient))...).Bind(t.Context(), orders))
+		must(binding.CheckLookups(t.Context()))
+		return binding.Process(t.Context(), txn, batch(orders, abi.Insert, action+"|NULL|NULL"), new(Result))
+	}
+	const mask = "mask {columns: {shop.user.email: redact}"
+	wantError(t, run(mask+"}", "lookup"), "column email, from lookup customer, reads shop.user.email")
+	must(0, run(mask+"}", "nothing"))
+	must(0, run(mask+", reveal: [shop.orders.email]}", "lookup"))
+}

@@ -1,0 +1,212 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/decode"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// lookupUse is a column of a lookup's result, on its way into a table's changes.
+type lookupUse struct {
+	lookup string
+	query  *schema.Query
+	column int
+	// table and name are what a rule under with.reveal calls it.
+	table *change.Table
+	name  string
+}
+
+// lookedUp is an output column that a plan fills from a lookup.
+type lookedUp struct {
+	lookupUse
+	// parameters gives the input column for each ? mark.
+	parameters []int
+}
+
+// parametersRead lists the input columns whose values the result may repeat.
+func (l *lookedUp) parametersRead() (columns []int) {
+	if l.query.Unknown != "" {
+		return l.parameters
+	}
+	for _, i := range l.query.Columns[l.column].Parameters {
+		columns = append(columns, l.parameters[i])
+	}
+	return columns
+}
+
+// reads allows for a stand-in, such as a test's, which has no sql.
+func (r LookupResult) reads() *schema.Query {
+	return cmp.Or(r.Query, &schema.Query{Unknown: "its sql is not at hand"})
+}
+
+// describeLookups learns what the columns that a plan fills from lookups read.
+func (st *step) describeLookups(ctx context.Context) error {
+	described := map[string]LookupResult{}
+	for i, o := range st.outputs {
+		l := o.lookup
+		if l == nil {
+			continue
+		}
+		result, known := described[l.lookup]
+		if !known {
+			var err error
+			if result, err = st.stage.run(ctx, l.lookup, nil); err != nil {
+				return err
+			}
+			described[l.lookup] = result
+		}
+		switch {
+		case l.column >= len(result.Columns):
+			return faultf("lookup %q has no column number %d", l.lookup, l.column)
+		case result.Query != nil && len(l.parameters) != result.Parameters:
+			return faultf("lookup %q has %d ? marks, but it is given %d parameters", l.lookup, result.Parameters, len(l.parameters))
+		}
+		l.query, l.table, l.name = result.reads(), st.in, st.out.Columns[i].Name
+	}
+	return nil
+}
+
+// CheckLookups refuses a binding through which a lookup publishes what a plugin hides in the table that it reads, whether
+// that plugin comes before or after. It is for an output's binding, before either chain has processed a row.
+// It reports whether the answer depends on other tables' definitions.
+func (b *Binding) CheckLookups(ctx context.Context) (depends bool, err error) {
+	c := lookupCheck{hidden: map[*schema.Table]map[string]*stage{}}
+	for i, st := range b.all {
+		if st.stage.hides() {
+			c.steps = b.all[:i+1]
+		}
+	}
+	if c.steps == nil {
+		return false, nil
+	}
+	uses := slices.Clone(b.exposed)
+	for _, l := range b.lineage {
+		uses = append(uses, l.lookups...)
+	}
+	err = c.check(ctx, uses)
+	for i := 0; err == nil && i < len(b.all); i++ {
+		err = c.checkUndeclared(ctx, b.all[i])
+	}
+	return len(c.hidden) > 0, err
+}
+
+type lookupCheck struct {
+	// steps ends with the last plugin that hides.
+	steps []*step
+	// hidden gives the plugin that hides each column of the tables that were looked at.
+	hidden map[*schema.Table]map[string]*stage
+}
+
+// checkUndeclared deals with the lookups that a plan does not account for. Their results may go anywhere,
+// so one that reads a hidden column is refused: now if the plugin asked for it in bind, and otherwise if it ever does.
+func (c *lookupCheck) checkUndeclared(ctx context.Context, st *step) error {
+	if st.stage.stock || !st.process {
+		return nil
+	}
+	for _, name := range st.stage.env.Lookups {
+		if slices.ContainsFunc(st.outputs, func(o output) bool { return o.lookup != nil && o.lookup.lookup == name }) {
+			continue
+		}
+		result, err := st.stage.run(ctx, name, nil)
+		if isFault(err) {
+			continue // it cannot be run either
+		} else if err != nil {
+			return st.stage.blame(originOf(st.in).String(), err)
+		}
+		var uses []lookupUse
+		for i, column := range result.Columns {
+			uses = append(uses, lookupUse{name, result.reads(), i, st.in, column.Name})
+		}
+		err = c.check(ctx, uses)
+		if refusal, refused := errors.AsType[*Error](err); refused && !slices.Contains(st.asked, name) {
+			st.refusals[name] = refusal
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *lookupCheck) check(ctx context.Context, uses []lookupUse) error {
+	for _, use := range uses {
+		if use.query.Unknown != "" {
+			if !slices.ContainsFunc(c.steps, func(st *step) bool { return use.revealedBy(st.stage) }) {
+				return use.refuse(c.steps[len(c.steps)-1].stage, "may read a hidden column, since "+use.query.Unknown)
+			}
+			continue
+		}
+		for _, ref := range use.query.Columns[use.column].Reads {
+			table := use.query.Tables[ref.Table]
+			hidden, err := c.hiddenIn(ctx, table)
+			if err != nil {
+				return err
+			}
+			if name := table.Columns[ref.Column].Name; hidden[name] != nil && !use.revealedBy(hidden[name]) {
+				return use.refuse(hidden[name], fmt.Sprintf("reads %s.%s, which is hidden", table.Name, name))
+			}
+		}
+	}
+	return nil
+}
+
+func (u lookupUse) revealedBy(s *stage) bool { return reveals(s.rulesFor(u.table), u.name) }
+
+func (u lookupUse) refuse(s *stage, why string) error {
+	return &Error{Plugin: s.name, Table: originOf(u.table).String(), Reason: fmt.Sprintf(
+		"column %s, from lookup %s, %s: change the lookup, hide %[1]s in a later plugin, or list it under with.reveal to publish it", u.name, u.lookup, why)}
+}
+
+// hiddenIn takes a table through the plugins, captured or not, to see which of its columns they would hide.
+func (c *lookupCheck) hiddenIn(ctx context.Context, table *schema.Table) (map[string]*stage, error) {
+	if hidden, known := c.hidden[table]; known {
+		return hidden, nil
+	}
+	b, hidden := newBinding(decode.Shape(table)), map[string]*stage{}
+	for _, own := range c.steps {
+		s := own.stage
+		st, err := s.plan(ctx, b.output)
+		if err != nil && !isFault(err) {
+			return nil, s.blame(table.Name.String(), err)
+		}
+		if s.hides() {
+			b.noteHidden(hidden, s, st, err != nil)
+		}
+		if err == nil {
+			for i := range st.outputs {
+				st.outputs[i].lookup = nil // the columns that lookups add are not the table's own
+			}
+			b.advance(st)
+		}
+	}
+	c.hidden[table] = hidden
+	return hidden, nil
+}
+
+// noteHidden adds the source columns that a plugin hides or would refuse to publish. If it refuses the table, that is all of them.
+func (b *Binding) noteHidden(hidden map[string]*stage, s *stage, st *step, refused bool) {
+	var names []string
+	rules := s.rulesFor(b.output)
+	if !refused {
+		names = st.hidden()
+	}
+	for i, l := range b.lineage {
+		if hidden[l.origin] == nil && (refused || containsName(names, b.output.Columns[i].Name) || b.leak(st, i, rules, names) != nil) {
+			hidden[l.origin] = s
+		}
+	}
+}
+
+func readLookedUp(r *abi.Reader, inputs int) *lookedUp {
+	l := &lookedUp{lookupUse: lookupUse{lookup: r.Str(), column: r.Index(maxColumns)}}
+	for n := r.Count(); n > 0 && r.Err == nil; n-- {
+		l.parameters = append(l.parameters, r.Index(inputs))
+	}
+	return l
+}

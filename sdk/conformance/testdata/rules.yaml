@@ -1,0 +1,1 @@
+with: { withhold: true, tables: 's\.user', hide: email }
