@@ -70,6 +70,9 @@ func TestReleasedStateOpensAndResumes(t *testing.T) {
 			if u := row.After; u.Email != "***" || u.Stamp != "1" || (u.ID == 3) != (len(u.Note) == 3000) {
 				t.Errorf("a row came out as %+v", u)
 			}
+			if u := row.After; u.ID > 3 && u.Tidy != "***" {
+				t.Errorf("the column that is generated from the masked one came out as %q", u.Tidy)
+			}
 			ids = append(ids, fmt.Sprint(row.After.ID))
 		}
 		return len(ids) < 4

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
 )
 
 func maskOf(rules string, more ...string) string {
@@ -135,7 +136,7 @@ func TestRulesAreCheckedAgainstTheFilesOfAFolder(t *testing.T) {
 
 func TestCheckTriesLookupsAndPushedPlugins(t *testing.T) {
 	b := newPluginBench(t)
-	b.db.Exec(t, "CREATE TABLE shop.site (n INT, who TEXT); CREATE TABLE shop.clash (stamp INT)")
+	b.db.Exec(t, "CREATE TABLE shop.site (n INT, who TEXT)")
 	enrich := func(instance, sql string) {
 		b.define(instance, "lookups: {site: {sql: '"+sql+"'}}", "plugins: [{use: enrich, with: {lookup: site, params: [id]}}]")
 	}
@@ -153,9 +154,9 @@ func TestCheckTriesLookupsAndPushedPlugins(t *testing.T) {
 
 	b.Start()
 	b.WaitReady("sound")
-	b.Write("stamp.wasm", b.stamps[1])
+	b.Write("stamp.wasm", string(wasm.Module{Plan: "\x01no table suits it"}.Bytes()))
 	mustRun(t, b.Gateway, "plugin", "push", "stamp.wasm")
-	requireFindings("4 of the checks failed", `two columns named "stamp"`)
+	requireFindings("4 of the checks failed", "no table suits it")
 
 	b.js = gateway.Connect(t, b.NATS)
 	b.db.Exec(t, "INSERT INTO shop.site VALUES (1, 'east'); INSERT INTO shop.t VALUES (1, '')")

@@ -64,6 +64,8 @@ func newMember(s *session, name string, c *conf.Instance) *member {
 		abandoned: map[string]bool{}, warned: map[string]bool{},
 	}
 	m.lookups, m.previewLookups = lookup.NewPool(m.source), lookup.NewPool(m.source)
+	m.lookups.Follow(m.catalog)
+	m.previewLookups.Follow(m.catalog)
 	m.stats.Reached.Store(0) // another gateway may have led since
 	if name != s.name {
 		m.log = m.log.With("source", name)

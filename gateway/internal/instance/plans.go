@@ -75,8 +75,6 @@ func (m *member) abandon(earlier earlierPlans) (found bool) {
 }
 
 func (m *member) verifyCurrent(ctx context.Context, catalog *schema.Catalog) error {
-	m.lookups.Follow(m.catalog)
-	m.previewLookups.Follow(m.catalog)
 	if catalog.LacksReads() {
 		if err := m.completeReads(ctx); err != nil {
 			return err
