@@ -2,11 +2,17 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"os"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
@@ -62,44 +68,57 @@ func TestRowsThatNobodyCapturesTakeNoMemory(t *testing.T) {
 
 // largeValue is one column of a large row, and the way that it takes.
 type largeValue struct {
-	name, column, value string
-	settings            []string
-	snapshot, client    bool
-	// always has it tried in the quick run too.
-	always bool
+	name, column string
+	// value is SQL in which %s stands for the pattern, repeated.
+	value, pattern string
+	settings       []string
+	// from is "snapshot", and to is "clients" or "Kafka", unless the row goes from the binlog to NATS.
+	from, to string
+	// quick has it tried without SLUICE_TEST_ALL too.
+	quick bool
 }
 
-const maskNote = "plugins: [{use: mask, with: {columns: {shop.big.note: redact}}}]"
+const (
+	largeRows = 2
+	// busyMiB is allowed for NATS's buffers.
+	busyMiB = 112
+)
 
 func TestALargeValueTakesAboutThreeTimesItsSize(t *testing.T) {
 	t.Parallel()
 	db := mysqld.New(t, mysqld.Options{})
 	db.Exec(t, "CREATE DATABASE shop")
-	miB := scaled(32, 200)
-	text, binary := repeated(textPattern, miB), repeated(binaryPattern, miB)
-	canalJSON, canalProto := "outputs: [{format: canal-json}]", "outputs: [{format: canal-proto}]"
+	const mask, canalJSON = "plugins: [{use: mask, with: {columns: {shop.big.note: redact}}}]", "outputs: [{format: canal-json}]"
 	for _, v := range []largeValue{
-		{name: "text", column: "LONGTEXT", value: text},
-		{name: "binary", column: "LONGBLOB", value: binary},
-		{name: "latin1", column: "LONGTEXT CHARSET latin1", value: repeated("_latin1 X'E96162636465666768696A6B6C6D6E6F'", miB)},
-		{name: "JSON", column: "JSON", value: "JSON_ARRAY(" + repeated("'0123456789abcdef'", miB) + ")", settings: []string{canalJSON}},
-		{name: "text as canal-json", column: "LONGTEXT", value: text, settings: []string{canalJSON}},
-		{name: "binary through a plugin as canal-json", column: "LONGBLOB", value: binary, settings: []string{maskNote, canalJSON}, always: true},
-		{name: "text through a plugin", column: "LONGTEXT", value: text, settings: []string{maskNote}},
-		{name: "binary to three outputs", column: "LONGBLOB", value: binary, settings: []string{"outputs: [{}, {prefix: b, format: canal-json}, {prefix: c, format: canal-proto}]"}},
-		{name: "binary in a snapshot", column: "LONGBLOB", value: binary, snapshot: true, always: true},
-		{name: "binary to a Canal client", column: "LONGBLOB", value: binary, settings: []string{canalProto}, client: true},
+		{name: "text", column: "LONGTEXT", pattern: textPattern},
+		{name: "binary", column: "LONGBLOB", pattern: binaryPattern},
+		{name: "latin1", column: "LONGTEXT CHARSET latin1", pattern: "_latin1 X'E96162636465666768696A6B6C6D6E6F'"},
+		{name: "JSON as canal-json", column: "JSON", value: "JSON_ARRAY(%s)", pattern: "'0123456789abcdef'", settings: []string{canalJSON}},
+		{name: "text as canal-json", column: "LONGTEXT", pattern: textPattern, settings: []string{canalJSON}},
+		{name: "text through a plugin", column: "LONGTEXT", pattern: textPattern, settings: []string{mask}},
+		{name: "binary through a plugin as canal-json", column: "LONGBLOB", pattern: binaryPattern, settings: []string{mask, canalJSON}, quick: true},
+		{name: "binary to three outputs", column: "LONGBLOB", pattern: binaryPattern, settings: []string{"outputs: [{}, {prefix: b, format: canal-json}, {prefix: c, format: canal-proto}]"}},
+		{name: "binary in a snapshot", column: "LONGBLOB", pattern: binaryPattern, from: "snapshot", quick: true},
+		{name: "binary to Canal clients", column: "LONGBLOB", pattern: binaryPattern, settings: []string{"outputs: [{format: canal-proto}]"}, to: "clients", quick: true},
+		{name: "text to Kafka", column: "LONGTEXT", pattern: textPattern, to: "Kafka"},
 	} {
-		if v.always || scaled(0, 1) == 1 {
-			t.Run(v.name, func(t *testing.T) { v.require(t, db, miB) })
+		if v.quick || os.Getenv("SLUICE_TEST_ALL") != "" {
+			t.Run(v.name, func(t *testing.T) { v.require(t, db) })
 		}
 	}
 }
 
-func (v largeValue) require(t *testing.T, db *mysqld.Server, miB int) {
-	const rows = 2
-	canal := gateway.FreeAddress(t)
+func (v largeValue) require(t *testing.T, db *mysqld.Server) {
 	db.Exec(t, "DROP TABLE IF EXISTS shop.big; CREATE TABLE shop.big (id INT PRIMARY KEY, body "+v.column+", note TEXT); FLUSH BINARY LOGS")
+	miB, canal := scaled(32, 200), gateway.FreeAddress(t)
+	var brokers []string
+	if v.to == "Kafka" {
+		cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "shop"), kfake.BrokerConfigs(map[string]string{"message.max.bytes": "100000000"}))
+		requireNoError(t, err)
+		t.Cleanup(cluster.Close)
+		miB, brokers = 64, cluster.ListenAddrs() // the relay takes no more than 96 MiB
+		v.settings = []string{"outputs: [{kafka: {brokers: ['" + brokers[0] + "'], max_message_bytes: 90MiB}}]"}
+	}
 	g := gateway.New(t, "canal: {listen: '"+canal+"'}")
 	shareCompiled(t, g)
 	g.Instance("shop", append(v.settings, "source: {url: '"+db.URL()+"'}")...)
@@ -107,8 +126,9 @@ func (v largeValue) require(t *testing.T, db *mysqld.Server, miB int) {
 	g.Stop() // compiling a plugin is not what is measured
 	g.StartReady()
 	base := peakMemoryKiB(t, g) >> 10
-	insert := fmt.Sprintf("INSERT shop.big VALUES (1, %s, REPEAT('n', 20000)), (2, %[1]s, '')", v.value)
-	if v.snapshot {
+
+	insert := fmt.Sprintf("INSERT shop.big VALUES (1, %s, REPEAT('n', 20000)), (2, %[1]s, '')", fmt.Sprintf(cmp.Or(v.value, "%s"), repeated(v.pattern, miB)))
+	if v.from == "snapshot" {
 		ownSession(t, db)("SET sql_log_bin = 0;" + insert)
 		mustRun(t, g, "snapshot", "start", "shop.big", "--wait")
 	} else {
@@ -116,40 +136,69 @@ func (v largeValue) require(t *testing.T, db *mysqld.Server, miB int) {
 	}
 	var want []byte
 	requireNoError(t, db.DB().QueryRow("SELECT UNHEX(SHA2("+v.asPublished()+", 256)) FROM shop.big WHERE id = 1").Scan(&want))
-	found := 0
 	check := func(body []byte) {
 		if sum := sha256.Sum256(body); !bytes.Equal(sum[:], want) {
 			t.Errorf("the value arrived changed, with %d bytes", len(body))
 		}
-		found++
 	}
-	if v.client {
-		for c := canaltest.Dial(t, canal, "shop").Subscribe(""); found < rows; {
-			batch, entries := c.Get(1, 0)
-			for _, entry := range entries {
-				for _, row := range canaltest.List(entry, "storeValue", "rowDatas") {
-					check(v.fromCanal(canaltest.At(row, "afterColumns", 1, "value").(string)))
-				}
-			}
-			c.Ack(batch)
-		}
+	switch v.to {
+	case "clients":
+		v.readAsClients(t, canal, check)
+	case "Kafka":
+		v.readFromKafka(t, brokers, check)
+	default:
+		// Later, since a consumer's reading is not what is measured.
+		defer v.readFromNATS(t, g, check)
 	}
 	awaitCursor(t, g, db, "shop")
-	requirePeakWithin(t, g, base+busyMiB+3*miB+miB/4)
+	requirePeakWithin(t, g, base+busyMiB+3*miB)
 	g.Await("the memory to be given back", func() bool { return memoryKiB(t, g, "VmRSS")>>10 < base+busyMiB || gateway.DetectsRaces() })
-	if v.client {
-		return
+}
+
+// readAsClients has two clients take turns, so that each finds the other holding the memory.
+func (v largeValue) readAsClients(t *testing.T, address string, check func([]byte)) {
+	first, second := canaltest.Dial(t, address, "shop"), canaltest.Dial(t, address, "shop")
+	second.ID = "1002"
+	clients := []*canaltest.Client{first.Subscribe(""), second.Subscribe("")}
+	for turn, found := 0, 0; found < largeRows*len(clients); turn++ {
+		c := clients[turn%len(clients)]
+		batch, entries := c.Get(1, 0)
+		for _, entry := range entries {
+			for _, row := range canaltest.List(entry, "storeValue", "rowDatas") {
+				check(v.fromCanal(fmt.Sprint(canaltest.At(row, "afterColumns", 1, "value"))))
+				found++
+			}
+		}
+		c.Ack(batch)
 	}
+}
+
+func (v largeValue) readFromKafka(t *testing.T, brokers []string, check func([]byte)) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics("shop"))
+	requireNoError(t, err)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), gateway.Patience)
+	defer cancel()
+	for found := 0; found < largeRows; {
+		fetches := client.PollFetches(ctx)
+		requireNoError(t, fetches.Err())
+		for _, record := range fetches.Records() {
+			check(v.bodyOf(t, record.Value))
+			found++
+		}
+	}
+}
+
+func (v largeValue) readFromNATS(t *testing.T, g *gateway.Gateway, check func([]byte)) {
+	found := 0
 	gateway.Consume(t, gateway.Connect(t, g.NATS), "shop", "cdc.shop.shop.big", func(m gateway.Message) bool {
 		if m.Header.Get("Sluice-Object") != "" {
 			check(v.bodyOf(t, m.Data))
+			found++
 		}
-		return found < rows
+		return found < largeRows
 	})
 }
-
-// busyMiB is allowed for NATS's buffers.
-const busyMiB = 64
 
 func (v largeValue) asPublished() string {
 	if v.column == "LONGBLOB" {

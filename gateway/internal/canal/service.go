@@ -25,6 +25,7 @@ type Gateway struct {
 	Config func(instance string) *conf.Instance
 	// Progress returns how far each source that this gateway reads has come.
 	Progress func() []Progress
+	SpoolDir string
 	Log      *slog.Logger
 }
 
@@ -61,7 +62,7 @@ func Open(ctx context.Context, settings conf.Canal, gateway Gateway) (*Service, 
 
 func (s *Service) listen(ctx context.Context, settings conf.Canal) (err error) {
 	destinations := func(name string) (conf.Output, bool) { return servedOutput(s.gateway.Config(name)) }
-	if s.server, err = tcp.New(s.gateway.JetStream, settings, destinations, s.gateway.Log); err != nil {
+	if s.server, err = tcp.New(s.gateway.JetStream, settings, destinations, s.gateway.SpoolDir, s.gateway.Log); err != nil {
 		return err
 	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", settings.Listen); err != nil {

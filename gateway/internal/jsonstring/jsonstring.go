@@ -22,20 +22,29 @@ func Append(dst, text []byte) []byte {
 
 // Quote turns the end of buf, from start on, into what Append makes of it, without a second copy.
 func Quote(buf []byte, start int) []byte {
-	size, added := len(buf)-start, len(`""`)
-	var escape [6]byte
-	for text := buf[start:]; ; text = text[1:] {
-		if text = text[plainPrefix(text):]; len(text) == 0 {
-			break
-		}
-		added += len(appendEscape(escape[:0], text[0])) - 1
-	}
+	size, added := len(buf)-start, Added(buf[start:])
 	// From the far end of the room, the text is always read before it is overwritten.
 	buf = slices.Grow(buf, added)[:len(buf)+added]
 	text := buf[start+added:]
 	copy(text, buf[start:start+size])
 	return Append(buf[:start], text)
 }
+
+// Added returns how many bytes quoting adds to text.
+func Added(text []byte) int {
+	added := len(`""`)
+	for _, b := range text[plainPrefix(text):] {
+		added += int(addedByEscape[b])
+	}
+	return added
+}
+
+var addedByEscape = func() (added [256]uint8) {
+	for b := range added {
+		added[b] = uint8(len(Append(nil, []byte{byte(b)})) - len(`"b"`))
+	}
+	return added
+}()
 
 // plainPrefix counts the leading bytes that need no escape.
 func plainPrefix(text []byte) int {

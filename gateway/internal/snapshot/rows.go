@@ -66,27 +66,35 @@ func (c *Conn) readRows(fields []*mysql.Field, visit func([]mysql.FieldValue) er
 type packet struct {
 	head []byte
 	rest [][]byte
+	size int
 	// skip keeps only the head.
 	skip bool
 }
 
 func (p *packet) Write(data []byte) (int, error) {
-	if len(p.head) < change.MeasuredRow {
+	switch {
+	case len(p.head) < change.MeasuredRow:
 		p.head = append(p.head, data...)
-	} else if !p.skip {
+	case p.skip:
+		return len(data), nil
+	default:
 		p.rest = append(p.rest, slices.Clone(data))
 	}
+	if p.size < change.LargeRow && p.size+len(data) >= change.LargeRow {
+		debug.FreeOSMemory() // of the row before
+	}
+	p.size += len(data)
 	return len(data), nil
 }
 
 // take returns the packet, which lasts until the next Write.
 func (p *packet) take() []byte {
 	data := p.head
-	if p.head = p.head[:0]; p.rest != nil {
+	if p.head, p.size = p.head[:0], 0; p.rest != nil {
 		data, p.rest = slices.Concat(slices.Insert(p.rest, 0, data)...), nil
-		if len(data) >= change.LargeRow {
-			debug.FreeOSMemory()
-		}
+	}
+	if len(data) >= change.LargeRow {
+		debug.FreeOSMemory()
 	}
 	return data
 }

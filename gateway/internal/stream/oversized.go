@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -70,7 +71,7 @@ func (o *oversized) put(ctx context.Context, name string, data []byte) error {
 	defer cancel()
 	objects, err := store.OpenObjects(ctx, o.js, o.bucket, o.replicas)
 	if err == nil {
-		_, err = objects.PutBytes(ctx, name, data)
+		_, err = objects.Put(ctx, jetstream.ObjectMeta{Name: name}, &collecting{Reader: bytes.NewReader(data)})
 	}
 	return err
 }
@@ -90,7 +91,7 @@ func Payload(ctx context.Context, js jetstream.JetStream, instance, object strin
 	// The client would give the whole transfer the time of one request. Only a deadline ends its wait, so that is kept close.
 	transfer, cancel := context.WithTimeout(ctx, ackTimeout+time.Duration(info.Size/slowestRate)*time.Second)
 	defer cancel()
-	return objects.GetBytes(transfer, object)
+	return readObject(transfer, objects, info)
 }
 
 // trim deletes the objects that are not needed, and returns the size of the others.

@@ -112,19 +112,19 @@ func (t *table) Rows(out *format.Buffer, txn *change.Txn, batch *change.Routed) 
 // measure returns about how many bytes the message of one change takes.
 func (t *table) measure(r row, txn *change.Txn) int {
 	message, perRow := t.layout.size()
-	size := message + perRow + 3*len(txn.Executed)
+	size, escapes := message+perRow+3*len(txn.Executed), 0
 	for _, image := range [...]abi.Row{r.before, r.after} {
 		for i := 0; image != nil && i < len(t.columns); i++ {
 			value, _ := image.Value(i, len(t.columns))
 			size += change.Measure(value, func(buf, piece []byte) []byte {
 				if buf = t.columns[i].spell(buf, piece, nil); t.Format == JSON {
-					return jsonstring.Quote(buf, 0)
+					escapes += jsonstring.Added(buf)
 				}
 				return buf
 			})
 		}
 	}
-	return size
+	return size + escapes
 }
 
 // finish adds the message whose bytes began at start, and leaves room after it for Seal to grow it in place.

@@ -84,7 +84,7 @@ func (o *outage) publish(text string, count int) {
 }
 
 func (o *outage) read(from Position, count int) (*Feed, Message) {
-	feed, err := Start(o.Context(), o.js, shop, from)
+	feed, err := Start(o.Context(), o.js, shop, from, NewBudget(8<<20))
 	o.check(err)
 	o.Cleanup(feed.Stop)
 	var message Message

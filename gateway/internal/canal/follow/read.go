@@ -1,9 +1,13 @@
 package follow
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,108 +17,180 @@ import (
 )
 
 const (
-	readAhead = 4 << 20
-	// readerLifetime is how long NATS keeps the consumer of a reader that died.
+	// A request for a backlog asks for this much.
+	backlogBytes, backlogMessages = 2 << 20, 512
+	// A request for news asks for this much, and lasts this long.
+	newsBytes, newsMessages = 16 << 10, 16
+	newsWait                = 4 * time.Second
+	// answerTimeout is how late an answer may be before the consumer counts as lost.
+	answerTimeout = 3 * time.Second
+	// maxReopenings is how often in a row a lost consumer is replaced.
+	maxReopenings = 3
+	// readerLifetime is how long NATS keeps the consumer of a reader that died or stalled.
 	readerLifetime = time.Minute
-	// continuityInterval is how soon a reader that waits beyond the end of a shortened stream notices that.
-	continuityInterval = 2 * time.Second
 )
 
-// Message is a message of an output, with its whole payload.
-type Message struct {
-	Sequence uint64
-	Subject  string
-	Header   nats.Header
-	Data     []byte
-	// pending counts the messages that the stream held after this one.
-	pending uint64
-	stored  int64
-}
+var errLost = errors.New("its consumer is lost")
 
-// reader reads an output in order.
+// reader reads an output in order, through a consumer that it replaces whenever a delivery goes missing.
+// NATS's ordered consumer does the same, but keeps megabytes on order for as long as it lives.
 type reader struct {
-	js       jetstream.JetStream
-	output   Output
-	consumer jetstream.Consumer
-	// at follows the last message delivered, and through is the consumer of NATS's that it came through.
-	at      Position
-	through string
+	js     jetstream.JetStream
+	output Output
+	// at follows the last message delivered, and behind is set while the stream is known to hold more.
+	at     Position
+	behind bool
+
+	consumer string
+	inbox    *nats.Subscription
+	// requests numbers the requests, and deliveries the consumer's messages.
+	requests, deliveries uint64
+	// oversize is set when the next message did not fit a request for a backlog.
+	oversize   bool
+	reopenings int
 }
 
-// newReader returns a reader that begins at a position's message.
-func newReader(ctx context.Context, js jetstream.JetStream, output Output, from Position) (*reader, error) {
-	consumer, err := js.OrderedConsumer(ctx, output.stream(), jetstream.OrderedConsumerConfig{
-		FilterSubjects: []string{output.subjects()}, DeliverPolicy: jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq: from.Sequence, InactiveThreshold: readerLifetime, MaxResetAttempts: 3,
+// request is the JetStream API's request for messages.
+type request struct {
+	Batch    int           `json:"batch"`
+	MaxBytes int           `json:"max_bytes"`
+	NoWait   bool          `json:"no_wait,omitempty"`
+	Expires  time.Duration `json:"expires,omitempty"`
+}
+
+func (r *reader) open(ctx context.Context) error {
+	consumer, err := r.js.CreateConsumer(ctx, r.output.stream(), jetstream.ConsumerConfig{
+		FilterSubject: r.output.subjects(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.at.Sequence,
+		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: readerLifetime, MemoryStorage: true, Replicas: 1,
 	})
-	if err != nil {
-		return nil, fmt.Errorf("read stream %s: %w", output.stream(), err)
+	if err == nil {
+		r.consumer, r.behind, r.deliveries = consumer.CachedInfo().Name, consumer.CachedInfo().NumPending > 0, 0
+		r.inbox, err = r.js.Conn().SubscribeSync(r.js.Conn().NewInbox() + ".*")
 	}
-	return &reader{js: js, output: output, consumer: consumer, at: from}, nil
-}
-
-// checkContinuity looks at the position whenever NATS has had to make another consumer, as it does after a restart.
-func (r *reader) checkContinuity(ctx context.Context) error {
-	info := r.consumer.CachedInfo()
-	if info == nil || info.Name == r.through {
-		return nil
+	if err == nil { // NATS may have restarted with less than it had
+		err = r.at.check(ctx, r.js, r.output)
 	}
-	r.through = info.Name
-	return r.at.check(ctx, r.js, r.output)
-}
-
-// run hands each message to deliver, until that fails or ctx ends.
-func (r *reader) run(ctx context.Context, deliver func(Message) error) error {
-	messages, err := r.consumer.Messages(jetstream.PullMaxBytes(max(readAhead, 4*r.js.Conn().MaxPayload())))
 	if err != nil {
+		r.close(ctx)
 		return fmt.Errorf("read stream %s: %w", r.output.stream(), err)
 	}
-	defer r.deleteConsumer(context.WithoutCancel(ctx))
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	for {
-		next, err := messages.Next(jetstream.NextMaxWait(continuityInterval))
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil && !errors.Is(err, nats.ErrTimeout) {
-			return fmt.Errorf("read stream %s: %w", r.output.stream(), err)
+	return nil
+}
+
+func (r *reader) close(ctx context.Context) {
+	if r.inbox == nil {
+		return
+	}
+	_ = r.inbox.Unsubscribe()
+	r.inbox = nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = r.js.DeleteConsumer(ctx, r.output.stream(), r.consumer) // it expires by itself otherwise
+}
+
+func (r *reader) nextRequest() request {
+	switch {
+	case r.oversize:
+		return request{Batch: 1, MaxBytes: int(r.js.Conn().MaxPayload()) + newsBytes, NoWait: true}
+	case r.behind:
+		return request{Batch: backlogMessages, MaxBytes: backlogBytes, NoWait: true}
+	}
+	return request{Batch: newsMessages, MaxBytes: newsBytes, Expires: newsWait}
+}
+
+// pull delivers the answers to a request, each with the bytes that it took.
+func (r *reader) pull(ctx context.Context, asked request, deliver func(Message, int) error) error {
+	err := r.receive(ctx, asked, deliver)
+	for errors.Is(err, errLost) && ctx.Err() == nil && r.reopenings < maxReopenings {
+		r.reopenings++
+		r.close(ctx)
+		if err = r.open(ctx); err != nil && !errors.Is(err, ErrRolledBack) {
+			err = fmt.Errorf("%w: %w", errLost, err)
+			pause(ctx, time.Duration(r.reopenings)*time.Second)
 		}
-		if err := r.checkContinuity(ctx); err != nil {
-			return err
-		}
-		if next == nil {
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
+
+func (r *reader) receive(ctx context.Context, asked request, deliver func(Message, int) error) error {
+	r.requests++
+	reply := strings.TrimSuffix(r.inbox.Subject, "*") + strconv.FormatUint(r.requests, 10)
+	body, err := json.Marshal(asked)
+	if err == nil {
+		err = r.js.Conn().PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+r.output.stream()+"."+r.consumer, reply, body)
+	}
+	if err != nil {
+		return err
+	}
+	for left := asked; left.Batch > 0 && left.MaxBytes > 0; {
+		msg, err := r.next(ctx, asked.Expires+answerTimeout)
+		switch {
+		case err != nil:
+			return fmt.Errorf("read stream %s: %w: %w", r.output.stream(), errLost, err)
+		case msg.Reply == "" && msg.Subject == reply:
+			return r.end(msg.Header, asked.NoWait && left == asked)
+		case msg.Reply == "": // the end of an earlier request
 			continue
 		}
-		message, err := r.resolve(ctx, next)
+		message, err := r.accept(msg)
+		if err == nil {
+			err = deliver(message, msg.Size())
+		}
 		if err != nil {
 			return err
 		}
-		r.at = message.After()
-		if err := deliver(message); err != nil {
-			return err
-		}
+		left.Batch, left.MaxBytes = left.Batch-1, left.MaxBytes-msg.Size()
 	}
+	return nil
 }
 
-func (r *reader) deleteConsumer(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if info := r.consumer.CachedInfo(); info != nil {
-		_ = r.js.DeleteConsumer(ctx, info.Stream, info.Name) // it expires by itself otherwise
+func (r *reader) next(ctx context.Context, wait time.Duration) (*nats.Msg, error) {
+	if waiting, _, _ := r.inbox.Pending(); waiting == 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, wait)
+		defer cancel()
 	}
+	return r.inbox.NextMsgWithContext(ctx)
 }
 
-func (r *reader) resolve(ctx context.Context, stored jetstream.Msg) (Message, error) {
-	metadata, err := stored.Metadata()
+// end reads the status with which NATS ends a request. Empty says that a request for a backlog got nothing.
+func (r *reader) end(header nats.Header, empty bool) error {
+	switch status, description := header.Get("Status"), header.Get("Description"); {
+	case status == "404" || status == "408":
+		r.behind, r.oversize = false, false
+	case !strings.Contains(description, "Exceeds MaxBytes"):
+		return fmt.Errorf("read stream %s: %w: %s %s", r.output.stream(), errLost, status, description)
+	case empty && r.oversize:
+		return fmt.Errorf("read stream %s: the message after %d is larger than NATS's max_payload: raise that again", r.output.stream(), r.at.Sequence-1)
+	default:
+		r.behind, r.oversize = true, empty
+	}
+	r.reopenings = 0
+	return nil
+}
+
+func (r *reader) accept(msg *nats.Msg) (Message, error) {
+	metadata, err := msg.Metadata()
 	if err != nil {
 		return Message{}, err
 	}
-	message := Message{Sequence: metadata.Sequence.Stream, Subject: stored.Subject(), Header: stored.Headers(),
-		Data: stored.Data(), pending: metadata.NumPending, stored: metadata.Timestamp.UnixNano()}
-	if name := message.Header.Get(stream.ObjectHeader); name != "" {
-		if message.Data, err = stream.Payload(ctx, r.js, r.output.Instance, name); err != nil {
-			return Message{}, fmt.Errorf("fetch the payload of message %d: %w", message.Sequence, err)
-		}
+	if r.deliveries++; metadata.Sequence.Consumer != r.deliveries {
+		return Message{}, fmt.Errorf("read stream %s: %w: a delivery is missing", r.output.stream(), errLost)
 	}
-	return message, nil
+	m := Message{
+		Sequence: metadata.Sequence.Stream, Subject: msg.Subject, Header: msg.Header, Data: msg.Data, Size: len(msg.Data),
+		pending: metadata.NumPending, stored: metadata.Timestamp.UnixNano(),
+	}
+	if m.Oversized() {
+		m.Data, m.Size = nil, stream.PayloadSize(msg.Data)
+	}
+	r.at, r.behind, r.oversize, r.reopenings = m.After(), m.pending > 0, false, 0
+	return m, nil
 }

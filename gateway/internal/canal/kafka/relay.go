@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"log/slog"
 	"regexp"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -18,10 +20,12 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
 )
 
 const (
 	batchBytes = 4 << 20
+	feedBudget = 8 << 20
 	retryPause = 2 * time.Second
 )
 
@@ -73,7 +77,8 @@ func (r *relay) attempt(ctx context.Context) error {
 
 func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 	position, _, _ := bookmark.State()
-	feed, err := follow.Start(ctx, r.js, r.source, position)
+	budget := follow.NewBudget(feedBudget)
+	feed, err := follow.Start(ctx, r.js, r.source, position, budget)
 	if err != nil {
 		return err
 	}
@@ -82,18 +87,22 @@ func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 	defer kafka.disconnect()
 	var records []record
 	size := 0
-	for message := range feed.Messages {
-		feed.Took(message)
+	for message, ok := feed.Next(); ok; message, ok = feed.Next() {
+		budget.Release(message.Weight) // batchBytes bounds what is held from here on
 		// The client would fail this record alone, and let later ones overtake it.
-		if len(message.Data)+recordOverhead > int(maxRecordBytes(r.settings.Kafka)) {
+		if message.Size+recordOverhead > int(maxRecordBytes(r.settings.Kafka)) {
 			if err := kafka.produce(ctx, records); err != nil {
 				return err
 			}
 			bookmark.Move(position)
-			return fmt.Errorf("message %d has %d bytes: raise kafka.max_message_bytes, and the topic's max.message.bytes", message.Sequence, len(message.Data))
+			return fmt.Errorf("message %d has %d bytes: raise kafka.max_message_bytes, and the topic's max.message.bytes", message.Sequence, message.Size)
 		}
 		if position = message.After(); message.Header.Get(wire.RepeatHeader) == "" {
-			records, size = append(records, r.record(message)), size+len(message.Data)+recordOverhead
+			next, err := r.record(ctx, message)
+			if err != nil {
+				return err
+			}
+			records, size = append(records, next), size+len(next.value)+recordOverhead
 		}
 		if size < batchBytes && len(feed.Messages) > 0 {
 			continue
@@ -102,13 +111,22 @@ func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 			return err
 		}
 		bookmark.Move(position)
-		records, size = nil, 0
+		if records = nil; size >= change.LargeRow {
+			runtime.GC() // the client's pool of buffers outlasts one collection
+			debug.FreeOSMemory()
+		}
+		size = 0
 	}
 	return feed.Err
 }
 
 // record addresses a message by its headers, or else by the settings and its subject.
-func (r *relay) record(message follow.Message) record {
+func (r *relay) record(ctx context.Context, message follow.Message) (record, error) {
+	if message.Oversized() {
+		if err := message.Fetch(ctx, r.js, r.source); err != nil {
+			return record{}, err
+		}
+	}
 	number := message.Header.Get(wire.PartitionHeader)
 	if number == "" && r.settings.Partition.Count > 0 {
 		number = message.Subject[strings.LastIndexByte(message.Subject, '.')+1:]
@@ -118,5 +136,5 @@ func (r *relay) record(message follow.Message) record {
 		partition = 0
 	}
 	topic := cmp.Or(message.Header.Get(wire.TopicHeader), r.settings.Kafka.Topic, r.settings.Canal.Topic, r.source.Instance)
-	return record{destination{topic, int32(partition)}, message.Data}
+	return record{destination{topic, int32(partition)}, message.Data}, nil
 }

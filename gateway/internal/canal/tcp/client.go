@@ -28,6 +28,7 @@ type client struct {
 	lastBatch int64
 
 	js       jetstream.JetStream
+	budget   *follow.Budget
 	settings conf.Output
 	bookmark *follow.Bookmark
 	feed     *follow.Feed
@@ -66,13 +67,13 @@ func (c *client) attach(ctx context.Context, owner *session, settings conf.Outpu
 	if settings.Prefix != c.settings.Prefix {
 		c.window = nil
 	}
-	c.js, c.settings = owner.server.js, settings
+	c.js, c.budget, c.settings = owner.server.js, owner.server.budget, settings
 	bookmark, err := follow.Open(ctx, c.js, c.output(), consumerName(c.key.id))
 	if err != nil {
 		return err
 	}
 	position, filter, held := bookmark.State()
-	if c.window == nil || !held || c.window.acked != position {
+	if c.window == nil || !held || c.window.acked.Position != position {
 		c.window = newWindow(position, settings.Canal.ThinTransactions)
 	}
 	if err := c.window.setFilter(filter); err != nil {
@@ -92,7 +93,7 @@ func (c *client) attach(ctx context.Context, owner *session, settings conf.Outpu
 }
 
 func (c *client) detach() {
-	c.stopFeed()
+	c.unread()
 	c.stopKeeping()
 	if len(c.window.batches) == 0 {
 		c.window = nil
@@ -134,8 +135,8 @@ func (c *client) subscribe(ctx context.Context, filter string) error {
 }
 
 func (c *client) unsubscribe(ctx context.Context) error {
-	c.stopFeed()
-	c.window = newWindow(c.window.acked, c.settings.Canal.ThinTransactions)
+	c.unread()
+	c.window = newWindow(c.window.acked.Position, c.settings.Canal.ThinTransactions)
 	c.metrics.subscribed(c.key.id, false)
 	return c.bookmark.Release(ctx)
 }
@@ -151,7 +152,7 @@ func (c *client) ack(id int64) error {
 		return err
 	}
 	c.metrics.acked(c.window.ack())
-	c.bookmark.Move(c.window.acked)
+	c.bookmark.Move(c.window.acked.Position)
 	return nil
 }
 
@@ -165,8 +166,15 @@ func (c *client) rollback(id int64) error {
 			return err
 		}
 	}
-	c.window.rollback()
+	if len(c.window.batches) > 0 {
+		c.forgetBatches()
+	}
 	return nil
+}
+
+func (c *client) forgetBatches() {
+	c.window.rollback()
+	c.unread()
 }
 
 func (c *client) requireOldest(verb string, id int64) error {

@@ -36,6 +36,9 @@ func (c *client) get(ctx context.Context, fetchSize int, patience time.Duration)
 		want = budget{bytes: fetchSize * int(min(cmp.Or(c.settings.Canal.MemUnit, defaultMemUnit), maxWindow))}
 	}
 	if err := c.fill(ctx, want, patience); err != nil {
+		if errors.Is(err, follow.ErrRolledBack) { // the connection ends, and its batches must not wait for the next
+			c.forgetBatches()
+		}
 		return nil, err
 	}
 	entries, cut := c.window.cut(c.lastBatch+1, want, c.settings.Canal.DDLIsolation)
@@ -47,40 +50,87 @@ func (c *client) get(ctx context.Context, fetchSize int, patience time.Duration)
 	return append(reply{wire.AppendMessagesHead(nil, cut.id, cut.bytes)}, entries...), nil
 }
 
-// fill moves messages from the feed into the window until it can meet the budget.
-func (c *client) fill(ctx context.Context, want budget, patience time.Duration) (err error) {
-	if c.feed == nil {
-		if c.feed, err = follow.Start(ctx, c.js, c.output(), c.window.next); err != nil {
+// fill moves messages from the feed into the window until it can meet the budget, or memory is short.
+func (c *client) fill(ctx context.Context, want budget, patience time.Duration) error {
+	timeout, lastCall := time.After(patience), (<-chan time.Time)(nil)
+	for pressed, wanted := false, c.budget.Wanted(); ; {
+		if err := c.judge(pressed); err != nil {
 			return err
 		}
-	}
-	timeout, lastCall := time.After(patience), (<-chan time.Time)(nil)
-	for {
-		if err := c.window.judge(); err != nil {
-			return refuse("%s", err)
-		}
-		if c.window.dropSkipped() {
-			c.bookmark.Move(c.window.acked)
-		}
-		if c.window.meets(want) || c.window.full() || timeout == nil && c.feed.Drained() {
+		if c.window.meets(want) || c.window.full() || pressed && c.window.ready.entries > 0 {
 			return nil
 		}
+		if err := c.startFeed(ctx); err != nil || timeout == nil && c.feed.Drained() {
+			return err
+		}
+		pressed = false
 		select {
 		case message, ok := <-c.feed.Messages:
 			if !ok {
-				if errors.Is(c.feed.Err, follow.ErrRolledBack) { // the connection ends, and its batches must not wait for the next
-					c.window = newWindow(c.window.acked, c.settings.Canal.ThinTransactions)
-				}
 				return c.feed.Err
 			}
-			c.feed.Took(message)
-			c.window.add(message)
+			taken, err := c.take(ctx, message)
+			if pressed = !taken; err != nil {
+				return err
+			}
+		case c.feed.Demand <- struct{}{}:
+		case <-wanted:
+			c.owner.shed(c)
+			pressed, wanted = true, c.budget.Wanted()
 		case <-timeout:
 			timeout, lastCall = nil, time.After(catchUp)
 		case <-lastCall:
-			return nil
+			if !c.feed.Starved() { // or else it would give up its turn each time
+				return nil
+			}
+			lastCall = time.After(catchUp)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+func (c *client) startFeed(ctx context.Context) (err error) {
+	if c.feed == nil {
+		c.feed, err = follow.Start(ctx, c.js, c.output(), c.window.next, c.budget)
+	}
+	return err
+}
+
+func (c *client) judge(pressed bool) error {
+	if err := c.window.judge(pressed); err != nil {
+		return refuse("%s", err)
+	}
+	if c.window.passSkipped() {
+		c.bookmark.Move(c.window.acked.Position)
+	}
+	c.releaseSpent()
+	return nil
+}
+
+// take adds a message to the window. It leaves one whose payload finds no room until the window is empty,
+// since clients that waited for memory while they held some could wait for each other.
+func (c *client) take(ctx context.Context, message follow.Message) (taken bool, err error) {
+	if c.feed.Took(message); !message.Oversized() {
+		c.window.add(message)
+		return true, nil
+	}
+	c.budget.Release(message.Weight)
+	if message.Weight = c.budget.TryAcquire(message.Size); message.Weight == 0 {
+		if c.stopFeed(); len(c.window.entries) > 0 {
+			return false, nil
+		}
+		for _, held := range c.owner.clients {
+			held.unread()
+		}
+		if message.Weight, err = c.budget.Acquire(ctx, message.Size); err != nil {
+			return false, err
+		}
+	}
+	if err := message.Fetch(ctx, c.js, c.output()); err != nil {
+		c.budget.Release(message.Weight)
+		return false, err
+	}
+	c.window.add(message)
+	return true, nil
 }

@@ -40,7 +40,7 @@ func refuse(format string, arguments ...any) error {
 // reply is the parts of a packet. Some requests have none.
 type reply [][]byte
 
-var success = reply{wire.AppendAck(nil)}
+func success() reply { return reply{wire.AppendAck(nil)} }
 
 // handle answers one packet. An error ends the connection.
 func (s *session) handle(packet wire.Packet) error {
@@ -85,7 +85,7 @@ func (s *session) answer(kind wire.PacketType, request wire.Request) (reply, err
 	switch kind {
 	case wire.ClientAuth:
 		if err := s.logIn(request); err != nil || request.Destination == "" || request.ClientID == "" {
-			return success, err
+			return success(), err
 		}
 		kind = wire.Subscription
 	case wire.Subscription, wire.Unsubscription, wire.Get, wire.ClientAck, wire.ClientRollback:
@@ -100,9 +100,9 @@ func (s *session) answer(kind wire.PacketType, request wire.Request) (reply, err
 	}
 	switch kind {
 	case wire.Subscription:
-		return success, c.subscribe(ctx, request.Filter)
+		return success(), c.subscribe(ctx, request.Filter)
 	case wire.Unsubscription:
-		return success, c.unsubscribe(ctx)
+		return success(), c.unsubscribe(ctx)
 	case wire.Get:
 		return c.get(s.ending, int(request.FetchSize), patienceOf(request))
 	case wire.ClientAck:

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
 )
 
 const (
@@ -32,6 +34,9 @@ type Server struct {
 	login        login
 	metrics      *metrics
 	log          *slog.Logger
+	budget       *follow.Budget
+	disk         *semaphore.Weighted
+	spoolDir     string
 
 	mu      sync.Mutex
 	clients map[clientKey]*client
@@ -39,14 +44,14 @@ type Server struct {
 	open    int
 }
 
-// New checks the settings and returns a server.
-func New(js jetstream.JetStream, settings conf.Canal, destinations Destinations, log *slog.Logger) (*Server, error) {
+// New checks the settings and returns a server. Replies that must leave memory wait in spoolDir.
+func New(js jetstream.JetStream, settings conf.Canal, destinations Destinations, spoolDir string, log *slog.Logger) (*Server, error) {
 	login, err := newLogin(settings)
 	if err != nil {
 		return nil, err
 	}
 	return &Server{js: js, destinations: destinations, login: login, metrics: newMetrics(), log: log,
-		clients: map[clientKey]*client{}}, nil
+		budget: follow.NewBudget(memoryBudget), disk: semaphore.NewWeighted(diskBudget), spoolDir: spoolDir, clients: map[clientKey]*client{}}, nil
 }
 
 // Serve accepts clients until ctx ends, and returns once their positions are stored.

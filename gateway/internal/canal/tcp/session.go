@@ -35,6 +35,8 @@ type session struct {
 	loggedIn     bool
 	failedLogins int
 	clients      map[clientKey]*client
+	// wanted is closed if memory has been wanted since the session last let go of its own.
+	wanted <-chan struct{}
 
 	// Each timer closes the connection unless it is reset in time.
 	readTimer, writeTimer *time.Timer
@@ -43,6 +45,7 @@ type session struct {
 
 func newSession(ctx context.Context, server *Server, conn net.Conn) *session {
 	s := &session{server: server, conn: conn, done: make(chan struct{}), seeds: make([]byte, seedsSize), clients: map[clientKey]*client{}}
+	s.wanted = server.budget.Wanted()
 	_, _ = rand.Read(s.seeds) // it never fails
 	s.ending, s.end = context.WithCancel(ctx)
 	s.closed, s.close = context.WithCancel(context.WithoutCancel(ctx))
@@ -65,7 +68,7 @@ func (s *session) run() {
 	var reader sync.WaitGroup
 	reader.Go(func() { s.receive(packets) })
 	_, err := s.send(wire.AppendHandshake(nil, s.seeds))
-	for packet := range packets {
+	for packet, ok := s.await(packets); ok; packet, ok = s.await(packets) {
 		// After a failed reply the client has gone, but an ack that it sent still counts.
 		if err == nil || packet.Type == wire.ClientAck && s.loggedIn {
 			err = errors.Join(err, s.handle(packet))
@@ -78,6 +81,18 @@ func (s *session) run() {
 	reader.Wait()
 	for _, c := range s.clients {
 		s.release(c)
+	}
+}
+
+func (s *session) await(packets <-chan wire.Packet) (packet wire.Packet, ok bool) {
+	for {
+		select {
+		case packet, ok = <-packets:
+			return packet, ok
+		case <-s.wanted:
+			s.wanted = s.server.budget.Wanted()
+			s.shed(nil)
+		}
 	}
 }
 
@@ -114,14 +129,15 @@ func (s *session) receive(packets chan<- wire.Packet) {
 	}
 }
 
-// send writes one frame, and returns its size.
+// send writes one frame, and returns its size. It leaves nothing pointing into the parts.
 func (s *session) send(parts ...[]byte) (int, error) {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
+	size := sizeOf(parts)
 	frame := append(net.Buffers{binary.BigEndian.AppendUint32(nil, uint32(size))}, parts...)
-	_, err := frame.WriteTo(s.conn)
+	clear(parts)
+	err := s.write(frame)
+	for _, c := range s.clients {
+		c.releaseSpent()
+	}
 	if s.loggedIn {
 		s.writeTimer.Reset(s.writeIdle)
 	}

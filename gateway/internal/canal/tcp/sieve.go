@@ -13,6 +13,14 @@ const (
 	maxVerdicts      = 1 << 16
 )
 
+// recent is what verdicts depend on, of the entries before.
+type recent struct {
+	withheld   int
+	lastPassed int64
+	// statementSent tells whether the latest statement has been let through for one of its tables.
+	statementSent bool
+}
+
 // sieve decides which entries one client is sent.
 type sieve struct {
 	thin     bool // withhold the begins and ends of transactions that are not empty, too
@@ -21,12 +29,9 @@ type sieve struct {
 	verdicts map[string]bool
 	name     []byte
 
-	withheld   int
-	lastPassed int64
+	recent
 	// searched counts the entries known not to pass after a begin that has no verdict yet.
 	searched int
-	// statementSent tells whether the latest statement has been let through for one of its tables.
-	statementSent bool
 }
 
 func (s *sieve) setFilter(text string) (changed bool, err error) {
@@ -37,7 +42,7 @@ func (s *sieve) setFilter(text string) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	s.text, s.filter, s.verdicts, s.searched = text, filter, map[string]bool{}, 0
+	s.text, s.filter, s.verdicts = text, filter, map[string]bool{}
 	return true, nil
 }
 

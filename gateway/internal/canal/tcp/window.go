@@ -1,31 +1,44 @@
 package tcp
 
 import (
+	"bytes"
 	"net/url"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
 )
 
 const (
 	// maxWindow bounds the bytes that a client has not acked, as Canal's ring does.
 	maxWindow     = 32 << 20
 	entryOverhead = 256
+	// minBatchSize lets no more batches be outstanding than Canal's ring has entries.
+	minBatchSize = maxWindow / 16384
 )
 
-// entry is an entry that a client has not acked.
+// mark is a place among a client's entries, from which reading again gives the same verdicts.
+type mark struct {
+	follow.Position
+	recent
+}
+
+// entry is an entry that a client has not been sent.
 type entry struct {
 	wire.Entry
-	after       follow.Position
+	after       mark
 	renamedFrom string
 	repeat      bool
 	skip        bool
+	// weight is its message's, if it is the last entry that points into that.
+	weight int64
 }
 
-// batch is a run of entries that was sent.
+// batch is a run of entries that was sent. They are not kept: a rollback reads them from the stream again.
 type batch struct {
 	id          int64
-	span        int // entries of the window, skipped ones included
+	after       mark
+	size        int // of the window
 	bytes, rows int
 	executeTime int64
 }
@@ -36,30 +49,36 @@ type budget struct {
 }
 
 // window is what lies between a client's last ack and the last message read for it. It does no I/O.
-// Of its entries, those before sent are in batches, and those before judged have their verdict in skip.
+// Batches reach from acked to sent, and entries from there to next. Those before judged have their verdict in skip.
 type window struct {
-	acked, next  follow.Position
-	entries      []entry
-	size         int
-	sent, judged int
-	batches      []batch
-	// ready measures the judged entries that are neither sent nor skipped.
+	acked, sent mark
+	next        follow.Position
+	batches     []batch
+	entries     []entry
+	size        int
+	judged      int
+	// ready measures the judged entries that are not skipped.
 	ready budget
 	sieve sieve
-	// stale is set while sent entries have verdicts from an earlier filter.
-	stale bool
+	// spent is the weight of the messages that have left, which the window's owner must release.
+	spent int64
 }
 
 func newWindow(position follow.Position, thin bool) *window {
-	return &window{acked: position, next: position, sieve: sieve{thin: thin}}
+	start := mark{Position: position}
+	return &window{acked: start, sent: start, next: position, sieve: sieve{thin: thin}}
 }
 
 func (w *window) setFilter(text string) error {
 	changed, err := w.sieve.setFilter(text)
 	if changed {
-		w.judged, w.ready, w.stale = w.sent, budget{}, w.sent > 0
+		w.forgetVerdicts()
 	}
 	return err
+}
+
+func (w *window) forgetVerdicts() {
+	w.judged, w.ready, w.sieve.recent, w.sieve.searched = 0, budget{}, w.sent.recent, 0
 }
 
 // add appends a message's entries. A plugin's raw bytes have none, and only move the position.
@@ -69,15 +88,21 @@ func (w *window) add(message follow.Message) {
 	repeat := message.Header.Get(wire.RepeatHeader) != ""
 	err := wire.EachEntry(message.Data, func(read wire.Entry) {
 		if count++; message.Sequence != w.next.Sequence || count > w.next.Entry {
-			after := message.Within(count)
-			w.entries = append(w.entries, entry{Entry: read, after: after, renamedFrom: renamedFrom, repeat: repeat})
+			w.entries = append(w.entries, entry{Entry: read, after: mark{Position: message.Within(count)}, renamedFrom: renamedFrom, repeat: repeat})
 		}
 	})
 	if err != nil || len(w.entries) == first {
 		w.entries = append(w.entries[:first], entry{})
 	}
 	w.next = message.After()
-	w.entries[len(w.entries)-1].after = w.next
+	last := len(w.entries) - 1
+	w.entries[last].after.Position = w.next
+	// The end of a transaction must not keep the large row before it in memory.
+	if e := &w.entries[last]; len(message.Data) >= change.LargeRow && last > first && e.Type == wire.TransactionEnd {
+		e.Framed, e.Schema, e.Table = bytes.Clone(e.Framed), nil, nil
+		last--
+	}
+	w.entries[last].weight = message.Weight
 	for i := range w.entries[first:] {
 		w.size += len(w.entries[first+i].Framed) + entryOverhead
 	}
@@ -85,26 +110,22 @@ func (w *window) add(message follow.Message) {
 
 func (w *window) full() bool { return w.size >= maxWindow }
 
-// judge gives verdicts to as many entries as it can.
-func (w *window) judge() error {
+// judge gives verdicts to as many entries as it can, and if it is pressed to all.
+func (w *window) judge(pressed bool) error {
 	for w.judged < len(w.entries) {
-		count, err := w.sieve.judge(w.entries[w.judged:], w.full())
+		count, err := w.sieve.judge(w.entries[w.judged:], pressed || w.full())
 		if count == 0 || err != nil {
 			return err
 		}
-		w.count(w.entries[w.judged:w.judged+count], +1)
-		w.judged += count
-	}
-	return nil
-}
-
-func (w *window) count(entries []entry, sign int) {
-	for i := range entries {
-		if !entries[i].skip {
-			w.ready.entries += sign
-			w.ready.bytes += sign * len(entries[i].Framed)
+		for end := w.judged + count; w.judged < end; w.judged++ {
+			e := &w.entries[w.judged]
+			if e.after.recent = w.sieve.recent; !e.skip {
+				w.ready.entries++
+				w.ready.bytes += len(e.Framed)
+			}
 		}
 	}
+	return nil
 }
 
 func (w *window) meets(want budget) bool {
@@ -113,7 +134,7 @@ func (w *window) meets(want budget) bool {
 
 // cut sends the next batch, if there is anything to put in it. In bytes, the last entry overshoots.
 func (w *window) cut(id int64, want budget, isolateDDL bool) (framed [][]byte, cut batch) {
-	end := w.sent
+	end := 0
 	for alone := false; end < w.judged; end++ {
 		e := &w.entries[end]
 		if e.skip {
@@ -128,9 +149,10 @@ func (w *window) cut(id int64, want budget, isolateDDL bool) (framed [][]byte, c
 		cut.bytes, cut.rows, cut.executeTime = cut.bytes+len(e.Framed), cut.rows+e.Rows, e.ExecuteTime
 	}
 	if len(framed) > 0 {
-		cut.id, cut.span = id, end-w.sent
-		w.count(w.entries[w.sent:end], -1)
-		w.sent, w.batches = end, append(w.batches, cut)
+		w.pass(end)
+		cut.id, cut.after, cut.size = id, w.sent, max(cut.bytes+len(framed)*entryOverhead, minBatchSize)
+		w.ready.entries, w.ready.bytes = w.ready.entries-len(framed), w.ready.bytes-cut.bytes
+		w.size, w.batches = w.size+cut.size, append(w.batches, cut)
 	}
 	return framed, cut
 }
@@ -138,35 +160,52 @@ func (w *window) cut(id int64, want budget, isolateDDL bool) (framed [][]byte, c
 // ack frees the oldest batch.
 func (w *window) ack() batch {
 	oldest := w.batches[0]
-	w.batches, w.sent = w.batches[1:], w.sent-oldest.span
-	w.drop(oldest.span)
+	w.batches, w.acked, w.size = w.batches[1:], oldest.after, w.size-oldest.size
 	return oldest
 }
 
-// dropSkipped passes leading entries that the client will never be sent, and reports whether there were any.
-func (w *window) dropSkipped() bool {
+// passSkipped passes leading entries that the client will never be sent, and reports whether that moves acked.
+func (w *window) passSkipped() bool {
 	count := 0
-	for w.sent == 0 && count < w.judged && w.entries[count].skip {
+	for count < w.judged && w.entries[count].skip {
 		count++
 	}
-	w.drop(count)
-	return count > 0
+	if w.pass(count); len(w.batches) > 0 || w.acked == w.sent {
+		return false
+	}
+	w.acked = w.sent
+	return true
+}
+
+// pass moves sent over leading entries that have their verdicts.
+func (w *window) pass(count int) {
+	if count > 0 {
+		w.sent, w.judged = w.entries[count-1].after, w.judged-count
+		w.drop(count)
+	}
 }
 
 func (w *window) drop(count int) {
 	for i := range w.entries[:count] {
-		w.acked = w.entries[i].after
 		w.size -= len(w.entries[i].Framed) + entryOverhead
+		w.spent += w.entries[i].weight
 	}
 	clear(w.entries[:count])
-	w.entries, w.judged = w.entries[count:], w.judged-count
+	if w.entries = w.entries[count:]; len(w.entries) == 0 {
+		w.entries = nil
+	}
 }
 
+// unread forgets the entries that were not sent.
+func (w *window) unread() {
+	w.drop(len(w.entries))
+	w.next = w.sent.Position
+	w.forgetVerdicts()
+}
+
+// rollback forgets the batches too.
 func (w *window) rollback() {
-	w.count(w.entries[:w.sent], +1)
-	w.sent, w.batches = 0, nil
-	if w.stale {
-		w.judged, w.ready, w.stale = 0, budget{}, false
-		w.sieve.searched = 0
-	}
+	w.sent, w.batches = w.acked, nil
+	w.unread()
+	w.size = 0
 }

@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 )
@@ -13,7 +12,7 @@ import (
 const (
 	// Memory is the most that a Buffer keeps out of its file.
 	Memory         = 1 << 20
-	readBufferSize = 256 << 10
+	readBufferSize = 32 << 10
 )
 
 // Buffer holds the newest bytes in memory, and the rest in a nameless file. It must be Reset to free that.
@@ -36,10 +35,17 @@ func (b *Buffer) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	if err := b.spill(b.tail, data); err != nil {
-		return 0, fmt.Errorf("write a temporary file in %s: %w", b.Dir, err)
+		return 0, err
 	}
 	b.tail = b.tail[:0]
 	return len(data), nil
+}
+
+// Flush moves all to the file, and frees the memory.
+func (b *Buffer) Flush() error {
+	err := b.spill(b.tail)
+	b.tail = nil
+	return err
 }
 
 func (b *Buffer) spill(parts ...[]byte) error {
