@@ -157,6 +157,7 @@ func (b *apiBench) shipsAPlugin() {
 	if last := b.reader.ok(fmt.Sprint("GET /instances/shop/dead-letters?from=", page.Next), nil, `"plugin":"stamp"}]}`); strings.Contains(last, "a bad row") {
 		b.t.Errorf("the read-only token was given a reason: %s", last)
 	}
+	b.full.ok("GET /instances/shop/plugin-errors", nil, `"plugin":"stamp","table":"shop.t","reason":"a bad row"`)
 	first := fmt.Sprint("GET /instances/shop/dead-letters/", page.Letters[0].ID)
 	b.full.ok(first, nil, `"after":{"id":2,"note":"fail"}`)
 	b.full.ok("POST /instances/shop/dead-letters/replay", api.LettersRequest{IDs: []uint64{page.Next}}, `"replayed":0`, "a bad row")

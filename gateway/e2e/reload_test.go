@@ -118,7 +118,7 @@ func TestCutTransactionsAndTheirChains(t *testing.T) {
 	b.define("shop", "plugins: [{use: ../stamp.wasm, limits: {time: 1m}}]")
 	b.begin()
 	b.insert(1, count, "IF(id = 3000, 'fail', REPEAT('x', 500))")
-	b.WaitLog("a bad row")
+	b.WaitLog("it reported an error")
 	b.Stop()
 	b.Write("stamp.wasm", b.stamps[2])
 	b.StartReady()
@@ -128,9 +128,9 @@ func TestCutTransactionsAndTheirChains(t *testing.T) {
 	}
 
 	b.reload(func() { b.Write("stamp.wasm", b.stamps[1]) })
-	halts := strings.Count(b.Log(), "a bad row")
+	halts := strings.Count(b.Log(), "it reported an error")
 	b.insert(count+1, 2*count, "IF(id = 7000, 'fail', REPEAT('x', 500))")
-	b.Await("a halt", func() bool { return strings.Count(b.Log(), "a bad row") > halts })
+	b.Await("a halt", func() bool { return strings.Count(b.Log(), "it reported an error") > halts })
 	b.Write("stamp.wasm", b.stamps[2])
 	b.requireEachOnce(2 * count)
 }

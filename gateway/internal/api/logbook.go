@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
 const (
@@ -122,7 +124,9 @@ func (s *Server) listLogs(ctx context.Context, c *call) (any, error) {
 	records := []LogRecord{}
 	for _, a := range askLogs.ofAll(ctx, s, f) {
 		for _, r := range a.reply {
-			r.Gateway = a.gateway
+			if r.Gateway = a.gateway; c.readOnly && r.Fields[plugin.LogKey] != "" {
+				r.Message = "a plugin printed a line, which only the full token may read"
+			}
 			records = append(records, r)
 		}
 	}

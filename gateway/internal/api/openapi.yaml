@@ -408,6 +408,24 @@ paths:
                   next: {type: integer, description: 'The `from` of the next page, if there is one'}
         default: {$ref: '#/components/responses/Error'}
 
+  /instances/{name}/plugin-errors:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: What plugins said of the last 20 rows that they failed on, oldest first. It may quote unmasked values
+      x-full-token: true
+      responses:
+        '200':
+          description: The failures that the leader has seen
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [time, plugin, table, reason]
+                  properties: {time: {$ref: '#/components/schemas/Time'}, plugin: {type: string}, table: {type: string}, reason: {type: string}}
+        default: {$ref: '#/components/responses/Error'}
+
   /instances/{name}/dead-letters/{id}:
     parameters:
       - {$ref: '#/components/parameters/Name'}
@@ -652,6 +670,7 @@ components:
         mend: {type: string, description: The command that mends a halt. A word in capitals is for the operator to fill in}
         refused: {type: string, description: Why the newest definition is not in force}
         blocked_by: {type: string, description: The consumer for which a full stream waits}
+        slow_lookup: {type: string, description: 'A lookup that has lately run for over half of the time. Every output waits for it'}
         leader: {type: string}
         standbys: {type: array, items: {type: string}}
         defined_in: {enum: [file, nats, flag], description: '`flag` is `--source`'}

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
@@ -80,4 +81,9 @@ func (s *Server) rollBackPlugin(ctx context.Context, c *call) (any, error) {
 		_, err = s.Gateway.Store.RollBackPlugin(ctx, c.name, request.To)
 	}
 	return s.changed(ctx, c, err)
+}
+
+func (s *Server) listPluginErrors(ctx context.Context, c *call) (any, error) {
+	failures, err := instance.PluginErrorsCommand.Call(ctx, s.nc, c.name, struct{}{})
+	return list(failures), err
 }

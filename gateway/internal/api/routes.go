@@ -72,6 +72,7 @@ var routes = []route{
 	{method: post, path: "/instances/{name}/verify", handle: (*Server).verify, timeout: longest},
 
 	{method: post, path: "/instances/{name}/preview", handle: (*Server).preview, timeout: maxPreview + compileTimeout, atOnce: compilesAtOnce},
+	{method: get, path: "/instances/{name}/plugin-errors", handle: (*Server).listPluginErrors, unmasked: true},
 	{method: get, path: "/instances/{name}/dead-letters", handle: (*Server).listLetters},
 	{method: get, path: "/instances/{name}/dead-letters/{id}", handle: (*Server).showLetter, unmasked: true},
 	{method: post, path: "/instances/{name}/dead-letters/replay", handle: (*Server).replayLetters, change: "dead_letters_replay", timeout: longest},

@@ -28,6 +28,7 @@ type Instance struct {
 	Mend          string                     `json:"mend,omitempty"`
 	Refused       string                     `json:"refused,omitempty"`
 	BlockedBy     string                     `json:"blocked_by,omitempty"`
+	SlowLookup    string                     `json:"slow_lookup,omitempty"`
 	Leader        string                     `json:"leader,omitempty"`
 	Standbys      []string                   `json:"standbys"`
 	DefinedIn     string                     `json:"defined_in"`
@@ -142,7 +143,7 @@ func (i *Instance) AllPlugins() []PluginStep {
 // describe takes the steps from the configuration, which may be nil, and their figures from the status.
 func (s *Server) describe(status instance.Status, config *conf.Instance) Instance {
 	i := Instance{
-		Name: status.Name, State: status.State, Reason: status.Reason, Refused: status.Refused, BlockedBy: status.BlockedBy,
+		Name: status.Name, State: status.State, Reason: status.Reason, Refused: status.Refused, BlockedBy: status.BlockedBy, SlowLookup: status.SlowLookup,
 		Leader: status.Leader, DefinedIn: s.definedIn(config), Chain: status.Chain, Sampled: time.Now().UTC(),
 		LagSeconds: status.LagSeconds, RowsPerSecond: status.RowsPerSecond, Expired: status.Expired, Totals: Totals{DeadLetters: status.DeadLetters},
 		Standbys: []string{}, Sources: []Source{}, Outputs: []Output{}, Consumers: []Consumer{},

@@ -99,6 +99,9 @@ func printStatus(w io.Writer, i api.Instance) {
 	if i.Refused != "" {
 		line("refused", "an older definition runs: "+oneLine(i.Refused))
 	}
+	if i.SlowLookup != "" {
+		line("lookup", oneLine(instance.SlowLookupAdvice(i.SlowLookup)))
+	}
 	for _, s := range i.Sources {
 		if len(i.Sources) == 1 {
 			line("source", parts(s.Address, s.Position))

@@ -53,13 +53,15 @@ type Gateway struct {
 
 // Instance is one instance on one gateway.
 type Instance struct {
-	name      string
-	gateway   *Gateway
-	log       *slog.Logger
-	builder   *plan.Builder
-	plans     plan.Slot
-	counters  counters
-	highWater stream.HighWater
+	name         string
+	gateway      *Gateway
+	log          *slog.Logger
+	builder      *plan.Builder
+	plans        plan.Slot
+	counters     counters
+	pluginErrors pluginErrors
+	lookupTimes  lookupTimes
+	highWater    stream.HighWater
 	// streamed is set once any source has connected.
 	streamed atomic.Bool
 	// begun is set once the stream has a cursor for each source, from which on no write is missed.

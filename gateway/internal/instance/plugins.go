@@ -14,8 +14,8 @@ import (
 
 func (i *Instance) pluginEnv(d *plan.Definition) plugin.Env {
 	return plugin.Env{
-		Log: i.log, Lookup: lookup.Declared(d.Lookups).Run,
-		Count: i.counters.add,
+		Log: i.log, Lookup: i.lookupTimes.timed(d.Lookups),
+		Count: i.counters.add, OnRowError: i.pluginErrors.add,
 	}
 }
 
@@ -42,6 +42,7 @@ type LookupReply struct {
 
 func (s *session) handlePlugins(h control.Handlers) {
 	ReplayCommand.Handle(h, s.replay)
+	PluginErrorsCommand.Handle(h, s.pluginErrors.list)
 	TapCommand.Handle(h, s.taps.Read)
 	UntapCommand.Handle(h, func(_ context.Context, name string) (struct{}, error) {
 		s.taps.Close(name)

@@ -37,6 +37,7 @@ func (m *member) stall() string {
 	still := m.activity.stillFor(m.stats.Progress())
 	full, trimError := m.writer.Full()
 	consumer, _ := m.session.blockedBy.Load().(string)
+	lookup := m.session.lookupTimes.slow()
 	switch {
 	case consumer != "":
 		return fmt.Sprintf("the stream is full: start or delete the consumer %s, or raise stream.max_bytes", consumer)
@@ -46,6 +47,8 @@ func (m *member) stall() string {
 		return ""
 	case full:
 		return "the stream is full, and trimming frees no room: raise stream.max_bytes"
+	case lookup != "":
+		return SlowLookupAdvice(lookup)
 	case m.stats.Working():
 		return fmt.Sprintf("plugins or NATS have taken no changes for over %s", stallAfter)
 	case m.config.Dir != "": // files send no heartbeat

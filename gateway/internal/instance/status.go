@@ -19,6 +19,9 @@ type Status struct {
 	// BlockedBy names the consumer for which a full stream is waiting.
 	BlockedBy string `json:"blocked_by,omitempty"`
 
+	// SlowLookup names a lookup that changes spend most of their time waiting for.
+	SlowLookup string `json:"slow_lookup,omitempty"`
+
 	// The rest is set on the leader alone.
 	LeaderSince time.Time `json:"leader_since,omitzero"`
 	// LagSeconds is the largest that is known of any source.
@@ -72,7 +75,7 @@ func (i *Instance) Status() Status {
 	}
 	status.State, status.Leader, status.LeaderSince = Streaming, i.gateway.ID, s.began.UTC()
 	status.BlockedBy, _ = s.blockedBy.Load().(string)
-	status.DeadLetters = s.letters.waiting.Load()
+	status.DeadLetters, status.SlowLookup = s.letters.waiting.Load(), i.lookupTimes.slow()
 	for _, name := range slices.Sorted(maps.Keys(s.members)) {
 		source := s.members[name].status()
 		if slices.Index(bestFirst, source.State) > slices.Index(bestFirst, status.State) {

@@ -34,7 +34,7 @@ func (j *job) noteFailures(o *Options, unit *item, output string, failures []plu
 	}
 	o.Stats.failureLog.Do(func() {
 		o.Log.Warn("a plugin failed on rows, which are set aside or skipped as its on_error says", "plugin", failures[0].Plugin,
-			"table", unit.route.Shape.Origin.Name.String(), "txn", unit.txn.ID, "rows", len(failures), "reason", failures[0].Reason)
+			"table", unit.route.Shape.Origin.Name.String(), "txn", unit.txn.ID, "rows", len(failures), "reason", failures[0].Err)
 	})
 }
 

@@ -23,7 +23,7 @@ func Render(ctx context.Context, p *plan.Plan, route *plan.Route, txn *change.Tx
 		var result plugin.Result
 		output, err := process(ctx, b, txn, input, &result)
 		if err == nil && len(result.Failed) > 0 {
-			err = &plugin.Error{Plugin: result.Failed[0].Plugin, Table: route.Shape.Origin.Name.String(), Reason: result.Failed[0].Reason}
+			err = result.Failed[0].Err
 		}
 		return output, err
 	}

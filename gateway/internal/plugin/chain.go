@@ -24,6 +24,8 @@ type Env struct {
 	// Lookups names the declared queries.
 	Lookups []string
 	Count   func(plugin, counter string, n uint64)
+	// OnRowError, if set, is given each failure on a row. The plugin's own words are then left out of the error's text.
+	OnRowError func(*Error)
 }
 
 // Chain is a list of configured plugins. It is safe for concurrent use.

@@ -13,6 +13,9 @@ const (
 	logLinesPerSecond = 100
 )
 
+// LogKey marks the log records whose text is a plugin's own, and so may quote a row.
+const LogKey = "printed"
+
 // console collects what a guest prints during one call.
 type console struct {
 	stdout, stderr []byte
@@ -72,5 +75,5 @@ func (s *stage) logLine(level slog.Level, line []byte) {
 	if n := s.unlogged.Swap(0); n > 0 {
 		s.log.Warn("the plugin logs too fast, so lines were left out", "lines", n)
 	}
-	s.log.Log(ctx, level, printable(line))
+	s.log.Log(ctx, level, printable(line), LogKey, true)
 }

@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -23,6 +24,9 @@ func (c *Chain) DDL(ctx context.Context, _ *change.Txn, ddl change.DDL) (out cha
 	for _, s := range c.stages {
 		// Later plugins see even a statement that is left out: mask may have to refuse it.
 		kept, err := s.ddl(ctx, &ddl)
+		if f, ok := errors.AsType[*fault](err); ok && writesRows(&ddl) {
+			err = s.blameRow(ddl.Origin.String(), f)
+		}
 		if err != nil {
 			return change.DDL{}, false, s.blame(ddl.Origin.String(), err)
 		}

@@ -64,7 +64,7 @@ func (w *work) apply(st *step, items []item, edits *abi.Reader) error {
 			clear(w.cells)
 		}
 		if v.failure != nil {
-			if err := w.fail(st, it, v.failure.Error()); err != nil {
+			if err := w.fail(st, it, v.failure); err != nil {
 				return err
 			}
 		}
@@ -106,7 +106,7 @@ func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *ver
 		case abi.EditEmit:
 			w.extras = append(w.extras, extra{subject: w.readSubject(it, r, v), raw: true, message: r.Bytes()})
 		case abi.EditFail:
-			v.failure = &fault{reason: printable(r.Bytes())}
+			v.failure = reported(r.Bytes())
 		default:
 			r.Fail(errEditTag)
 		}

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,32 +19,52 @@ type Error struct {
 	Plugin string
 	Table  string // empty while loading
 	Reason string
+	// public, if set, stands for a Reason that may quote a row.
+	public string
 }
 
-func (e *Error) Error() string {
+// Error is safe to log.
+func (e *Error) Error() string { return e.describe(cmp.Or(e.public, e.Reason)) }
+
+func (e *Error) describe(reason string) string {
 	if e.Table == "" {
-		return fmt.Sprintf("plugin %s: %s", e.Plugin, e.Reason)
+		return fmt.Sprintf("plugin %s: %s", e.Plugin, reason)
 	}
-	return fmt.Sprintf("plugin %s on %s: %s", e.Plugin, e.Table, e.Reason)
+	return fmt.Sprintf("plugin %s on %s: %s", e.Plugin, e.Table, reason)
 }
 
-// Reason is the text of an error, without any advice that was added to a plugin's.
+// Reason is the text of an error, without any advice that was added to a plugin's. It may quote a row.
 func Reason(err error) string {
 	if own, ok := errors.AsType[*Error](err); ok {
-		return own.Error()
+		return own.describe(own.Reason)
 	}
 	return err.Error()
 }
 
 // fault is an error that is the plugin's doing, unlike a cancelled context or a database that is down.
 type fault struct {
-	reason  string
+	reason string
+	// summary is set if the reason has words of the plugin's own, and says what happened without them.
+	summary string
 	timeout bool
 }
 
 func (f *fault) Error() string { return f.reason }
 
 func faultf(format string, args ...any) error { return &fault{reason: fmt.Sprintf(format, args...)} }
+
+// reported is a failure in the plugin's own words.
+func reported(words []byte) *fault {
+	return &fault{reason: printable(words), summary: "it reported an error"}
+}
+
+// withLastWords is a failure in the host's words, and then any that the plugin printed.
+func withLastWords(summary, lastWords string) *fault {
+	if lastWords == "" {
+		return &fault{reason: summary}
+	}
+	return &fault{reason: summary + lastWords, summary: summary}
+}
 
 func isFault(err error) bool { return errors.As(err, new(*fault)) }
 
@@ -56,6 +77,17 @@ func (s *stage) blame(table string, err error) error {
 		return err
 	}
 	return fmt.Errorf("plugin %s: %w", s.name, err)
+}
+
+// blameRow is blame for a plugin that was given a row's values. Where Env asks for it, the error leaves out the plugin's own words.
+func (s *stage) blameRow(table string, f *fault) *Error {
+	e := &Error{Plugin: s.name, Table: table, Reason: f.reason}
+	if s.env.OnRowError != nil {
+		if s.env.OnRowError(e); f.summary != "" {
+			e.public = f.summary + " (`sluice plugin errors` shows its words, which may quote the row)"
+		}
+	}
+	return e
 }
 
 func malformed(err error) error {
@@ -75,14 +107,14 @@ func finish(r *abi.Reader) error {
 
 func describeTrap(trap error, lastWords string) error {
 	if exit, ok := errors.AsType[*sys.ExitError](trap); ok {
-		return faultf("it exited with status %d%s", exit.ExitCode(), lastWords)
+		return withLastWords(fmt.Sprint("it exited with status ", exit.ExitCode()), lastWords)
 	}
 	cause, stack, _ := strings.Cut(strings.TrimPrefix(trap.Error(), "wasm error: "), "\n")
 	// Go prints a better stack than the one that wazero can see.
 	if stack != "" && !strings.Contains(lastWords, "\ngoroutine ") {
 		lastWords += "\n" + printable([]byte(readableStack(stack)))
 	}
-	return faultf("it trapped (%s)%s", cause, lastWords)
+	return withLastWords("it trapped ("+cause+")", lastWords)
 }
 
 // printable makes a plugin's text short, valid and harmless to a terminal. It keeps both ends of a long one.

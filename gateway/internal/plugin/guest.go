@@ -130,7 +130,7 @@ func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (
 	}
 	r := abi.Reader{Rest: reply}
 	if r.Enum(abi.StatusError) == abi.StatusError {
-		return abi.Reader{}, faultf("%s", printable(r.Rest))
+		return abi.Reader{}, reported(r.Rest)
 	}
 	return r, malformed(r.Err)
 }
@@ -165,6 +165,7 @@ func (g *guest) run(ctx context.Context, f api.Function, argument uint64, limit 
 	}
 	if err != nil {
 		err = g.explain(ctx, err, stopped)
+		g.console.stderr = nil // it may be a panic's message that a limit cut short
 	}
 	g.console.flush(g.stage)
 	g.current = call{}

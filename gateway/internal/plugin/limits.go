@@ -49,7 +49,7 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 func (m *linearMemory) Free() { m.bytes = nil }
 
 func (m *linearMemory) exceeded(lastWords string) error {
-	return faultf("it needs more than its memory limit of %s (limits.memory)%s", humanize.IBytes(m.limit), lastWords)
+	return withLastWords("it needs more than its memory limit of "+humanize.IBytes(m.limit)+" (limits.memory)", lastWords)
 }
 
 // watchdog interrupts a call that runs too long, or whose context ends. It counts its own ticks

@@ -129,7 +129,7 @@ func (w *work) isolate(ctx context.Context, st *step, run []item, cause *fault) 
 	if w.timeouts > maxTimeouts {
 		return faultf("%s, on more than %d changes of one batch", cause.reason, maxTimeouts)
 	}
-	return w.fail(st, run[0], cause.reason)
+	return w.fail(st, run[0], cause)
 }
 
 // checkGrowth applies the limit on output to several calls. Each was within it, so no change is the one to blame.
@@ -168,12 +168,17 @@ func (w *work) attempt(ctx context.Context, st *step, items []item) (changed boo
 }
 
 // fail applies on_error to one change.
-func (w *work) fail(st *step, it item, reason string) error {
+func (w *work) fail(st *step, it item, cause error) error {
+	f, ok := errors.AsType[*fault](cause)
+	if !ok {
+		return cause
+	}
 	s := st.stage
-	w.failed = append(w.failed, Failure{Plugin: s.name, Reason: reason, DeadLetter: s.onError == "dead_letter", Index: it.index})
+	failure := s.blameRow(originOf(st.in).String(), f)
+	w.failed = append(w.failed, Failure{Plugin: s.name, Reason: f.reason, Err: failure, DeadLetter: s.onError == "dead_letter", Index: it.index})
 	if s.onError != "dead_letter" && s.onError != "skip" {
 		w.halted = true
-		return &fault{reason: reason}
+		return failure
 	}
 	return nil
 }

@@ -26,7 +26,9 @@ type Result struct {
 // Failure is a change that a plugin failed on. Nothing made from it is in Routed.
 type Failure struct {
 	Plugin string
+	// Reason may quote the row, and the text of Err is safe to log.
 	Reason string
+	Err    error
 	// DeadLetter is true for on_error: dead_letter, and false for skip.
 	DeadLetter bool
 	// Index is the change's entry in the batch's Index.

@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
@@ -22,7 +23,14 @@ func bind(t *plugin.Table) error {
 	if note := t.Column("note"); note != nil {
 		t.OnChange(func(c *plugin.Change) error {
 			plugin.Count("seen", 1)
-			switch c.After.Get(note).String() + version {
+			text := c.After.Get(note).String()
+			switch verb, _, _ := strings.Cut(text, " "); verb + version {
+			case "quote1":
+				return errors.New(text)
+			case "panic1":
+				panic(text)
+			case "print1":
+				println(text)
 			case "fail1":
 				return errors.New("a bad row")
 			case "loop1":

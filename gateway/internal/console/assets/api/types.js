@@ -28,6 +28,7 @@
  * @property {string} [mend]
  * @property {string} [refused]
  * @property {string} [blocked_by]
+ * @property {string} [slow_lookup]
  * @property {string} [leader]
  * @property {string[]} standbys
  * @property {"file" | "nats" | "flag"} defined_in

@@ -27,13 +27,14 @@ export function stateDot(state) {
  * A notice for each thing that needs an operator, with the way out.
  * @param {Instance} instance
  */
-export function troubles({ name, state, reason, mend, refused, blocked_by, sources, stream, expired_consumers = [] }) {
+export function troubles({ name, state, reason, mend, refused, blocked_by, slow_lookup, sources, stream, expired_consumers = [] }) {
   const afflicted = sources.filter((source) => source.state === state);
   const subject = sources.length > 1 && afflicted.length === 1 ? `Source ${afflicted[0].name} of ${name}` : name;
   return [
     state === "halted" && notice("bad", `${subject} has halted`, prose(reason ?? ""), mend && command(mend)),
     state === "retrying" && notice("warning", `${subject} is retrying`, prose(reason ?? "")),
     state === "stalled" && !blocked_by && notice("warning", `${subject} has stalled`, prose(reason ?? "")),
+    state !== "stalled" && slow_lookup && notice("warning", `A lookup of ${name} is slow`, prose(`Every output waits for \`${slow_lookup}\`.`)),
     refused && notice("warning", `The newest definition of ${name} is not in force`, prose(refused)),
     blocked_by && notice("warning", `The stream of ${name} is full`,
       prose(`Reading waits for the consumer \`${blocked_by}\`. Let it catch up, delete it, or raise \`stream.max_bytes\`.`)),

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+)
+
+func newPluginErrors() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "errors", Short: "Print what plugins said of the last rows that they failed on, unmasked", Args: cobra.NoArgs,
+		Example: "  sluice plugin errors --instance shop",
+	}
+	t, out := instanceFlags(cmd), outputFlag(cmd)
+	return t.run(cmd, func(ctx context.Context, _ []string) error {
+		var failures []instance.PluginError
+		if err := t.Get(ctx, t.path("/plugin-errors"), &failures); err != nil {
+			return err
+		}
+		return out.print(failures, func(w io.Writer) {
+			if len(failures) == 0 {
+				fmt.Fprintln(w, "no plugin has failed on a row since the leader started")
+			}
+			for _, f := range failures {
+				fmt.Fprintf(w, "%s  plugin %s on %s: %s\n", describeTime(f.Time), f.Plugin, oneLine(f.Table), strings.ReplaceAll(f.Reason, "\n", "\n    "))
+			}
+		})
+	})
+}
