@@ -207,6 +207,8 @@ type Stream struct {
 	MaxBytes Size          `koanf:"max_bytes"`
 	MaxAge   time.Duration `koanf:"max_age"`
 	WhenFull string        `koanf:"when_full" oneof:"pause drop"`
+	// MaxBytesIsDefault says that no limit was set, so that the gateway may lower it to what fits.
+	MaxBytesIsDefault bool `koanf:"-"`
 }
 
 // Snapshot says how hard a snapshot may work the source.

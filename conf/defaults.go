@@ -48,6 +48,7 @@ func fill[T comparable](setting *T, fallback T) { *setting = cmp.Or(*setting, fa
 func (in *Instance) fillDefaults() {
 	fill(&in.Statements, defaultStatements)
 	fill(&in.OnTableError, defaultOnTableError)
+	in.Stream.MaxBytesIsDefault = in.Stream.MaxBytes == 0
 	fill(&in.Stream.MaxBytes, defaultStreamMaxBytes)
 	fill(&in.Stream.MaxAge, defaultStreamMaxAge)
 	fill(&in.Stream.WhenFull, defaultWhenFull)

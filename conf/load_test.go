@@ -75,7 +75,7 @@ func TestSampleFilesLoad(t *testing.T) {
 			Limits: conf.Limits{Memory: 128 << 20, Time: 5 * time.Second, Output: 64 << 20},
 		}},
 		Outputs:    []conf.Output{{Format: "json", Prefix: "cdc.shop", MaxMessageBytes: 512 << 10}},
-		Stream:     conf.Stream{MaxBytes: 10 << 30, MaxAge: 7 * 24 * time.Hour, WhenFull: "pause"},
+		Stream:     conf.Stream{MaxBytes: 10 << 30, MaxAge: 7 * 24 * time.Hour, WhenFull: "pause", MaxBytesIsDefault: true},
 		Snapshot:   conf.Snapshot{ChunkRows: 20000},
 		History:    conf.History{SnapshotEvery: 1000, MaxAge: 15 * 24 * time.Hour},
 		Statements: "halt", OnTableError: "halt",

@@ -14,6 +14,6 @@ http:
 
 defaults:                    # instance settings that every instance inherits
   stream:
-    max_bytes: 10GiB
+    # max_bytes: 10GiB       # by default less, if that does not fit the disk
     max_age: 7d
     when_full: pause         # pause | drop

@@ -52,9 +52,9 @@ func selfSigned(t *testing.T) conf.TLS {
 func external(t *testing.T, o *server.Options) (url string) {
 	o.Host, o.Port, o.JetStream, o.StoreDir, o.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir(), true
 	o.AuthTimeout, o.TLSTimeout = 60, 60
-	s := sure(start(o, slog.New(slog.DiscardHandler)))
-	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-	return "nats://" + s.Addr().String()
+	r := sure(start(o, slog.New(slog.DiscardHandler)))
+	t.Cleanup(r.stop)
+	return "nats://" + r.server.Addr().String()
 }
 
 func requireJetStream(t *testing.T, c conf.NATS, options ...nats.Option) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -27,11 +28,19 @@ const (
 
 // Embedded is a NATS server inside this process.
 type Embedded struct {
-	server  *server.Server
-	gate    *gate.Gate
-	address string
-	// stopSweeping returns once releaseBlocks has.
-	stopSweeping func()
+	dir, address string
+	log          *slog.Logger
+	gate         *gate.Gate
+	running      atomic.Pointer[running]
+	fault        atomic.Pointer[error]
+	// stopWatching returns once keepRunning has.
+	stopWatching func()
+}
+
+// running is one start of the server.
+type running struct {
+	server *server.Server
+	log    *serverLog
 }
 
 // Embed starts a server for tests, on which every client is the administrator.
@@ -56,30 +65,31 @@ func serve(address, dir string, o gate.Options) (*Embedded, error) {
 	if err := checkFormat(dir); err != nil {
 		return nil, err
 	}
-	if err := dropStaleIndexes(dir); err != nil {
-		return nil, err
-	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("embedded NATS cannot start: %w: choose another nats.listen (--nats-listen), or stop what holds the port", err)
 	}
-	e := &Embedded{address: listener.Addr().String()}
-	if e.server, err = start(serverOptions(dir), o.Log); err != nil {
+	first, err := start(serverOptions(dir), o.Log)
+	if err != nil {
 		_ = listener.Close()
 		return nil, err
 	}
-	o.Server = func() *server.Server { return e.server }
+	e := &Embedded{dir: dir, address: listener.Addr().String(), log: o.Log}
+	e.running.Store(first)
+	o.Server = e.server
 	if e.gate, err = gate.Open(listener, o); err != nil {
 		_ = listener.Close()
-		e.server.Shutdown()
+		first.stop()
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	var sweeping sync.WaitGroup
-	sweeping.Go(func() { releaseBlocks(ctx, e.server) })
-	e.stopSweeping = func() { cancel(); sweeping.Wait() }
+	var watching sync.WaitGroup
+	watching.Go(func() { e.keepRunning(ctx) })
+	e.stopWatching = func() { cancel(); watching.Wait() }
 	return e, nil
 }
+
+func (e *Embedded) server() *server.Server { return e.running.Load().server }
 
 // serverOptions sets no login, since clients from outside the process come through the gate.
 func serverOptions(dir string) *server.Options {
@@ -94,25 +104,32 @@ func serverOptions(dir string) *server.Options {
 	}
 }
 
-func start(options *server.Options, log *slog.Logger) (*server.Server, error) {
+func start(options *server.Options, log *slog.Logger) (*running, error) {
+	if err := dropStaleIndexes(options.StoreDir); err != nil {
+		return nil, err
+	}
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
-	logger := &serverLog{log: log, fatal: make(chan string, 1)}
-	s.SetLogger(logger, false, false)
+	r := &running{s, &serverLog{log: log}}
+	s.SetLogger(r.log, false, false)
 	s.Start()
-	select {
-	case reason := <-logger.fatal:
-		s.Shutdown()
-		return nil, fmt.Errorf("embedded NATS cannot start: %s", reason)
-	default:
+	if reason := r.log.fatal.Load(); reason != nil {
+		r.stop()
+		return nil, fmt.Errorf("embedded NATS cannot start: %w", *reason)
 	}
 	if !s.ReadyForConnections(startTimeout) {
-		s.Shutdown()
+		r.stop()
 		return nil, fmt.Errorf("embedded NATS was not ready after %s", startTimeout)
 	}
-	return s, nil
+	r.log.started.Store(true)
+	return r, nil
+}
+
+func (r *running) stop() {
+	r.server.Shutdown()
+	r.server.WaitForShutdown()
 }
 
 // Address is where the server listens.
@@ -121,7 +138,7 @@ func (e *Embedded) Address() string { return e.address }
 // InProcess is the option that makes Connect reach this server without a socket, and so without TLS. It must come last.
 func (e *Embedded) InProcess() nats.Option {
 	return func(o *nats.Options) error {
-		o.InProcessServer, o.InboxPrefix = e.server, gate.InboxPrefix
+		o.InProcessServer, o.InboxPrefix = ownConnections{e}, gate.InboxPrefix
 		o.Secure, o.TLSConfig, o.RootCAsCB, o.TLSCertCB = false, nil, nil, nil
 		return nil
 	}
@@ -130,32 +147,6 @@ func (e *Embedded) InProcess() nats.Option {
 // Close flushes the server's files and stops it.
 func (e *Embedded) Close() {
 	e.gate.Close()
-	e.stopSweeping()
-	e.server.Shutdown()
-	e.server.WaitForShutdown()
-}
-
-// serverLog passes on the server's warnings and keeps its first fatal error.
-type serverLog struct {
-	log   *slog.Logger
-	fatal chan string
-}
-
-func (l *serverLog) Noticef(string, ...any) {}
-func (l *serverLog) Debugf(string, ...any)  {}
-func (l *serverLog) Tracef(string, ...any)  {}
-
-func (l *serverLog) Warnf(format string, args ...any) {
-	l.log.Warn("embedded NATS: " + fmt.Sprintf(format, args...))
-}
-
-func (l *serverLog) Errorf(format string, args ...any) {
-	l.log.Error("embedded NATS: " + fmt.Sprintf(format, args...))
-}
-
-func (l *serverLog) Fatalf(format string, args ...any) {
-	select {
-	case l.fatal <- fmt.Sprintf(format, args...):
-	default:
-	}
+	e.stopWatching()
+	e.running.Load().stop()
 }

@@ -47,8 +47,18 @@ type Gateway struct {
 	// Accompany, if set, starts what runs beside a leader, once its stream exists and before it publishes.
 	// That ends with ctx, which also ends when the configuration changes, and wait returns once it has.
 	Accompany func(ctx context.Context, c *conf.Instance) (wait func(), err error)
+	// StorageFault is set when NATS is embedded, and says why that can store nothing just now.
+	StorageFault func() error
 	// OnFailedStart, if set, is told of a halt before an instance has ever streamed, in place of the log.
 	OnFailedStart func(error)
+}
+
+// Fault returns why no instance can publish, or nil.
+func (g *Gateway) Fault() error {
+	if g.StorageFault == nil {
+		return nil
+	}
+	return g.StorageFault()
 }
 
 // Instance is one instance on one gateway.

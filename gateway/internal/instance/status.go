@@ -62,6 +62,18 @@ func (s Status) Ready() bool {
 
 // Status returns what the instance is doing.
 func (i *Instance) Status() Status {
+	status := i.ownStatus()
+	// An idle instance has not noticed the fault, and a busy one sees only timeouts.
+	if fault := i.gateway.Fault(); fault != nil && status.State != Halted {
+		status.State, status.Reason = Retrying, fault.Error()
+		for n := range status.Sources {
+			status.Sources[n].State, status.Sources[n].Reason = status.State, status.Reason
+		}
+	}
+	return status
+}
+
+func (i *Instance) ownStatus() Status {
 	i.mu.Lock()
 	s, status := i.session, Status{Name: i.name, Leader: i.leader, Refused: i.refused}
 	i.mu.Unlock()

@@ -21,7 +21,13 @@ func (s *supervisor) newAPI(tokens api.Tokens, logbook *api.Logbook) *api.Server
 
 func routes(s *supervisor, operations *api.Server) http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if s.gateway.Fault() != nil {
+			http.Error(w, "the embedded NATS server cannot write", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		instances, loaded := s.all()
 		if !loaded {

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -72,11 +73,22 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer gateway.Plugins.Close()
-	natsAddress, closeNATS, err := openNATS(ctx, o.Config.NATS, filepath.Join(data.path, broker.Folder), gateway)
+	instances := newSupervisor(o, gateway)
+	var embedded *broker.Embedded
+	var natsAddress string
+	if o.Config.NATS.URL == "" {
+		if embedded, err = broker.Serve(o.Config.NATS, filepath.Join(data.path, broker.Folder), o.Log); err != nil {
+			return err
+		}
+		defer embedded.Close()
+		natsAddress, instances.share.measure = embedded.Address(), embedded.Disk
+	}
+	nc, err := openNATS(ctx, o.Config.NATS, embedded, gateway)
 	if err != nil {
 		return err
 	}
-	defer closeNATS()
+	defer nc.Close()
+	natsAddress = cmp.Or(natsAddress, nc.ConnectedAddr())
 	if err := data.noteNATS(natsAddress); err != nil {
 		return err
 	}
@@ -87,7 +99,6 @@ func run(ctx context.Context, o Options) error {
 	if !gateway.Alone {
 		gateway.Roster = lease.NewRoster(gateway.JetStream.Conn(), gateway.ID)
 	}
-	instances := newSupervisor(o, gateway)
 	prometheus.MustRegister(instances.collector())
 	canalService, err := openCanal(ctx, instances)
 	if err != nil {
@@ -103,34 +114,21 @@ func run(ctx context.Context, o Options) error {
 	group.Go(func() error { return operations.AnswerPeers(ctx) })
 	group.Go(func() error { return warnOfEdits(ctx, o.Config, configText, o.Log) })
 	group.Go(func() error { return instances.run(ctx) })
+	group.Go(func() error { instances.followDisk(ctx); return nil })
 	group.Go(func() error { return front.serve(ctx, routes(instances, operations)) })
 	return group.Wait()
 }
 
-// openNATS starts the embedded server if there is no other, and fills in the gateway's ways to reach NATS.
-func openNATS(ctx context.Context, c conf.NATS, dir string, g *instance.Gateway) (address string, closeAll func(), err error) {
+// openNATS fills in the gateway's ways to reach NATS, which is the embedded server unless that is nil.
+func openNATS(ctx context.Context, c conf.NATS, embedded *broker.Embedded, g *instance.Gateway) (*nats.Conn, error) {
 	var always []nats.Option
-	closeServer := func() {}
-	if c.URL == "" {
-		embedded, err := broker.Serve(c, dir, g.Log)
-		if err != nil {
-			return "", nil, err
-		}
-		g.Alone, address, closeServer = true, embedded.Address(), embedded.Close
-		always = append(always, embedded.InProcess())
+	if embedded != nil {
+		g.Alone, g.StorageFault, always = true, embedded.Fault, append(always, embedded.InProcess())
 	}
 	g.Connect = func(ctx context.Context, options ...nats.Option) (*nats.Conn, error) {
 		return broker.Connect(ctx, c, append(options, always...)...)
 	}
-	nc, err := awaitNATS(ctx, c, g)
-	if err != nil {
-		closeServer()
-		return "", nil, err
-	}
-	if address == "" {
-		address = nc.ConnectedAddr()
-	}
-	return address, func() { nc.Close(); closeServer() }, nil
+	return awaitNATS(ctx, c, g)
 }
 
 // awaitNATS waits for a server that is down, or a cluster that has no leader yet.

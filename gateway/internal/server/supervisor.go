@@ -20,7 +20,9 @@ type supervisor struct {
 
 	mu      sync.Mutex
 	running map[string]*running
-	loaded  bool
+	// definitions is nil until they have been read.
+	definitions map[string]definition
+	share       diskShare
 }
 
 type running struct {
@@ -55,7 +57,7 @@ func (s *supervisor) all() (instances []*instance.Instance, loaded bool) {
 	for _, name := range slices.Sorted(maps.Keys(s.running)) {
 		instances = append(instances, s.running[name].Instance)
 	}
-	return instances, s.loaded
+	return instances, s.definitions != nil
 }
 
 func (s *supervisor) run(ctx context.Context) error {
@@ -151,18 +153,26 @@ func (s *supervisor) reconcile(ctx context.Context, definitions map[string]defin
 			delete(s.running, name)
 		}
 	}
-	for name, d := range definitions {
+	for name := range definitions {
 		if s.running[name] == nil {
 			s.running[name] = s.start(ctx, name)
 		}
-		s.running[name].Configure(d.config, d.err)
 	}
-	s.loaded = definitions != nil
+	s.definitions = definitions
+	s.share.update(definitions)
+	s.configure()
 	s.mu.Unlock()
 	for _, r := range stopping {
 		<-r.stopped
 	}
 	return len(stopping) > 0
+}
+
+// configure offers each instance its definition. It needs s.mu.
+func (s *supervisor) configure() {
+	for name, d := range s.definitions {
+		s.running[name].Configure(s.share.apply(d.config), d.err)
+	}
 }
 
 func (s *supervisor) start(ctx context.Context, name string) *running {

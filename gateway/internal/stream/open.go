@@ -47,7 +47,7 @@ func Open(ctx context.Context, o Options) (*Writer, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer time.AfterFunc(recoveryTimeout, cancel).Stop()
-	stream, err := provision(ctx, o.JetStream, o.Instance, o.Replicas, o.Settings)
+	stream, err := provision(ctx, o.JetStream, o.Instance, o.Replicas, &o.Settings)
 	if err != nil {
 		return nil, err
 	}

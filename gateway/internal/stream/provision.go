@@ -20,6 +20,7 @@ const backstopMargin = 64 << 20
 const (
 	subjectOverlap      jetstream.ErrorCode = 10065
 	storageExceeded     jetstream.ErrorCode = 10047
+	streamLimitExceeded jetstream.ErrorCode = 10122
 	noPeersForPlacement jetstream.ErrorCode = 10005
 )
 
@@ -29,8 +30,33 @@ type Settings struct {
 	Limits   conf.Stream
 }
 
-// provision creates the stream or brings it in line, leaving alone what an operator may tune.
-func provision(ctx context.Context, js jetstream.JetStream, instance string, replicas int, s Settings) (jetstream.Stream, error) {
+// provision creates the stream or brings it in line. It lowers a default limit that an external server has no room for.
+func provision(ctx context.Context, js jetstream.JetStream, instance string, replicas int, s *Settings) (jetstream.Stream, error) {
+	stream, err := setUp(ctx, js, instance, replicas, *s)
+	for limit := &s.Limits.MaxBytes; s.Limits.MaxBytesIsDefault && lacksRoom(err) && *limit > backstopMargin; {
+		*limit /= 2
+		// A stream keeps the limit that it has, whatever other streams have reserved since.
+		if existing, err := js.Stream(ctx, Name(instance)); err == nil {
+			if own := conf.Size(existing.CachedInfo().Config.MaxBytes - backstopMargin); own > 0 && own < *limit*2 {
+				*limit = own
+			}
+		}
+		stream, err = setUp(ctx, js, instance, replicas, *s)
+	}
+	if err != nil {
+		return nil, explain(Name(instance), err)
+	}
+	return stream, nil
+}
+
+func lacksRoom(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == storageExceeded || refusal.ErrorCode == streamLimitExceeded ||
+		refusal.ErrorCode == noPeersForPlacement && strings.Contains(refusal.Description, "insufficient storage"))
+}
+
+// setUp leaves alone what an operator may tune.
+func setUp(ctx context.Context, js jetstream.JetStream, instance string, replicas int, s Settings) (jetstream.Stream, error) {
 	subjects := []string{LogSubject(instance, ">")}
 	for _, prefix := range slices.Sorted(slices.Values(s.Prefixes)) {
 		if !slices.ContainsFunc(s.Prefixes, func(wider string) bool { return strings.HasPrefix(prefix, wider+".") }) {
@@ -60,11 +86,7 @@ func provision(ctx context.Context, js jetstream.JetStream, instance string, rep
 	}
 	config.Subjects, config.MaxBytes = subjects, backstop
 	config.Discard, config.AllowBatchPublish, config.AllowDirect = jetstream.DiscardNew, true, false
-	stream, err := apply(ctx, config)
-	if err != nil {
-		return nil, explain(config.Name, err)
-	}
-	return stream, nil
+	return apply(ctx, config)
 }
 
 func explain(name string, err error) error {

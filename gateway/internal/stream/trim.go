@@ -36,6 +36,9 @@ func (w *Writer) crowded() bool {
 	return w.stored >= int64(w.options.Limits.MaxBytes)/100*trimFromPercent
 }
 
+// LimitToHold returns the lowest limit at which a stream of some size is not trimmed.
+func LimitToHold(size conf.Size) conf.Size { return (size/trimFromPercent + 1) * 100 }
+
 // awaitRoom blocks while the stream is full. It releases the lock meanwhile.
 func (w *Writer) awaitRoom(ctx context.Context) error {
 	if !w.full() {
@@ -64,7 +67,7 @@ func (w *Writer) wakeWaiters() {
 // Reconfigure applies new settings to the running stream.
 func (w *Writer) Reconfigure(ctx context.Context, s Settings) error {
 	w.configuring.Lock()
-	_, err := provision(ctx, w.options.JetStream, w.options.Instance, w.options.Replicas, s)
+	_, err := provision(ctx, w.options.JetStream, w.options.Instance, w.options.Replicas, &s)
 	if w.configuring.Unlock(); err != nil {
 		return err
 	}
