@@ -58,3 +58,10 @@ func TestPackedTransactionsAreRecovered(t *testing.T) {
 	f.store(w, 10)
 	f.requireStored(1, 10)
 }
+
+func TestPayloadsBeyondTheQuickScanDoNotPassForLost(t *testing.T) {
+	f := newFixture(t)
+	f.size = 4 << 20
+	f.store(f.open(), quickScanBytes/f.size+4)
+	f.requireUntouched()
+}

@@ -146,8 +146,10 @@ func (s scanner) wholePayloads(ctx context.Context, read bool) (map[string]bool,
 		if last, err = lastReadable(ctx, bucket); err == nil {
 			err = s.eachHeader(ctx, bucket, 1, last, func(_ uint64, msg jetstream.Msg) error { chunks[msg.Subject()]++; return nil })
 		}
-	} else if _, err = bucket.Info(ctx, jetstream.WithSubjectFilter(chunkPrefix+">")); err == nil {
-		chunks = bucket.CachedInfo().State.Subjects
+	} else if info, err := bucket.Info(ctx, jetstream.WithSubjectFilter(chunkPrefix+">")); err != nil {
+		return nil, err
+	} else {
+		chunks = info.State.Subjects // which the cached description lacks
 	}
 	whole := map[string]bool{}
 	for _, object := range objects {
