@@ -206,7 +206,7 @@ func (b *loginBench) requireNoOwnState() {
 	b.requireRefusal("STREAM.MSG.GET.SLUICE_shop", fmt.Sprintf(`{"seq":%d}`, letter.Sequence))
 	b.requireRefusal("DIRECT.GET."+payloads+"."+payloadSubjects+"M."+base64.URLEncoding.EncodeToString([]byte(letter.Header.Get("Sluice-Object"))), "")
 
-	for name, filter := range map[string]string{"wide": ">", "canal_1001": "cdc.shop.>", kafka.ConsumerName("cdc.shop"): "cdc.shop.>"} {
+	for name, filter := range map[string]string{"wide": ">", "canal_1001": "cdc.shop.>", "sluice_reader_A": "cdc.shop.>", kafka.ConsumerName("cdc.shop"): "cdc.shop.>"} {
 		b.requireConsumerOutOfReach(name, filter)
 	}
 }

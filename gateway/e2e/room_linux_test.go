@@ -82,7 +82,7 @@ func TestGatewayGoesOnOnceThereIsRoom(t *testing.T) {
 
 			mend := cause(t, g)
 			l.write(1, 1000, 1)
-			g.WaitLog("ritical write error")
+			g.WaitLog("[SLUICE_" + name + "] Critical write error")
 			if name != "descriptors" { // without one, no probe is accepted
 				g.Await("ill health", func() bool { code, _ := g.Get("/healthz"); return code == http.StatusServiceUnavailable })
 				if code, body := g.Get("/readyz"); code != http.StatusServiceUnavailable {

@@ -1,5 +1,5 @@
 # Not run: the project's tests have no container engine. A MySQL server to try Sluice on. From the root:
-#   MYSQL_PASSWORD=... NATS_PASSWORD=... CONSUMER_PASSWORD=... docker compose -f gateway/packaging/compose.yaml up
+#   MYSQL_PASSWORD=... CONSUMER_PASSWORD=... docker compose -f gateway/packaging/compose.yaml up
 name: sluice
 
 services:
@@ -22,8 +22,6 @@ services:
     environment:
       SLUICE_SOURCE: mysql://root:${MYSQL_PASSWORD:?}@mysql:3306
       SLUICE_NATS_LISTEN: 0.0.0.0:4222
-      SLUICE_NATS_USER: sluice
-      SLUICE_NATS_PASSWORD: ${NATS_PASSWORD:?}
       SLUICE_NATS_CONSUMER_USER: consumer
       SLUICE_NATS_CONSUMER_PASSWORD: ${CONSUMER_PASSWORD:?}
     ports: ["127.0.0.1:4222:4222", "127.0.0.1:8089:8089"]

@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,6 +61,7 @@ type request struct {
 
 func (r *reader) open(ctx context.Context) error {
 	consumer, err := r.js.CreateConsumer(ctx, r.output.stream(), jetstream.ConsumerConfig{
+		Name:          "sluice_reader_" + rand.Text(), // the embedded server keeps consumers away from such a name
 		FilterSubject: r.output.subjects(), DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.at.Sequence,
 		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: readerLifetime, MemoryStorage: true, Replicas: 1,
 	})
