@@ -93,6 +93,7 @@ func TestGatewayGoesOnOnceThereIsRoom(t *testing.T) {
 				}
 			}
 			mend()
+			g.WaitLog("was restarted") // a request that it cut off would get no answer
 			l.awaitMessages(js, l.rows)
 			g.WaitReady("")
 			if code, body := g.Get("/healthz"); code != http.StatusOK {

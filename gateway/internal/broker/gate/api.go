@@ -36,11 +36,11 @@ func connectAPI(s Server) (*api, error) {
 	return &api{conn, semaphore.NewWeighted(maxRequests)}, err
 }
 
-func (a *api) request(subject string, body []byte) (*nats.Msg, error) {
+func (a *api) request(ctx context.Context, subject string, body []byte) (*nats.Msg, error) {
 	if len(subject) > maxSubject {
 		return nil, errNotAllowed
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if err := a.turns.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -50,14 +50,14 @@ func (a *api) request(subject string, body []byte) (*nats.Msg, error) {
 }
 
 // call sends a request as JSON, unless it is nil, and reads the response. JetStream's refusal is a *server.ApiError.
-func (a *api) call(subject string, request any, response interface{ ToError() error }) (err error) {
+func (a *api) call(ctx context.Context, subject string, request any, response interface{ ToError() error }) (err error) {
 	var body []byte
 	if request != nil {
 		if body, err = json.Marshal(request); err != nil {
 			return err
 		}
 	}
-	reply, err := a.request(subject, body)
+	reply, err := a.request(ctx, subject, body)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ type found struct {
 
 // getMessage looks at the message that JetStream finds, however it was asked for.
 func (s *session) getMessage(subject string, body []byte) (*nats.Msg, error) {
-	response, err := s.gate.api.request(subject, body)
+	response, err := s.gate.api.request(s.open, subject, body)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (s *session) getPayload(subject, stream, name string, body []byte) (*nats.M
 		return nil, err
 	}
 	var description server.JSApiMsgGetResponse
-	if err := s.gate.api.call(fmt.Sprintf(server.JSApiMsgGetT, stream), server.JSApiMsgGetRequest{LastFor: get.LastFor}, &description); err != nil {
+	if err := s.gate.api.call(s.open, fmt.Sprintf(server.JSApiMsgGetT, stream), server.JSApiMsgGetRequest{LastFor: get.LastFor}, &description); err != nil {
 		return nil, err
 	}
 	var object jetstream.ObjectInfo
@@ -57,7 +57,7 @@ func (s *session) getPayload(subject, stream, name string, body []byte) (*nats.M
 		return nil, err
 	}
 	s.gate.chunks.add("$O." + bucket + ".C." + object.NUID)
-	return s.gate.api.request(subject, body)
+	return s.gate.api.request(s.open, subject, body)
 }
 
 // checkPayload refuses the payloads of Sluice's own records, such as dead letters. A payload's name is its message's
@@ -73,7 +73,7 @@ func (s *session) checkPayload(bucket, subject string) error {
 		return server.NewJSNoMessageFoundError()
 	}
 	var f found
-	err = s.gate.api.call(fmt.Sprintf(server.JSApiMsgGetT, strings.TrimSuffix(bucket, "_rows")), get, &f)
+	err = s.gate.api.call(s.open, fmt.Sprintf(server.JSApiMsgGetT, strings.TrimSuffix(bucket, "_rows")), get, &f)
 	if err != nil && !server.IsNatsErr(err, server.JSNoMessageFoundErr) {
 		return err
 	}

@@ -55,7 +55,7 @@ func (s *session) request(subject string, body []byte) (*nats.Msg, error) {
 	default:
 		return nil, errNotAllowed
 	}
-	return s.gate.api.request(subject, body)
+	return s.gate.api.request(s.open, subject, body)
 }
 
 // createConsumer passes on the request as it understood it, so that the server cannot read it another way.
@@ -71,7 +71,7 @@ func (s *session) createConsumer(subject, stream, path string, body []byte) (*na
 	}
 	if filters := filtersOf(config); changesStream.MatchString(stream) && len(filters) == 1 && (filters[0] == "" || filters[0] == ">") {
 		var info server.JSApiStreamInfoResponse
-		if err := s.gate.api.call(fmt.Sprintf(server.JSApiStreamInfoT, stream), nil, &info); err != nil {
+		if err := s.gate.api.call(s.open, fmt.Sprintf(server.JSApiStreamInfoT, stream), nil, &info); err != nil {
 			return nil, err
 		}
 		subject, config.FilterSubject, config.FilterSubjects = strings.TrimSuffix(subject, ".>"), "", outputsOf(info.Config)
@@ -97,7 +97,7 @@ func (s *session) createConsumer(subject, stream, path string, body []byte) (*na
 	if err != nil {
 		return nil, err
 	}
-	return s.gate.api.request(subject, body)
+	return s.gate.api.request(s.open, subject, body)
 }
 
 // checkConsumer allows the use of a JetStream consumer that the client could have made, or that does not exist.
@@ -113,7 +113,7 @@ func (s *session) checkConsumer(streamAndName string) error {
 		return errOwnReader
 	}
 	var info server.JSApiConsumerInfoResponse
-	err := s.gate.api.call(fmt.Sprintf(server.JSApiConsumerInfoT, stream, name), nil, &info)
+	err := s.gate.api.call(s.open, fmt.Sprintf(server.JSApiConsumerInfoT, stream, name), nil, &info)
 	if server.IsNatsErr(err, server.JSConsumerNotFoundErr, server.JSStreamNotFoundErr) {
 		return nil
 	} else if err != nil {

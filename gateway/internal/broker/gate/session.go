@@ -3,6 +3,7 @@ package gate
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -26,6 +27,9 @@ type session struct {
 	gate          *Gate
 	subscriptions subscriptions
 	out           output
+	// open ends with the connection.
+	open context.Context
+	end  context.CancelFunc
 	// unchecked is set for the administrator.
 	unchecked atomic.Bool
 
@@ -44,11 +48,18 @@ type session struct {
 
 func newSession(g *Gate, conn net.Conn) *session {
 	s := &session{Conn: conn, gate: g, checked: recent{keep: checkedFor}}
+	s.open, s.end = context.WithCancel(context.Background())
 	if g.options.TLS != nil {
 		conn = tls.Server(conn, g.options.TLS)
 	}
 	s.in, s.out.conn = bufio.NewReaderSize(conn, readBuffer), conn
 	return s
+}
+
+// Close also gives up the request that Read may be waiting for, since a server that is stopping waits for Read.
+func (s *session) Close() error {
+	s.end()
+	return s.Conn.Close()
 }
 
 // Read gives the server what the client may send.
