@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -51,8 +52,9 @@ func TestRowsThatNobodyCapturesTakeNoMemory(t *testing.T) {
 			ownSession(t, db)(script)
 
 			// Besides reading the rows, each instance scans past them: for its start, or for the DDL since then.
-			g := gateway.New(t)
-			sources := []string{"url: '" + db.URL() + "', start: " + start, "url: 'file://" + db.Dir + "', start: earliest"}
+			g, folder := gateway.New(t), t.TempDir()
+			requireNoError(t, os.Symlink(filepath.Join(db.Dir, "binlog.000001"), filepath.Join(folder, "binlog.000001")))
+			sources := []string{"url: '" + db.URL() + "', start: " + start, "url: 'file://" + folder + "', start: earliest"}
 			for i := range instances {
 				g.Instance(fmt.Sprint("i", i), "source: {"+sources[i%2]+"}", `tables: {exclude: ['d\.other']}`)
 			}
@@ -80,8 +82,8 @@ type largeValue struct {
 
 const (
 	largeRows = 2
-	// busyMiB is allowed for NATS's buffers.
-	busyMiB = 112
+	// keptMiB may stay in use afterwards, for NATS's buffers.
+	keptMiB = 96
 )
 
 func TestALargeValueTakesAboutThreeTimesItsSize(t *testing.T) {
@@ -151,8 +153,8 @@ func (v largeValue) require(t *testing.T, db *mysqld.Server) {
 		defer v.readFromNATS(t, g, check)
 	}
 	awaitCursor(t, g, db, "shop")
-	requirePeakWithin(t, g, base+busyMiB+3*miB)
-	g.Await("the memory to be given back", func() bool { return memoryKiB(t, g, "VmRSS")>>10 < base+busyMiB || gateway.DetectsRaces() })
+	requirePeakWithin(t, g, memoryLimit+3*miB)
+	g.Await("the memory to be given back", func() bool { return memoryKiB(t, g, "VmRSS")>>10 < base+keptMiB || gateway.DetectsRaces() })
 }
 
 // readAsClients has two clients take turns, so that each finds the other holding the memory.
