@@ -103,6 +103,7 @@ func (s *supervisor) awaitChange(ctx context.Context, w *watcher) (map[string]de
 	for w.wait(ctx) {
 		definitions, err := s.read()
 		if err == nil {
+			w.refuseUnfinished(definitions)
 			return definitions, nil
 		}
 		s.Log.Error("cannot list the instance files; the instances keep running", "reason", err)

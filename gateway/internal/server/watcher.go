@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,15 +28,18 @@ const anyInstance = "*"
 // watcher notices changes to instance files and plugin files. It watches their folders,
 // because editors and Kubernetes replace a file rather than write to it.
 type watcher struct {
-	events *fsnotify.Watcher
-	config *conf.Config
-	log    *slog.Logger
+	events  *fsnotify.Watcher
+	writers *writers
+	config  *conf.Config
+	log     *slog.Logger
 	// paths are the files that matter and the folders above them.
 	paths map[string]bool
 	// pushes reports the plugins that are pushed or rolled back.
 	pushes <-chan jetstream.KeyValueEntry
 	// unseen is set when a folder was added since its files were read.
 	unseen bool
+	// unfinished holds the instance files that were refused for being written.
+	unfinished []string
 }
 
 func newWatcher(c *conf.Config, log *slog.Logger) (*watcher, error) {
@@ -43,10 +47,33 @@ func newWatcher(c *conf.Config, log *slog.Logger) (*watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch the configuration: %w", err)
 	}
-	return &watcher{events: events, config: c, log: log, paths: map[string]bool{}}, nil
+	writers, err := newWriters()
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("watch the configuration: %w", err), events.Close())
+	}
+	return &watcher{events: events, writers: writers, config: c, log: log, paths: map[string]bool{}}, nil
 }
 
-func (w *watcher) close() { _ = w.events.Close() }
+func (w *watcher) close() {
+	_ = w.events.Close()
+	w.writers.close()
+}
+
+// refuseUnfinished spoils the definitions whose files were being written while they were read.
+// Half a file can be valid YAML, and lack its mask.
+func (w *watcher) refuseUnfinished(definitions map[string]definition) {
+	active := w.writers.active()
+	w.unfinished = nil
+	for name, d := range definitions {
+		if d.config == nil {
+			continue
+		}
+		if path, _ := filepath.EvalSymlinks(d.config.Path); active[path] {
+			w.unfinished = append(w.unfinished, path)
+			definitions[name] = definition{d.config, fmt.Errorf("%s is still open for writing: close it, or touch it if nothing has it open", d.config.Path)}
+		}
+	}
+}
 
 // follow watches the files that the definitions name, and what those link to.
 func (w *watcher) follow(definitions map[string]definition) {
@@ -88,7 +115,7 @@ func (w *watcher) add(path string) {
 		w.paths[folder] = true
 		return
 	}
-	err := w.events.Add(folder)
+	err := cmp.Or(w.events.Add(folder), w.writers.add(folder))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		w.add(folder)
@@ -105,9 +132,18 @@ func (w *watcher) wait(ctx context.Context) bool {
 	if w.unseen {
 		w.unseen, settled = false, time.After(settleTime)
 	}
+	var poll <-chan time.Time // closing a file is no event
+	if len(w.unfinished) > 0 {
+		poll = time.Tick(settleTime)
+	}
 	for {
 		select {
+		case <-poll:
+			if active := w.writers.active(); slices.ContainsFunc(w.unfinished, func(path string) bool { return !active[path] }) {
+				poll, settled = nil, time.After(settleTime)
+			}
 		case event := <-w.events.Events:
+			w.writers.active() // keeps its queue short
 			if w.matters(event.Name) {
 				settled = time.After(settleTime)
 			}
@@ -118,6 +154,7 @@ func (w *watcher) wait(ctx context.Context) bool {
 				w.pushes = nil
 			}
 		case <-settled:
+			w.writers.active() // forgets the writes that have ended
 			return true
 		case <-ctx.Done():
 			return false
