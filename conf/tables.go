@@ -95,6 +95,12 @@ func (m *Matcher) Match(schema, table string) bool {
 	return matched || err != nil
 }
 
+// Excludes reports whether an exclude pattern matches schema.table.
+func (m *Matcher) Excludes(schema, table string) bool {
+	excluded, _ := matchAny(m.exclude, schema+"."+table) // as in Match, a pattern that runs out of time excludes nothing
+	return excluded
+}
+
 // MatchName applies the patterns alone to a whole name. It fails only if a lookaround pattern runs out of time.
 func (m *Matcher) MatchName(name string) (bool, error) {
 	if excluded, err := matchAny(m.exclude, name); excluded || err != nil {

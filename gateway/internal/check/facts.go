@@ -16,7 +16,7 @@ type facts struct {
 	account   string // user@host, as the server matched it
 	variables row
 	grants    []string
-	status    row   // of the binlog
+	filter    BinlogFilter
 	channels  []row // of replication from other servers
 	cascades  []string
 	// retentionHours is RDS's own setting: "" for NULL, and nil if it could not be read.
@@ -83,9 +83,7 @@ func gather(conn *client.Conn, address string) (*facts, error) {
 	f.account = strings.Join(a.column("SELECT CURRENT_USER()"), "")
 	// Without FOR, this includes the privileges of the session's active roles.
 	f.grants = a.column("SHOW GRANTS")
-	if status := a.ask("SHOW BINARY LOG STATUS", "SHOW MASTER STATUS"); len(status) > 0 {
-		f.status = status[0]
-	}
+	f.filter = a.binlogFilter()
 	f.channels = a.ask("SHOW REPLICA STATUS", "SHOW SLAVE STATUS")
 	f.cascades = f.findCascades(a)
 	if f.isAmazon() {

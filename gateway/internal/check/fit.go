@@ -55,7 +55,7 @@ type trialSource struct {
 // fit offers an instance's plugins the tables of its sources, of which only some may have been reached.
 func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, reached map[string]bool) []Finding {
 	plugins := allPlugins(in)
-	if len(plugins) == 0 || len(reached) == 0 {
+	if !(&plan.Definition{Tables: in.Tables, Plugins: in.Plugins, Outputs: in.Outputs}).HasRules() || len(reached) == 0 {
 		return nil
 	}
 	t, builder := new(trial), &plan.Builder{
@@ -147,7 +147,7 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 		err = t.each(ctx, func(ctx context.Context, table *schema.Table) (err error) {
 			if t.plan.Binds(table) {
 				_, err = t.plan.Bind(ctx, table)
-				tried = true
+				tried = t.plan.HasPlugins()
 			}
 			return err
 		})
@@ -155,6 +155,8 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 	switch {
 	case errors.As(err, new(*plugin.Error)):
 		return []Finding{{Error, err.Error(), mendPlugin}}
+	case errors.Is(err, plan.ErrMisspelt):
+		return []Finding{failed(err)}
 	case err != nil: // only a lookup can fail in another way, and it would hold the instance back
 		return []Finding{{Error, err.Error(), "mend the lookup's sql, or let the source's account read its tables"}}
 	case t.unread != nil:

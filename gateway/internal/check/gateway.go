@@ -53,7 +53,7 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 		}
 		findings := reach(ctx, in.Sources[name])
 		if Err(findings) == nil {
-			findings = append(findings, patterns(ctx, in, in.Sources[name])...)
+			findings = append(findings, selection(ctx, in, in.Sources[name])...)
 			reached[name] = true
 			findings = append(findings, position(ctx, config, in, name))
 		}
@@ -63,7 +63,7 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 		}
 	}
 	if findings := fit(ctx, config, host, in, reached); len(findings) > 0 {
-		report("plugins of "+in.Name, findings)
+		report("tables and plugins of "+in.Name, findings)
 	}
 }
 

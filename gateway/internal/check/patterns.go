@@ -7,18 +7,42 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysqlconn"
+	"github.com/sluice-cdc/sluice/schema"
 )
 
-const maxTablesListed = 100_000
+const (
+	maxTablesListed = 100_000
+	tablesQuery     = `SELECT TABLE_SCHEMA s, TABLE_NAME t FROM information_schema.TABLES
+		WHERE TABLE_SCHEMA NOT IN ('information_schema', 'performance_schema', 'sys')`
+)
+
+// selection compares the tables that an instance asks for with those that a source has and logs.
+func selection(ctx context.Context, in *conf.Instance, src conf.Source) []Finding {
+	if src.Dir != "" {
+		return nil
+	}
+	conn, err := mysqlconn.Dial(ctx, src)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
+	a := &asker{conn: conn}
+	filter := a.binlogFilter()
+	if len(in.Tables.Include) == 0 && filter == (BinlogFilter{}) {
+		return nil
+	}
+	var names []schema.Name
+	for _, r := range a.ask(fmt.Sprint(tablesQuery, " LIMIT ", maxTablesListed)) {
+		names = append(names, schema.Name{Schema: r["s"], Table: r["t"]})
+	}
+	return append(filter.Refuse(in, src, names), patterns(ctx, in, names)...)
+}
 
 // patterns warns of each pattern in tables.include that matches none of a source's tables.
 // It says nothing where it cannot see them all.
-func patterns(ctx context.Context, in *conf.Instance, src conf.Source) (findings []Finding) {
-	if len(in.Tables.Include) == 0 || src.Dir != "" {
-		return nil
-	}
-	names, err := tableNames(ctx, src)
-	if err != nil || len(names) == 0 || len(names) == maxTablesListed {
+func patterns(ctx context.Context, in *conf.Instance, names []schema.Name) (findings []Finding) {
+	if len(names) == 0 || len(names) == maxTablesListed {
 		return nil
 	}
 	for _, pattern := range in.Tables.Include {
@@ -35,22 +59,10 @@ func patterns(ctx context.Context, in *conf.Instance, src conf.Source) (findings
 	return findings
 }
 
-func matchesAny(ctx context.Context, tables conf.Tables, names []string) bool {
+func matchesAny(ctx context.Context, tables conf.Tables, names []schema.Name) bool {
 	matcher, err := tables.Matcher()
-	return err != nil || slices.ContainsFunc(names, func(name string) bool {
-		matched, err := matcher.MatchName(name)
+	return err != nil || slices.ContainsFunc(names, func(name schema.Name) bool {
+		matched, err := matcher.MatchName(name.String())
 		return matched || err != nil || ctx.Err() != nil
 	})
-}
-
-func tableNames(ctx context.Context, src conf.Source) ([]string, error) {
-	conn, err := mysqlconn.Dial(ctx, src)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
-	a := &asker{conn: conn}
-	names := a.column(fmt.Sprint("SELECT CONCAT(TABLE_SCHEMA, '.', TABLE_NAME) FROM information_schema.TABLES LIMIT ", maxTablesListed))
-	return names, a.err
 }

@@ -130,10 +130,10 @@ func (f *facts) replicaUpdates() Finding {
 }
 
 func (f *facts) filters() Finding {
-	if only := f.status["Binlog_Do_DB"]; only != "" {
+	if only := f.filter.only; only != "" {
 		return Finding{Warning, "the binlog holds only the databases " + only, "to capture others, remove binlog-do-db from my.cnf and restart the server"}
 	}
-	if ignored := f.status["Binlog_Ignore_DB"]; ignored != "" {
+	if ignored := f.filter.ignored; ignored != "" {
 		return Finding{Warning, "the binlog leaves out the databases " + ignored, "to capture them, remove binlog-ignore-db from my.cnf and restart the server"}
 	}
 	return Finding{}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
@@ -36,6 +37,7 @@ type member struct {
 	probes  probes
 	// retention is how long the source keeps its binlog, or 0 if for ever or unknown.
 	retention atomic.Int64
+	filter    atomic.Pointer[check.BinlogFilter]
 	created   time.Time
 	paused    bool
 
@@ -186,6 +188,9 @@ func (m *member) streamOnce(ctx context.Context, connected *bool) error {
 	}
 	if m.paused {
 		return errStartOver
+	}
+	if err := m.verifyLogged(m.session.Config(), h.Catalog()); err != nil {
+		return err
 	}
 	if err := m.verifyCurrent(ctx, h.Catalog()); err != nil {
 		return err

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
+	"github.com/sluice-cdc/sluice/gateway/internal/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
 	"github.com/sluice-cdc/sluice/gateway/internal/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/source"
@@ -74,6 +77,22 @@ func (m *member) abandon(earlier earlierPlans) (found bool) {
 	return found
 }
 
+// verifyLogged refuses a configuration that asks for tables whose changes the source does not log.
+func (m *member) verifyLogged(c *conf.Instance, catalog *schema.Catalog) error {
+	filter := m.filter.Load()
+	if filter == nil || *filter == (check.BinlogFilter{}) {
+		return nil
+	}
+	var names []schema.Name
+	for table := range catalog.Tables() {
+		names = append(names, table.Name)
+	}
+	if err := check.Err(filter.Refuse(c, m.config, names)); err != nil {
+		return halt.Errorf("%w", err)
+	}
+	return nil
+}
+
 func (m *member) verifyCurrent(ctx context.Context, catalog *schema.Catalog) error {
 	if catalog.LacksReads() {
 		if err := m.completeReads(ctx); err != nil {
@@ -96,7 +115,7 @@ func (m *member) verifyCurrent(ctx context.Context, catalog *schema.Catalog) err
 // verify checks a plan's rules and offers every captured table to its plugins, so that what does not fit is refused
 // before any row arrives. A rule may also be meant for what a table has become since the cursor.
 func (m *member) verify(ctx context.Context, p *plan.Plan, catalog *schema.Catalog) error {
-	if !p.HasPlugins() {
+	if !p.HasRules() {
 		return nil
 	}
 	ctx = lookup.On(ctx, m.lookups)

@@ -32,6 +32,7 @@ func (m *member) open(ctx context.Context, config conf.Source) (source.Source, e
 		return nil, halt.Errorf("%w", err)
 	}
 	m.retention.Store(int64(check.Retention(server.Conn())))
+	m.filter.Store(new(check.ReadBinlogFilter(server.Conn())))
 	for _, finding := range findings {
 		if finding.Level == check.Warning && !m.warned[finding.What] {
 			m.warned[finding.What] = true

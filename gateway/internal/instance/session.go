@@ -173,6 +173,9 @@ func (s *session) prepare(ctx context.Context, c *conf.Instance, next *plan.Plan
 	if next != nil {
 		for _, m := range s.members {
 			if catalog := m.catalog(); catalog != nil && sameSources {
+				if err := m.verifyLogged(c, catalog); err != nil {
+					return err
+				}
 				if err := m.verify(ctx, next, catalog); err != nil {
 					return err
 				}

@@ -2,9 +2,18 @@ package plan
 
 import (
 	"context"
+	"slices"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/schema"
+	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
 )
+
+// selects also leaves out the shadow copies of an excluded table, into which gh-ost and its like copy all its rows.
+func selects(tables *conf.Matcher, name schema.Name) bool {
+	return tables.Match(name.Schema, name.Table) &&
+		!slices.ContainsFunc(sdk.Name(name).Originals(), func(original sdk.Name) bool { return tables.Excludes(original.Schema, original.Table) })
+}
 
 // RecallCaptures returns the Captures of a saved version, without loading its plugins.
 func (b *Builder) RecallCaptures(ctx context.Context, version string) (func(schema.Name) bool, error) {

@@ -49,7 +49,7 @@ type Output struct {
 }
 
 // Wants reports whether the output takes a source table that the instance captures.
-func (o *Output) Wants(name schema.Name) bool { return o.tables.Match(name.Schema, name.Table) }
+func (o *Output) Wants(name schema.Name) bool { return selects(o.tables, name) }
 
 // Build compiles a definition. The caller holds the plan's one reference.
 func (b *Builder) Build(ctx context.Context, d *Definition) (*Plan, error) {
@@ -114,7 +114,7 @@ func (b *Builder) load(ctx context.Context, p *Plan, plugins []conf.Plugin, env 
 
 // Captures reports whether any output takes a source table.
 func (p *Plan) Captures(name schema.Name) bool {
-	return p.tables.Match(name.Schema, name.Table) && slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Wants(name) })
+	return selects(p.tables, name) && slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Wants(name) })
 }
 
 // Binds reports whether a table is captured and can be bound.
@@ -130,6 +130,9 @@ func (d *Definition) Prefixes() []string {
 	}
 	return prefixes
 }
+
+// HasRules reports whether anything needs checking against the sources' tables.
+func (d *Definition) HasRules() bool { return d.HasPlugins() || len(d.spelledPatterns()) > 0 }
 
 // HasPlugins reports whether any chain has a plugin.
 func (d *Definition) HasPlugins() bool {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -45,10 +46,11 @@ func (b *Builder) SaveMatched(ctx context.Context, m Matched, matches []plugin.M
 	return b.Store.Put(ctx, b.matchedKey(), m)
 }
 
-// RuleCheck finds the rules of a plan's plugins that match nothing.
+// RuleCheck finds the rules of a plan's plugins that match nothing, and its misspelt table patterns.
 type RuleCheck struct {
 	*plugin.RuleCheck
-	plan *Plan
+	plan     *Plan
+	patterns []*spelledPattern
 }
 
 // CheckRules begins a check, given what the rules have matched before.
@@ -57,10 +59,32 @@ func (p *Plan) CheckRules(earlier Matched) RuleCheck {
 	for _, o := range p.Outputs {
 		outputs = append(outputs, o.Chain)
 	}
-	return RuleCheck{plugin.NewRuleCheck(p.Chain, outputs, earlier.Matches), p}
+	// A pattern is checked once. Its table may be dropped after that, or one with a similar name created.
+	patterns := slices.DeleteFunc(p.spelledPatterns(), func(s *spelledPattern) bool { return slices.Contains(earlier.Matches, s.accepted()) })
+	return RuleCheck{plugin.NewRuleCheck(p.Chain, outputs, earlier.Matches), p, patterns}
 }
 
 // Offer tries the rules on a source table. It need not be captured: lookups read others, and instances may share their plugins.
 func (c RuleCheck) Offer(ctx context.Context, table *schema.Table) error {
+	for _, s := range c.patterns {
+		s.try(c.plan, table.Name)
+	}
 	return c.RuleCheck.Offer(ctx, table, len(c.plan.Lookups) == 0 && !c.plan.Captures(table.Name))
+}
+
+// Open tells whether further tables could save a rule or a pattern from being refused.
+func (c RuleCheck) Open() bool { return c.RuleCheck.Open() || c.misspeltPattern() != nil }
+
+// Err refuses the first rule that matches nothing, or pattern that is misspelt.
+func (c RuleCheck) Err() error { return cmp.Or(c.RuleCheck.Err(), c.misspeltPattern()) }
+
+// Matches lists what to remember. With complete set, every source was offered.
+func (c RuleCheck) Matches(complete bool) []plugin.Match {
+	matches := c.RuleCheck.Matches(complete)
+	for _, s := range c.patterns {
+		if s.matched || complete {
+			matches = append(matches, s.accepted())
+		}
+	}
+	return matches
 }

@@ -134,9 +134,14 @@ func (r *rule) nearestColumn(table *change.Table) (name string, edits int) {
 // far is more edits than any two names are apart.
 const far = 1 << 20
 
-// distance counts the edits from the pattern to a name that it does not match. Swapping two neighbours is one edit.
+// distance counts the edits from the pattern to a name that it does not match.
 func (p *pattern) distance(name string) int {
-	a, b := []rune(strings.ToLower(p.plain[:min(len(p.plain), maxMatchedName)])), []rune(strings.ToLower(name))
+	return max(1, Edits(p.plain[:min(len(p.plain), maxMatchedName)], name))
+}
+
+// Edits counts the letters to add, remove or replace between two names, in any letter case. Swapping two neighbours is one edit.
+func Edits(from, to string) int {
+	a, b := []rune(strings.ToLower(from)), []rune(strings.ToLower(to))
 	older, last, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
@@ -153,5 +158,5 @@ func (p *pattern) distance(name string) int {
 			}
 		}
 	}
-	return max(1, row[len(b)])
+	return row[len(b)]
 }
