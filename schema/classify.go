@@ -16,7 +16,11 @@ func (c *Catalog) Apply(statement Statement) (*Catalog, Result) {
 }
 
 func (d *draft) run(statement Statement) Result {
-	cmd, result := classify(&session{d.server, statement})
+	s := &session{d.server, statement}
+	cmd, result := classify(s)
+	if len(result.Targets) > 0 {
+		result.addCalls(s)
+	}
 	if cmd != nil {
 		d.changes = nil
 		afterError(cmd, statement.ErrorCode).apply(d)

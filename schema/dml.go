@@ -78,6 +78,29 @@ func (result *Result) addJoin(r *reader, depth int) {
 	}
 }
 
+// addCalls reads single tokens, so that no depth of parentheses hides a call.
+func (result *Result) addCalls(s *session) {
+	r := lexer{session: s, src: s.SQL}
+	var before [3]token // the nearest first
+	for t := r.scan(); t.kind != tokenEnd && t.kind != tokenBroken; t, before = r.scan(), [3]token{t, before[0], before[1]} {
+		if t.text != "(" || before[0].kind != tokenWord && before[0].kind != tokenName {
+			continue
+		}
+		first := before[0]
+		if before[1].text == "." {
+			first = before[2]
+		}
+		ahead := reader{lexer: lexer{session: s, src: s.SQL[:t.start], pos: first.start, inCode: first.inCode}}
+		ahead.take()
+		if name := ahead.tableName(); len(result.Calls) == maxTargets {
+			result.Unsure = true
+			return
+		} else if name.Schema != "" && !slices.Contains(result.Calls, name) {
+			result.Calls = append(result.Calls, name)
+		}
+	}
+}
+
 func (result *Result) addTarget(name Name) {
 	if name.Table == "" || len(result.Targets) == maxTargets {
 		result.Unsure = true

@@ -23,6 +23,9 @@ func (b *builder) buildIndexes() error {
 		if index.Parts, err = b.resolveParts(def.Parts); err != nil {
 			return err
 		}
+		index.MaybeImplicit = b.ServerWritten && !index.Unique && slices.ContainsFunc(b.indexes, func(key indexDef) bool {
+			return key.Implicit && slices.Equal(key.Parts, def.Parts)
+		})
 		indexes = append(indexes, index)
 	}
 	if len(indexes) > maxIndexes {
@@ -54,7 +57,7 @@ func (b *builder) keptIndexes() ([]Index, error) {
 			continue
 		}
 		if i := slices.IndexFunc(b.renamedIndexes, func(r renaming) bool { return sameName(r.from, index.Name) }); i >= 0 {
-			index.Name, index.Implicit = b.renamedIndexes[i].to, false
+			index.Name, index.Implicit, index.MaybeImplicit = b.renamedIndexes[i].to, false, false
 		}
 		index.Hash = index.Hash && b.old.inMemory()
 		parts := b.keptParts(index.Parts)
@@ -76,8 +79,17 @@ func (b *builder) checkIndexNames() error {
 		if !d.constraint && !b.old.hasIndex(d.name) {
 			return fmt.Errorf("index %.64q is not in the tracked table", d.name)
 		}
+		if b.old.mayHaveLostName(d.name) {
+			return fmt.Errorf("index %.64q is either a foreign key's or the unique one that took its place", d.name)
+		}
 	}
 	return nil
+}
+
+// mayHaveLostName tells whether an unnamed unique index got this name on the server, if the index that has it here was implicit.
+func (t *Table) mayHaveLostName(name string) bool {
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool { return index.MaybeImplicit && sameName(index.Name, name) }) &&
+		slices.ContainsFunc(t.Indexes, func(index Index) bool { return index.Unique && sameName(index.Name, name+"_2") })
 }
 
 func (b *builder) keptParts(old []IndexPart) (parts []IndexPart) {

@@ -7,6 +7,7 @@ import (
 
 // ApplyScript returns the catalog after a file of statements, such as mysqldump --no-data writes.
 // It follows USE, DELIMITER and SET sql_mode. A statement that is not understood makes its tables unknown, as in Apply.
+// A CREATE TABLE in a server's layout is taken for its own, in which a label with "?" is unsure.
 func (c *Catalog) ApplyScript(sql string) (*Catalog, error) {
 	sql = strings.TrimPrefix(sql, "\uFEFF")
 	d := draft{Catalog: c}
@@ -19,6 +20,7 @@ func (c *Catalog) ApplyScript(sql string) (*Catalog, error) {
 			return nil, fmt.Errorf("line %d: a quote or comment is not closed: check that the file is whole", line())
 		}
 		followSession(s)
+		s.ServerWritten = PrintedByServer(sql[start:file.pos])
 		for _, change := range d.run(s.Statement).Changes {
 			if change.Name.Schema == "" {
 				return nil, fmt.Errorf("line %d: table %s is in no database: put a USE statement before it, or dump with --databases", line(), change.Name.Table)

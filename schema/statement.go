@@ -66,6 +66,8 @@ type Result struct {
 	Targets []Name
 	// Unsure is set when DML may have written tables that it does not name, as in SELECT f().
 	Unsure bool
+	// Calls holds the names that parentheses follow in a statement that has Targets. Any may be a stored function.
+	Calls []Name
 }
 
 // The kinds of Change.

@@ -60,6 +60,8 @@ type Index struct {
 	Search bool `json:"search,omitempty"`
 	// Implicit marks an index made for a foreign key, which the server drops once another can serve.
 	Implicit bool `json:"implicit,omitempty"`
+	// MaybeImplicit marks an index that fits a foreign key in a definition that a server printed, which does not tell.
+	MaybeImplicit bool `json:"maybe_implicit,omitempty"`
 	// Hash marks a unique index that MariaDB keeps as a hash: in a hidden column, unless the engine is MEMORY.
 	Hash bool `json:"hash,omitempty"`
 }

@@ -30,6 +30,9 @@ func extendsASCII(charset, text string) bool {
 // storedText returns text as it reads back from the character set, which has "?" for a character that it lacks.
 func storedText(text, charset string, legacy Repertoires) string {
 	return strings.Map(func(r rune) rune {
+		if r == '晡' && charset == "cp932" { // the one character that a server stores as another
+			return '晙'
+		}
 		lacks := false
 		switch charset {
 		case "ascii":

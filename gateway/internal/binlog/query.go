@@ -64,6 +64,9 @@ type Session struct {
 	Options uint32
 	// ExplicitTimestampDefaults is MySQL's explicit_defaults_for_timestamp, logged only where it matters.
 	ExplicitTimestampDefaults *bool
+	// Schemas are the databases of all tables that the statement opened, by way of triggers and views too.
+	// Only MySQL lists them, and not if they are many or a foreign key refers to one of the tables.
+	Schemas []string
 	// Undecided marks the first half of an ALTER that MariaDB logs in two phases, and the rollback of one.
 	Undecided bool
 }
@@ -104,7 +107,7 @@ func (q *Query) Session() Session {
 			f.bytes(int(f.uint(1)))
 			f.bytes(int(f.uint(1)))
 		case statusUpdatedSchemas:
-			skipUpdatedSchemas(&f)
+			s.Schemas = readSchemas(&f)
 		case statusExplicitTimestamp:
 			s.ExplicitTimestampDefaults = new(f.uint(1) != 0)
 		case statusUTF8MB4Collation:
@@ -125,9 +128,11 @@ func (q *Query) Session() Session {
 	return s
 }
 
-func skipUpdatedSchemas(f *fields) {
+func readSchemas(f *fields) (names []string) {
 	const tooManyToList = 254
 	for count := f.uint(1); count > 0 && count != tooManyToList; count-- {
-		f.bytes(bytes.IndexByte(f.rest, 0) + 1)
+		names = append(names, string(f.bytes(max(0, bytes.IndexByte(f.rest, 0)))))
+		f.bytes(1)
 	}
+	return names
 }

@@ -68,7 +68,7 @@ func compareWithServer(t *testing.T, server *mysqld.Server, set *Charset) {
 }
 
 func compareRepertoire(t *testing.T, server *mysqld.Server, name string) {
-	const oneWayInCP932 = '晡' // the server stores it as 晙
+	const oneWayInCP932 = '晡' // the server stores it as 晙, which the schema package knows
 	var plane []rune
 	for r := rune(1); r < 0xFFFD; r++ {
 		if !utf16.IsSurrogate(r) && r != '?' {

@@ -13,13 +13,20 @@ import (
 )
 
 // Apply follows one statement of the binlog, and records it if it changed a definition.
-func (h *History) Apply(ctx context.Context, server *source.Info, txn *change.Txn, before *binlog.Position, q *binlog.Query) (schema.Statement, schema.Result, error) {
+func (h *History) Apply(ctx context.Context, src source.Source, txn *change.Txn, before *binlog.Position, q *binlog.Query) (schema.Statement, schema.Result, error) {
+	server := src.Info()
 	statement, decided := statementOf(server, txn, q)
 	if !decided {
 		return statement, schema.Result{}, nil
 	}
 	catalog, result := h.Catalog().Apply(statement)
 	changes := result.Changes
+	if doubt, err := doubtCharset(ctx, src, statement, changes); err != nil {
+		return statement, result, err
+	} else if doubt != nil {
+		changes[0].Table = doubt
+		catalog = catalog.With(changes)
+	}
 	for _, known := range slices.Concat(h.corrections(before, changes), h.Later[txn.ID]) {
 		if isKnown(catalog, known.Name) && !hasUnsureLabels(catalog.Table(known.Name)) {
 			continue
@@ -122,7 +129,7 @@ func (h *History) CatchUp(ctx context.Context, src source.Source, to binlog.Posi
 		if txn.ID == applied {
 			return nil
 		}
-		_, _, err := h.Apply(ctx, src.Info(), txn, before, q)
+		_, _, err := h.Apply(ctx, src, txn, before, q)
 		return err
 	})
 }

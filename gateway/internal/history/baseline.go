@@ -75,7 +75,8 @@ func stateAt(ctx context.Context, src source.Source, c conf.Source, position bin
 		if err != nil {
 			return s, false, halt.Errorf("source.schema_file: %w", err)
 		}
-		return s, true, nil
+		s.Catalog, err = settleLabels(ctx, src, s.Catalog, position)
+		return s, true, err
 	}
 	server, live := src.(*source.Server)
 	if !live {

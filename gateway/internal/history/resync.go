@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,10 +42,17 @@ func (h *History) parseDefinition(name schema.Name, definition string) (*schema.
 	if err != nil {
 		return nil, err
 	}
-	if table := catalog.Table(name); table != nil {
-		return table, nil
+	table := catalog.Table(name)
+	if table == nil {
+		return nil, fmt.Errorf("the definition has no CREATE TABLE for %s", name)
 	}
-	return nil, fmt.Errorf("the definition has no CREATE TABLE for %s", name)
+	// The operator has the last word, even in a server's layout.
+	sure := *table
+	sure.Columns = slices.Clone(table.Columns)
+	for i := range sure.Columns {
+		sure.Columns[i].UnsureLabels = nil
+	}
+	return &sure, nil
 }
 
 func (h *History) readDefinition(ctx context.Context, src source.Source, at binlog.Position, name schema.Name) (*schema.Table, error) {

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -103,8 +104,8 @@ func locate(ctx context.Context, src source.Source, text string) (binlog.Positio
 
 func (m *member) describeMove(ctx context.Context, src source.Source, c *cursor.Cursor, to binlog.Position, by string) (Move, error) {
 	move := Move{Format: 1, Source: m.name, Kind: Jump, By: by, To: to}
-	if c == nil {
-		return move, nil
+	if err := source.Ordered(src, to.Point); err != nil || c == nil {
+		return move, err
 	}
 	move.From = c.Position
 	if same, err := sameBinlog(ctx, src, c.Position); err != nil || !same {
@@ -133,7 +134,7 @@ func sameBinlog(ctx context.Context, src source.Source, p binlog.Position) (bool
 	if purged, err := source.Purged(src, p); err != nil || purged {
 		return purged, err
 	}
-	if err := source.Verify(src, p); halt.Is(err) {
+	if err := cmp.Or(source.Verify(src, p), source.Ordered(src, p.Point)); halt.Is(err) {
 		return false, nil
 	} else if err != nil || p.FileCreated == 0 {
 		return err == nil, err

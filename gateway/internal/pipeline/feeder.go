@@ -38,6 +38,8 @@ type feeder struct {
 	// current is the plan for new transactions. The feeder holds a reference to it.
 	current *plan.Plan
 	tables  tables
+	// plainNames holds what the server has said is no view, trigger or function, since the last DDL.
+	plainNames map[usedName]bool
 	// onStatement, if set, is told what each statement did.
 	onStatement func(schema.Result)
 
@@ -53,6 +55,7 @@ type feeder struct {
 func newFeeder(ctx context.Context, o *Options, reader *source.Reader, q *queue) *feeder {
 	f := &feeder{Options: o, ctx: ctx, reader: reader, queue: q, job: jobPool.Get().(*job), resume: o.Cursor.Clone(), current: o.Plans.Acquire()}
 	f.tables.reset(f.current)
+	f.plainNames = map[usedName]bool{}
 	reader.NeedsRows = func(txn *change.Txn) bool { return f.resume == nil || !f.resume.Done(txn.ID, txn.GTID) }
 	return f
 }

@@ -36,11 +36,14 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 		return err
 	}
 	version := f.History.Version()
-	statement, result, err := f.History.Apply(f.ctx, f.Source.Info(), f.txn.Txn, f.reader.Position(), &query)
+	statement, result, err := f.History.Apply(f.ctx, f.Source, f.txn.Txn, f.reader.Position(), &query)
 	if err != nil {
 		return err
 	}
 	f.closeUnit()
+	if result.Class != schema.DML {
+		clear(f.plainNames)
+	}
 	if f.History.Version() != version {
 		f.tables.forget(f.History.Catalog())
 		if err := f.History.Expire(f.ctx, f.Writer.StoredSchema(f.Name), f.txn.Time); err != nil {
@@ -62,7 +65,7 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 			return fmt.Errorf("DDL on %s at %s: %w", c.Name, f.where(at), err)
 		}
 	}
-	return f.loggedAsSQL(s, result, e.Undone)
+	return f.loggedAsSQL(s, &query, result, e.Undone)
 }
 
 func (f *feeder) schemaChange(s *loggedStatement, c schema.Change) error {
@@ -87,25 +90,34 @@ func concerns(wants func(schema.Name) bool, ddl *change.DDL) bool {
 }
 
 // loggedAsSQL deals with DML that a session logged as a statement, so that its rows are not in the binlog.
-func (f *feeder) loggedAsSQL(s *loggedStatement, result schema.Result, undone bool) error {
+func (f *feeder) loggedAsSQL(s *loggedStatement, query *binlog.Query, result schema.Result, undone bool) error {
 	p, ddl := f.txn.plan, s.DDL
 	targets := slices.DeleteFunc(slices.Clone(result.Targets), func(name schema.Name) bool { return !p.Captures(name) })
-	if len(targets) == 0 && result.Unsure {
+	var through string
+	if len(targets) == 0 && !result.Unsure {
+		var err error
+		if through, err = f.indirectWrite(&ddl, query, result); through == "" {
+			return err
+		}
+	}
+	if len(targets) == 0 {
 		targets = []schema.Name{{Schema: ddl.DefaultSchema}}
 	}
+	what := "a change to " + targets[0].String()
+	if through != "" {
+		what = "a change that may reach a captured table through " + through
+	}
 	switch {
-	case len(targets) == 0:
-		return nil
 	case p.Statements == "skip":
 		f.Stats.SkippedStatements.Add(1)
 		f.Log.Warn("skipping a change that was logged as a statement", "table", targets[0].String(), "position", f.where(ddl.Event).String())
 		return nil
 	case undone:
-		return halt.Errorf("a change to %s at %s was logged as a statement and rolled back, which only transactional engines obey:"+
-			" set binlog_format=ROW in every session, and to get past this one set statements: skip", targets[0], f.where(ddl.Event))
+		return halt.Errorf("%s at %s was logged as a statement and rolled back, which only transactional engines obey:"+
+			" set binlog_format=ROW in every session, and to get past this one set statements: skip", what, f.where(ddl.Event))
 	case p.Statements != "publish":
-		return halt.Errorf("a change to %s at %s was logged as a statement, not as rows: set binlog_format=ROW in every session,"+
-			" and to get past this one set statements: publish or skip", targets[0], f.where(ddl.Event))
+		return halt.Errorf("%s at %s was logged as a statement, not as rows: set binlog_format=ROW in every session,"+
+			" and to get past this one set statements: publish or skip", what, f.where(ddl.Event))
 	}
 	for i, target := range targets {
 		ddl.Kind, ddl.Name, ddl.Origin, ddl.RowsChanged, ddl.Ordinal = change.Statement, target, target, true, i

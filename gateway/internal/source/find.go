@@ -56,7 +56,22 @@ func Purged(s Source, p binlog.Position) (bool, error) {
 		return !purged.Without(p.GTIDs).IsZero(), err
 	}
 	files, err := s.Files()
-	return err == nil && p.Compare(binlog.Point{File: files[0].File}) < 0, err
+	listed := slices.ContainsFunc(files, func(file binlog.Point) bool { return file.File == p.File })
+	return err == nil && !listed && p.Compare(binlog.Point{File: files[0].File}) < 0, err
+}
+
+// Ordered refuses a point that cannot be compared with later ones. Points are ordered by
+// the names of their files, and a new log_bin can give a later file a name that sorts first.
+func Ordered(s Source, p binlog.Point) error {
+	files, err := s.Files()
+	from := slices.IndexFunc(files, func(file binlog.Point) bool { return file.File == p.File })
+	for i := len(files) - 1; from >= 0 && i > from; i-- {
+		if files[i].Compare(files[i-1]) < 0 {
+			return halt.Errorf("log_bin has changed since %s, and the names of the binlog's files are out of order:"+
+				" choose a position from %s:%d on, and take a snapshot if that leaves changes out", p, files[i].File, binlog.FirstOffset)
+		}
+	}
+	return err
 }
 
 // FileBegun returns when a binlog file was begun.

@@ -46,6 +46,9 @@ func Locate(ctx context.Context, s Source, start conf.Start) (binlog.Position, e
 // locatePoint finds the start of the transaction that holds the point. One that has only its
 // commit left counts as done, which is how Canal saves its place.
 func locatePoint(ctx context.Context, s Source, point binlog.Point) (binlog.Position, error) {
+	if err := Ordered(s, point); err != nil {
+		return binlog.Position{}, err
+	}
 	return seek(ctx, s, point.File, func(step binlog.Step) bool {
 		if step.To.File == point.File && step.CommitOffset != 0 && step.CommitOffset <= point.Offset {
 			return false

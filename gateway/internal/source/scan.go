@@ -95,8 +95,8 @@ func (r *Reader) endTest(server *Server) (reached func() bool, err error) {
 
 // Statements visits each statement from a position up to a point, with the position before its transaction.
 func Statements(ctx context.Context, s Source, from binlog.Position, to binlog.Point, visit func(*change.Txn, *binlog.Position, *binlog.Query) error) error {
-	if from.File != "" && from.Compare(to) >= 0 {
-		return nil
+	if err := Ordered(s, from.Point); err != nil || from.File != "" && from.Compare(to) >= 0 {
+		return err
 	}
 	r := NewReader(s, from, "")
 	var txn *change.Txn
