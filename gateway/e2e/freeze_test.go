@@ -72,7 +72,7 @@ func TestFreeze(t *testing.T) {
 	client.Get(1, 0) // its answer shows that the ack has arrived
 	g.Stop()
 
-	for _, name := range []string{"sluice.yaml", "kept.yaml", "stamp.wasm", "data/cache", "data/api-token", "data/api-read-token"} {
+	for _, name := range []string{"sluice.yaml", "kept.yaml", "stamp.wasm", "data/cache", "data/api-token", "data/api-read-token", "data/nats-token"} {
 		requireNoError(t, os.RemoveAll(filepath.Join(g.Dir, name)))
 	}
 	requireNoError(t, writeArchive(filepath.Join("testdata", "frozen", *freeze), os.DirFS(g.Dir)))
