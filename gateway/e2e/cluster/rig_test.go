@@ -99,7 +99,7 @@ func (r *rig) configure() {
 		g.Instance("shop",
 			fmt.Sprintf("source: {url: 'mysql://%s:%s@%s', standby: ['%s'], timeout: 3s, tls: {mode: disabled}, failover: {interval: 300ms}}",
 				mysqld.User, mysqld.Password, g.toMySQL[0].address, g.toMySQL[1].address),
-			"plugins: [{use: mask, with: {columns: {"+masked+"}}, limits: {time: 2m}}]",
+			"plugins: [{use: mask, with: {columns: {"+masked+"}, optional: [shop.entry.note]}, limits: {time: 2m}}]",
 			"outputs: [{rows_per_message: 5}]", "stream: {max_bytes: "+r.maxBytes+"}")
 	}
 }
