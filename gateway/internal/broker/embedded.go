@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -105,9 +107,12 @@ func serverOptions(dir string) *server.Options {
 }
 
 func start(options *server.Options, log *slog.Logger) (*running, error) {
-	if err := dropStaleIndexes(options.StoreDir); err != nil {
+	if err := dropDoubtfulIndexes(options.StoreDir); err != nil {
 		return nil, err
 	}
+	starting := filepath.Join(options.StoreDir, startingFile)
+	_ = os.WriteFile(starting, nil, 0o600) // the server starts on a full disk too
+	defer func() { _ = os.Remove(starting) }()
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)

@@ -10,10 +10,15 @@ import (
 	"slices"
 )
 
-// dropStaleIndexes makes the server check every block of a stream whose files were changed after its index was stored.
-// It would otherwise trust the index, and a damaged sequence number in a block can then use up all memory.
-func dropStaleIndexes(dir string) error {
+// startingFile exists while the server opens its streams.
+const startingFile = "starting"
+
+// dropDoubtfulIndexes makes the server check every block of a stream whose files were changed after its index was stored,
+// and of every stream if the last start never ended. It would otherwise trust the index, and a damaged sequence number
+// in a block can then use up all memory.
+func dropDoubtfulIndexes(dir string) error {
 	files := os.DirFS(dir)
+	_, noMarker := fs.Stat(files, startingFile)
 	indexes, err := fs.Glob(files, "jetstream/*/streams/*/msgs/index.db")
 	for _, index := range indexes {
 		stored, statErr := fs.Stat(files, index)
@@ -21,7 +26,7 @@ func dropStaleIndexes(dir string) error {
 		if err := cmp.Or(statErr, readErr); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(blocks, func(block fs.DirEntry) bool {
+		if noMarker == nil || slices.ContainsFunc(blocks, func(block fs.DirEntry) bool {
 			info, err := block.Info()
 			return err == nil && info.ModTime().After(stored.ModTime())
 		}) {
