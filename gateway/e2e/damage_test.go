@@ -80,6 +80,80 @@ func TestDamagedStreamIsPublishedAgainAndMarked(t *testing.T) {
 	}
 }
 
+// damage overwrites two bytes of the row 2 in the stopped gateway's stream. NATS drops the rest of that block.
+func (b *streamBench) damage() {
+	block, err := os.ReadFile(filepath.Join(b.Dir, shopStream, "msgs/1.blk"))
+	requireNoError(b.t, err)
+	b.Write(shopStream+"/msgs/1.blk", strings.Replace(string(block), `{"a":2}`, `{"b":7}`, 1))
+}
+
+// fillBlock has the stream go on in a second block.
+func (b *streamBench) fillBlock() {
+	b.db.Exec(b.t, "CREATE TABLE shop.bulk (n MEDIUMTEXT);"+strings.Repeat("INSERT shop.bulk VALUES (REPEAT('x', 500000));", 20))
+	awaitCursor(b.t, b.Gateway, b.db, "shop")
+}
+
+// waysOut waits for the halt at a gap, and returns the cursor moves that it offers.
+func (b *streamBench) waysOut(texts ...string) (commands []string) {
+	reason := awaitStatus(b.t, b.Gateway, append(texts, "halted", "messages are missing from stream SLUICE_shop, from sequence")...)
+	for _, way := range regexp.MustCompile("`sluice (cursor set [^`]+)`").FindAllStringSubmatch(reason, -1) {
+		commands = append(commands, way[1]+" --yes")
+	}
+	return commands
+}
+
+func (b *streamBench) lines() string {
+	return strings.Join(changeLines(b.t, b.Gateway, b.db, "shop"), "\n")
+}
+
+func TestDamageThatUndoesACommandHalts(t *testing.T) {
+	t.Parallel()
+	b := newStreamBench(t, gateway.New(t))
+	for _, command := range []string{"snapshot start shop.t --wait", "stream purge shop.other --yes", "cursor set now --yes"} {
+		b.db.Exec(t, "REPLACE shop.other VALUES (1, UUID())")
+		awaitCursor(t, b.Gateway, b.db, "shop")
+		requirePrints(t, b.Gateway, command)
+		b.Stop()
+		b.damage()
+		b.Start()
+		requirePrints(t, b.Gateway, b.waysOut("repeat each snapshot, purge, cursor move")[0])
+		b.WaitReady("shop")
+		requirePatterns(t, b.lines(), `insert t {"a":2}`, `insert t {"a":3}`)
+	}
+}
+
+func TestDamageThatTheBinlogCannotMendRemovesNothing(t *testing.T) {
+	t.Parallel()
+	b := newStreamBench(t, gateway.New(t))
+	b.fillBlock()
+	b.db.Exec(t, "INSERT shop.t VALUES (4)")
+	awaitCursor(t, b.Gateway, b.db, "shop")
+	purgeBinlog(t, b.db)
+	awaitCursor(t, b.Gateway, b.db, "shop")
+	b.Stop()
+	b.damage()
+	b.Start()
+	requirePrints(t, b.Gateway, b.waysOut("take a snapshot")[0])
+	b.WaitReady("shop")
+	requirePatterns(t, b.lines(), `insert t {"a":4}`)
+}
+
+func TestGoingBackBeforeAGapResumesTheSnapshotThere(t *testing.T) {
+	t.Parallel()
+	b := &streamBench{gateway.New(t), t, mysqld.New(t, mysqld.Options{})}
+	b.db.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (a INT PRIMARY KEY); INSERT shop.t VALUES (1), (2), (3)")
+	b.Instance("shop", "source: {url: '"+b.db.URL()+"', start: snapshot}")
+	b.StartReady()
+	b.Await("the snapshot", func() bool { return strings.Contains(b.lines(), `{"a":3}`) })
+	b.fillBlock()
+	requirePrints(t, b.Gateway, "cursor set now --yes") // so that the gap is not mended unasked
+	b.Stop()
+	b.damage()
+	b.Start()
+	requirePrints(t, b.Gateway, b.waysOut()[1])
+	b.Await("the snapshot", func() bool { return strings.Contains(b.lines(), `{"a":2}`) })
+}
+
 func TestDeletedStreamHalts(t *testing.T) {
 	t.Parallel()
 	for name, folders := range map[string][]string{"on a new host": {shopStream, "data/streams"}, "with all of NATS": {"data/nats"}} {
@@ -125,9 +199,7 @@ func TestPurgeByOtherToolsIsNotUndone(t *testing.T) {
 		b.Stop()
 		purge()
 		b.Start()
-		reason := awaitStatus(t, b.Gateway, "halted", "messages are missing from stream SLUICE_shop, from sequence")
-		ways := regexp.MustCompile("`sluice (cursor set [^`]+)`").FindAllStringSubmatch(reason, -1)
-		requirePrints(t, b.Gateway, ways[choice][1]+" --yes")
+		requirePrints(t, b.Gateway, b.waysOut()[choice])
 		b.WaitReady("shop")
 		b.db.Exec(t, fmt.Sprintf("INSERT shop.t VALUES (%d)", 5+choice))
 		requireStory(t, js, b.db, "shop", want)
@@ -152,7 +224,7 @@ func TestStreamPurgeRemovesWhatItIsToldAndNoMore(t *testing.T) {
 	if requireNoError(t, err); payloads.CachedInfo().State.Msgs != 0 {
 		t.Errorf("the payload is still there: %+v", payloads.CachedInfo().State)
 	}
-	if lines := strings.Join(changeLines(t, b.Gateway, b.db, "shop"), "\n"); strings.Contains(lines, "private") {
+	if lines := b.lines(); strings.Contains(lines, "private") {
 		t.Errorf("the row is back: %.200s", lines)
 	}
 	requirePrints(t, b.Gateway, "stream purge --subject parts.> --yes", "removed")

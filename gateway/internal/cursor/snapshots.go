@@ -1,6 +1,7 @@
 package cursor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -56,20 +57,19 @@ type Snapshot struct {
 // Pending reports whether anything is left to read.
 func (s *Snapshots) Pending() bool { return s != nil && (len(s.Queue) > 0 || s.Sweep != nil) }
 
-// Redo returns the progress for a stream that has lost all after s. It queues again what later had begun since.
+// Redo returns the progress for reading again from where s was. What a later progress has queued since stays.
 func (s *Snapshots) Redo(later *Snapshots) *Snapshots {
-	if later == nil {
-		return s
+	if !s.Pending() {
+		return cmp.Or(later, s)
 	}
 	redone := s.Clone()
-	for _, other := range slices.Concat(later.Ended, later.Queue) {
-		known := func(own Snapshot) bool { return own.ID == other.ID }
-		if redone.Sweep == nil && !slices.ContainsFunc(redone.Queue, known) && !slices.ContainsFunc(redone.Ended, known) {
-			redone.Queue = append(redone.Queue, Snapshot{ID: other.ID, Table: other.Table, Rate: other.Rate})
+	if later != nil {
+		redone.Sweep = cmp.Or(s.Sweep, later.Sweep)
+		for _, other := range later.Queue {
+			if !slices.ContainsFunc(s.Queue, func(own Snapshot) bool { return own.ID == other.ID }) {
+				redone.Queue = append(redone.Queue, other)
+			}
 		}
-	}
-	if redone.Sweep == nil && later.Sweep != nil {
-		redone.Queue, redone.Sweep = s.Clone().Queue, &schema.Name{}
 	}
 	for i := range redone.Queue {
 		redone.Queue[i].Unsure, redone.Queue[i].Through = true, nil

@@ -79,7 +79,7 @@ func (s *session) settleLetters(ctx context.Context, ids []uint64, work func(*de
 	}
 	receipt, err := deadletter.Receipt(s.name, settled)
 	if err == nil {
-		err = errors.Join(s.writer.Publish(ctx, receipt), s.writer.Checkpoint())
+		err = errors.Join(s.writer.Publish(ctx, receipt), s.writer.CheckpointCommand())
 	}
 	s.countLetters(ctx, true)
 	return staying, err

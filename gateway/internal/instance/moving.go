@@ -99,6 +99,9 @@ func (m *member) followMove(ctx context.Context, src source.Source, c *cursor.Cu
 	return h, h.Follow(ctx, src, from, move.To.Point)
 }
 
+// moveRecord is the kind of the record that a move leaves in the stream.
+const moveRecord = "cursor"
+
 // recordWait bounds the wait for room in a full stream.
 const recordWait = 20 * time.Second
 
@@ -106,6 +109,9 @@ const recordWait = 20 * time.Second
 func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor, h *history.History) error {
 	if c := m.writer.Cursor(m.name); c != nil {
 		next.Snapshots, next.Overrun = c.Snapshots, next.Overrun || c.Overrun
+		if c.Gap != nil && move.Kind == Rewind {
+			next.Snapshots = c.Gap.Snapshots.Redo(c.Snapshots)
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, recordWait)
 	defer cancel()
@@ -113,7 +119,7 @@ func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor,
 	if err != nil {
 		return err
 	}
-	err = m.writer.Publish(ctx, &stream.Message{Subject: stream.LogSubject(m.session.name, stream.MoveKind), Data: data})
+	err = m.writer.Publish(ctx, &stream.Message{Subject: stream.LogSubject(m.session.name, moveRecord), Data: data})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("the stream is full, so the move cannot be recorded: let its consumers catch up, or raise stream.max_bytes")
 	}
@@ -126,7 +132,7 @@ func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor,
 	}
 	m.history.Store(h)
 	m.log.Warn("moved the cursor", "kind", string(move.Kind), "by", move.By, "from", move.From.String(), "to", move.To.String())
-	return nil
+	return m.writer.CheckpointCommand()
 }
 
 // skipPurged moves a cursor that the binlog no longer reaches to the oldest position there is.

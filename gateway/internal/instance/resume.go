@@ -72,16 +72,6 @@ func (m *member) resume(ctx context.Context, src source.Source) (*cursor.Cursor,
 	return c, h, err
 }
 
-func (m *member) gapError(c *cursor.Cursor) error {
-	again := "move the cursor back or take a snapshot"
-	if c.Gap.Rewind != "" {
-		again = "run `sluice cursor set " + c.Gap.Rewind + "`"
-	}
-	return halt.Errorf("messages are missing from stream %s, from sequence %d to %d: its files are damaged, or it was purged while no gateway ran."+
-		" If they were removed on purpose, run `sluice cursor set %s`. To publish them again, marked, %s",
-		stream.Name(m.session.name), c.Gap.First, c.Gap.Last, c.Target(c.Position.Server), again)
-}
-
 // boundOverrun has all that the source holds by now marked, where it is not known how much of it was published.
 func (m *member) boundOverrun(src source.Source, c *cursor.Cursor) error {
 	if !c.Overrun {

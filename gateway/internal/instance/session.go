@@ -120,7 +120,7 @@ func (i *Instance) openSession(ctx context.Context, epoch uint64, stop context.C
 	s.writer, err = stream.Open(ctx, stream.Options{
 		Instance: i.name, Sources: slices.Collect(maps.Keys(config.Sources)), Settings: s.settings, Epoch: epoch, Replicas: i.gateway.Replicas,
 		JetStream: i.gateway.JetStream, Connect: i.gateway.Connect, OnFull: s.onFull, BeforeTrim: s.shelveLetters, Log: i.log,
-		OnRemoved: func(text string) { s.alarm(alarm.Trimmed, text) }, HighWater: &i.highWater,
+		OnRemoved: func(text string) { s.alarm(alarm.Trimmed, text) }, CanRewind: s.canRewind, HighWater: &i.highWater,
 	})
 	if err != nil {
 		return nil, err

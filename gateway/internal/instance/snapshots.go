@@ -145,7 +145,10 @@ func (m *member) editSnapshots(ctx context.Context, edit func(*cursor.Snapshots)
 		if err := edit(c.Snapshots); err != nil {
 			return err
 		}
-		return m.writer.SetCursor(m.name, c)
+		if err := m.writer.SetCursor(m.name, c); err != nil {
+			return err
+		}
+		return m.writer.CheckpointCommand()
 	})
 }
 

@@ -63,6 +63,7 @@ func (w *Writer) acceptRemoval(ctx context.Context, info *jetstream.StreamInfo) 
 	w.gaps.Count = max(w.gaps.Count+holes, w.holes) - w.holes
 	w.gaps.acceptAllBefore(info.State.LastSeq + 1)
 	w.setStatus(func() { w.head.First = max(w.head.First, info.State.FirstSeq) })
+	w.commands++
 	err := w.checkpoint()
 	w.mu.Unlock()
 	if w.holes = holes; err != nil {

@@ -67,6 +67,15 @@ func (w *Writer) Checkpoint() error {
 	return w.checkpoint()
 }
 
+// CheckpointCommand is Checkpoint after an action that reading the binlog again would not repeat.
+// A loss that reaches back before it halts the sources.
+func (w *Writer) CheckpointCommand() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.commands++
+	return w.checkpoint()
+}
+
 // CheckpointSubject returns the subject of an instance's checkpoints.
 func CheckpointSubject(instance string) string { return LogSubject(instance, checkpointKind) }
 
@@ -85,7 +94,7 @@ func (w *Writer) checkpoint() error {
 	lacksCursor := func(source string) bool { return w.cursors[source] == nil }
 	msg := nats.NewMsg(CheckpointSubject(w.options.Instance))
 	msg.Data, err = json.Marshal(record{
-		Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Number: w.number, storedCursors: cursors,
+		Format: formatVersion, Epoch: w.options.Epoch, Written: w.written, Number: w.number, Commands: w.commands, storedCursors: cursors,
 		Head: w.head, Gaps: w.gaps, Found: w.found, Emptied: w.emptied && slices.ContainsFunc(w.options.Sources, lacksCursor),
 	})
 	if err != nil {
@@ -101,7 +110,7 @@ func (w *Writer) checkpoint() error {
 	}
 	w.settled()
 	w.recent = append(w.recent, storedAt{w.batch.last, time.Now()})
-	return w.failed(w.options.HighWater.stored(w.created, w.options.Epoch, w.batch.last))
+	return w.failed(w.options.HighWater.stored(w.created, w.options.Epoch, w.batch.last, w.commands))
 }
 
 // settled returns the newest of this writer's checkpoints that is old enough to survive a power cut, or 0.

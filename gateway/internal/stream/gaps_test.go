@@ -127,6 +127,19 @@ func TestOverwrittenSequenceNumberLosesNothing(t *testing.T) {
 	f.requireMended(51)
 }
 
+func TestStartThatUnseenDamageHasKilledIsNotRepeated(t *testing.T) {
+	f := newFixture(t)
+	f.storeInSteps(f.open(), 50)
+	f.rot(f.block(1), func(data []byte) []byte {
+		f.check(os.WriteFile(filepath.Join(f.dir, "starting"), nil, 0o600))
+		const firstByteOfSequence = 18 // before the subject
+		at := bytes.LastIndex(data[:len(data)/2], []byte(books)) - firstByteOfSequence
+		data[at], data[at+1] = data[at]^0x55, data[at+1]^0x55
+		return data
+	})
+	f.requireMended(51)
+}
+
 func TestBlockCutShortInTheMiddleIsPublishedAgain(t *testing.T) {
 	f := newFixture(t)
 	f.size = 200_000

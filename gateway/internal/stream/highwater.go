@@ -32,6 +32,7 @@ type highWaterMark struct {
 	Stream   time.Time `json:"stream"`
 	Epoch    uint64    `json:"epoch"`
 	Sequence uint64    `json:"sequence"`
+	Commands uint64    `json:"commands,omitempty"`
 	// Boot names the machine's boot while this gateway writes. A power cut can leave the rest out of date, but not this.
 	Boot string `json:"boot,omitempty"`
 }
@@ -66,17 +67,25 @@ func (h *HighWater) mayHavePassed(stream time.Time, checkpoint record) bool {
 	return m.Stream.Equal(stream) && (m.compare(checkpoint) > 0 || rebooted)
 }
 
-// stored notes a checkpoint of this gateway's.
-func (h *HighWater) stored(stream time.Time, epoch, sequence uint64) error {
+// lostCommands returns the mark, and whether it saw a command that came after the stream's newest checkpoint.
+func (h *HighWater) lostCommands(stream time.Time, checkpoint record) (highWaterMark, bool) {
 	defer h.lock()()
-	return h.save(highWaterMark{Stream: stream, Epoch: epoch, Sequence: sequence, Boot: bootID()})
+	m := h.mark
+	return m, m.Stream.Equal(stream) && m.compare(checkpoint) > 0 && m.Commands > checkpoint.Commands
+}
+
+// stored notes a checkpoint of this gateway's.
+func (h *HighWater) stored(stream time.Time, epoch, sequence, commands uint64) error {
+	defer h.lock()()
+	return h.save(highWaterMark{Stream: stream, Epoch: epoch, Sequence: sequence, Commands: commands, Boot: bootID()})
 }
 
 // observe notes another gateway's checkpoint, in case this one takes over after a power cut of NATS.
 func (h *HighWater) observe(stream time.Time, checkpoint record) {
 	defer h.lock()()
 	if m := h.mark; !m.Stream.Equal(stream) || m.compare(checkpoint) < 0 && (m.Boot == "" || m.Epoch < checkpoint.Epoch) {
-		_ = h.save(highWaterMark{Stream: stream, Epoch: checkpoint.Epoch, Sequence: checkpoint.sequence}) // it is kept in memory too
+		// It is kept in memory too.
+		_ = h.save(highWaterMark{Stream: stream, Epoch: checkpoint.Epoch, Sequence: checkpoint.sequence, Commands: checkpoint.Commands})
 	}
 }
 
@@ -88,11 +97,11 @@ func (h *HighWater) finish() {
 	_ = h.save(mark) // at worst, changes are marked that do not repeat
 }
 
-// save overwrites the file in place, which needs no room on the disk, and syncs it when a writer begins.
+// save overwrites the file in place, which needs no room on the disk, and syncs it when a writer begins and after a command.
 func (h *HighWater) save(mark highWaterMark) error {
 	const fileSize = 256
 	mark.Format = highWaterFormat
-	begins := mark.Boot != "" && (mark.Boot != h.mark.Boot || mark.Epoch != h.mark.Epoch)
+	durable := mark.Boot != "" && (mark.Boot != h.mark.Boot || mark.Epoch != h.mark.Epoch) || mark.Commands != h.mark.Commands
 	if h.mark = mark; h.Path == "" {
 		return nil
 	}
@@ -107,7 +116,7 @@ func (h *HighWater) save(mark highWaterMark) error {
 	if err != nil {
 		return err
 	}
-	if _, err = fmt.Fprintf(file, "%-*s", fileSize, data); err == nil && begins {
+	if _, err = fmt.Fprintf(file, "%-*s", fileSize, data); err == nil && durable {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

@@ -16,9 +16,6 @@ import (
 // default sync interval, and a margin. To mend an older gap, too much would have to be removed.
 const powerCutReach = 3 * time.Minute
 
-// MoveKind is the kind of the record that a moved cursor leaves.
-const MoveKind = "cursor"
-
 // dealWith mends a gap, or else has each source halt until an operator has chosen what to do.
 func (w *Writer) dealWith(ctx context.Context, g gap, newest record) error {
 	info, err := w.log.info(ctx)
@@ -39,20 +36,12 @@ func (w *Writer) dealWith(ctx context.Context, g gap, newest record) error {
 	if err != nil && !errors.Is(err, errBaseLost) {
 		return err
 	}
-	if mendable, err := w.canMend(ctx, g, before, newest); err != nil {
+	if mendable, err := w.canMend(ctx, g, before, newest, earlier); err != nil {
 		return err
-	} else if mendable && len(earlier) == len(w.cursors) {
+	} else if mendable {
 		return w.mend(ctx, g, before, earlier)
 	}
-	for source, c := range w.cursors {
-		halted := &cursor.Gap{First: g.First, Last: g.Last}
-		if was := earlier[source]; was != nil {
-			halted.Rewind = was.Target(c.Position.Server)
-		}
-		if c.Gap == nil || halted.First < c.Gap.First {
-			c.Gap = halted
-		}
-	}
+	w.haltAt(g, before, earlier)
 	w.gaps.acceptAllBefore(w.fence)
 	if err := w.markTrimmed(ctx); err != nil {
 		return err
@@ -60,9 +49,29 @@ func (w *Writer) dealWith(ctx context.Context, g gap, newest record) error {
 	return w.acceptGaps(ctx, g.Missing)
 }
 
-// canMend reports whether a gap is a recent loss, after which no operator has purged or moved anything.
-func (w *Writer) canMend(ctx context.Context, g gap, before, newest record) (bool, error) {
-	if before.sequence == 0 || g.First < w.gaps.Before {
+// haltAt has each source halt at a gap, given the last checkpoint before it and the cursors there.
+func (w *Writer) haltAt(g gap, before record, earlier map[string]*cursor.Cursor) {
+	for source, c := range w.cursors {
+		halted := &cursor.Gap{First: g.First, Last: g.Last}
+		if was := earlier[source]; was != nil {
+			halted.Rewind = was.Target(c.Position.Server)
+			if was.Snapshots.Pending() {
+				halted.Snapshots = was.Snapshots
+			}
+			if before.Commands != w.commands {
+				halted.CommandsSince = before.stored
+			}
+		}
+		if c.Gap == nil || halted.First < c.Gap.First {
+			c.Gap = halted
+		}
+	}
+}
+
+// canMend reports whether a gap is a recent loss, and all that follows it can be read from the binlog again.
+func (w *Writer) canMend(ctx context.Context, g gap, before, newest record, earlier map[string]*cursor.Cursor) (bool, error) {
+	// Format 1 counted no commands.
+	if before.Format < 2 || before.Commands != w.commands || g.First < w.gaps.Before || len(earlier) != len(w.cursors) {
 		return false, nil
 	}
 	after, err := w.log.checkpointFrom(ctx, g.Last+1)
@@ -73,11 +82,12 @@ func (w *Writer) canMend(ctx context.Context, g gap, before, newest record) (boo
 	if after.sequence != 0 && (!g.Damaged && after.Number == before.Number+1 || newest.stored.Sub(after.stored) > powerCutReach) {
 		return false, nil
 	}
-	_, err = w.log.stream.GetMsg(ctx, before.sequence, jetstream.WithGetMsgSubject(LogSubject(w.options.Instance, MoveKind)))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return true, nil
+	for source, c := range earlier {
+		if can, err := w.options.CanRewind(ctx, source, c); err != nil || !can {
+			return false, err
+		}
 	}
-	return false, err
+	return true, nil
 }
 
 // mend goes back to before a gap and removes what follows it, which the sources then send again in order.
@@ -87,7 +97,7 @@ func (w *Writer) mend(ctx context.Context, g gap, before record, cursors map[str
 	}
 	for source, c := range cursors {
 		if later := w.cursors[source]; later != nil {
-			c.Snapshots, c.Gap = c.Snapshots.Redo(later.Snapshots), later.Gap
+			c.Gap = later.Gap
 		}
 	}
 	w.cursors, w.base = cursors, cursorBase{}

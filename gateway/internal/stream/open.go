@@ -36,6 +36,8 @@ type Options struct {
 	BeforeTrim func(ctx context.Context, before uint64) (allowed uint64, err error)
 	// OnRemoved is told, once for each cause, that changes were removed which a durable consumer may not have read.
 	OnRemoved func(text string)
+	// CanRewind tells whether a source still has all from a cursor on.
+	CanRewind func(ctx context.Context, source string, to *cursor.Cursor) (bool, error)
 	// HighWater is what this gateway has seen of the stream before.
 	HighWater *HighWater
 	Log       *slog.Logger
@@ -138,13 +140,17 @@ func (w *Writer) resume(ctx context.Context, checkpoint record) error {
 		return err
 	}
 	w.cursors, w.base, w.emptied, w.gaps = cursors, base, checkpoint.Emptied, checkpoint.Gaps
-	w.head = checkpoint.Head
+	w.head, w.commands = checkpoint.Head, checkpoint.Commands
 	if w.options.HighWater.mayHavePassed(w.created, checkpoint) {
 		if w.head.First > 1 { // the newest trim may have outlasted the checkpoint that announced it
 			w.head.First = 0
 		}
 		w.options.Log.Warn("the stream may have lost its newest messages, as in a power cut; what may repeat is marked")
 		w.markOverrun()
+	}
+	if mark, lost := w.options.HighWater.lostCommands(w.created, checkpoint); lost {
+		w.commands = mark.Commands
+		w.haltAt(gap{First: checkpoint.sequence + 1, Last: max(mark.Sequence, checkpoint.sequence+1)}, checkpoint, w.cursors)
 	}
 	if err := w.checkGaps(ctx, checkpoint); err != nil {
 		return err
@@ -155,7 +161,7 @@ func (w *Writer) resume(ctx context.Context, checkpoint record) error {
 // markOverrun has all that may have been published before marked as a repeat.
 func (w *Writer) markOverrun() {
 	for _, c := range w.cursors {
-		c.Overrun, c.Snapshots = true, c.Snapshots.Redo(c.Snapshots)
+		c.Overrun, c.Snapshots = true, c.Snapshots.Redo(nil)
 	}
 }
 

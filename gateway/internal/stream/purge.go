@@ -39,6 +39,9 @@ func (w *Writer) Purge(ctx context.Context, p Purge) (removed uint64, err error)
 	} else {
 		removed, err = w.purgeSubjects(ctx, p, end)
 	}
+	if err == nil {
+		err = w.CheckpointCommand()
+	}
 	if err != nil {
 		return 0, fmt.Errorf("purge stream %s: %w", info.Config.Name, err)
 	}

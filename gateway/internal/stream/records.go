@@ -27,6 +27,8 @@ type record struct {
 	Written int64 `json:"written,omitempty"`
 	// Number counts checkpoints, so that a missing one is noticed.
 	Number uint64 `json:"number,omitempty"`
+	// Commands counts the actions that reading the binlog again would not repeat, such as a purge or the start of a snapshot.
+	Commands uint64 `json:"commands,omitempty"`
 	storedCursors
 	Head head `json:"head,omitzero"`
 	// Gaps accounts for the messages that are known to be missing, and Found is a gap that the next writer must deal with.

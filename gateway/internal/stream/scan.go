@@ -51,7 +51,7 @@ func (w *Writer) scanInBackground(ctx context.Context) {
 			return
 		}
 		if err != nil && w.failure.Err() == nil {
-			w.options.Log.Warn("cannot check the stream for damage; trying again later", "reason", err)
+			w.options.Log.Warn("cannot check the stream for damage; trying again later", "reason", err, "fix", "if this repeats, restart NATS")
 			if sleep(ctx, scanRetryDelay) != nil {
 				return
 			}

@@ -83,11 +83,11 @@ type Writer struct {
 	room            *sync.Cond
 	trimError       error
 	// These go into each checkpoint.
-	number uint64
-	head   head
-	gaps   knownGaps
-	found  *gap
-	base   cursorBase
+	number, commands uint64
+	head             head
+	gaps             knownGaps
+	found            *gap
+	base             cursorBase
 	// recent holds the checkpoints that a power cut could still take, after the newest that it could not.
 	recent []storedAt
 
