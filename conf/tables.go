@@ -17,6 +17,9 @@ const (
 
 var systemSchemas = []string{"mysql", "sys", "information_schema", "performance_schema"}
 
+// IsSystemSchema reports whether a database is one of the server's own.
+func IsSystemSchema(name string) bool { return slices.Contains(systemSchemas, strings.ToLower(name)) }
+
 // Matcher decides which tables are selected. It is safe for concurrent use.
 type Matcher struct {
 	include, exclude []pattern
@@ -88,7 +91,7 @@ func compileLookaround(source string) (pattern, error) {
 // With no include patterns, every table outside the system schemas is included.
 // So is a table on which a lookaround pattern runs out of time: its changes are not to be lost.
 func (m *Matcher) Match(schema, table string) bool {
-	if len(m.include) == 0 && slices.Contains(systemSchemas, strings.ToLower(schema)) {
+	if len(m.include) == 0 && IsSystemSchema(schema) {
 		return false
 	}
 	matched, err := m.MatchName(schema + "." + table)

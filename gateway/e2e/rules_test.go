@@ -34,19 +34,31 @@ func (b *pluginBench) requireHidden(instance, prefix string, texts ...string) {
 func TestARuleThatMatchesNothingIsRefusedBeforeAnyRow(t *testing.T) {
 	b := newPluginBench(t)
 	b.db.Exec(t, "CREATE TABLE shop.user (id INT PRIMARY KEY, email TEXT); INSERT INTO shop.user VALUES (1, 'private')")
-	define := func(instance, plugin string) {
-		b.Instance(instance, "source: {url: '"+b.db.URL()+"', start: snapshot}", "plugins: ["+plugin+"]")
+	b.db.Exec(t, "CREATE DATABASE blog; CREATE TABLE blog.author (id INT, mail TEXT)")
+	const onlyShop = `tables: {include: ['shop\..*', 'sluice_marker.*']}`
+	define := func(instance, plugin string, more ...string) {
+		b.Instance(instance, append(more, onlyShop, "source: {url: '"+b.db.URL()+"', start: snapshot}", "plugins: ["+plugin+"]")...)
 	}
 	wrong := map[string][2]string{
 		"table":  {maskOf("shop.users.email: redact"), "the rule shop.users.email matches no table; the nearest name is shop.user.email"},
 		"column": {maskOf("shop.*.emial: redact"), "the rule shop.*.emial matches no column; the nearest name is shop.user.email"},
 		"drop":   {"{use: columns, with: {drop: [emial]}}", "the rule emial matches no column; the nearest name is shop.user.email"},
+		// These match only in tables that are not captured.
+		"other":  {"{use: columns, with: {drop: [mail]}}", "the rule mail matches no column; the nearest name is shop.user.email"},
+		"any":    {maskOf("'*.*.password': redact"), "the rule *.*.password matches no column; the nearest name is shop."},
+		"system": {maskOf("mysql.user.user: redact"), "the rule mysql.user.user matches no table; the nearest name is shop."},
 	}
 	for instance, c := range wrong {
 		define(instance, c[0])
 	}
+	define("shared", maskOf("blog.author.mail: redact"))
+	define("lookup", maskOf("'*.*.mail': redact"), "lookups: {who: {sql: 'SELECT id FROM `blog`.author WHERE id = ?'}}")
+	b.define("output", "outputs: [{}, {prefix: part, "+onlyShop+", plugins: ["+maskOf("'*.*.mail': redact")+"]}]")
 	report, err := b.Run("check")
+	requireSingle(t, []string{report}, "7 of the checks failed", "the rule *.*.mail matches no column")
 	b.Start()
+	requireHalt(t, b.Gateway, "output", "the nearest name is shop.user.email")
+	b.define("output")
 	for instance, c := range wrong {
 		if err == nil || !strings.Contains(report, c[1]) {
 			t.Errorf("sluice check gave %v, and lacks %q:\n%s", err, c[1], report)

@@ -67,7 +67,7 @@ func (s *spelledPattern) try(p *Plan, table schema.Name) {
 		return
 	}
 	// The slip matters only if the table is not yet treated as the pattern would treat it.
-	if taken := p.Captures(table) && (s.output < 0 || p.Outputs[s.output].Wants(table)); taken == (s.key == "tables.exclude") {
+	if p.takes(s.output, table) == (s.key == "tables.exclude") {
 		s.nearest = name
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
 	"github.com/sluice-cdc/sluice/schema"
@@ -51,6 +53,8 @@ type RuleCheck struct {
 	*plugin.RuleCheck
 	plan     *Plan
 	patterns []*spelledPattern
+	// lookedUp has the tables that lookups name, in lower case.
+	lookedUp map[string]bool
 }
 
 // CheckRules begins a check, given what the rules have matched before.
@@ -61,7 +65,13 @@ func (p *Plan) CheckRules(earlier Matched) RuleCheck {
 	}
 	// A pattern is checked once. Its table may be dropped after that, or one with a similar name created.
 	patterns := slices.DeleteFunc(p.spelledPatterns(), func(s *spelledPattern) bool { return slices.Contains(earlier.Matches, s.accepted()) })
-	return RuleCheck{plugin.NewRuleCheck(p.Chain, outputs, earlier.Matches), p, patterns}
+	lookedUp := map[string]bool{}
+	for _, l := range p.Lookups {
+		for name := range schema.Names(schema.Server{}, schema.Statement{SQL: l.SQL}) {
+			lookedUp[strings.ToLower(name.String())] = true
+		}
+	}
+	return RuleCheck{plugin.NewRuleCheck(p.Chain, outputs, earlier.Matches), p, patterns, lookedUp}
 }
 
 // Offer tries the rules on a source table. It need not be captured: lookups read others, and instances may share their plugins.
@@ -69,7 +79,17 @@ func (c RuleCheck) Offer(ctx context.Context, table *schema.Table) error {
 	for _, s := range c.patterns {
 		s.try(c.plan, table.Name)
 	}
-	return c.RuleCheck.Offer(ctx, table, len(c.plan.Lookups) == 0 && !c.plan.Captures(table.Name))
+	if conf.IsSystemSchema(table.Schema) && !c.plan.Captures(table.Name) {
+		return nil
+	}
+	return c.RuleCheck.Offer(ctx, table, func(output int) bool {
+		return c.plan.takes(output, table.Name) || c.lookedUp[strings.ToLower(table.Name.String())]
+	})
+}
+
+// takes tells whether an output, or with -1 any, publishes a source table.
+func (p *Plan) takes(output int, name schema.Name) bool {
+	return p.Captures(name) && (output < 0 || p.Outputs[output].Wants(name))
 }
 
 // Open tells whether further tables could save a rule or a pattern from being refused.

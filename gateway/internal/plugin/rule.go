@@ -93,6 +93,18 @@ func (r *rule) matchesTable(names []string) bool {
 	return len(r.tables) == 0 || slices.ContainsFunc(r.tables, func(p *pattern) bool { return slices.ContainsFunc(names, p.MatchString) })
 }
 
+// spellsOut tells whether a pattern without wildcards matches a table.
+func (r *rule) spellsOut(names []string) bool {
+	return slices.ContainsFunc(r.tables, func(p *pattern) bool { return !p.hasWildcard() && slices.ContainsFunc(names, p.MatchString) })
+}
+
+var shardNumber = regexp.MustCompile(`(\\d|\[0-9\])([+*]|\{[\d,]+\})`)
+
+// hasWildcard tells whether the pattern repeats anything but the digits of a shard's number.
+func (p *pattern) hasWildcard() bool {
+	return strings.ContainsAny(shardNumber.ReplaceAllString(p.String(), ""), "*+{")
+}
+
 func (r *rule) matchesColumn(name string) bool { return r.column != nil && r.column.MatchString(name) }
 
 func reveals(rules []*rule, column string) bool {

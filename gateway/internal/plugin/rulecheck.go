@@ -69,14 +69,15 @@ func (s *search) open() bool { return s.match == nil && s.deferred == nil && len
 // Open tells whether a rule has neither a match nor an excuse so far.
 func (c *RuleCheck) Open() bool { return slices.ContainsFunc(c.searches, (*search).open) }
 
-// Offer tries the rules on a source table. With unused set, no row of it reaches a plugin, not even through a lookup.
-func (c *RuleCheck) Offer(ctx context.Context, table *schema.Table, unused bool) error {
+// Offer tries the rules on a source table. uses tells whether its values reach an output's chain, or
+// with -1 the instance's, as rows or through a lookup.
+func (c *RuleCheck) Offer(ctx context.Context, table *schema.Table, uses func(output int) bool) error {
 	if !slices.ContainsFunc(c.searches, func(s *search) bool { return s.match == nil }) {
 		return nil
 	}
-	input, err := c.offer(ctx, c.shared, decode.Shape(table), unused, c.searching(slices.Concat(c.outputs...)))
+	input, err := c.offer(ctx, c.shared, decode.Shape(table), !uses(-1), c.searching(slices.Concat(c.outputs...)))
 	for i := 0; err == nil && i < len(c.outputs); i++ {
-		_, err = c.offer(ctx, c.outputs[i], input, unused, false)
+		_, err = c.offer(ctx, c.outputs[i], input, !uses(i), false)
 	}
 	return err
 }
@@ -113,12 +114,18 @@ func (s *search) try(table *change.Table, unused bool) {
 			(m.Column == "" || slices.ContainsFunc(origin.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, m.Column) }))
 	})
 	found, edits := Match{Rule: s.text, Table: nameOf(table), Origin: origin.Name}, 0
-	if !s.matchesTable(s.stage.namesOf(found.Table, found.Origin)) {
+	names := s.stage.namesOf(found.Table, found.Origin)
+	// A wildcard may match an unused table by chance. A rule that spells it out is meant for it, perhaps in another instance.
+	counts := !unused || s.spellsOut(names)
+	if !counts && s.kind == abi.Required && (len(s.tables) == 0 || slices.ContainsFunc(s.tables, (*pattern).hasWildcard)) {
+		return // nor is it a name to suggest
+	}
+	if !s.matchesTable(names) {
 		edits = far
 		for _, p := range s.tables {
 			edits = min(edits, p.distance(found.Table.String()))
 		}
-	} else if s.matchedTable = true; s.inEachTable && (unused || origin.Unknown != "") {
+	} else if s.matchedTable = true; s.inEachTable && counts && (unused || origin.Unknown != "") {
 		s.deferred = new(found)
 	}
 	name := found.Table.String()
@@ -128,9 +135,9 @@ func (s *search) try(table *change.Table, unused bool) {
 		name, edits = name+"."+found.Column, edits+more
 	}
 	switch {
-	case edits == 0:
+	case edits == 0 && counts:
 		s.match = &found
-	case edits < s.edits && (s.kind != abi.Choice || !hidesColumn(s.stage.rulesFor(table), found.Column)):
+	case edits > 0 && edits < s.edits && (s.kind != abi.Choice || !hidesColumn(s.stage.rulesFor(table), found.Column)):
 		s.nearest, s.edits = name, edits
 	}
 }

@@ -114,7 +114,7 @@ func (s *scenario) bind(ctx context.Context, table *change.Table) (err error) {
 func (s *scenario) checkRules(ctx context.Context) error {
 	check := NewRuleCheck(s.chain, nil, s.matches)
 	for table := range s.catalog.Tables() {
-		must(0, check.Offer(ctx, table, false))
+		must(0, check.Offer(ctx, table, func(int) bool { return true }))
 	}
 	err := check.Err()
 	if err == nil {
