@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,12 +16,15 @@ func TestAStatementThatMayReachACapturedTableHalts(t *testing.T) {
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {
 			db, g := mysqld.New(t, mysqld.Options{Version: version}), gateway.New(t)
-			db.Exec(t, shopT+`CREATE DATABASE ops; CREATE TABLE ops.sums (n BIGINT); CREATE VIEW ops.v AS SELECT a FROM shop.t;
+			db.Exec(t, shopT+`ALTER TABLE shop.t DROP PRIMARY KEY;
+				CREATE DATABASE ops; CREATE TABLE ops.sums (n BIGINT); CREATE VIEW ops.v AS SELECT a FROM shop.t;
 				CREATE FUNCTION ops.f() RETURNS INT DETERMINISTIC BEGIN INSERT shop.t VALUES (2); RETURN 1; END;
 				CREATE TABLE shop.inbox (a INT); CREATE TRIGGER shop.near AFTER INSERT ON shop.inbox FOR EACH ROW INSERT shop.t VALUES (NEW.a);
 				CREATE TABLE ops.inbox (a INT); CREATE TRIGGER ops.far AFTER INSERT ON ops.inbox FOR EACH ROW INSERT shop.t VALUES (NEW.a);
 				GRANT TRIGGER ON shop.* TO `+mysqld.User)
 			g.Instance("shop", "source: {url: '"+db.URL()+"'}", `tables: {include: ['shop\.t', 'sluice_marker.*']}`)
+			g.Instance("told", "source: {url: '"+db.URL()+"'}", "statements: publish", `tables: {exclude: ['ops\..*', 'shop\.inbox']}`,
+				`outputs: [{}, {prefix: narrow, tables: {include: ['shop\.t', 'sluice_marker.*']}}]`)
 			g.StartReady()
 			exec := ownSession(t, db)
 			exec("SET binlog_format = STATEMENT; USE ops; REPLACE INTO sums (n) SELECT COALESCE(BIT_XOR(CRC32(a)), 0) FROM shop.t; UPDATE sums SET n = 1")
@@ -37,8 +41,16 @@ func TestAStatementThatMayReachACapturedTableHalts(t *testing.T) {
 			for _, c := range cases {
 				exec(c[0])
 				g.WaitLog(c[1])
-				mustRun(t, g, "cursor", "set", "now", "--yes")
+				mustRun(t, g, "cursor", "set", "now", "--yes", "-i", "shop")
 				g.WaitReady("shop")
+			}
+
+			ownSession(t, db)("SET binlog_format = STATEMENT; INSERT shop.inbox VALUES (5); DO ops.f()")
+			withheld := slices.Repeat([]string{"statement  "}, len(cases)+1)
+			for prefix, last := range map[string]string{"cdc.told": "statement  SELECT `ops`.`f`()", "narrow": "statement  "} {
+				var lines []string
+				gateway.ConsumeAll(t, gateway.Connect(t, g.NATS), db, "told", prefix, func(m gateway.Message) { lines = append(lines, linesOf(t, m)...) })
+				requireLines(t, lines, append(withheld, last)...)
 			}
 		})
 	}

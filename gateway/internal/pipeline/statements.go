@@ -102,6 +102,9 @@ func (f *feeder) loggedAsSQL(s *loggedStatement, query *binlog.Query, result sch
 	}
 	if len(targets) == 0 {
 		targets = []schema.Name{{Schema: ddl.DefaultSchema}}
+		if len(result.Targets) > 0 {
+			ddl.SQL = "" // it holds values of tables that are not captured
+		}
 	}
 	what := "a change to " + targets[0].String()
 	if through != "" {
@@ -138,8 +141,11 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		return plan.Blame(f.ctx, err)
 	}
 	published, versions := make([]*change.DDL, len(txn.plan.Outputs)), make([]int, len(txn.plan.Outputs))
+	// A statement without a table may have changed those of any output.
+	anyTable := ddl.Kind == change.Statement && ddl.Origin.Table == ""
 	for i, o := range txn.plan.Outputs {
-		if !keep || !concerns(o.Wants, &ddl) {
+		wanted := concerns(o.Wants, &ddl)
+		if !keep || !wanted && !anyTable {
 			continue
 		}
 		own, keep, err := o.Chain.DDL(f.ctx, txn.Txn, shared)
@@ -148,6 +154,9 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		}
 		if !keep {
 			continue
+		}
+		if !wanted {
+			own.SQL = ""
 		}
 		if own.Table != nil {
 			if versions[i], err = f.versionOf(f.ctx, o.Prefix, own.Table); err != nil {
