@@ -3,9 +3,12 @@ package e2e
 import (
 	"encoding/json"
 	"regexp"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
 )
 
 const computedTable = `CREATE TABLE shop.user (id INT PRIMARY KEY, email VARCHAR(80), n INT, tidy VARCHAR(80) AS (LOWER(email)),
@@ -50,6 +53,7 @@ func TestALookupDoesNotBringBackAHiddenColumn(t *testing.T) {
 		define(instance, c[0])
 	}
 	define("sound", "SELECT twice, LENGTH(email) AS size FROM shop.user WHERE id = ?", "reveal: [shop.t.u_size]")
+	define("behind", "SELECT n FROM shop.user WHERE id = ?")
 	b.Start()
 	for instance, c := range refused {
 		requireHalt(t, b.Gateway, instance, c[1])
@@ -61,6 +65,20 @@ func TestALookupDoesNotBringBackAHiddenColumn(t *testing.T) {
 
 	b.db.Exec(t, "ALTER TABLE shop.user MODIFY twice INT AS (ASCII(email)); DELETE FROM shop.t")
 	requireHalt(t, b.Gateway, "sound", "column u_twice, from lookup who, reads shop.user.twice")
+
+	// The backlog's row comes before the DDL, but its lookup would run after it.
+	b.insert(1, 1, "'current'")
+	gateway.Consume(t, b.js, "behind", "cdc.behind.shop.t", func(m gateway.Message) bool { return !strings.Contains(string(m.Data), "current") })
+	requireNoError(t, b.Process().Signal(syscall.SIGSTOP))
+	b.dropDumps()
+	b.db.Exec(t, "UPDATE shop.t SET note = 'backlog'; ALTER TABLE shop.user MODIFY n INT AS (ASCII(email)) STORED; DELETE FROM shop.t")
+	requireNoError(t, b.Process().Signal(syscall.SIGCONT))
+	requireHalt(t, b.Gateway, "behind", "column u_n, from lookup who, reads shop.user.n")
+	stream, err := b.js.Stream(t.Context(), "SLUICE_behind")
+	requireNoError(t, err)
+	last, err := stream.GetLastMsgForSubject(t.Context(), "cdc.behind.shop.t")
+	requireNoError(t, err)
+	requireSingle(t, []string{string(last.Data)}, `"u_n":1}`)
 }
 
 func TestAnEarlierHistoryLearnsWhatColumnsAreComputedFrom(t *testing.T) {

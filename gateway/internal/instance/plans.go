@@ -100,6 +100,7 @@ func (m *member) verifyCurrent(ctx context.Context, catalog *schema.Catalog) err
 		}
 		catalog = m.catalog()
 	}
+	m.forgetLookups()
 	p := m.session.plans.Acquire()
 	defer p.Release()
 	if p.Version == m.verified {
@@ -118,6 +119,7 @@ func (m *member) verify(ctx context.Context, p *plan.Plan, catalog *schema.Catal
 	if !p.HasRules() {
 		return nil
 	}
+	m.forgetLookups()
 	ctx = lookup.On(ctx, m.lookups)
 	if err := m.session.checkRules(ctx, p); err != nil {
 		return err
@@ -131,6 +133,12 @@ func (m *member) verify(ctx context.Context, p *plan.Plan, catalog *schema.Catal
 		}
 	}
 	return nil
+}
+
+// forgetLookups has lookups judged anew, since their tables may have changed ahead of the cursor.
+func (m *member) forgetLookups() {
+	m.lookups.Forget()
+	m.previewLookups.Forget()
 }
 
 func (m *member) fitsToday(ctx context.Context, p *plan.Plan, catalog *schema.Catalog, name schema.Name) bool {

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// queries holds what each lookup's sql reads, until the catalog changes.
+// queries holds what each lookup's sql reads, until the catalog changes or Forget is called.
 type queries struct {
 	sync.Mutex
 	newest  func() *schema.Catalog
@@ -26,6 +26,13 @@ func (p *Pool) Follow(newest func() *schema.Catalog) {
 	p.queries.Lock()
 	defer p.queries.Unlock()
 	p.queries.newest = newest
+}
+
+// Forget makes the pool ask the server again what its lookups read.
+func (p *Pool) Forget() {
+	p.queries.Lock()
+	defer p.queries.Unlock()
+	p.queries.bySQL = nil
 }
 
 // reads tells what the columns of a lookup read, given how the server describes them.
@@ -44,21 +51,33 @@ func (p *Pool) reads(ctx context.Context, sql string, described plugin.LookupRes
 	if q != nil && (q.Unknown != "" || fits(q, described)) {
 		return q, nil
 	}
-	if catalog != nil {
-		q = schema.ReadQuery(sql, catalog.Table)
-	}
-	if catalog == nil || !fits(q, described) {
-		// A lookup reads the present, and the history may be behind that.
-		var err error
-		if q, err = p.readsToday(ctx, sql); err != nil {
-			return nil, err
-		}
+	// A lookup reads the present, and the history may be behind that.
+	q, err := p.readsToday(ctx, sql)
+	if err != nil {
+		return nil, err
 	}
 	if q.Unknown == "" && !fits(q, described) {
 		q = &schema.Query{Unknown: "the server gives it other columns than Sluice expects"}
 	}
+	if q.Unknown == "" && catalog != nil {
+		// Only the history knows what a column was once called, or computed from.
+		if tracked := schema.ReadQuery(sql, catalog.Table); fits(tracked, described) {
+			addReads(q, tracked)
+		}
+	}
 	known.bySQL[sql] = q
 	return q, nil
+}
+
+// addReads adds to each column of q what it reads by other definitions.
+func addReads(q, other *schema.Query) {
+	for i, column := range other.Columns {
+		for _, ref := range column.Reads {
+			ref.Table += len(q.Tables)
+			q.Columns[i].Reads = append(q.Columns[i].Reads, ref)
+		}
+	}
+	q.Tables = append(q.Tables, other.Tables...)
 }
 
 func fits(q *schema.Query, described plugin.LookupResult) bool {
