@@ -13,7 +13,6 @@ import (
 
 type rule struct {
 	text          string
-	parts         []string // as RE2
 	table, column plugin.Pattern
 	// strict means that each table must have the column: the rule spells out their names, but for shard numbers.
 	strict bool
@@ -54,12 +53,8 @@ func parseRule(text string) (rule, error) {
 	if len(parts) < 3 || len(parts) > 3 && !strings.Contains(text, `\`) || slices.Contains(parts, "") {
 		return rule{}, errors.New(`write schema.table.column, with * for any text, or RE2 with the three parts joined by \.`)
 	}
-	return compile(text, parts)
-}
-
-func compile(text string, parts []string) (rule, error) {
 	last := len(parts) - 1
-	r := rule{text: text, parts: parts, strict: !strings.ContainsAny(shardNumber.ReplaceAllString(parts[last-1], ""), `.*+?[{`)}
+	r := rule{text: text, strict: !strings.ContainsAny(shardNumber.ReplaceAllString(parts[last-1], ""), `.*+?[{`)}
 	table := "(" + strings.Join(parts[:last], `)\.(`) + ")"
 	return r, errors.Join(r.table.UnmarshalText([]byte(table)), r.column.UnmarshalText([]byte(parts[last])))
 }

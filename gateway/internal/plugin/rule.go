@@ -31,18 +31,15 @@ type rule struct {
 
 type pattern struct {
 	*regexp.Regexp
-	// plain is the name that it seems to spell.
-	plain string
+	source string
 }
-
-var patternSyntax = strings.NewReplacer(`.*`, "", `\`, "", "(", "", ")", "")
 
 func (s *stage) readRules(r *abi.Reader) (rules []*rule) {
 	compiled, room := map[string]*pattern{}, maxRuleSteps
 	compile := func(source string) *pattern {
 		if compiled[source] == nil {
 			re, size := compileWithin(source, room)
-			compiled[source], room = &pattern{re, patternSyntax.Replace(source)}, room-size
+			compiled[source], room = &pattern{re, source}, room-size
 		}
 		if room--; room < 0 || compiled[source].Regexp == nil {
 			r.Fail(errors.New("a rule's pattern is not valid RE2, or the rules are too large"))
@@ -102,7 +99,7 @@ var shardNumber = regexp.MustCompile(`(\\d|\[0-9\])([+*]|\{[\d,]+\})`)
 
 // hasWildcard tells whether the pattern repeats anything but the digits of a shard's number.
 func (p *pattern) hasWildcard() bool {
-	return strings.ContainsAny(shardNumber.ReplaceAllString(p.String(), ""), "*+{")
+	return strings.ContainsAny(shardNumber.ReplaceAllString(p.source, ""), "*+{")
 }
 
 func (r *rule) matchesColumn(name string) bool { return r.column != nil && r.column.MatchString(name) }
@@ -146,9 +143,18 @@ func (r *rule) nearestColumn(table *change.Table) (name string, edits int) {
 // far is more edits than any two names are apart.
 const far = 1 << 20
 
-// distance counts the edits from the pattern to a name that it does not match.
+var patternSyntax = strings.NewReplacer(`.*`, "", `\`, "", "(", "", ")", "")
+
+// distance counts the edits from the name that the pattern seems to spell to one that it does not match.
 func (p *pattern) distance(name string) int {
-	return max(1, Edits(p.plain[:min(len(p.plain), maxMatchedName)], name))
+	plain := patternSyntax.Replace(p.source[:min(len(p.source), maxMatchedName)])
+	// A part that is all wildcard costs nothing.
+	if database, table, qualified := strings.Cut(name, "."); qualified && strings.HasPrefix(plain, ".") {
+		name = "." + table
+	} else if qualified && strings.HasSuffix(plain, ".") {
+		name = database + "."
+	}
+	return max(1, Edits(plain, name))
 }
 
 // Edits counts the letters to add, remove or replace between two names, in any letter case. Swapping two neighbours is one edit.

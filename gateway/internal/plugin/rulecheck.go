@@ -50,7 +50,13 @@ func NewRuleCheck(shared *Chain, outputs []*Chain, earlier []Match) *RuleCheck {
 		c.outputs = append(c.outputs, output.stages)
 	}
 	for _, s := range slices.Concat(c.shared, slices.Concat(c.outputs...)) {
+		rules := slices.Clone(s.rules)
 		for _, r := range s.rules {
+			if r.kind == abi.Required && len(rules) < maxRules {
+				rules = append(rules, r.choices()...)
+			}
+		}
+		for _, r := range rules {
 			if r.kind != abi.Required && r.kind != abi.Choice {
 				continue
 			}
@@ -137,9 +143,16 @@ func (s *search) try(table *change.Table, unused bool) {
 	switch {
 	case edits == 0 && counts:
 		s.match = &found
-	case edits > 0 && edits < s.edits && (s.kind != abi.Choice || !hidesColumn(s.stage.rulesFor(table), found.Column)):
+	case edits > 0 && edits < s.edits && (s.kind != abi.Choice || !s.covered(table, found.Column)):
 		s.nearest, s.edits = name, edits
 	}
+}
+
+// covered tells whether the plugin already treats a table, or a column of it, as the choice would.
+func (s *search) covered(table *change.Table, column string) bool {
+	return slices.ContainsFunc(s.stage.rulesFor(table), func(r *rule) bool {
+		return r.kind != abi.Reveal && (r.hides || !s.hides) && (s.column == nil || r.matchesColumn(column))
+	})
 }
 
 // Err refuses the first rule that matches nothing, and has no excuse.
