@@ -28,6 +28,7 @@ func TestAStatementThatMayReachACapturedTableHalts(t *testing.T) {
 			g.StartReady()
 			exec := ownSession(t, db)
 			exec("SET binlog_format = STATEMENT; USE ops; REPLACE INTO sums (n) SELECT COALESCE(BIT_XOR(CRC32(a)), 0) FROM shop.t; UPDATE sums SET n = 1")
+			exec("USE shop; REPLACE INTO `ops`.`sums` SELECT COUNT(*) FROM `shop`.`t`; INSERT ops.sums SELECT COUNT(*) FROM t; UPDATE ops.sums SET n = 2; USE ops")
 			requireLines(t, changeLines(t, g, db, "shop"))
 
 			cases := [][2]string{
@@ -36,11 +37,14 @@ func TestAStatementThatMayReachACapturedTableHalts(t *testing.T) {
 				{"INSERT shop.inbox VALUES (3)", "a trigger of shop.inbox"},
 			}
 			if !db.IsMariaDB() { // whose binlog does not list a statement's databases
-				cases = append(cases, [2]string{"INSERT inbox VALUES (4)", "a trigger or view that uses the database shop"})
+				for _, sql := range []string{"INSERT inbox VALUES (4)", "INSERT inbox VALUES (LENGTH('a workshop.t'))", "USE shop; INSERT ops.inbox VALUES (4)"} {
+					cases = append(cases, [2]string{sql, "a trigger or view that uses the database shop"})
+				}
 			}
 			for _, c := range cases {
+				before := strings.Count(g.Log(), c[1])
 				exec(c[0])
-				g.WaitLog(c[1])
+				g.Await("a halt at "+c[0], func() bool { return strings.Count(g.Log(), c[1]) > before })
 				mustRun(t, g, "cursor", "set", "now", "--yes", "-i", "shop")
 				g.WaitReady("shop")
 			}

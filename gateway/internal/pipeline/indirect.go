@@ -7,7 +7,6 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/source"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -21,7 +20,7 @@ type usedName struct {
 }
 
 // indirectWrite names what may take a statement to captured tables that it does not name. It is empty if nothing is known to.
-func (f *feeder) indirectWrite(ddl *change.DDL, query *binlog.Query, result schema.Result) (string, error) {
+func (f *feeder) indirectWrite(statement schema.Statement, query *binlog.Query, result schema.Result) (string, error) {
 	if len(result.Targets) == 0 {
 		return "", nil
 	}
@@ -32,12 +31,22 @@ func (f *feeder) indirectWrite(ddl *change.DDL, query *binlog.Query, result sche
 	}
 	// The server shows a table's triggers only to an account that may change them.
 	for _, database := range query.Session().Schemas {
-		named := strings.EqualFold(database, ddl.DefaultSchema) || strings.Contains(strings.ToLower(ddl.SQL), strings.ToLower(database))
-		if !named && f.capturesIn(database) {
+		if !f.namesTableIn(database, statement, result) && f.capturesIn(database) {
 			return "a trigger or view that uses the database " + database, nil
 		}
 	}
 	return "", nil
+}
+
+// namesTableIn tells whether a statement's own text explains why the server lists a database.
+func (f *feeder) namesTableIn(database string, statement schema.Statement, result schema.Result) bool {
+	catalog := f.History.Catalog()
+	for name := range schema.Names(catalog.Server(), statement) {
+		if table := catalog.Table(name); table != nil && table.Schema == database {
+			return true
+		}
+	}
+	return slices.ContainsFunc(result.Targets, func(name schema.Name) bool { return strings.EqualFold(name.Schema, database) })
 }
 
 func (f *feeder) describe(name usedName) (through string, err error) {

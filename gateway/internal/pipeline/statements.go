@@ -65,7 +65,7 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 			return fmt.Errorf("DDL on %s at %s: %w", c.Name, f.where(at), err)
 		}
 	}
-	return f.loggedAsSQL(s, &query, result, e.Undone)
+	return f.loggedAsSQL(s, statement, &query, result, e.Undone)
 }
 
 func (f *feeder) schemaChange(s *loggedStatement, c schema.Change) error {
@@ -90,13 +90,13 @@ func concerns(wants func(schema.Name) bool, ddl *change.DDL) bool {
 }
 
 // loggedAsSQL deals with DML that a session logged as a statement, so that its rows are not in the binlog.
-func (f *feeder) loggedAsSQL(s *loggedStatement, query *binlog.Query, result schema.Result, undone bool) error {
+func (f *feeder) loggedAsSQL(s *loggedStatement, statement schema.Statement, query *binlog.Query, result schema.Result, undone bool) error {
 	p, ddl := f.txn.plan, s.DDL
 	targets := slices.DeleteFunc(slices.Clone(result.Targets), func(name schema.Name) bool { return !p.Captures(name) })
 	var through string
 	if len(targets) == 0 && !result.Unsure {
 		var err error
-		if through, err = f.indirectWrite(&ddl, query, result); through == "" {
+		if through, err = f.indirectWrite(statement, query, result); through == "" {
 			return err
 		}
 	}
