@@ -45,6 +45,14 @@ func (c *Catalog) Table(name Name) *Table { return c.find(name).table }
 // Database returns the named database, or nil.
 func (c *Catalog) Database(name string) *Database { return c.find(Name{Schema: name}).database }
 
+// Databases returns the name of every database, sorted.
+func (c *Catalog) Databases() (names []string) {
+	for _, e := range c.sorted(func(e entry) bool { return e.database != nil }) {
+		names = append(names, e.name.Schema)
+	}
+	return names
+}
+
 // Tables yields every table, sorted by database and name.
 func (c *Catalog) Tables() iter.Seq[*Table] {
 	return func(yield func(*Table) bool) {

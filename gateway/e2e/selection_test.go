@@ -11,23 +11,32 @@ import (
 func TestAMisspeltTableIsRefusedBeforeAnyRow(t *testing.T) {
 	b := newPluginBench(t)
 	b.db.Exec(t, `CREATE DATABASE vault; CREATE TABLE vault.pin (n TEXT); CREATE TABLE shop.secret (n TEXT); CREATE TABLE shop.secrets (n TEXT);
-		CREATE TABLE shop.log_2025 (n TEXT); CREATE TABLE shop.emp (n TEXT)`)
+		CREATE TABLE shop.log_2025 (n TEXT); CREATE TABLE shop.emp (n TEXT); CREATE TABLE shop.users (n TEXT); CREATE DATABASE shops`)
 	wrong := map[string][2]string{
 		"table":    {`tables: {exclude: ['shop\.secert']}`, "the nearest name is shop.secret"},
 		"database": {`tables: {exclude: ['vaults\..*']}`, "the nearest name is vault"},
 		"output":   {`outputs: [{tables: {exclude: [vault.pins]}}]`, "the nearest name is vault.pin"},
 		"include":  {`tables: {include: ['shop\.t', 'shop\.emps']}`, "the nearest name is shop.emp"},
+		"anchors":  {`tables: {exclude: ['^shop\.secert$']}`, "the nearest name is shop.secret"},
+		"choice":   {`tables: {exclude: ['shop\.(secert|emp)']}`, "the nearest name is shop.secret"},
+		"anywhere": {`tables: {exclude: ['.*\.user']}`, "the nearest name is shop.users"},
 	}
 	for instance, c := range wrong {
 		b.define(instance, c[0])
 	}
 	b.define("sound", `tables: {exclude: ['shop\.secrets', 'shop\.log_2026', 'shop\.tmp.*', 'shop\.unlike', 'shop\.emps'], optional: ['shop\.emps']}`)
+	b.define("empty", `tables: {include: ['shops\..*']}`)
+	b.define("widened", `tables: {include: ['shop\.t'], exclude: ['shop\.secert']}`)
 	report, _ := b.Run("check")
-	requireSingle(t, []string{report}, "4 of the checks failed")
+	requireSingle(t, []string{report}, "7 of the checks failed")
 	b.Start()
 	for instance, c := range wrong {
 		requireHalt(t, b.Gateway, instance, c[1], "tables.optional")
 	}
+	b.WaitReady("empty")
+	b.WaitReady("widened")
+	b.define("widened", `tables: {exclude: ['shop\.secert']}`)
+	b.WaitLog("refused the new configuration")
 	b.WaitReady("sound")
 	b.js = gateway.Connect(t, b.NATS)
 	b.db.Exec(t, "DROP TABLE shop.secrets; INSERT INTO shop.t VALUES (1, 'first')")

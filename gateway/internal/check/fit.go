@@ -49,6 +49,7 @@ type trial struct {
 
 type trialSource struct {
 	tables  []*schema.Table
+	catalog *schema.Catalog
 	lookups *lookup.Pool
 }
 
@@ -110,12 +111,12 @@ func (t *trial) read(ctx context.Context, src conf.Source) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, catalogTimeout, fmt.Errorf("reading its tables took over %v", catalogTimeout))
 	defer cancel()
 	var tables []*schema.Table
-	err := history.Tables(ctx, src, nil, binlog.Position{}, func(table *schema.Table) error {
+	catalog, err := history.Tables(ctx, src, nil, binlog.Position{}, func(table *schema.Table) error {
 		tables = append(tables, table)
 		return nil
 	})
 	if err == nil {
-		t.sources = append(t.sources, trialSource{tables, lookup.NewPool(func() conf.Source { return src })})
+		t.sources = append(t.sources, trialSource{tables, catalog, lookup.NewPool(func() conf.Source { return src })})
 	}
 	return err
 }
@@ -139,6 +140,9 @@ func (t *trial) each(ctx context.Context, visit func(context.Context, *schema.Ta
 
 func (t *trial) run(ctx context.Context) (findings []Finding) {
 	rules, tried := t.plan.CheckRules(t.matched), false
+	for _, s := range t.sources {
+		rules.OfferDatabases(s.catalog)
+	}
 	err := t.each(ctx, rules.Offer)
 	if err == nil {
 		findings, err = t.judge(rules)

@@ -13,10 +13,11 @@ import (
 
 // Tables visits the tables that a server has today, or each definition that a folder's files give. A folder is
 // read from a position at which its tables are known, or with no catalog from the source's start. Nothing is stored.
-func Tables(ctx context.Context, c conf.Source, catalog *schema.Catalog, from binlog.Position, visit func(*schema.Table) error) error {
+// It returns the last catalog.
+func Tables(ctx context.Context, c conf.Source, catalog *schema.Catalog, from binlog.Position, visit func(*schema.Table) error) (*schema.Catalog, error) {
 	src, err := source.Open(ctx, c)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer src.Close()
 	server, live := src.(*source.Server)
@@ -26,21 +27,21 @@ func Tables(ctx context.Context, c conf.Source, catalog *schema.Catalog, from bi
 		catalog, from, err = folderStart(ctx, src, c)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for table := range catalog.Tables() {
 		if err := visit(table); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if live {
-		return nil
+		return catalog, nil
 	}
 	end, err := source.End(src)
-	if err == nil {
-		_, err = replay(ctx, src, catalog, from, end, visit)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return replay(ctx, src, catalog, from, end, visit)
 }
 
 func folderStart(ctx context.Context, src source.Source, c conf.Source) (*schema.Catalog, binlog.Position, error) {

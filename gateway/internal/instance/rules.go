@@ -53,6 +53,7 @@ func (m *member) offerKnown(ctx context.Context, check plan.RuleCheck) error {
 	if catalog == nil {
 		return nil
 	}
+	check.OfferDatabases(catalog)
 	for table := range catalog.Tables() {
 		if err := check.Offer(ctx, table); err != nil {
 			return err
@@ -68,12 +69,16 @@ func (m *member) offerLater(ctx context.Context, check plan.RuleCheck) error {
 	if c := m.writer.Cursor(m.name); c != nil {
 		catalog, from = m.catalog(), c.Position
 	}
-	return history.Tables(ctx, m.source(), catalog, from, func(table *schema.Table) error {
+	latest, err := history.Tables(ctx, m.source(), catalog, from, func(table *schema.Table) error {
 		if err := check.Offer(ctx, table); err != nil || check.Open() {
 			return err
 		}
 		return errAllMatched
 	})
+	if err == nil {
+		check.OfferDatabases(latest)
+	}
+	return err
 }
 
 // completeReads brings a history from an earlier version up to date, before a mask relies on it.

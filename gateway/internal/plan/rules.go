@@ -87,6 +87,15 @@ func (c RuleCheck) Offer(ctx context.Context, table *schema.Table) error {
 	})
 }
 
+// OfferDatabases tries the patterns on a source's databases, of which some may have no table.
+func (c RuleCheck) OfferDatabases(catalog *schema.Catalog) {
+	for _, database := range catalog.Databases() {
+		for _, s := range c.patterns {
+			s.try(c.plan, schema.Name{Schema: database})
+		}
+	}
+}
+
 // takes tells whether an output, or with -1 any, publishes a source table.
 func (p *Plan) takes(output int, name schema.Name) bool {
 	return p.Captures(name) && (output < 0 || p.Outputs[output].Wants(name))
@@ -102,7 +111,8 @@ func (c RuleCheck) Err() error { return cmp.Or(c.RuleCheck.Err(), c.misspeltPatt
 func (c RuleCheck) Matches(complete bool) []plugin.Match {
 	matches := c.RuleCheck.Matches(complete)
 	for _, s := range c.patterns {
-		if s.matched || complete {
+		// A slip that does no harm today may do some once the other patterns change.
+		if s.matched || complete && !s.near {
 			matches = append(matches, s.accepted())
 		}
 	}
