@@ -20,11 +20,7 @@ const storedDefinitions = "SLUICE_DEFINITIONS=nats"
 // An archive holds a stopped gateway's folder, and the binlog that it has yet to read. It is never rewritten.
 func TestFrozenDataOpensAndResumes(t *testing.T) {
 	t.Parallel()
-	archives, err := filepath.Glob("testdata/frozen/*.zip")
-	if err != nil || len(archives) == 0 {
-		t.Fatalf("no archives: %v", err)
-	}
-	for _, archive := range archives {
+	for _, archive := range frozenArchives(t) {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			g := thaw(t, archive)
 			addUnreadBinlog(t, g)
@@ -55,10 +51,26 @@ func TestFrozenDataOpensAndResumes(t *testing.T) {
 	}
 }
 
-// The released archive also holds a mask, a Go plugin, dead letters, a large payload, an open XA transaction and a Canal client.
-func TestReleasedStateOpensAndResumes(t *testing.T) {
+// All but the first archive also hold a mask, a Go plugin, dead letters, a large payload, an open XA transaction and a Canal client.
+func TestFrozenStateOpensAndResumes(t *testing.T) {
 	t.Parallel()
-	g, canal := thaw(t, "testdata/frozen/1-released.zip"), gateway.FreeAddress(t)
+	for _, archive := range frozenArchives(t) {
+		if name := filepath.Base(archive); name != "1.zip" {
+			t.Run(name, func(t *testing.T) { requireStateResumes(t, thaw(t, archive)) })
+		}
+	}
+}
+
+func frozenArchives(t *testing.T) []string {
+	archives, err := filepath.Glob("testdata/frozen/*.zip")
+	if err != nil || len(archives) == 0 {
+		t.Fatalf("no archives: %v", err)
+	}
+	return archives
+}
+
+func requireStateResumes(t *testing.T, g *gateway.Gateway) {
+	canal := gateway.FreeAddress(t)
 	g.Env = append(g.Env, "SLUICE_CANAL_LISTEN="+canal, "SLUICE_CANAL_PASSWORD=canal")
 	addUnreadBinlog(t, g)
 	g.StartReady()
