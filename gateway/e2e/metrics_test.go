@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -87,10 +89,16 @@ func TestMetricsTellTheTruth(t *testing.T) {
 }
 
 func (b *pluginBench) dropDumps() {
+	const unknownThread = 1094 // it has ended by itself
 	var statements string
 	requireNoError(b.t, b.db.DB().QueryRow(
 		"SELECT GROUP_CONCAT('KILL ', id SEPARATOR ';') FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'").Scan(&statements))
-	b.db.Exec(b.t, statements)
+	for statement := range strings.SplitSeq(statements, ";") {
+		_, err := b.db.DB().Exec(statement)
+		if refusal, ok := errors.AsType[*mysql.MySQLError](err); !ok || refusal.Number != unknownThread {
+			requireNoError(b.t, err)
+		}
+	}
 }
 
 func (b *pluginBench) requireCountsOfFiveRows() {

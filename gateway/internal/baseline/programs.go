@@ -26,7 +26,9 @@ func StoredFunction(conn *client.Conn, name schema.Name) (string, error) {
 
 func describeObject(conn *client.Conn, name schema.Name, sql string) (string, error) {
 	// Hexadecimal means the same in every sql_mode.
-	literal := func(text string) string { return fmt.Sprintf("_utf8 x'%x'", fourByteCharacter.ReplaceAllString(text, "?")) }
+	literal := func(text string) string {
+		return fmt.Sprintf("_utf8 x'%x'", fourByteCharacter.ReplaceAllString(text, "?"))
+	}
 	rows, err := query(conn, fmt.Sprintf(sql, literal(name.Schema), literal(name.Table)))
 	if len(rows) == 0 {
 		return "", err

@@ -24,6 +24,7 @@ func TestCursorLargerThanAMessageIsStoredOnceAndSurvivesTrimming(t *testing.T) {
 	f.check(w.SetCursor(shop, manyServers(30_000)))
 	stop := f.run(w)
 	f.await(f.storeAside(w, 100))
+	f.check(w.Checkpoint()) // a full stream may leave the last transaction to its message
 	f.check(stop())
 	if f.state().FirstSeq < 5 {
 		t.Fatal("the checkpoint that stored the cursor was not trimmed")
