@@ -39,9 +39,10 @@ type feed struct {
 
 	messages jetstream.MessagesContext
 	// pin is empty while this process stands by.
-	pin      atomic.Pointer[string]
-	delivery uint64
-	checked  time.Time
+	pin atomic.Pointer[string]
+	// delivery and sequence number the newest message, for the consumer and for the stream.
+	delivery, sequence uint64
+	checked            time.Time
 	// lost is set when what was delivered can no longer be followed on from.
 	lost bool
 
@@ -171,13 +172,18 @@ func (f *feed) next(ctx context.Context, wait time.Duration) (*message, error) {
 	if former := f.pin.Swap(&pin); pin != *former || meta.Sequence.Consumer != f.delivery+1 {
 		return nil, nil
 	}
+	// After a rewind, the server repeats what it could not pass to the pull from before.
+	if meta.Sequence.Stream <= f.sequence {
+		f.lost, f.delivery = false, meta.Sequence.Consumer
+		return nil, nil
+	}
 	m := &message{msg, msg.Data(), meta.Sequence.Stream, meta.Sequence.Consumer, meta.NumPending, meta.Timestamp, f.js.Conn().Stats().Reconnects}
 	if name := msg.Headers().Get("Sluice-Object"); name != "" {
 		if m.payload, err = f.object(ctx, meta.Stream+"_rows", name); err != nil {
 			return nil, fmt.Errorf("fetch the payload of message %d: %w", m.sequence, err)
 		}
 	}
-	f.lost, f.delivery = false, m.delivery
+	f.lost, f.delivery, f.sequence = false, m.delivery, m.sequence
 	return m, nil
 }
 
@@ -260,7 +266,7 @@ func (f *feed) stop() {
 	if f.messages != nil {
 		f.messages.Stop()
 	}
-	f.messages, f.delivery = nil, 0
+	f.messages, f.delivery, f.sequence = nil, 0, 0
 }
 
 func (f *feed) isClosed() bool {

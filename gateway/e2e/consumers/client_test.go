@@ -36,7 +36,7 @@ func TestClient(t *testing.T) {
 		for name, test := range map[string]func(*testing.T){
 			"typed changes": r.typedChanges, "refusals": r.refusals, "ack and rollback": r.ackAndRollback,
 			"packed and oversized": r.packedAndOversized, "transactions": r.transactions, "partitions": r.partitions,
-			"standby": r.standby, "cut off": r.cutOff, "slow work": r.slowWork,
+			"standby": r.standby, "cut off": r.cutOff, "slow work": r.slowWork, "redelivery": r.redelivery,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -199,6 +199,27 @@ func (r *clientRig) ackAndRollback(t *testing.T) {
 }
 
 // Changes that trickle in during a batch must not then come one to a batch.
+// The server also redelivers by itself, when it could not pass a message to a pull that has ended.
+func (r *clientRig) redelivery(t *testing.T) {
+	r.table(t, "again", 10)
+	c := r.open(t, consumer.Config{Name: "again", Subject: "cdc.shop.again.t", BatchSize: 5, Takeover: time.Minute})
+	first := get(t, c)
+	nak := fmt.Sprintf("$JS.ACK.SLUICE_shop.again.1.%d.1.0.0", first.Changes[len(first.Changes)-1].Sequence)
+	_, err := r.js.Conn().Request(nak, []byte("-NAK"), gateway.Patience)
+	check(t, err)
+	gateway.Eventually(t, "the redelivery", func() bool {
+		durable, err := r.js.Consumer(t.Context(), "SLUICE_shop", "again")
+		return err == nil && durable.CachedInfo().NumRedelivered > 0
+	})
+	r.db.Exec(t, "INSERT again.t VALUES (11, '')")
+	check(t, first.Ack(patient(t)))
+	got := ids(t, first.Changes)
+	for !slices.Contains(got, 11) {
+		got = append(got, ids(t, take(t, c, 1))...)
+	}
+	requireRange(t, got, 1, 11)
+}
+
 func (r *clientRig) slowWork(t *testing.T) {
 	const rows = 30
 	r.table(t, "slow", 1)
