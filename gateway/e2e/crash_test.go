@@ -38,12 +38,13 @@ func TestChangesMadeWhileDownFoldToWhatSelectReturns(t *testing.T) {
 func TestKillsUnderLoadLeaveEveryRowOnceAndInOrder(t *testing.T) {
 	eachGTIDMode(t, func(t *testing.T, db *mysqld.Server) {
 		l, g, random := newLedger(t, db, "shop"), gateway.New(t), rand.New(rand.NewPCG(1, 2))
+		shareCompiled(t, g)
 		l.published = "***"
 		l.configure(g, l.url(), "plugins: [{use: mask, with: {columns: {'shop.entry.note': redact}}}]",
 			"outputs: [{rows_per_message: 1}, {prefix: bulk.shop, rows_per_message: 70}]")
 		g.StartReady()
 		js := gateway.Connect(t, g.NATS)
-		for range 25 {
+		for range scaled(15, 25) {
 			stored := max(l.storedMessages(js, "cdc.shop"), 0)
 			sizes := slices.Repeat([]int{1, 3, 1, 100}, 3)
 			if l.rows-stored < 3000 {

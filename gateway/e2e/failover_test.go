@@ -106,6 +106,7 @@ func TestGroupGoesOnWhileOneSourceIsDown(t *testing.T) {
 	t.Parallel()
 	east, west := mysqld.New(t, mysqld.Options{}), mysqld.New(t, mysqld.Options{NoGTID: true})
 	g := gateway.New(t)
+	shareCompiled(t, g)
 	sources := "sources: {east: '" + east.URL() + "', west: '" + west.URL() + "'}"
 	g.Instance("shop", sources)
 	g.Instance("merged", sources, `plugins: [{use: merge, with: {tables: 'shop\.t', into: whole.t}}]`)

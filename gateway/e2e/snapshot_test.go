@@ -24,6 +24,7 @@ type snapshotBench struct {
 
 func newSnapshotBench(t *testing.T, options mysqld.Options) *snapshotBench {
 	b := &snapshotBench{t, mysqld.New(t, options), gateway.New(t)}
+	shareCompiled(t, b.Gateway)
 	b.db.Exec(t, "CREATE DATABASE d")
 	return b
 }
