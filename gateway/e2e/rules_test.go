@@ -52,6 +52,7 @@ func TestARuleThatMatchesNothingIsRefusedBeforeAnyRow(t *testing.T) {
 		define(instance, c[0])
 	}
 	define("shared", maskOf("blog.author.mail: redact"))
+	define("choice", maskOf("'*.*.(email|mails)': redact"))
 	define("lookup", maskOf("'*.*.mail': redact"), "lookups: {who: {sql: 'SELECT id FROM `blog`.author WHERE id = ?'}}")
 	b.define("output", "outputs: [{}, {prefix: part, "+onlyShop+", plugins: ["+maskOf("'*.*.mail': redact")+"]}]")
 	report, err := b.Run("check")

@@ -123,7 +123,7 @@ func (s *search) try(table *change.Table, unused bool) {
 	names := s.stage.namesOf(found.Table, found.Origin)
 	// A wildcard may match an unused table by chance. A rule that spells it out is meant for it, perhaps in another instance.
 	counts := !unused || s.spellsOut(names)
-	if !counts && s.kind == abi.Required && (len(s.tables) == 0 || slices.ContainsFunc(s.tables, (*pattern).hasWildcard)) {
+	if !counts && (len(s.tables) == 0 || slices.ContainsFunc(s.tables, (*pattern).hasWildcard)) {
 		return // nor is it a name to suggest
 	}
 	if !s.matchesTable(names) {
