@@ -25,6 +25,7 @@ func TestAStatementThatMayReachACapturedTableHalts(t *testing.T) {
 			g.Instance("shop", "source: {url: '"+db.URL()+"'}", `tables: {include: ['shop\.t', 'sluice_marker.*']}`)
 			g.Instance("told", "source: {url: '"+db.URL()+"'}", "statements: publish", `tables: {exclude: ['ops\..*', 'shop\.inbox']}`,
 				`outputs: [{}, {prefix: narrow, tables: {include: ['shop\.t', 'sluice_marker.*']}}]`)
+			g.Instance("all", "source: {url: '"+db.URL()+"'}", "statements: publish", `outputs: [{}, {prefix: most, tables: {exclude: ['shop\.t']}}]`)
 			g.StartReady()
 			exec := ownSession(t, db)
 			exec("SET binlog_format = STATEMENT; USE ops; REPLACE INTO sums (n) SELECT COALESCE(BIT_XOR(CRC32(a)), 0) FROM shop.t; UPDATE sums SET n = 1")
@@ -50,11 +51,16 @@ func TestAStatementThatMayReachACapturedTableHalts(t *testing.T) {
 			}
 
 			ownSession(t, db)("SET binlog_format = STATEMENT; INSERT shop.inbox VALUES (5); DO ops.f()")
-			withheld := slices.Repeat([]string{"statement  "}, len(cases)+1)
-			for prefix, last := range map[string]string{"cdc.told": "statement  SELECT `ops`.`f`()", "narrow": "statement  "} {
-				var lines []string
-				gateway.ConsumeAll(t, gateway.Connect(t, g.NATS), db, "told", prefix, func(m gateway.Message) { lines = append(lines, linesOf(t, m)...) })
-				requireLines(t, lines, append(withheld, last)...)
+			linesAt := func(instance, prefix string) (lines []string) {
+				gateway.ConsumeAll(t, gateway.Connect(t, g.NATS), db, instance, prefix, func(m gateway.Message) { lines = append(lines, linesOf(t, m)...) })
+				return lines
+			}
+			for _, prefix := range []string{"cdc.told", "narrow"} {
+				requireLines(t, linesAt("told", prefix), slices.Repeat([]string{"statement  "}, len(cases)+2)...)
+			}
+			for prefix, last := range map[string]string{"cdc.all": "statement  SELECT `ops`.`f`()", "most": "statement  "} {
+				lines := linesAt("all", prefix)
+				requireLines(t, lines[len(lines)-1:], last)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/decode"
@@ -155,7 +156,7 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		if !keep {
 			continue
 		}
-		if !wanted {
+		if !wanted || anyTable && !f.takesEveryTable(o) {
 			own.SQL = ""
 		}
 		if own.Table != nil {
@@ -179,4 +180,13 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		f.job.weight += int64(len(ddl.Table.Columns)) * itemWeight
 	}
 	return f.submitIfHeavy()
+}
+
+func (f *feeder) takesEveryTable(o *plan.Output) bool {
+	for table := range f.History.Catalog().Tables() {
+		if !conf.IsSystemSchema(table.Name.Schema) && (!f.txn.plan.Captures(table.Name) || !o.Wants(table.Name)) {
+			return false
+		}
+	}
+	return true
 }
