@@ -109,7 +109,7 @@ func (b *streamBench) lines() string {
 func TestDamageThatUndoesACommandHalts(t *testing.T) {
 	t.Parallel()
 	b := newStreamBench(t, gateway.New(t))
-	for _, command := range []string{"snapshot start shop.t --wait", "stream purge shop.other --yes", "cursor set now --yes"} {
+	for _, command := range []string{"snapshot start shop.t --wait", "stream purge shop.other --yes", "cursor set now --yes", "schema resync shop.t"} {
 		b.db.Exec(t, "REPLACE shop.other VALUES (1, UUID())")
 		awaitCursor(t, b.Gateway, b.db, "shop")
 		requirePrints(t, b.Gateway, command)
@@ -152,6 +152,97 @@ func TestGoingBackBeforeAGapResumesTheSnapshotThere(t *testing.T) {
 	b.Start()
 	requirePrints(t, b.Gateway, b.waysOut()[1])
 	b.Await("the snapshot", func() bool { return strings.Contains(b.lines(), `{"a":2}`) })
+}
+
+func TestAcceptingAGapOfSnapshotRowsAloneResumesTheSnapshot(t *testing.T) {
+	t.Parallel()
+	b := &streamBench{gateway.New(t), t, mysqld.New(t, mysqld.Options{})}
+	b.db.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (a INT PRIMARY KEY); INSERT shop.t VALUES (1), (2), (3)")
+	b.db.Exec(t, "CREATE TABLE shop.wide (n MEDIUMTEXT);"+strings.Repeat("INSERT shop.wide VALUES (REPEAT('x', 500000));", 20))
+	b.Instance("shop", "source: {url: '"+b.db.URL()+"', start: snapshot}")
+	b.StartReady()
+	b.Await("a second block", func() bool { // without a marker, which would move the binlog
+		_, err := os.Stat(filepath.Join(b.Dir, shopStream, "msgs/2.blk"))
+		return err == nil
+	})
+	requirePrints(t, b.Gateway, "cursor set now --yes")
+	b.Stop()
+	b.damage()
+	b.Start()
+	requirePrints(t, b.Gateway, b.waysOut("To go on")[0])
+	b.Await("the snapshot", func() bool { return strings.Contains(b.lines(), `{"a":2}`) })
+}
+
+// A power cut may take the primary too.
+func TestDamageBesideAFailover(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("SLUICE_TEST_ALL") == "" {
+		t.Skip("starts eight servers: set SLUICE_TEST_ALL=1")
+	}
+	start := func(t *testing.T, options mysqld.Options) (b *streamBench, replica *mysqld.Server) {
+		t.Parallel()
+		primary, replica := newPair(t, options)
+		b = &streamBench{gateway.New(t), t, primary}
+		primary.Exec(t, shopT)
+		b.Instance("shop", withStandby(primary, replica, "1h"))
+		b.StartReady()
+		primary.Exec(t, "INSERT shop.t VALUES (1)")
+		awaitCursor(t, b.Gateway, primary, "shop")
+		b.Stop() // so that a checkpoint has the time of a commit, which a failover without GTIDs needs
+		b.StartReady()
+		primary.Exec(t, "INSERT shop.t VALUES (2); INSERT shop.t VALUES (3)")
+		return b, replica
+	}
+	failOver := func(b *streamBench, replica *mysqld.Server) {
+		file, offset := binlogEnd(b.t, b.db)
+		replica.Replication(b.t, fmt.Sprintf("DO SOURCE_POS_WAIT('%s', %d)", file, offset))
+		kill(b.t, b.db)
+		replica.Promote(b.t)
+		b.db = replica
+	}
+	lostInTheMiddle := func(t *testing.T, options mysqld.Options) *streamBench {
+		b, replica := start(t, options)
+		b.fillBlock()
+		b.Stop()
+		b.damage()
+		failOver(b, replica)
+		b.Start()
+		return b
+	}
+	t.Run("the standby has the lost rows", func(t *testing.T) {
+		b := lostInTheMiddle(t, mysqld.Options{})
+		b.WaitLog("published again, marked")
+		requirePatterns(t, b.lines(), `insert t {"a":2}`, `insert t {"a":3}`)
+	})
+	t.Run("nothing is removed for a standby that is behind", func(t *testing.T) {
+		b, replica := start(t, mysqld.Options{})
+		awaitRow(t, replica, 3)
+		replica.Replication(t, "STOP REPLICA")
+		b.fillBlock()
+		b.Stop()
+		b.damage()
+		kill(t, b.db)
+		b.Start()
+		b.WaitLog("lacks transactions that were already read")
+		if strings.Contains(b.Log(), "published again, marked") {
+			t.Error("messages were removed that no server has")
+		}
+	})
+	t.Run("no offset of the old server is offered", func(t *testing.T) {
+		b := lostInTheMiddle(t, mysqld.Options{NoGTID: true})
+		requirePrints(t, b.Gateway, b.waysOut("move the cursor back or take a snapshot")[0])
+		b.WaitReady("shop")
+	})
+	t.Run("a lost failover is made again", func(t *testing.T) {
+		b, replica := start(t, mysqld.Options{NoGTID: true})
+		awaitCursor(t, b.Gateway, b.db, "shop")
+		failOver(b, replica)
+		b.WaitLog("with the repeats marked")
+		b.Stop()
+		b.damage()
+		b.StartReady()
+		requirePatterns(t, b.lines(), `insert t {"a":2}`, `insert t {"a":3}`)
+	})
 }
 
 func TestDeletedStreamHalts(t *testing.T) {

@@ -20,17 +20,17 @@ func (m *member) source() conf.Source {
 	return config
 }
 
-// candidates returns the member's settings with each of its addresses, the one in use first.
-func (m *member) candidates() []conf.Source {
-	inUse := m.source()
-	others := slices.DeleteFunc(atEachAddress(m.config), func(s conf.Source) bool { return s.Address == inUse.Address })
-	return slices.Insert(others, 0, inUse)
+// candidates returns a source's settings with each of its addresses, the one in use first.
+func candidates(config conf.Source, inUse string) []conf.Source {
+	all := atEachAddress(config)
+	i := max(0, slices.IndexFunc(all, func(s conf.Source) bool { return s.Address == inUse }))
+	return slices.Concat(all[i:i+1], all[:i], all[i+1:])
 }
 
-// openAny opens the first address that answers, for an operator's command.
-func (m *member) openAny(ctx context.Context) (source.Source, string, error) {
+// openAny opens the first address that answers.
+func openAny(ctx context.Context, candidates []conf.Source) (source.Source, string, error) {
 	var failures []error
-	for _, candidate := range m.candidates() {
+	for _, candidate := range candidates {
 		src, err := source.Open(ctx, candidate)
 		if err == nil {
 			return src, candidate.Address, nil

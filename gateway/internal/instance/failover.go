@@ -30,7 +30,7 @@ type progress struct {
 // failed often enough, the first other one that has all that was read.
 func (m *member) connect(ctx context.Context) (source.Source, error) {
 	var failure error
-	for i, candidate := range m.candidates() {
+	for i, candidate := range candidates(m.config, m.source().Address) {
 		src, err := m.attach(ctx, candidate)
 		switch {
 		case err == nil:
@@ -81,6 +81,10 @@ func (m *member) attach(ctx context.Context, config conf.Source) (source.Source,
 
 func (m *member) switchServer(ctx context.Context, src source.Source, c *cursor.Cursor) (err error) {
 	from, how := c.Position.Server, "by GTID, so nothing repeats"
+	if c.Gap != nil {
+		c.Gap = new(*c.Gap)
+		c.Gap.Rewind = "" // an offset means nothing on another server
+	}
 	if _, live := src.(*source.Server); src.Info().HasGTIDs && c.CountsGTIDs() {
 		err = m.switchByGTID(src, c)
 	} else if live {

@@ -3,30 +3,35 @@ package instance
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
 	"github.com/sluice-cdc/sluice/gateway/internal/halt"
 	"github.com/sluice-cdc/sluice/gateway/internal/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
-// canRewind tells whether a source still has its binlog from a cursor on.
-func (s *session) canRewind(ctx context.Context, name string, to *cursor.Cursor) (bool, error) {
+// canRewind asks the server that would be read next whether it has all that lies between two cursors.
+func (s *session) canRewind(ctx context.Context, name string, from, to *cursor.Cursor) (bool, error) {
 	config, known := s.Config().Sources[name]
 	if !known {
 		return false, nil
 	}
-	if slices.Contains(config.Standby, to.Address) {
-		config.Address = to.Address
-	}
-	src, err := source.Open(ctx, config)
+	src, _, err := openAny(ctx, candidates(config, from.Address))
 	if err != nil {
 		return false, fmt.Errorf("it has lost messages, and the source must be asked for them: %w", err)
 	}
 	defer src.Close()
-	if err = source.Verify(src, to.Position); halt.Is(err) {
+	at := to.Position
+	if at.Server != src.Info().Identity {
+		executed, _, err := src.GTIDs()
+		if err != nil || !src.Info().HasGTIDs || !from.CountsGTIDs() || !from.Read().Without(executed).IsZero() {
+			return false, err
+		}
+		at.Point = binlog.Point{}
+	}
+	if err = source.Verify(src, at); halt.Is(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -40,11 +45,14 @@ func (m *member) gapError(c *cursor.Cursor) error {
 		ways += "move the cursor back or take a snapshot"
 	case accept:
 		ways = "To go on, run `sluice cursor set " + accept + "`"
+		if c.Gap.Snapshots.Pending() {
+			ways += ", which also resumes the snapshot that was running there"
+		}
 	default:
 		ways += "run `sluice cursor set " + c.Gap.Rewind + "`; if the binlog is purged there, take a snapshot"
 	}
 	if since := c.Gap.CommandsSince; !since.IsZero() {
-		ways += ". Then repeat each snapshot, purge, cursor move and dead-letter replay since " + since.UTC().Format(time.RFC3339) + ", which the binlog does not hold"
+		ways += ". Then repeat each snapshot, purge, cursor move, schema resync and dead-letter replay since " + since.UTC().Format(time.RFC3339) + ", which the binlog does not hold"
 	}
 	return halt.Errorf("messages are missing from stream %s, from sequence %d to %d: its files are damaged, or it was purged while no gateway ran. %s",
 		stream.Name(m.session.name), c.Gap.First, c.Gap.Last, ways)

@@ -39,6 +39,8 @@ const (
 	Jump MoveKind = "jump"
 )
 
+const byOperator = "operator"
+
 // Move describes a move. It is also the record that one leaves in the stream.
 type Move struct {
 	Format int      `json:"format"`
@@ -68,7 +70,7 @@ func (s *session) move(ctx context.Context, r MoveRequest) (move Move, err error
 	if err != nil {
 		return move, err
 	}
-	src, address, err := m.openAny(ctx)
+	src, address, err := openAny(ctx, candidates(m.config, m.source().Address))
 	if err != nil {
 		return move, err
 	}
@@ -78,11 +80,11 @@ func (s *session) move(ctx context.Context, r MoveRequest) (move Move, err error
 		return move, err
 	}
 	if !r.Confirmed {
-		return m.describeMove(ctx, src, m.writer.Cursor(m.name), to, "operator")
+		return m.describeMove(ctx, src, m.writer.Cursor(m.name), to, byOperator)
 	}
 	err = m.interrupt(ctx, func(ctx context.Context) error {
 		m.address.Store(&address)
-		move, err = m.moveTo(ctx, src, to, "operator")
+		move, err = m.moveTo(ctx, src, to, byOperator)
 		return err
 	})
 	return move, err

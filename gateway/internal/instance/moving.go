@@ -109,7 +109,8 @@ const recordWait = 20 * time.Second
 func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor, h *history.History) error {
 	if c := m.writer.Cursor(m.name); c != nil {
 		next.Snapshots, next.Overrun = c.Snapshots, next.Overrun || c.Overrun
-		if c.Gap != nil && move.Kind == Rewind {
+		// While a source is quiet, the place before a gap is the cursor's own.
+		if c.Gap != nil && (move.Kind == Rewind || move.Kind == Stay && c.Gap.Rewind == c.Target(c.Position.Server)) {
 			next.Snapshots = c.Gap.Snapshots.Redo(c.Snapshots)
 		}
 	}
@@ -132,6 +133,9 @@ func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor,
 	}
 	m.history.Store(h)
 	m.log.Warn("moved the cursor", "kind", string(move.Kind), "by", move.By, "from", move.From.String(), "to", move.To.String())
+	if move.By != byOperator { // Sluice makes such a move again if the stream loses it
+		return m.writer.Checkpoint()
+	}
 	return m.writer.CheckpointCommand()
 }
 

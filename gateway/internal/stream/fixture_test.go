@@ -81,7 +81,7 @@ func (f *fixture) options() Options {
 		Instance: shop, Settings: Settings{Prefixes: []string{"cdc.shop"}, Limits: f.limits}, Epoch: f.epoch, Replicas: 1,
 		JetStream: f.js, Connect: f.connect, OnFull: func(consumer string) { f.blockedBy.Store(consumer) }, Log: slog.New(slog.DiscardHandler),
 		OnRemoved: func(text string) { f.removed.Store(text) }, HighWater: f.highWater,
-		CanRewind: func(context.Context, string, *cursor.Cursor) (bool, error) { return true, nil },
+		CanRewind: func(context.Context, string, *cursor.Cursor, *cursor.Cursor) (bool, error) { return true, nil },
 	}
 }
 

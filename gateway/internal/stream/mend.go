@@ -82,8 +82,11 @@ func (w *Writer) canMend(ctx context.Context, g gap, before, newest record, earl
 	if after.sequence != 0 && (!g.Damaged && after.Number == before.Number+1 || newest.stored.Sub(after.stored) > powerCutReach) {
 		return false, nil
 	}
-	for source, c := range earlier {
-		if can, err := w.options.CanRewind(ctx, source, c); err != nil || !can {
+	for source, c := range w.cursors {
+		if earlier[source] == nil {
+			return false, nil
+		}
+		if can, err := w.options.CanRewind(ctx, source, c, earlier[source]); err != nil || !can {
 			return false, err
 		}
 	}

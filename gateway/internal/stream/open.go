@@ -36,8 +36,8 @@ type Options struct {
 	BeforeTrim func(ctx context.Context, before uint64) (allowed uint64, err error)
 	// OnRemoved is told, once for each cause, that changes were removed which a durable consumer may not have read.
 	OnRemoved func(text string)
-	// CanRewind tells whether a source still has all from a cursor on.
-	CanRewind func(ctx context.Context, source string, to *cursor.Cursor) (bool, error)
+	// CanRewind tells whether a source can send again all that lies between its cursor and an earlier one.
+	CanRewind func(ctx context.Context, source string, from, to *cursor.Cursor) (bool, error)
 	// HighWater is what this gateway has seen of the stream before.
 	HighWater *HighWater
 	Log       *slog.Logger
