@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"context"
+	"errors"
 	"net"
 	"slices"
 	"sync"
@@ -88,7 +89,14 @@ func TestAnnouncementReturnsToAZooKeeperThatLostItsData(t *testing.T) {
 	t.Cleanup(func() { running.Wait(); registry.Close() })
 	announced := func() bool { found, _, _ := observer.Exists("/otter/canal/destinations/shop/running"); return found }
 	Eventually(t, "it is announced", announced)
+	observer.Close()
 	kill()
+	// A ZooKeeper that is starting may accept a connection and never answer it.
+	starting, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+	Must(t, err)
+	unanswered, err := starting.Accept()
+	Must(t, errors.Join(err, starting.Close()))
+	defer unanswered.Close()
 	observer, _ = ZooKeeperAt(t, address)
 	Eventually(t, "it is announced again", announced)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +26,7 @@ type session struct {
 
 func openSession(servers []string) (*session, error) {
 	s := &session{servers: servers}
-	events, err := s.connect()
+	events, disconnect, err := s.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -33,11 +34,11 @@ func openSession(servers []string) (*session, error) {
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for s.awaitLoss(ctx, events) {
-			lost := s.conn()
-			events, _ = s.connect() // only an empty list of servers fails
-			lost.Close()
+			closeLost := disconnect
+			events, disconnect, _ = s.connect() // only an empty list of servers fails
+			closeLost()
 		}
-		s.conn().Close()
+		disconnect()
 	})
 	s.close = func() { cancel(); renewing.Wait() }
 	return s, nil
@@ -45,10 +46,20 @@ func openSession(servers []string) (*session, error) {
 
 func (s *session) conn() *zk.Conn { return s.client.Load() }
 
-func (s *session) connect() (<-chan zk.Event, error) {
-	conn, events, err := zk.Connect(s.servers, sessionTimeout, zk.WithHostProvider(&rotation{}), zk.WithLogger(log.New(io.Discard, "", 0)))
+// connect starts a client. Its disconnect also closes the socket: a ZooKeeper that is starting may never
+// answer, and the client would keep its watches waiting for over a minute after Close.
+func (s *session) connect() (events <-chan zk.Event, disconnect func(), err error) {
+	ctx, closeSockets := context.WithCancel(context.Background())
+	dial := func(network, address string, timeout time.Duration) (net.Conn, error) {
+		socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
+		if err == nil {
+			context.AfterFunc(ctx, func() { _ = socket.Close() })
+		}
+		return socket, err
+	}
+	conn, events, err := zk.Connect(s.servers, sessionTimeout, zk.WithHostProvider(&rotation{}), zk.WithDialer(dial), zk.WithLogger(log.New(io.Discard, "", 0)))
 	s.client.Store(conn)
-	return events, err
+	return events, func() { conn.Close(); closeSockets() }, err
 }
 
 // awaitLoss returns true once the client has been without its session for the whole timeout, and false when ctx ends.
