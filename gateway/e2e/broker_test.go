@@ -77,6 +77,7 @@ func (n *loneNATS) gateway(password string) *gateway.Gateway {
 }
 
 func TestExternalNATSIsAwaitedAndOutlived(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	n, l := newLoneNATS(t), newLedger(t, mysqld.New(t, mysqld.Options{}), "shop")
 	g := n.gateway(natsPassword)

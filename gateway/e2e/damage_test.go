@@ -176,9 +176,7 @@ func TestAcceptingAGapOfSnapshotRowsAloneResumesTheSnapshot(t *testing.T) {
 // A power cut may take the primary too.
 func TestDamageBesideAFailover(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("SLUICE_TEST_ALL") == "" {
-		t.Skip("starts eight servers: set SLUICE_TEST_ALL=1")
-	}
+	needTestAll(t, "starts eight servers")
 	start := func(t *testing.T, options mysqld.Options) (b *streamBench, replica *mysqld.Server) {
 		t.Parallel()
 		primary, replica := newPair(t, options)

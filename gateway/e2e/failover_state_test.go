@@ -13,6 +13,7 @@ import (
 )
 
 func TestGTIDSetLargerThanAMessageOutlastsAFailover(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	servers := make([]string, 28_000)
 	for i := range servers {

@@ -38,6 +38,7 @@ func kill(t *testing.T, db *mysqld.Server) {
 }
 
 func TestFailoverByGTIDWaitsForTheReplicaAndRepeatsNothing(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 )
 
 func TestFaultyPluginsHarmNoOtherInstance(t *testing.T) {
+	needTestAll(t, "takes long")
 	b := newPluginBench(t)
 	faulty, err := buildPlugin("../internal/plugin/testdata/faulty", "")
 	requireNoError(t, err)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
@@ -20,9 +19,7 @@ func hugeInsert(rows int) string {
 
 func startOnHole(t *testing.T, settings ...string) (*mysqld.Server, *gateway.Gateway) {
 	t.Helper()
-	if os.Getenv("SLUICE_TEST_ALL") == "" {
-		t.Skip("writes gigabytes: set SLUICE_TEST_ALL=1")
-	}
+	needTestAll(t, "writes gigabytes")
 	db := mysqld.New(t, mysqld.Options{})
 	db.Exec(t, "CREATE DATABASE d; CREATE TABLE d.hole (id INT, body MEDIUMTEXT) ENGINE=BLACKHOLE; CREATE TABLE d.t (id INT PRIMARY KEY)")
 	g := gateway.New(t)

@@ -29,6 +29,7 @@ const (
 func repeated(pattern string, miB int) string { return fmt.Sprintf("REPEAT(%s, %d)", pattern, miB<<16) }
 
 func TestRowsThatNobodyCapturesTakeNoMemory(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	const instances = 8
 	miB := scaled(24, 50)
@@ -100,8 +101,8 @@ func TestALargeValueTakesAboutThreeTimesItsSize(t *testing.T) {
 		{name: "text through a plugin", column: "LONGTEXT", pattern: textPattern, settings: []string{mask}},
 		{name: "binary through a plugin as canal-json", column: "LONGBLOB", pattern: binaryPattern, settings: []string{mask, canalJSON}, quick: true},
 		{name: "binary to three outputs", column: "LONGBLOB", pattern: binaryPattern, settings: []string{"outputs: [{}, {prefix: b, format: canal-json}, {prefix: c, format: canal-proto}]"}},
-		{name: "binary in a snapshot", column: "LONGBLOB", pattern: binaryPattern, from: "snapshot", quick: true},
-		{name: "binary to Canal clients", column: "LONGBLOB", pattern: binaryPattern, settings: []string{"outputs: [{format: canal-proto}]"}, to: "clients", quick: true},
+		{name: "binary in a snapshot", column: "LONGBLOB", pattern: binaryPattern, from: "snapshot"},
+		{name: "binary to Canal clients", column: "LONGBLOB", pattern: binaryPattern, settings: []string{"outputs: [{format: canal-proto}]"}, to: "clients"},
 		{name: "text to Kafka", column: "LONGTEXT", pattern: textPattern, to: "Kafka"},
 	} {
 		if v.quick || os.Getenv("SLUICE_TEST_ALL") != "" {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -11,9 +10,7 @@ import (
 
 func TestLowerCaseTableNames(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("SLUICE_TEST_ALL") == "" {
-		t.Skip("needs a data directory of its own kind: set SLUICE_TEST_ALL=1")
-	}
+	needTestAll(t, "needs a data directory of its own kind")
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {
 			db := mysqld.New(t, mysqld.Options{Version: version, Args: []string{"--lower-case-table-names=1"}})

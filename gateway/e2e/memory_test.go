@@ -13,6 +13,14 @@ import (
 // memoryLimit is what one busy instance may take, in MiB.
 const memoryLimit = 256
 
+// needTestAll keeps a test out of `make test`, which must end within ten minutes.
+func needTestAll(t *testing.T, why string) {
+	t.Helper()
+	if os.Getenv("SLUICE_TEST_ALL") == "" {
+		t.Skip(why + ": set SLUICE_TEST_ALL=1")
+	}
+}
+
 // scaled chooses between a size that shows a fault quickly, and the full one.
 func scaled(quick, full int) int {
 	if os.Getenv("SLUICE_TEST_ALL") == "" {

@@ -26,6 +26,7 @@ func requireAliveButNotReady(t *testing.T, g *gateway.Gateway) {
 }
 
 func TestMySQLIsAwaitedAndOutlived(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	db := mysqld.New(t, mysqld.Options{NoGTID: true})
 	l, g := newLedger(t, db, "shop"), gateway.New(t)
@@ -94,6 +95,7 @@ func rationedProxy(t *testing.T, server string, allowance *atomic.Int64) (addres
 }
 
 func TestSilentNetworkIsNoticedInsideATransaction(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
 	var allowance atomic.Int64
@@ -112,6 +114,7 @@ func TestSilentNetworkIsNoticedInsideATransaction(t *testing.T) {
 }
 
 func TestSourceThatLostAHalfPublishedTransactionHalts(t *testing.T) {
+	needTestAll(t, "takes long")
 	eachGTIDMode(t, func(t *testing.T, db *mysqld.Server) {
 		var allowance atomic.Int64
 		allowance.Store(plenty)
@@ -135,6 +138,7 @@ func TestSourceThatLostAHalfPublishedTransactionHalts(t *testing.T) {
 }
 
 func TestStoppedConsumerPausesReadingInFlatMemory(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	const limit, backlogMiB, allowedGrowthMiB = 32 << 20, 96, 48
 	l, g := newLedger(t, mysqld.New(t, mysqld.Options{}), "shop"), gateway.New(t)

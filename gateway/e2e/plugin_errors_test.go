@@ -51,6 +51,7 @@ func TestWhatAPluginSaysOfARowReachesOnlyTheFullToken(t *testing.T) {
 }
 
 func TestStatusNamesTheLookupThatHoldsEveryOutputBack(t *testing.T) {
+	needTestAll(t, "takes long")
 	b := newPluginBench(t)
 	b.db.Exec(t, "CREATE TABLE shop.site (id INT, who TEXT)")
 	b.define("shop", "lookups: {site: {sql: 'SELECT who FROM shop.site WHERE id = ?', timeout: 1h}}",

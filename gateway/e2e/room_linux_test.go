@@ -107,6 +107,7 @@ func TestGatewayGoesOnOnceThereIsRoom(t *testing.T) {
 }
 
 func TestDefaultLimitFitsASmallDisk(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	g := gateway.New(t)
 	onSmallDisk(t, g)

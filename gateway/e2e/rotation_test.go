@@ -9,6 +9,7 @@ import (
 )
 
 func TestRotatedPasswordAndTokenNeedNoRestart(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
 	l := newLedger(t, db, "shop")

@@ -100,6 +100,7 @@ func TestARuleOutlivesItsTableAndItsColumn(t *testing.T) {
 }
 
 func TestARuleMayMatchInOneMemberOfAGroup(t *testing.T) {
+	needTestAll(t, "takes long")
 	b := newPluginBench(t)
 	west := mysqld.New(t, mysqld.Options{ServerID: 2})
 	west.Exec(t, "CREATE DATABASE crm; CREATE TABLE crm.lead (ssn TEXT)")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestTrimmedSnapshotAndExpiredConsumerAreTold(t *testing.T) {
+	needTestAll(t, "takes long")
 	t.Parallel()
 	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
 	db.Exec(t, `CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note TEXT);

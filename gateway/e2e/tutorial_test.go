@@ -17,6 +17,7 @@ var fencedBlock = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
 // TestPluginTutorial runs the page's sh blocks. A text block is what the block before it prints,
 // and a log block is what the gateway's log gains. In both, … stands for anything.
 func TestPluginTutorial(t *testing.T) {
+	needTestAll(t, "takes long")
 	page, err := os.ReadFile("../../docs/plugin-tutorial.md")
 	if err != nil {
 		t.Fatal(err)

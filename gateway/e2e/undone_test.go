@@ -46,9 +46,7 @@ func TestOnlyWhatARollbackLeavesIsPublished(t *testing.T) {
 
 func TestMariaDBCompressedFlaggedAndRolledBackEvents(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("SLUICE_TEST_ALL") == "" {
-		t.Skip("needs MariaDB: set SLUICE_TEST_ALL=1")
-	}
+	needTestAll(t, "needs MariaDB")
 	db := mysqld.New(t, mysqld.Options{Version: mysqld.MariaDB, Args: []string{"--log-bin-compress", "--log-bin-compress-min-len=10"}})
 	db.Exec(t, `CREATE DATABASE d; CREATE TABLE d.t (id INT); CREATE TABLE d.twice AS SELECT 1 id UNION ALL SELECT 1;
 		SET skip_replication = 1; INSERT d.t VALUES (1); SET skip_replication = 0`)

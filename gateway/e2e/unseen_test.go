@@ -89,9 +89,7 @@ func TestADumpsLabelIsNotTakenAtItsWord(t *testing.T) {
 
 func TestACharacterSetThatTheServerLeavesOutIsNotGuessed(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("SLUICE_TEST_ALL") == "" {
-		t.Skip("needs MariaDB: set SLUICE_TEST_ALL=1")
-	}
+	needTestAll(t, "needs MariaDB")
 	db, g := mysqld.New(t, mysqld.Options{Version: mysqld.MariaDB}), gateway.New(t)
 	db.Exec(t, "CREATE DATABASE d CHARSET latin1; CREATE TABLE d.t (s TEXT); INSERT d.t VALUES ('é')")
 	g.Instance("shop", "source: {url: '"+db.URL()+"'}")
@@ -110,9 +108,7 @@ func TestACharacterSetThatTheServerLeavesOutIsNotGuessed(t *testing.T) {
 
 func TestBinlogFilesWhoseNamesAreOutOfOrder(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("SLUICE_TEST_ALL") == "" {
-		t.Skip("restarts the server: set SLUICE_TEST_ALL=1")
-	}
+	needTestAll(t, "restarts the server")
 	args := []string{"--log-bin-index=binlog.index", "--log-bin=binlog"}
 	db, g := mysqld.New(t, mysqld.Options{Args: args}), gateway.New(t)
 	db.Exec(t, "CREATE DATABASE d; CREATE TABLE d.t (a INT, b INT)")
