@@ -75,10 +75,7 @@ func (s *session) resync(ctx context.Context, r ResyncRequest) (table *schema.Ta
 		}
 		m.log.Warn("a table's definition was replaced on the operator's orders", "table", r.Table.String(), "position", c.Position.String())
 		c.Schema = h.Version()
-		if err := m.writer.SetCursor(m.name, c); err != nil {
-			return err
-		}
-		return m.writer.CheckpointCommand()
+		return m.writer.SetCursorByCommand(m.name, c)
 	})
 	return table, err
 }

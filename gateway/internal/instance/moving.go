@@ -128,15 +128,16 @@ func (m *member) commitMove(ctx context.Context, move Move, next *cursor.Cursor,
 		return err
 	}
 	next.Schema, next.Address = h.Version(), m.source().Address
-	if err := m.writer.SetCursor(m.name, next); err != nil {
+	set := m.writer.SetCursor // Sluice makes its own moves again if the stream loses them
+	if move.By == byOperator {
+		set = m.writer.SetCursorByCommand
+	}
+	if err := set(m.name, next); err != nil {
 		return err
 	}
 	m.history.Store(h)
 	m.log.Warn("moved the cursor", "kind", string(move.Kind), "by", move.By, "from", move.From.String(), "to", move.To.String())
-	if move.By != byOperator { // Sluice makes such a move again if the stream loses it
-		return m.writer.Checkpoint()
-	}
-	return m.writer.CheckpointCommand()
+	return nil
 }
 
 // skipPurged moves a cursor that the binlog no longer reaches to the oldest position there is.

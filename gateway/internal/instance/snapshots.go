@@ -145,10 +145,7 @@ func (m *member) editSnapshots(ctx context.Context, edit func(*cursor.Snapshots)
 		if err := edit(c.Snapshots); err != nil {
 			return err
 		}
-		if err := m.writer.SetCursor(m.name, c); err != nil {
-			return err
-		}
-		return m.writer.CheckpointCommand()
+		return m.writer.SetCursorByCommand(m.name, c)
 	})
 }
 

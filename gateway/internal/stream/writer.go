@@ -140,6 +140,15 @@ func (w *Writer) SetCursor(source string, c *cursor.Cursor) error {
 	return w.checkpoint()
 }
 
+// SetCursorByCommand is SetCursor for a change that reading the binlog again would not repeat. See CheckpointCommand.
+func (w *Writer) SetCursorByCommand(source string, c *cursor.Cursor) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.setStatus(func() { w.cursors[source] = c.Clone() })
+	w.commands++
+	return w.checkpoint()
+}
+
 // Advance moves a source's cursor past a transaction whose messages have all been published.
 func (w *Writer) Advance(source, txn string, step binlog.Step, schema int) {
 	w.mu.Lock()
