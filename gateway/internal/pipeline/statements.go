@@ -156,7 +156,7 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		if !keep {
 			continue
 		}
-		if !wanted || anyTable && !f.takesEveryTable(o) {
+		if !wanted || anyTable && !f.takesEveryTable(i) {
 			own.SQL = ""
 		}
 		if own.Table != nil {
@@ -182,9 +182,9 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 	return f.submitIfHeavy()
 }
 
-func (f *feeder) takesEveryTable(o *plan.Output) bool {
+func (f *feeder) takesEveryTable(output int) bool {
 	for table := range f.History.Catalog().Tables() {
-		if !conf.IsSystemSchema(table.Name.Schema) && (!f.txn.plan.Captures(table.Name) || !o.Wants(table.Name)) {
+		if !conf.IsSystemSchema(table.Name.Schema) && !f.txn.plan.Takes(output, table.Name) {
 			return false
 		}
 	}

@@ -84,7 +84,7 @@ func (s *spelledPattern) try(p *Plan, table schema.Name) {
 		return
 	}
 	// The slip matters only if the table is not yet treated as the pattern would treat it.
-	if s.near = true; p.takes(s.output, table) == (s.key == "tables.exclude") {
+	if s.near = true; p.Takes(s.output, table) == (s.key == "tables.exclude") {
 		s.nearest = shown
 	}
 }

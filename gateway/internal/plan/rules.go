@@ -83,7 +83,7 @@ func (c RuleCheck) Offer(ctx context.Context, table *schema.Table) error {
 		return nil
 	}
 	return c.RuleCheck.Offer(ctx, table, func(output int) bool {
-		return c.plan.takes(output, table.Name) || c.lookedUp[strings.ToLower(table.Name.String())]
+		return c.plan.Takes(output, table.Name) || c.lookedUp[strings.ToLower(table.Name.String())]
 	})
 }
 
@@ -96,8 +96,8 @@ func (c RuleCheck) OfferDatabases(catalog *schema.Catalog) {
 	}
 }
 
-// takes tells whether an output, or with -1 any, publishes a source table.
-func (p *Plan) takes(output int, name schema.Name) bool {
+// Takes tells whether an output, or with -1 any, publishes a source table.
+func (p *Plan) Takes(output int, name schema.Name) bool {
 	return p.Captures(name) && (output < 0 || p.Outputs[output].Wants(name))
 }
 
