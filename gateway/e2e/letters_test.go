@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 	"testing"
 
@@ -96,9 +95,7 @@ func TestReplayedEventIsPublishedThoughItsRowIsGone(t *testing.T) {
 }
 
 func TestTooManyDeadLettersStopTheReading(t *testing.T) {
-	if os.Getenv("SLUICE_TEST_ALL") != "1" {
-		t.Skip("it takes half a minute: run make test-all")
-	}
+	needTestAll(t, "takes half a minute")
 	const letters = 11_000
 	b := newPluginBench(t)
 	b.Write("stamp.wasm", b.stamps[1])
