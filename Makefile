@@ -47,7 +47,7 @@ lint:
 	set -e; if .ci/install rust; then for crate in $(CRATES); do \
 		(cd $$crate && cargo fmt --check && cargo clippy -q --target wasm32-unknown-unknown -- -D warnings); done; \
 	else echo "Rust is not installed, so its sources were not checked."; fi
-	cd examples/audit && npm ci --silent && npx tsc && npx tsc -p ../../gateway/internal/console
+	cd examples/audit && npm ci --silent && npx tsc && npx tsc -p ../../gateway/internal/admin/console
 
 # Built, not run by `go run`, which would report Ctrl-C as a failure.
 demo: build

@@ -1,7 +1,7 @@
 // Command plugins links the stock plugins into the one module that Sluice embeds.
 // Their packages export nothing: name one in an instance's file, or copy its source.
 //
-// After changing them or the SDK, run: go generate ./gateway/internal/plugin/stock
+// After changing them or the SDK, run: go generate ./gateway/internal/plugin
 package main
 
 import (

@@ -17,8 +17,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
 // apiContract is openapi.yaml, made strict: an object may have no property that it does not describe.
@@ -32,7 +32,7 @@ type apiContract struct {
 }
 
 func newAPIContract(t *testing.T) *apiContract {
-	text, err := os.ReadFile("../internal/api/openapi.yaml")
+	text, err := os.ReadFile("../internal/admin/api/openapi.yaml")
 	requireNoError(t, err)
 	c := &apiContract{compiler: jsonschema.NewCompiler(), operations: http.NewServeMux(), succeeded: map[string]bool{}}
 	requireNoError(t, yaml.Unmarshal(text, &c.document))

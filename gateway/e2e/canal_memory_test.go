@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 )
 
 // canalReader is a Canal client that must be given each row once and in order.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
 func TestCutTransactionFinishesOnItsOldChain(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 const computedTable = `CREATE TABLE shop.user (id INT PRIMARY KEY, email VARCHAR(80), n INT, tidy VARCHAR(80) AS (LOWER(email)),

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
 // notes is shop.t as a consumer holds it: each id with its note.

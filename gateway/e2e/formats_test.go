@@ -13,15 +13,14 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker/brokertest"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
-	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/lease"
-	"github.com/sluice-cdc/sluice/gateway/internal/registry"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
 )
 
 // newerRecord also gives known fields other types, as a later format may.
@@ -31,7 +30,7 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
-	ctx, js := t.Context(), gateway.Connect(t, brokertest.Start(t, &server.Options{}).Addr().String())
+	ctx, js := t.Context(), gateway.Connect(t, gateway.StartNATS(t, &server.Options{}).Addr().String())
 	state, err := store.Open(ctx, js, 1)
 	requireNoError(t, err)
 	definitions, err := registry.Open(ctx, js, 1)
@@ -102,7 +101,7 @@ func TestEmbeddedFilesOfANewerVersionAreRefusedUntouched(t *testing.T) {
 	if err == nil {
 		embedded.Close()
 	}
-	if files, _ := os.ReadDir(dir); !halt.Is(err) || !strings.Contains(err.Error(), "upgrade Sluice") || len(files) != 1 {
+	if files, _ := os.ReadDir(dir); !fault.IsHalt(err) || !strings.Contains(err.Error(), "upgrade Sluice") || len(files) != 1 {
 		t.Errorf("got %v, and the files %v", err, files)
 	}
 }
@@ -110,7 +109,7 @@ func TestEmbeddedFilesOfANewerVersionAreRefusedUntouched(t *testing.T) {
 // The frozen data directories have no Canal client that stands inside a message.
 func TestABookmarkOfFormat1Opens(t *testing.T) {
 	t.Parallel()
-	ctx, js := t.Context(), gateway.Connect(t, brokertest.Start(t, &server.Options{}).Addr().String())
+	ctx, js := t.Context(), gateway.Connect(t, gateway.StartNATS(t, &server.Options{}).Addr().String())
 	shop, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "SLUICE_shop", Subjects: []string{"cdc.shop.>"}})
 	requireNoError(t, err)
 	records, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "SLUICE_canal"})

@@ -11,10 +11,10 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/rust"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
 )
 
 var freeze = flag.String("freeze", "", "write what this version stores to a new `archive` in testdata/frozen")
@@ -36,7 +36,7 @@ func TestFreeze(t *testing.T) {
 	if *freeze == "" {
 		t.Skip("-freeze names the archive to write")
 	}
-	rust.Require(t)
+	wasm.RequireRust(t)
 	db := mysqld.New(t, mysqld.Options{})
 	db.Exec(t, frozenScript)
 	g, canal := gateway.New(t), gateway.FreeAddress(t)

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/fold"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/sqlgen"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/fold"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/sqlgen"
 )
 
 var unsureLabel = regexp.MustCompile(`position=binlog\.\d+:(\d+) .*label is not certain`)

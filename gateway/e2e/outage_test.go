@@ -12,8 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 )
 
 func requireAliveButNotReady(t *testing.T, g *gateway.Gateway) {

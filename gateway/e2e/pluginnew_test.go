@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/rust"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
 )
 
 // desk is a folder outside the repository, from which nothing can be downloaded.
@@ -43,7 +43,7 @@ func (d *desk) expect(script, pattern string) {
 
 // The tutorial's test takes a Go plugin through the same commands.
 func TestNewRustPlugin(t *testing.T) {
-	rust.Require(t)
+	wasm.RequireRust(t)
 	d := newDesk(t)
 	d.expect("sluice plugin new My-plugin --lang rust", "made My-plugin.*exit 0")
 	d.expect("sluice plugin new My-plugin --lang go", "exists and is not empty.*exit 1")

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
 func (b *pluginBench) metric(name string) float64 {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
 )
 
 func maskOf(rules string, more ...string) string {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/fold"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/fold"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 )
 
 // snapshotBench is a server, and a gateway whose one instance is named shop.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
 )
 
 // stampModules builds versions 1 and 2 of testdata/stamp.

@@ -7,7 +7,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-      -ldflags "-s -w -X github.com/sluice-cdc/sluice/gateway/internal/buildinfo.version=$VERSION" \
+      -ldflags "-s -w -X github.com/sluice-cdc/sluice/gateway/internal/admin/api.version=$VERSION" \
       -o /out/sluice ./gateway/cmd/sluice \
     && mkdir /out/data
 

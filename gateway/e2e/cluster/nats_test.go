@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
 // natsVariable makes the test binary a NATS server, on the configuration file that it names.

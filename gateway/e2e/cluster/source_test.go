@@ -11,8 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 )
 
 const shopT = "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note TEXT);"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 	"github.com/sluice-cdc/sluice/sdk/consumer"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/canalformat"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/kafka"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/tcp"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 )
 
 // Check reports what is wrong with the canal block of sluice.yaml.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 )
 
 func TestMain(m *testing.M) { os.Exit(gateway.Main(m)) }

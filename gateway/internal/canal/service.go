@@ -14,8 +14,8 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/canalformat"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/discovery"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/kafka"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/tcp"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 )
 
 // Gateway is what the service needs of the process it runs in.

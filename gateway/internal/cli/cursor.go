@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 )
 
 func newDeadLetters() *cobra.Command {

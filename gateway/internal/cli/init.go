@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/shell"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 //go:embed starter
@@ -32,7 +32,7 @@ func (i initialised) describe(w io.Writer) {
 		fmt.Fprintf(w, "The schemas in %s are those of this version.\n", i.Schemas)
 		return
 	}
-	fmt.Fprintf(w, "Put your server in %s, and then:\n\n  sluice check --config %s\n  sluice run --config %[2]s\n", i.Instance, shell.Quote(i.Config))
+	fmt.Fprintf(w, "Put your server in %s, and then:\n\n  sluice check --config %s\n  sluice run --config %[2]s\n", i.Instance, fault.ShellQuote(i.Config))
 }
 
 func newInit() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 

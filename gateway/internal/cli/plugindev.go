@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/plugindev"
-	"github.com/sluice-cdc/sluice/gateway/internal/shell"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/plugindev"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 func newPluginNew() *cobra.Command {
@@ -30,7 +30,7 @@ func newPluginNew() *cobra.Command {
 			return err
 		}
 		return out.print(map[string]string{"folder": args[0]}, func(w io.Writer) {
-			fmt.Fprintf(w, "made %s. Next:\n  sluice plugin build %s\n  sluice plugin test %[2]s\n", args[0], shell.Quote(args[0]))
+			fmt.Fprintf(w, "made %s. Next:\n  sluice plugin build %s\n  sluice plugin test %[2]s\n", args[0], fault.ShellQuote(args[0]))
 		})
 	}
 	return cmd

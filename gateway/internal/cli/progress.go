@@ -10,7 +10,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 )
 
 // progressLine is a line that is redrawn on a terminal. Elsewhere it is printed now and then.

@@ -12,9 +12,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/cli"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 )
 
 func TestMain(m *testing.M) {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
@@ -91,7 +91,7 @@ func (s *settings) connect(ctx context.Context, waiting func(error)) (*nats.Conn
 			config.NATS.Listen = cmp.Or(server.NATSAddress(config.DataDir), config.NATS.Listen)
 		}
 		nc, err := broker.Connect(ctx, config.NATS)
-		if err == nil || halt.Is(err) {
+		if err == nil || fault.IsHalt(err) {
 			return nc, err
 		}
 		if first {

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/tail"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/tail"
 )
 
 func newTail() *cobra.Command {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
-	"github.com/sluice-cdc/sluice/gateway/internal/api/client"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/client"
 	"github.com/sluice-cdc/sluice/schema"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 )
 
 func newToken() *cobra.Command {

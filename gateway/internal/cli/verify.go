@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/verify"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
-	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
-	"github.com/sluice-cdc/sluice/gateway/internal/verify"
 	"github.com/sluice-cdc/sluice/schema"
 )
 

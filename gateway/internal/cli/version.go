@@ -7,17 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/buildinfo"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 )
 
 func newVersion() *cobra.Command {
 	cmd := &cobra.Command{Use: "version", Short: "Print the version of this build", Example: "  sluice version --json", Args: cobra.NoArgs}
 	out := outputFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		build := map[string]string{"version": buildinfo.Version(), "commit": buildinfo.Commit(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH}
+		build := map[string]string{"version": api.Version(), "commit": api.Commit(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH}
 		return out.print(build, func(w io.Writer) { fmt.Fprintln(w, "sluice", version()) })
 	}
 	return cmd
 }
 
-func version() string { return buildinfo.String() }
+func version() string { return api.Build() }

@@ -3,7 +3,7 @@ package format
 
 import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/source/spill"
+	"github.com/sluice-cdc/sluice/gateway/internal/change/spill"
 )
 
 // Message is one encoded message.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 )
 
 // source returns the member's settings, with the address that is in use.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
 )
 
 const alarmInterval = time.Second

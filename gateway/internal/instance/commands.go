@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
 	"github.com/sluice-cdc/sluice/schema"
 )
 

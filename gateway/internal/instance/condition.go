@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // State is what an instance or one of its sources is doing.
@@ -67,7 +67,7 @@ func (c *condition) set(state State, details ...any) {
 }
 
 func (c *condition) fail(err error) {
-	if !halt.Is(err) {
+	if !fault.IsHalt(err) {
 		if c.change(Retrying, err.Error()) {
 			c.log.Warn("retrying", "reason", err)
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 // maxExpired bounds the expired consumers that are remembered. The latest are kept.

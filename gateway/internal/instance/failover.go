@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // probes is what a member remembers between attempts to reach its source.
@@ -90,7 +90,7 @@ func (m *member) switchServer(ctx context.Context, src source.Source, c *cursor.
 	} else if live {
 		how, err = "by time, with the repeats marked", m.switchByTime(ctx, src, c)
 	} else {
-		err = halt.Errorf("the cursor is of server %s, and these files are not: move on with `sluice cursor set`", from)
+		err = fault.Haltf("the cursor is of server %s, and these files are not: move on with `sluice cursor set`", from)
 	}
 	if err == nil {
 		m.alarm(alarm.Failover, fmt.Sprintf("server %s at %s has taken the place of %s; going on %s", src.Info().Identity, m.source().Address, from, how))
@@ -108,7 +108,7 @@ func (m *member) switchByGTID(src source.Source, c *cursor.Cursor) error {
 		return m.awaitCatchUp(identity, missing.String(), "lacks transactions that were already read: "+missing.String())
 	}
 	if lost := purged.Without(c.Position.GTIDs); !lost.IsZero() && m.config.OnPurged != "skip" {
-		return halt.Errorf("server %s has purged transactions that were never read: %s; bring back a server that has them, or move on with `sluice cursor set`", identity, lost)
+		return fault.Haltf("server %s has purged transactions that were never read: %s; bring back a server that has them, or move on with `sluice cursor set`", identity, lost)
 	}
 	c.SwitchServer(identity)
 	c.Address = m.source().Address
@@ -121,7 +121,7 @@ func (m *member) switchByTime(ctx context.Context, src source.Source, c *cursor.
 	identity, reached := src.Info().Identity, c.Position.Time
 	since := reached.Add(-m.config.Failover.Rewind).Truncate(time.Second)
 	to, err := source.Locate(ctx, src, conf.Start{Time: since})
-	if halt.Is(err) { // its binlog is younger than that
+	if fault.IsHalt(err) { // its binlog is younger than that
 		to, err = source.Locate(ctx, src, conf.Start{At: "earliest"})
 	}
 	if err != nil {
@@ -163,7 +163,7 @@ func (m *member) notBeforeHistory(ctx context.Context, src source.Source, to bin
 		return to, err
 	}
 	later, err := source.Locate(ctx, src, conf.Start{Time: start.Time.Add(time.Microsecond)})
-	if halt.Is(err) {
+	if fault.IsHalt(err) {
 		return to, nil
 	}
 	return later, err
@@ -177,7 +177,7 @@ func (m *member) awaitCatchUp(identity, at, problem string) error {
 	if seen, ok := m.probes.behind[identity]; !ok || seen.at != at {
 		m.probes.behind[identity] = progress{at, time.Now()}
 	} else if time.Since(seen.since) > m.config.Failover.Wait {
-		return halt.Errorf("server %s %s; it was promoted too early or restored from a backup: bring back a server that is whole, or move on with `sluice cursor set`", identity, problem)
+		return fault.Haltf("server %s %s; it was promoted too early or restored from a backup: bring back a server that is whole, or move on with `sluice cursor set`", identity, problem)
 	}
 	return fmt.Errorf("waiting for server %s, which %s", identity, problem)
 }

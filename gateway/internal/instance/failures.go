@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // canRewind asks the server that would be read next whether it has all that lies between two cursors.
@@ -31,7 +31,7 @@ func (s *session) canRewind(ctx context.Context, name string, from, to *cursor.C
 		}
 		at.Point = binlog.Point{}
 	}
-	if err = source.Verify(src, at); halt.Is(err) {
+	if err = source.Verify(src, at); fault.IsHalt(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -54,6 +54,6 @@ func (m *member) gapError(c *cursor.Cursor) error {
 	if since := c.Gap.CommandsSince; !since.IsZero() {
 		ways += ". Then repeat each snapshot, purge, cursor move, schema resync and dead-letter replay since " + since.UTC().Format(time.RFC3339) + ", which the binlog does not hold"
 	}
-	return halt.Errorf("messages are missing from stream %s, from sequence %d to %d: its files are damaged, or it was purged while no gateway ran. %s",
+	return fault.Haltf("messages are missing from stream %s, from sequence %d to %d: its files are damaged, or it was purged while no gateway ran. %s",
 		stream.Name(m.session.name), c.Gap.First, c.Gap.Last, ways)
 }

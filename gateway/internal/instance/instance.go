@@ -14,14 +14,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/lease"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -162,7 +162,7 @@ func (i *Instance) Run(ctx context.Context) {
 		i.gateway.Roster.Set(i.name, "")
 		i.condition.fail(err)
 		delay := retry.next()
-		if halt.Is(err) {
+		if fault.IsHalt(err) {
 			delay = haltRetryDelay
 		}
 		select {

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // kinship is what the sources were last compared with, so that they are asked only when that changes.
@@ -41,7 +41,7 @@ func (i *Instance) checkKinship(ctx context.Context, k *kinship) {
 	case err == nil:
 		*k = now
 		i.stranger.Store(nil)
-	case halt.Is(err):
+	case fault.IsHalt(err):
 		*k = now
 		i.stranger.Store(&err)
 	}
@@ -62,7 +62,7 @@ func compareSources(ctx context.Context, config *conf.Instance, cursors map[stri
 			return errors.New(err.Error()) // a refused login says nothing of kinship
 		}
 		if !related {
-			return halt.Errorf("stream %s is fed from server %s, and %s is neither that server nor a replica of it:"+
+			return fault.Haltf("stream %s is fed from server %s, and %s is neither that server nor a replica of it:"+
 				" correct source.url, or give this deployment's instance another name", stream.Name(config.Name), c.Position.Server, settings.Address)
 		}
 	}
@@ -74,7 +74,7 @@ func compareNames(config *conf.Instance, stored []string) error {
 	if len(stored) == 0 || slices.ContainsFunc(stored, func(name string) bool { _, ok := config.Sources[name]; return ok }) {
 		return nil
 	}
-	return halt.Errorf("stream %s is fed from other sources (%s): keep their names, give this instance another name, or say where to begin with `sluice cursor set`",
+	return fault.Haltf("stream %s is fed from other sources (%s): keep their names, give this instance another name, or say where to begin with `sluice cursor set`",
 		stream.Name(config.Name), strings.Join(stored, ", "))
 }
 

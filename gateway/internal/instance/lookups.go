@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 )
 
 // slowLookupWindow is the least time over which lookups are judged.

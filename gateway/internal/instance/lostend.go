@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // verifyNewest checks that the source still has the transaction of the newest message.
@@ -21,7 +21,7 @@ func verifyNewest(src source.Source, c *cursor.Cursor) error {
 	if err != nil || logged {
 		return err
 	}
-	return halt.Errorf("the stream holds changes of transaction %s, which the source no longer has: it lost the end of its binlog"+
+	return fault.Haltf("the stream holds changes of transaction %s, which the source no longer has: it lost the end of its binlog"+
 		" (set sync_binlog = 1) or was restored; move on with `sluice cursor set`", c.Newest)
 }
 

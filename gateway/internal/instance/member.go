@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/check"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/history"
-	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -124,7 +124,7 @@ func (m *member) run(ctx context.Context) {
 		end()
 		<-ended
 		if e.do != nil {
-			err := halt.Contain(func() error { return e.do(ctx) })
+			err := fault.Contain(func() error { return e.do(ctx) })
 			if err == nil {
 				m.condition.set(Starting)
 			}
@@ -146,7 +146,7 @@ func (m *member) keepStreaming(ctx context.Context, retry *retry) {
 		default:
 		}
 		var connected bool
-		err := halt.Contain(func() error { return m.streamOnce(ctx, &connected) })
+		err := fault.Contain(func() error { return m.streamOnce(ctx, &connected) })
 		if ctx.Err() != nil {
 			return
 		}
@@ -159,7 +159,7 @@ func (m *member) keepStreaming(ctx context.Context, retry *retry) {
 		}
 		m.condition.fail(err)
 		var again <-chan time.Time
-		if !halt.Is(err) {
+		if !fault.IsHalt(err) {
 			again = time.After(retry.next())
 		} else if !connected {
 			again = time.After(haltRetryDelay)
@@ -212,7 +212,7 @@ func (m *member) streamOnce(ctx context.Context, connected *bool) error {
 			m.condition.set(Streaming, "position", c.Position.String())
 		},
 	})
-	if halt.Is(err) && m.abandon(earlier) {
+	if fault.IsHalt(err) && m.abandon(earlier) {
 		return errStartOver
 	}
 	return err

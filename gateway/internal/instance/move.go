@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/history"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // MoveCommand moves a source's cursor, or says what moving it would do.
@@ -136,7 +136,7 @@ func sameBinlog(ctx context.Context, src source.Source, p binlog.Position) (bool
 	if purged, err := source.Purged(src, p); err != nil || purged {
 		return purged, err
 	}
-	if err := cmp.Or(source.Verify(src, p), source.Ordered(src, p.Point)); halt.Is(err) {
+	if err := cmp.Or(source.Verify(src, p), source.Ordered(src, p.Point)); fault.IsHalt(err) {
 		return false, nil
 	} else if err != nil || p.FileCreated == 0 {
 		return err == nil, err

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/history"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // The values of Sluice-Replay after a cursor has gone back.
@@ -65,7 +65,7 @@ func (m *member) historyAfter(ctx context.Context, src source.Source, c *cursor.
 		version = c.Schema + 1
 	}
 	if move.Kind != Jump {
-		if h, err = m.followMove(ctx, src, c, move); err == nil || !halt.Is(err) && !errors.Is(err, store.ErrNotFound) {
+		if h, err = m.followMove(ctx, src, c, move); err == nil || !fault.IsHalt(err) && !errors.Is(err, store.ErrNotFound) {
 			return h, err
 		}
 	}

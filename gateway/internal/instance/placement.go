@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/lease"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
 )
 
 // HandoverCommand passes an instance to the named gateway, or with "" to any, and returns which.

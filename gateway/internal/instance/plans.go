@@ -5,14 +5,14 @@ import (
 	"errors"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
-	"github.com/sluice-cdc/sluice/gateway/internal/check"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -88,7 +88,7 @@ func (m *member) verifyLogged(c *conf.Instance, catalog *schema.Catalog) error {
 		names = append(names, table.Name)
 	}
 	if err := check.Err(filter.Refuse(c, m.config, names)); err != nil {
-		return halt.Errorf("%w", err)
+		return fault.Haltf("%w", err)
 	}
 	return nil
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 )
 
 func (i *Instance) pluginEnv(d *plan.Definition) plugin.Env {
@@ -57,7 +57,7 @@ func (s *session) lookUpForPreview(ctx context.Context, r LookupRequest) (reply 
 	if err != nil {
 		return reply, err
 	}
-	err = halt.Contain(func() (err error) {
+	err = fault.Contain(func() (err error) {
 		reply.Result, err = lookup.Declared(s.plans.Peek().Lookups).Run(lookup.On(ctx, m.previewLookups), r.Name, r.Keys)
 		return err
 	})

@@ -10,10 +10,10 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
-	"github.com/sluice-cdc/sluice/gateway/internal/subject"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -61,7 +61,7 @@ func (s *session) purge(ctx context.Context, r PurgeRequest) (purged Purged, err
 		p.Subjects = []string{r.Subject}
 	case !r.All:
 		for _, prefix := range prefixes {
-			own := subject.Table(prefix, r.Table.Schema, r.Table.Table)
+			own := change.TableSubject(prefix, r.Table.Schema, r.Table.Table)
 			p.Subjects = append(p.Subjects, own, own+".*")
 		}
 		if p.Sequences, err = s.eraseLetters(ctx, r); err != nil {

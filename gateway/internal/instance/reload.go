@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // offer is a configuration, or why it could not be read.
@@ -71,7 +71,7 @@ func (i *Instance) report(err error) {
 	case running:
 		i.log.Error("refused the new configuration; the old one keeps running", "reason", err)
 	default:
-		i.condition.fail(halt.Errorf("%w", err))
+		i.condition.fail(fault.Haltf("%w", err))
 	}
 }
 

@@ -6,17 +6,17 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/baseline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
-	"github.com/sluice-cdc/sluice/gateway/internal/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
-	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -48,7 +48,7 @@ func (s *session) replay(ctx context.Context, request LettersRequest) (map[uint6
 		defer r.close()
 		staying := map[uint64]string{}
 		for _, id := range ids {
-			if err := halt.Contain(func() error { return r.replayLetter(ctx, box, id) }); err != nil {
+			if err := fault.Contain(func() error { return r.replayLetter(ctx, box, id) }); err != nil {
 				staying[id] = plugin.Reason(err)
 			}
 		}

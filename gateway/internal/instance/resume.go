@@ -6,14 +6,14 @@ import (
 	"fmt"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/check"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/history"
-	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // open opens a server and makes the checks that `sluice check` makes.
@@ -29,7 +29,7 @@ func (m *member) open(ctx context.Context, config conf.Source) (source.Source, e
 	findings := check.Source(ctx, server.Conn(), config)
 	if err := check.Err(findings); err != nil {
 		src.Close()
-		return nil, halt.Errorf("%w", err)
+		return nil, fault.Haltf("%w", err)
 	}
 	m.retention.Store(int64(check.Retention(server.Conn())))
 	m.filter.Store(new(check.ReadBinlogFilter(server.Conn())))
@@ -90,7 +90,7 @@ func (m *member) boundOverrun(src source.Source, c *cursor.Cursor) error {
 }
 
 func (m *member) cursorLost() error {
-	return halt.Errorf("stream %s once held messages and has lost its cursor, as when it is purged or deleted, so changes could be missed:"+
+	return fault.Haltf("stream %s once held messages and has lost its cursor, as when it is purged or deleted, so changes could be missed:"+
 		" choose where to go on with `sluice cursor set`, and take a snapshot if that leaves changes out", stream.Name(m.session.name))
 }
 
@@ -133,7 +133,7 @@ func (m *member) historyAt(ctx context.Context, src source.Source, c *cursor.Cur
 	}
 	h, err := m.archive.Load(ctx, c.Schema)
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, halt.Errorf("the schema history is gone (%w): take it afresh with `sluice cursor set %s`", err, c.Position)
+		return nil, fault.Haltf("the schema history is gone (%w): take it afresh with `sluice cursor set %s`", err, c.Position)
 	}
 	if err == nil && h.Version() < c.Schema {
 		err = h.CatchUp(ctx, src, c.Position)

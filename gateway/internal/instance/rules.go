@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/history"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
-	"github.com/sluice-cdc/sluice/gateway/internal/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/schema"
 )
 

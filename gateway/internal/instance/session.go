@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/deadletter"
-	"github.com/sluice-cdc/sluice/gateway/internal/history"
-	"github.com/sluice-cdc/sluice/gateway/internal/lease"
-	"github.com/sluice-cdc/sluice/gateway/internal/pipeline"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 

@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/decode"
-	"github.com/sluice-cdc/sluice/gateway/internal/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 	"github.com/sluice-cdc/sluice/schema"
 )
 

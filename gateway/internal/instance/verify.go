@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/lookup"
-	"github.com/sluice-cdc/sluice/gateway/internal/verify"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/verify"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -90,7 +90,7 @@ func (v *verifier) start(ctx context.Context, r VerifyRequest) (string, error) {
 	v.verifying.Go(func() {
 		defer close(job.done)
 		defer cancel()
-		job.err = halt.Contain(func() error { return m.verifyTable(ctx, r, job) })
+		job.err = fault.Contain(func() error { return m.verifyTable(ctx, r, job) })
 	})
 	return id, nil
 }

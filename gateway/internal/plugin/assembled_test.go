@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 

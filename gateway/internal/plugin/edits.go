@@ -3,7 +3,7 @@ package plugin
 import (
 	"errors"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -149,10 +149,10 @@ func (w *work) readSubject(it item, r *abi.Reader, v *verdict) int {
 	if id, ok := w.subjectIDs[string(text)]; ok {
 		return id
 	}
-	if len(text) > subject.MaxSuffix || !subject.Valid(string(text)) {
+	if len(text) > change.MaxSubjectSuffix || !change.ValidSubject(string(text)) {
 		// The subject may hold row data, so it is not quoted.
 		v.failure = faultf("it gave a subject that is not valid under the output's prefix: "+
-			"use up to %d bytes of tokens joined by dots, without *, > or white space", subject.MaxSuffix)
+			"use up to %d bytes of tokens joined by dots, without *, > or white space", change.MaxSubjectSuffix)
 		return it.subject
 	}
 	v.room -= len(text) + itemCost

@@ -6,8 +6,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/subject"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/wasm"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -70,7 +69,7 @@ func FuzzReplies(f *testing.F) {
 }
 
 func checkPart(t *testing.T, part change.Routed) {
-	if part.Subject != "" && !subject.Valid(part.Subject) {
+	if part.Subject != "" && !change.ValidSubject(part.Subject) {
 		t.Fatalf("the subject %q", part.Subject)
 	}
 	columns, rows := part.Table.Columns, 0

@@ -17,7 +17,6 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/meter"
-	"github.com/sluice-cdc/sluice/gateway/internal/plugin/stock"
 )
 
 const (
@@ -26,10 +25,10 @@ const (
 )
 
 // IsStock tells whether name is one of the plugins built into Sluice.
-func IsStock(name string) bool { return slices.Contains(stock.Names, name) }
+func IsStock(name string) bool { return slices.Contains(stockNames, name) }
 
 // StockDigest returns the SHA-256 of the module that holds the stock plugins.
-var StockDigest = sync.OnceValue(func() [sha256.Size]byte { return sha256.Sum256(stock.Module) })
+var StockDigest = sync.OnceValue(func() [sha256.Size]byte { return sha256.Sum256(stockModule) })
 
 // Host compiles modules, and shares each among the chains that use it.
 type Host struct {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/subject"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -107,7 +106,7 @@ func (w *work) groupBySubject(table *change.Table, op abi.Op) {
 	// A plugin may spell out the subject that the batch came with.
 	own := w.subjects[0]
 	if own == "" {
-		own = subject.Token(table.Schema) + "." + subject.Token(table.Name)
+		own = change.SubjectToken(table.Schema) + "." + change.SubjectToken(table.Name)
 	}
 	if alias, ok := w.subjectIDs[own]; ok {
 		for i := range w.now.items {

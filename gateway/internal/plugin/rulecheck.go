@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/plugin/stock"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -107,9 +106,9 @@ func source(spec Spec) (wasm []byte, digest [sha256.Size]byte, err error) {
 	case spec.Wasm != nil:
 		wasm, digest = spec.Wasm, sha256.Sum256(spec.Wasm)
 	case IsStock(spec.Use):
-		wasm, digest = stock.Module, StockDigest()
+		wasm, digest = stockModule, StockDigest()
 	default:
-		return nil, digest, faultf("there is no such stock plugin: use one of %s, or the path of a .wasm file", strings.Join(stock.Names, ", "))
+		return nil, digest, faultf("there is no such stock plugin: use one of %s, or the path of a .wasm file", strings.Join(stockNames, ", "))
 	}
 	if pin := strings.TrimSpace(spec.SHA256); pin != "" && !strings.EqualFold(pin, hex.EncodeToString(digest[:])) {
 		return nil, digest, faultf("the module's SHA-256 is %x, but sha256 pins it to %s", digest, pin)

@@ -12,8 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/decode"
-	"github.com/sluice-cdc/sluice/gateway/internal/plugin/stock"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
@@ -25,7 +24,7 @@ var update = flag.Bool("update", false, "rewrite the expected output of the stoc
 // A line there is a command of scenario.run, a comment, or after "> " the output of the command above.
 func TestStockPlugins(t *testing.T) {
 	load(t, Env{}, stockSpecs("filter {ops: [insert]}")...) // keeps the module compiled
-	for _, name := range stock.Names {
+	for _, name := range stockNames {
 		t.Run(name, func(t *testing.T) {
 			path := "../../../plugins/" + name + "/testdata/cases.txt"
 			want := strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 )
 
 func TestDefaultLimitsShareTheDisk(t *testing.T) {

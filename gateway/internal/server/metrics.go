@@ -1,8 +1,8 @@
 package server
 
 import (
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/metrics"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
-	"github.com/sluice-cdc/sluice/gateway/internal/metrics"
 )
 
 func (s *supervisor) collector() *metrics.Collector {

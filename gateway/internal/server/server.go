@@ -16,15 +16,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/alarm"
-	"github.com/sluice-cdc/sluice/gateway/internal/api"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/check"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
-	"github.com/sluice-cdc/sluice/gateway/internal/lease"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
 const natsRetryDelay = 500 * time.Millisecond
@@ -136,7 +136,7 @@ func awaitNATS(ctx context.Context, c conf.NATS, g *instance.Gateway) (*nats.Con
 	var logged string
 	for {
 		nc, err := joinNATS(ctx, c, g)
-		if err == nil || halt.Is(err) {
+		if err == nil || fault.IsHalt(err) {
 			return nc, err
 		}
 		if err.Error() != logged && ctx.Err() == nil {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
-	"github.com/sluice-cdc/sluice/gateway/internal/registry"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
 )
 
 const registryPoll = 500 * time.Millisecond
@@ -80,7 +80,7 @@ func (s *storedDefinitions) refresh(ctx context.Context) error {
 		case err == nil:
 			config, err := s.parse(d)
 			definitions[name] = definition{config, err}
-		case halt.Is(err):
+		case fault.IsHalt(err):
 			definitions[name] = definition{err: err}
 		case !errors.Is(err, store.ErrNotFound):
 			return err

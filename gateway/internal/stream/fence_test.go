@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // The successor adds two records, so the old writer's third message expects the very sequence that the stream has.
@@ -134,7 +134,7 @@ func TestStreamsBindOnlyTheirOwnSubjects(t *testing.T) {
 	}
 	other := f.options()
 	other.Instance, other.Prefixes = "other", []string{"cdc.shop.eu"}
-	if _, err := Open(t.Context(), other); !halt.Is(err) || !strings.Contains(err.Error(), "choose another prefix") {
+	if _, err := Open(t.Context(), other); !fault.IsHalt(err) || !strings.Contains(err.Error(), "choose another prefix") {
 		t.Errorf("with an overlapping prefix: %v", err)
 	}
 	other.Prefixes = []string{"cdc.other"}
@@ -150,7 +150,7 @@ func TestRecordsOfOthersHalt(t *testing.T) {
 			f.open()
 			_, err := f.js.PublishMsg(t.Context(), &nats.Msg{Subject: LogSubject(shop, checkpointKind), Data: []byte(record)})
 			f.check(err)
-			if _, err := Open(t.Context(), f.options()); !halt.Is(err) || !strings.Contains(err.Error(), want) {
+			if _, err := Open(t.Context(), f.options()); !fault.IsHalt(err) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v", err)
 			}
 		})

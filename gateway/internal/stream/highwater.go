@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 const highWaterFormat = 1

@@ -13,9 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker/brokertest"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 func TestStatusIsReadWhileAPublishIsStuck(t *testing.T) {
@@ -77,7 +76,7 @@ func TestStreamOfANewerVersionKeepsItsSettings(t *testing.T) {
 			f.check(err)
 			before, other := f.stream().CachedInfo(), f.options()
 			other.Prefixes, other.Limits.MaxBytes = []string{"cdc.other"}, small
-			if _, err := Open(t.Context(), other); !halt.Is(err) || !strings.Contains(err.Error(), "upgrade Sluice") {
+			if _, err := Open(t.Context(), other); !fault.IsHalt(err) || !strings.Contains(err.Error(), "upgrade Sluice") {
 				t.Errorf("got %v", err)
 			}
 			after := f.stream().CachedInfo()
@@ -93,14 +92,14 @@ func TestReplicasOnOneServerAreExplained(t *testing.T) {
 	_, err := Open(t.Context(), Options{
 		Instance: shop, Settings: Settings{Limits: conf.Stream{MaxBytes: small}}, Replicas: 3, JetStream: f.js, Log: slog.New(slog.DiscardHandler),
 	})
-	if !halt.Is(err) || !strings.Contains(err.Error(), "nats.replicas") {
+	if !fault.IsHalt(err) || !strings.Contains(err.Error(), "nats.replicas") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestConsumerOnALostServerHoldsTheStream(t *testing.T) {
 	t.Parallel()
-	f, servers := &fixture{T: t}, brokertest.Cluster(t)
+	f, servers := &fixture{T: t}, gateway.StartCluster(t)
 	f.js = gateway.Connect(t, servers[0].Addr().String())
 	_, err := f.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: Name(shop), Subjects: []string{books}, Replicas: 3})
 	f.check(err)

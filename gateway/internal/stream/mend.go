@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // powerCutReach is how far back from a stream's end a power cut can lose messages: the longest

@@ -1,8 +1,8 @@
 package stream
 
 import (
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // A pack's header names its earlier transactions, and scattered GTIDs take room. Measuring that is slow,

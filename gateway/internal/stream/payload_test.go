@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 func TestOversizedPayloadsBecomeObjectsAndAreTrimmed(t *testing.T) {

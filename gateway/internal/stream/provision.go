@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 // backstopMargin keeps the server's limit above Sluice's: a stream at the server's limit would refuse checkpoints too.
@@ -93,9 +93,9 @@ func explain(name string, err error) error {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		switch refusal.ErrorCode {
 		case subjectOverlap:
-			return halt.Errorf("another stream already holds subjects of %s: choose another prefix for the output, or delete that stream", name)
+			return fault.Haltf("another stream already holds subjects of %s: choose another prefix for the output, or delete that stream", name)
 		case storageExceeded:
-			return halt.Errorf("NATS has no room to reserve for %s: lower stream.max_bytes, or raise the server's max_file_store or the account's max_file", name)
+			return fault.Haltf("NATS has no room to reserve for %s: lower stream.max_bytes, or raise the server's max_file_store or the account's max_file", name)
 		case noPeersForPlacement:
 			return fmt.Errorf("set up stream %s (are nats.replicas servers up, each with room for stream.max_bytes?): %w", name, err)
 		}

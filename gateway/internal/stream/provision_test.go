@@ -6,14 +6,13 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker/brokertest"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 func TestDefaultLimitFitsASmallExternalServer(t *testing.T) {
 	t.Parallel()
-	s := brokertest.Start(t, &server.Options{})
+	s := gateway.StartNATS(t, &server.Options{})
 	limits := server.JetStreamAccountLimits{MaxStore: 2 << 30, MaxStreams: -1, MaxConsumers: -1}
 	if err := s.GlobalAccount().UpdateJetStreamLimits(map[string]server.JetStreamAccountLimits{"": limits}); err != nil {
 		t.Fatal(err)
@@ -34,7 +33,7 @@ func TestDefaultLimitFitsASmallExternalServer(t *testing.T) {
 			}
 		}
 	}
-	if _, err := limitOf("chosen", false); !halt.Is(err) {
+	if _, err := limitOf("chosen", false); !fault.IsHalt(err) {
 		t.Errorf("a limit that was set, and does not fit: %v", err)
 	}
 }

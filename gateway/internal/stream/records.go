@@ -8,9 +8,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
-	"github.com/sluice-cdc/sluice/gateway/internal/halt"
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 const (
@@ -94,11 +94,11 @@ func readRecord(msg *jetstream.RawStreamMsg, err error) (record, error) {
 	}
 	what := fmt.Sprintf("message %d (%s)", msg.Sequence, msg.Subject)
 	r := record{sequence: msg.Sequence, stored: msg.Time}
-	if err = store.Decode(what, msg.Data, formatVersion, &r); halt.Is(err) {
+	if err = store.Decode(what, msg.Data, formatVersion, &r); fault.IsHalt(err) {
 		return r, err
 	}
 	if err != nil || r.Format == 0 {
-		return r, halt.Errorf("%s was not written by Sluice: delete it, and keep other publishers off these subjects", what)
+		return r, fault.Haltf("%s was not written by Sluice: delete it, and keep other publishers off these subjects", what)
 	}
 	return r, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // foldReaders is how many requests recovery has under way at once.

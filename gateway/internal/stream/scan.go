@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 const (

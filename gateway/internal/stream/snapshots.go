@@ -1,6 +1,6 @@
 package stream
 
-import "github.com/sluice-cdc/sluice/gateway/internal/cursor"
+import "github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 
 // SetSnapshots records the progress of a source's snapshots, after the messages that it covers.
 func (w *Writer) SetSnapshots(source string, progress *cursor.Snapshots) {

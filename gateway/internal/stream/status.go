@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 // Cursor returns a copy of a source's cursor, or nil if it has none yet.

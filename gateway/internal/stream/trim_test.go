@@ -11,8 +11,8 @@ import (
 	"github.com/minio/highwayhash"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 )
 
 // A small stream holds about 830 of the fixture's messages.

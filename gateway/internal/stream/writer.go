@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/binlog"
-	"github.com/sluice-cdc/sluice/gateway/internal/cursor"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/binjson"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binjson"
 )
 
 var documentStyle = binjson.Style{

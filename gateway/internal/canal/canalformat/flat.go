@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/jsonstring"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqltext"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -172,12 +172,12 @@ func (f *flatTable) appendMember(buf []byte, i int, value []byte, state abi.Stat
 	}
 	switch c := &f.columns[i]; c.spelling {
 	case asText:
-		return append(jsonstring.Append(buf, value), ',')
+		return append(sqltext.AppendJSON(buf, value), ',')
 	case asInt, asUint, asYear, asFloat, asDouble:
 		return append(c.spell(append(buf, '"'), value, nil), '"', ',')
 	default:
-		return append(jsonstring.Quote(c.spell(buf, value, batch.BinaryJSON), len(buf)), ',')
+		return append(sqltext.QuoteJSON(c.spell(buf, value, batch.BinaryJSON), len(buf)), ',')
 	}
 }
 
-func appendString(buf []byte, text string) []byte { return jsonstring.Append(buf, []byte(text)) }
+func appendString(buf []byte, text string) []byte { return sqltext.AppendJSON(buf, []byte(text)) }

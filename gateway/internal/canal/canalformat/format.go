@@ -15,7 +15,6 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/subject"
 )
 
 // The names of the formats.
@@ -138,7 +137,7 @@ func (s *settings) ddlAddress(ddl *change.DDL) format.Message {
 	if s.router.Hashes() {
 		partition = 0
 	}
-	return s.address(subject.Table(s.Prefix, ddl.Name.Schema, ddl.Name.Table), cmp.Or(topic, s.Canal.Topic), partition)
+	return s.address(change.TableSubject(s.Prefix, ddl.Name.Schema, ddl.Name.Table), cmp.Or(topic, s.Canal.Topic), partition)
 }
 
 // orTransaction stands in for an event that the binlog does not have, as in a snapshot.

@@ -13,9 +13,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice-cdc/sluice/conf"
-	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"

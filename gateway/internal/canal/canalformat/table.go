@@ -13,8 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/jsonstring"
-	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqltext"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -66,7 +65,7 @@ func (s *settings) newTable(shape *change.Table) (*table, error) {
 		return nil, err
 	}
 	t := &table{settings: s, schema: shape.Schema, name: shape.Name, columns: columnsOf(shape, s.zone), route: route,
-		subject: subject.Table(s.Prefix, shape.Schema, shape.Name)}
+		subject: change.TableSubject(s.Prefix, shape.Schema, shape.Name)}
 	for i, c := range t.columns {
 		if route.ByKey && c.key || slices.ContainsFunc(route.Columns, func(name string) bool { return s.names(name, c) }) {
 			t.hashed = append(t.hashed, i)
@@ -118,7 +117,7 @@ func (t *table) measure(r row, txn *change.Txn) int {
 			value, _ := image.Value(i, len(t.columns))
 			size += change.Measure(value, func(buf, piece []byte) []byte {
 				if buf = t.columns[i].spell(buf, piece, nil); t.Format == JSON {
-					escapes += jsonstring.Added(buf)
+					escapes += sqltext.JSONOverhead(buf)
 				}
 				return buf
 			})

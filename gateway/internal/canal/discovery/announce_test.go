@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/gateway"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
 func TestClientsFollowAFailover(t *testing.T) {

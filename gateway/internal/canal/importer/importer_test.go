@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/simplifiedchinese"
 
 	"github.com/sluice-cdc/sluice/conf"
-	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 )
 
 const (

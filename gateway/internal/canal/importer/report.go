@@ -9,7 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/shell"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // The verdicts on a key, in the order they are printed.
@@ -151,7 +151,7 @@ func (s summary) print(out io.Writer) error {
 	for _, name := range s.Variables {
 		fmt.Fprintf(&text, "  - set the variable %s for Sluice.\n", name)
 	}
-	fmt.Fprintf(&text, "\nStop Canal, then run: sluice run --config %s\n", shell.Quote(s.Config))
+	fmt.Fprintf(&text, "\nStop Canal, then run: sluice run --config %s\n", fault.ShellQuote(s.Config))
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(table, text.String()); err != nil {
 		return err

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 )
 
 func TestFilterVectors(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
 )
 
 type clientKey struct {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/conf"
-	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 )
 

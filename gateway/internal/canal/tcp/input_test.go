@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/conf"
-	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 )
 
 func TestBadConnectionsAreClosedAndHarmNoOther(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/source/spill"
+	"github.com/sluice-cdc/sluice/gateway/internal/change/spill"
 )
 
 // All clients share one budget for the messages that are on their way to them. When one is kept waiting, every

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice-cdc/sluice/conf"
-	. "github.com/sluice-cdc/sluice/gateway/internal/canal/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"net/url"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/follow"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 )
 
 var (

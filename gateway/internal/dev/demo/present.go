@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/broker"
-	"github.com/sluice-cdc/sluice/gateway/internal/shell"
-	"github.com/sluice-cdc/sluice/gateway/internal/tail"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/tail"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 )
 
 const (
@@ -119,5 +119,5 @@ Try more from another terminal:
   metrics   http://%s/metrics
 
 Your changes appear below. Ctrl-C stops the demo and removes its files.
-`, d.gateway.signInLink(), shell.Quote(d.source.Client), d.source.Port, shell.Quote(d.program), shell.Quote(d.gateway.config), d.gateway.http)
+`, d.gateway.signInLink(), fault.ShellQuote(d.source.Client), d.source.Port, fault.ShellQuote(d.program), fault.ShellQuote(d.gateway.config), d.gateway.http)
 }

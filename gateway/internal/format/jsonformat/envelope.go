@@ -6,9 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/jsonstring"
-	"github.com/sluice-cdc/sluice/gateway/internal/sqltext"
-	"github.com/sluice-cdc/sluice/gateway/internal/subject"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqltext"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -24,7 +22,7 @@ func originOf(table *change.Table) schema.Name {
 }
 
 func (f *jsonFormat) subjectOf(name schema.Name) string {
-	return subject.Table(f.output.Prefix, name.Schema, name.Table)
+	return change.TableSubject(f.output.Prefix, name.Schema, name.Table)
 }
 
 // appendTable appends the keys from schema to version. Shape may be nil.
@@ -67,7 +65,7 @@ func appendText(dst []byte, text string) []byte {
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, "\ufffd")
 	}
-	return jsonstring.Append(dst, []byte(text))
+	return sqltext.AppendJSON(dst, []byte(text))
 }
 
 // comma appends the separator that goes before item i of a list.

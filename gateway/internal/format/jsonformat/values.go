@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/jsonstring"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqltext"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -42,7 +42,7 @@ func (f *jsonFormat) writerFor(column abi.Column) writer {
 		}
 	default:
 	}
-	return jsonstring.Append
+	return sqltext.AppendJSON
 }
 
 // exceedsDouble reports whether an integer type has values that JavaScript's numbers cannot hold.
@@ -110,7 +110,7 @@ func appendNested(dst, document []byte) []byte {
 		dst = append(dst, document...)
 	}
 	if !json.Valid(dst[start:]) {
-		return jsonstring.Append(dst[:start], document)
+		return sqltext.AppendJSON(dst[:start], document)
 	}
 	return dst
 }

@@ -1,0 +1,136 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// Findings is the result of validating or checking a definition.
+type Findings struct {
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is the result of one check.
+type Finding struct {
+	Part  string `json:"part"`
+	Level string `json:"level"`
+	What  string `json:"what"`
+	Fix   string `json:"fix,omitempty"`
+	Line  int    `json:"line,omitempty"`
+}
+
+// CheckRequest holds a definition. Without one, that in force is meant.
+type CheckRequest struct {
+	Text *string `json:"text,omitempty"`
+}
+
+var lineInError = regexp.MustCompile(`^instance [\w-]+:(?: line )?(\d+)`)
+
+// Add records the findings about one part.
+func (f *Findings) Add(part string, findings []check.Finding) {
+	f.OK = (f.OK || len(f.Findings) == 0) && check.Err(findings) == nil
+	for _, found := range findings {
+		finding := Finding{Part: part, Level: found.Level.String(), What: found.What, Fix: found.Fix}
+		if line := lineInError.FindStringSubmatch(found.What); line != nil {
+			finding.Line, _ = strconv.Atoi(line[1])
+		}
+		f.Findings = append(f.Findings, finding)
+	}
+}
+
+// vet refuses what a gateway would: a plugin that is missing or refuses its settings, and another instance's prefix.
+func (s *Server) vet(ctx context.Context, config *conf.Instance) error {
+	for _, other := range s.survey(ctx, "") {
+		for _, theirs := range other.Outputs {
+			for _, ours := range config.Outputs {
+				if other.Name != config.Name && ours.Overlaps(conf.Output{Prefix: theirs.Prefix}) {
+					return fmt.Errorf("prefix %s of %s overlaps %s of %s: give each output a prefix of its own", ours.Prefix, config.Name, theirs.Prefix, other.Name)
+				}
+			}
+		}
+	}
+	builder := &plan.Builder{
+		Instance: config.Name, Host: s.Gateway.Plugins, Store: s.Gateway.Store, NewFormat: s.Gateway.NewFormat, MaxPayload: stream.MaxPayload(s.nc),
+		Env: func(*plan.Definition) plugin.Env { return plugin.Env{} },
+	}
+	definition, err := builder.Define(ctx, config)
+	if err != nil {
+		return err
+	}
+	built, err := builder.Build(ctx, definition)
+	if err == nil {
+		built.Release()
+	}
+	return err
+}
+
+// judge vets a configuration, unless reading it gave an error.
+func (s *Server) judge(ctx context.Context, config *conf.Instance, err error) (f Findings) {
+	if err == nil {
+		err = s.vet(ctx, config)
+	}
+	if err != nil {
+		f.Add("configuration", []check.Finding{{Level: check.Error, What: err.Error()}})
+	} else {
+		f.Add("configuration", []check.Finding{{What: "instance " + config.Name + " is valid"}})
+	}
+	return f
+}
+
+func (s *Server) judgeWithSources(ctx context.Context, config *conf.Instance, err error) Findings {
+	f := s.judge(ctx, config, err)
+	if err == nil {
+		check.Sources(ctx, s.Config, s.Gateway.Plugins, config, f.Add)
+	}
+	return f
+}
+
+func (s *Server) validate(ctx context.Context, c *call) (any, error) {
+	var request struct{ Text string }
+	if err := c.decode(&request); err != nil {
+		return nil, err
+	}
+	stored, err := s.stored(ctx, c.name)
+	if err != nil {
+		return nil, err
+	}
+	_, config, err := s.read(stored, request.Text)
+	return s.judge(ctx, config, err), nil
+}
+
+func (s *Server) check(ctx context.Context, c *call) (any, error) {
+	var request CheckRequest
+	if err := c.decode(&request); err != nil {
+		return nil, err
+	}
+	stored, err := s.stored(ctx, c.name)
+	switch {
+	case err != nil:
+		return nil, err
+	case request.Text != nil:
+		_, config, err := s.read(stored, *request.Text)
+		return s.judgeWithSources(ctx, config, err), nil
+	case stored.Revision != 0:
+		config, err := s.Parse(stored)
+		return s.judgeWithSources(ctx, config, err), nil
+	}
+	found, err := s.find(ctx, c.name)
+	if err != nil {
+		return nil, err
+	}
+	return askCheck.of(ctx, s, found.by, c.name)
+}
+
+func (s *Server) ownCheck(ctx context.Context, name string) (Findings, error) {
+	config, err := s.ownConfig(name)
+	return s.judgeWithSources(ctx, config, err), nil
+}

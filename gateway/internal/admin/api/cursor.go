@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+// Cursor is where one source's reading resumes.
+type Cursor struct {
+	Source    string    `json:"source"`
+	Address   string    `json:"address,omitempty"`
+	Position  string    `json:"position,omitempty"`
+	GTIDs     string    `json:"gtids,omitempty"`
+	Committed time.Time `json:"committed,omitzero"`
+}
+
+// Move is what moving a cursor did, or would do.
+type Move struct {
+	Source      string            `json:"source"`
+	Kind        instance.MoveKind `json:"kind"`
+	Description string            `json:"description"`
+	From        string            `json:"from,omitempty"`
+	// Target names the same place whenever it is sent, as "now" does not.
+	Target      string `json:"target"`
+	Repeated    string `json:"repeated,omitempty"`
+	Missed      string `json:"missed,omitempty"`
+	Moved       bool   `json:"moved"`
+	NewBaseline bool   `json:"new_baseline,omitempty"`
+}
+
+func (s *Server) listCursors(ctx context.Context, c *call) (any, error) {
+	stored, err := stream.Cursors(ctx, s.Gateway.JetStream, c.name)
+	cursors := []Cursor{}
+	for _, source := range slices.Sorted(maps.Keys(stored)) {
+		at := stored[source].Position
+		cursors = append(cursors, Cursor{source, stored[source].Address, point(at), at.GTIDs.String(), at.Time.UTC()})
+	}
+	return cursors, err
+}
+
+func point(p binlog.Position) string {
+	if p.File == "" {
+		return ""
+	}
+	return p.Point.String()
+}
+
+func (s *Server) moveCursor(ctx context.Context, c *call) (any, error) {
+	var request instance.MoveRequest
+	if err := c.decode(&request); err != nil {
+		return nil, err
+	}
+	if !request.Confirmed {
+		c.change = ""
+	}
+	m, err := instance.MoveCommand.Call(ctx, s.nc, c.name, request)
+	if err != nil {
+		return nil, err
+	}
+	c.note("source", m.Source, "kind", string(m.Kind), "to", m.To.String())
+	return Move{
+		Source: m.Source, Kind: m.Kind, Description: describeMove(m), From: point(m.From), Target: m.To.Point.String(),
+		Repeated: m.Repeated.String(), Missed: m.Missed.String(), Moved: request.Confirmed, NewBaseline: m.NewBaseline,
+	}, nil
+}
+
+func describeMove(m instance.Move) string {
+	place := func(p binlog.Position) string {
+		if p.Time.IsZero() {
+			return p.String()
+		}
+		return p.String() + " (" + p.Time.UTC().Format(time.RFC3339) + ")"
+	}
+	var text string
+	switch m.Kind {
+	case instance.Stay:
+		text = fmt.Sprintf("%s stays at %s. Nothing repeats and nothing is missed.", m.Source, place(m.To))
+	case instance.Rewind:
+		text = fmt.Sprintf("%s rewinds from %s to %s.\nThe changes between will repeat, with the header Sluice-Replay.", m.Source, place(m.From), place(m.To))
+	case instance.Skip:
+		text = fmt.Sprintf("%s skips from %s to %s.\nThe changes between will be missed for good.", m.Source, place(m.From), place(m.To))
+	default:
+		text = fmt.Sprintf("%s goes to %s. Its cursor is lost or of another binlog.\nEarlier changes that were not read will be missed, and later ones that were will repeat.", m.Source, place(m.To))
+	}
+	if !m.Repeated.IsZero() {
+		text += "\nRepeated: " + m.Repeated.String()
+	}
+	if !m.Missed.IsZero() {
+		text += "\nMissed: " + m.Missed.String()
+	}
+	return text
+}

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"context"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+)
+
+// PromoteRequest may name the candidate that is meant.
+type PromoteRequest struct {
+	SHA256 string `json:"sha256,omitempty"`
+}
+
+// RollbackRequest may name a version by the start of its digest.
+type RollbackRequest struct {
+	To string `json:"to,omitempty"`
+}
+
+func (s *Server) showPlugin(ctx context.Context, c *call) (any, error) {
+	return s.Gateway.Store.PluginWithCandidate(ctx, c.name)
+}
+
+func (s *Server) listPlugins(ctx context.Context, _ *call) (any, error) {
+	return s.Gateway.Store.Plugins(ctx)
+}
+
+// module returns the request's body, if that compiles as a plugin.
+func (s *Server) module(ctx context.Context, c *call) ([]byte, error) {
+	module, err := c.body(plan.MaxModuleSize)
+	if err != nil {
+		return nil, err
+	}
+	c.note("sha256", store.Digest(module))
+	if err := s.Gateway.Plugins.Check(ctx, module); err != nil {
+		return nil, fail(Invalid, "%v", err)
+	}
+	return module, nil
+}
+
+// changed returns a plugin after a change to it, unless that failed.
+func (s *Server) changed(ctx context.Context, c *call, err error) (any, error) {
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.Gateway.Store.PluginWithCandidate(ctx, c.name)
+	c.note("current", p.Current)
+	return p, err
+}
+
+func (s *Server) pushPlugin(ctx context.Context, c *call) (any, error) {
+	module, err := s.module(ctx, c)
+	if err == nil {
+		_, err = s.Gateway.Store.PushPlugin(ctx, c.name, module)
+	}
+	return s.changed(ctx, c, err)
+}
+
+func (s *Server) uploadCandidate(ctx context.Context, c *call) (any, error) {
+	module, err := s.module(ctx, c)
+	if err == nil {
+		err = s.Gateway.Store.PutCandidate(ctx, c.name, module)
+	}
+	return s.changed(ctx, c, err)
+}
+
+func (s *Server) promotePlugin(ctx context.Context, c *call) (any, error) {
+	var request PromoteRequest
+	err := c.decode(&request)
+	if err == nil {
+		err = s.Gateway.Store.PromoteCandidate(ctx, c.name, request.SHA256)
+	}
+	return s.changed(ctx, c, err)
+}
+
+func (s *Server) rollBackPlugin(ctx context.Context, c *call) (any, error) {
+	var request RollbackRequest
+	err := c.decode(&request)
+	if err == nil {
+		_, err = s.Gateway.Store.RollBackPlugin(ctx, c.name, request.To)
+	}
+	return s.changed(ctx, c, err)
+}
+
+func (s *Server) listPluginErrors(ctx context.Context, c *call) (any, error) {
+	failures, err := instance.PluginErrorsCommand.Call(ctx, s.nc, c.name, struct{}{})
+	return list(failures), err
+}

@@ -1,0 +1,93 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/preview"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+)
+
+const (
+	maxPreview = time.Hour
+	// maxPreviewBytes allows for the largest module in base64.
+	maxPreviewBytes = plan.MaxModuleSize*4/3 + maxBodyBytes
+)
+
+// PreviewRequest names a candidate plugin, and says when to stop comparing.
+type PreviewRequest struct {
+	Use     string  `json:"use"`
+	SHA256  string  `json:"sha256,omitempty"`
+	Module  []byte  `json:"module,omitempty"`
+	Replace string  `json:"replace,omitempty"`
+	With    string  `json:"with,omitempty"`
+	Count   uint    `json:"count,omitempty"`
+	Seconds float64 `json:"seconds,omitempty"`
+}
+
+func (s *Server) preview(ctx context.Context, c *call) (any, error) {
+	var request PreviewRequest
+	if err := c.decodeUpTo(maxPreviewBytes, &request); err != nil {
+		return nil, err
+	}
+	if request.Seconds < 0 || request.Seconds > maxPreview.Seconds() {
+		return nil, fail(Invalid, "a preview lasts at most an hour")
+	}
+	p := preview.Preview{
+		NATS: s.nc, Store: s.Gateway.Store, Host: s.Gateway.Plugins, Instance: c.name,
+		Replace: request.Replace, Limit: request.Count, Duration: cmp.Or(time.Duration(request.Seconds*float64(time.Second)), maxPreview),
+		// A send that fails ends the request's context.
+		Notify:       func(text string) { _ = c.events().send(Event{Type: "ready", Message: text}) },
+		OnProgress:   func(counts preview.Counts) { _ = c.events().send(Event{Type: "progress", Counts: &counts}) },
+		OnDifference: func(d preview.Difference) error { return c.events().send(Event{Type: "difference", Difference: &d}) },
+	}
+	var err error
+	if strings.TrimSpace(request.With) != "" {
+		if p.Candidate.With, err = conf.ParseWith(request.With); err != nil {
+			return nil, fail(Invalid, "with (--with) must be a mapping, such as '{key: value}'")
+		}
+	}
+	if p.Module, err = s.candidateModule(ctx, &request); err != nil {
+		return nil, err
+	}
+	p.Candidate.Use = request.Use
+	if err := p.Run(ctx); err != nil {
+		return nil, err
+	}
+	return nil, c.events().send(Event{Type: "done", Counts: &p.Counts})
+}
+
+// candidateModule returns nil for a stock plugin. No name leads to a file of the host.
+func (s *Server) candidateModule(ctx context.Context, r *PreviewRequest) ([]byte, error) {
+	name, stored := strings.CutPrefix(r.Use, plan.StoredPrefix)
+	switch {
+	case len(r.Module) > plan.MaxModuleSize:
+		return nil, fail(TooLarge, "the module is larger than the limit of 64 MiB")
+	case len(r.Module) > 0 && r.Use != "":
+		r.Use = plugin.Name(r.Use) + ".wasm"
+		return r.Module, nil
+	case plugin.IsStock(r.Use):
+		return nil, nil
+	case !stored || !validName.MatchString(name):
+		return nil, fail(Invalid, "use must be a stock plugin or store:NAME, or come with a module")
+	}
+	p, err := s.Gateway.Store.PluginWithCandidate(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	digest := cmp.Or(strings.ToLower(r.SHA256), p.Current)
+	if digest == "" {
+		digest = p.Candidate.SHA256
+	}
+	meant := func(v store.Version) bool { return v.SHA256 == digest }
+	if !slices.ContainsFunc(p.Versions, meant) && (p.Candidate == nil || !meant(*p.Candidate)) {
+		return nil, fail(NotFound, "%s has no version %.64q: see `sluice plugin list %[1]s`", name, digest)
+	}
+	return s.Gateway.Store.Module(ctx, digest)
+}

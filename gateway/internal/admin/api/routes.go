@@ -1,0 +1,103 @@
+package api
+
+import (
+	"context"
+	_ "embed"
+	"net/http"
+	"time"
+)
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+const (
+	defaultTimeout = time.Minute
+	defaultAtOnce  = 256
+	// compilesAtOnce bounds the requests that hold a module in memory and compile it.
+	compilesAtOnce = 4
+	compileTimeout = 10 * time.Minute
+	tailsAtOnce    = 32
+	// longest bounds what lasts as long as a table, a binlog or a reader's interest.
+	longest = 24 * time.Hour
+)
+
+// route is one operation. Only a GET is open to the read-only token.
+type route struct {
+	method, path string
+	// handle returns the reply, or nil if there is none or it has written it.
+	handle func(*Server, context.Context, *call) (any, error)
+	// change names in the log what the route alters.
+	change string
+	// unmasked marks a GET that shows rows as they were before the plugins.
+	unmasked bool
+	timeout  time.Duration
+	atOnce   int
+}
+
+const get, post, put = http.MethodGet, http.MethodPost, http.MethodPut
+
+var routes = []route{
+	{method: get, path: "/me", handle: (*Server).me},
+	{method: get, path: "/openapi.yaml", handle: (*Server).describeAPI},
+	{method: get, path: "/gateways", handle: (*Server).listGateways},
+	{method: get, path: "/logs", handle: (*Server).listLogs},
+
+	{method: get, path: "/instances", handle: (*Server).listInstances},
+	{method: get, path: "/instances/{name}", handle: (*Server).showInstance},
+	{method: http.MethodDelete, path: "/instances/{name}", handle: (*Server).deleteInstance, change: "delete"},
+	{method: get, path: "/instances/{name}/definition", handle: (*Server).showDefinition},
+	{method: put, path: "/instances/{name}/definition", handle: (*Server).putDefinition, change: "define", timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/instances/{name}/validate", handle: (*Server).validate, timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/instances/{name}/check", handle: (*Server).check, timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/instances/{name}/pause", handle: (*Server).pause, change: "pause"},
+	{method: post, path: "/instances/{name}/resume", handle: (*Server).resume, change: "resume"},
+	{method: post, path: "/instances/{name}/handover", handle: (*Server).handOver, change: "handover"},
+	{method: get, path: "/instances/{name}/tail", handle: (*Server).tail, timeout: longest, atOnce: tailsAtOnce},
+
+	{method: get, path: "/instances/{name}/cursor", handle: (*Server).listCursors},
+	{method: post, path: "/instances/{name}/cursor", handle: (*Server).moveCursor, change: "cursor_set", timeout: time.Hour},
+	{method: post, path: "/instances/{name}/stream/purge", handle: (*Server).purge, change: "stream_purge", timeout: time.Hour},
+
+	{method: get, path: "/instances/{name}/tables", handle: (*Server).listTables},
+	{method: get, path: "/instances/{name}/schema", handle: (*Server).showTable},
+	{method: get, path: "/instances/{name}/schema/history", handle: (*Server).listRevisions},
+	{method: post, path: "/instances/{name}/schema/resync", handle: (*Server).resync, change: "schema_resync", timeout: time.Hour},
+	{method: get, path: "/instances/{name}/columns", handle: (*Server).showShape},
+
+	{method: get, path: "/instances/{name}/snapshots", handle: (*Server).listSnapshots, timeout: 10 * time.Second},
+	{method: post, path: "/instances/{name}/snapshots", handle: (*Server).startSnapshots, change: "snapshot_start"},
+	{method: post, path: "/instances/{name}/snapshots/cancel", handle: (*Server).cancelSnapshots, change: "snapshot_cancel"},
+	{method: post, path: "/instances/{name}/verify", handle: (*Server).verify, timeout: longest},
+
+	{method: post, path: "/instances/{name}/preview", handle: (*Server).preview, timeout: maxPreview + compileTimeout, atOnce: compilesAtOnce},
+	{method: get, path: "/instances/{name}/plugin-errors", handle: (*Server).listPluginErrors, unmasked: true},
+	{method: get, path: "/instances/{name}/dead-letters", handle: (*Server).listLetters},
+	{method: get, path: "/instances/{name}/dead-letters/{id}", handle: (*Server).showLetter, unmasked: true},
+	{method: post, path: "/instances/{name}/dead-letters/replay", handle: (*Server).replayLetters, change: "dead_letters_replay", timeout: longest},
+	{method: post, path: "/instances/{name}/dead-letters/discard", handle: (*Server).discardLetters, change: "dead_letters_discard", timeout: longest},
+
+	{method: get, path: "/plugins", handle: (*Server).listPlugins},
+	{method: get, path: "/plugins/{name}", handle: (*Server).showPlugin},
+	{method: put, path: "/plugins/{name}", handle: (*Server).pushPlugin, change: "plugin_push", timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: put, path: "/plugins/{name}/candidate", handle: (*Server).uploadCandidate, change: "plugin_upload", timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/plugins/{name}/promote", handle: (*Server).promotePlugin, change: "plugin_promote"},
+	{method: post, path: "/plugins/{name}/rollback", handle: (*Server).rollBackPlugin, change: "plugin_rollback"},
+}
+
+// Me is what a token may do, and which gateway answers.
+type Me struct {
+	ReadOnly    bool   `json:"read_only"`
+	Gateway     string `json:"gateway"`
+	Version     string `json:"version"`
+	Definitions string `json:"definitions"`
+}
+
+func (s *Server) me(_ context.Context, c *call) (any, error) {
+	me := Me{ReadOnly: c.readOnly, Gateway: s.Gateway.ID, Version: Version(), Definitions: "files"}
+	if s.storesDefinitions() {
+		me.Definitions = InNATS
+	}
+	return me, nil
+}
+
+func (s *Server) describeAPI(context.Context, *call) (any, error) { return yamlReply(openAPI), nil }

@@ -1,0 +1,140 @@
+// Package preview shows what a candidate plugin would change in an instance's real traffic.
+// The leader only copies changes out. Both chains run here as copies, so the live one never waits for them.
+package preview
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/format/jsonformat"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+const callTimeout = 30 * time.Second
+
+// Preview is one comparison of a candidate with the live chain.
+type Preview struct {
+	NATS     *nats.Conn
+	Store    *store.Store
+	Host     *plugin.Host
+	Instance string
+
+	Candidate conf.Plugin
+	// Module is the candidate's, unless that is a stock plugin.
+	Module []byte
+	// Replace names the plugin whose place the candidate takes. If empty, that is the one with its name, if any.
+	Replace string
+	// Limit and Duration, if set, end the preview after so many changes or so long.
+	Limit    uint
+	Duration time.Duration
+	// Notify is told what is compared, once every later change will be seen.
+	Notify       func(text string)
+	OnDifference func(Difference) error
+	// OnProgress is called whenever the counts have grown.
+	OnProgress func(Counts)
+
+	Counts
+
+	live, candidate *side
+	// source is that of the change at hand.
+	source string
+}
+
+// Counts says how many changes went through both chains, how many of them differ, and how many passed too fast.
+type Counts struct {
+	Compared  uint `json:"compared"`
+	Differing uint `json:"differing"`
+	Missed    uint `json:"missed"`
+}
+
+// Run reports each difference, until ctx ends or a limit is reached.
+func (p *Preview) Run(ctx context.Context) error {
+	defer func() { p.live.close(); p.candidate.close() }()
+	description, err := p.load(ctx)
+	if err != nil {
+		return err
+	}
+	tap := rand.Text()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_, _ = instance.UntapCommand.Call(ctx, p.NATS, p.Instance, tap) // it would expire anyway
+	}()
+	if err := p.compareNext(ctx, tap); err != nil {
+		return err
+	}
+	p.Notify(description)
+	if p.Duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.Duration)
+		defer cancel()
+	}
+	for err == nil && !p.enough() {
+		before := p.Counts
+		if err = p.compareNext(ctx, tap); p.Counts != before {
+			p.OnProgress(p.Counts)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (p *Preview) enough() bool { return p.Limit > 0 && p.Compared >= p.Limit }
+
+// load builds both chains and says how they differ.
+func (p *Preview) load(ctx context.Context) (string, error) {
+	asking, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	status, err := instance.StatusCommand.Call(asking, p.NATS, p.Instance, struct{}{})
+	if err != nil {
+		return "", err
+	}
+	builder := &plan.Builder{
+		Instance: p.Instance, Host: p.Host, Store: p.Store, MaxPayload: stream.MaxPayload(p.NATS),
+		Env:       func(*plan.Definition) plugin.Env { return plugin.Env{Lookup: p.lookUp} },
+		NewFormat: func(o conf.Output) (format.Format, error) { return jsonformat.New(o), nil },
+	}
+	live, err := builder.Recall(ctx, status.Chain)
+	if err != nil {
+		return "", err
+	}
+	name := plugin.Name(cmp.Or(p.Replace, p.Candidate.Use))
+	amended, replaced, err := live.Amend(name, p.Candidate, p.Module)
+	if err != nil {
+		return "", err
+	}
+	place := "in place of " + name
+	if !replaced {
+		if place = "after the instance's plugins"; p.Replace != "" {
+			return "", fmt.Errorf("%s has no plugin named %s to replace", p.Instance, name)
+		}
+	}
+	if p.candidate, err = newSide(ctx, builder, amended); err == nil {
+		p.live, err = newSide(ctx, builder, live)
+	}
+	return fmt.Sprintf("previewing %s on %s, %s", p.Candidate.Use, p.Instance, place), err
+}
+
+// lookUp asks the leader, which has the source's address and password.
+func (p *Preview) lookUp(ctx context.Context, name string, keys [][]plugin.Value) (plugin.LookupResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	reply, err := instance.LookupCommand.Call(ctx, p.NATS, p.Instance, instance.LookupRequest{Source: p.source, Name: name, Keys: keys})
+	if reply.Bad != "" {
+		err = reply.Bad
+	}
+	return reply.Result, err
+}

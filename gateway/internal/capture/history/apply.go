@@ -1,0 +1,135 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/charset"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// Apply follows one statement of the binlog, and records it if it changed a definition.
+func (h *History) Apply(ctx context.Context, src source.Source, txn *change.Txn, before *binlog.Position, q *binlog.Query) (schema.Statement, schema.Result, error) {
+	server := src.Info()
+	statement, decided := statementOf(server, txn, q)
+	if !decided {
+		return statement, schema.Result{}, nil
+	}
+	catalog, result := h.Catalog().Apply(statement)
+	changes := result.Changes
+	if doubt, err := doubtCharset(ctx, src, statement, changes); err != nil {
+		return statement, result, err
+	} else if doubt != nil {
+		changes[0].Table = doubt
+		catalog = catalog.With(changes)
+	}
+	for _, known := range slices.Concat(h.corrections(before, changes), h.Later[txn.ID]) {
+		if isKnown(catalog, known.Name) && !hasUnsureLabels(catalog.Table(known.Name)) {
+			continue
+		}
+		catalog = catalog.With([]schema.Change{known})
+		if i := lastChangeOf(changes, known.Name); i >= 0 {
+			changes[i].Table, changes[i].Database = known.Table, known.Database
+		} else {
+			changes = append(changes, known)
+		}
+	}
+	if server.Identity == source.FolderIdentity {
+		doubts := otherSpellings(catalog, changes)
+		catalog, changes = catalog.With(doubts), append(changes, doubts...)
+	}
+	if len(changes) == 0 {
+		return statement, result, nil
+	}
+	entry := Entry{Before: before.Clone(), Txn: txn.ID, Time: txn.Time, SQL: statement.SQL, Changes: changes}
+	return statement, result, h.record(ctx, entry, catalog)
+}
+
+// corrections returns the definitions that a resync gave for tables that the next statement creates.
+// A halt in the rows of CREATE TABLE ... SELECT leaves the cursor before the statement.
+func (h *History) corrections(before *binlog.Position, changes []schema.Change) (given []schema.Change) {
+	if h.at.Txn != "" || h.at.Version == h.index.Snapshots[0].Version || h.at.Before.Compare(before.Point) != 0 {
+		return nil
+	}
+	for _, c := range changes {
+		if c.Kind == schema.Create && c.Table != nil && isKnown(h.Catalog(), c.Name) {
+			given = append(given, schema.Change{Kind: schema.Alter, Name: c.Name, Table: h.Catalog().Table(c.Name)})
+		}
+	}
+	return given
+}
+
+func hasUnsureLabels(table *schema.Table) bool {
+	return table != nil && slices.ContainsFunc(table.Columns, func(c schema.Column) bool { return len(c.UnsureLabels) > 0 })
+}
+
+// otherSpellings forgets the tables that the changes also name if the server had lower_case_table_names,
+// which binlog files do not tell. Such a server logs rows under the name in lower case.
+func otherSpellings(catalog *schema.Catalog, changes []schema.Change) (doubts []schema.Change) {
+	for _, c := range changes {
+		for _, name := range []schema.Name{c.Name, c.RenamedFrom} {
+			lower := schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}
+			if lower != name && name.Table != "" && isKnown(catalog, lower) {
+				doubts = append(doubts, schema.Forget(lower, "DDL changed "+name.String()+", which under lower_case_table_names is the same table"))
+			}
+		}
+	}
+	return doubts
+}
+
+func isKnown(catalog *schema.Catalog, name schema.Name) bool {
+	if name.Table == "" {
+		database := catalog.Database(name.Schema)
+		return database != nil && database.Charset != ""
+	}
+	table := catalog.Table(name)
+	return table != nil && table.Unknown == ""
+}
+
+func lastChangeOf(changes []schema.Change, name schema.Name) int {
+	for i, c := range slices.Backward(changes) {
+		if c.Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// statementOf reads a query as its session meant it. It reports false for one that has not taken effect.
+func statementOf(server *source.Info, txn *change.Txn, q *binlog.Query) (schema.Statement, bool) {
+	const explicitTimestampsOption, loggedSince = 1 << 24, 101000
+	session := q.Session()
+	statement := schema.Statement{
+		DefaultSchema: string(q.Schema), SQLMode: session.SQLMode, ServerCharset: server.Collations[session.ServerCollation],
+		ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, ThreadSpecific: q.ThreadSpecific,
+		ErrorCode: q.ErrorCode, SQL: string(q.SQL), Repertoires: charset.Repertoires{},
+	}
+	if server.MariaDB && server.Version >= loggedSince {
+		statement.ExplicitDefaultsForTimestamp = new(session.Options&explicitTimestampsOption != 0)
+	}
+	name := server.Collations[session.ClientCollation]
+	if client, ok := charset.Lookup(name); ok && name != "binary" && !schema.PrintedByServer(statement.SQL) {
+		statement.SQL, statement.ClientCharset = string(client.AppendUTF8(nil, q.SQL)), client.Name
+	} else {
+		statement.SQL = strings.ToValidUTF8(statement.SQL, "\uFFFD")
+	}
+	// Inside a transaction, a CREATE TABLE is the server's own for CREATE TABLE ... SELECT.
+	statement.ServerWritten = txn.Begin != change.Event{} && strings.HasPrefix(statement.SQL, "CREATE ")
+	return statement, !session.Undecided
+}
+
+// CatchUp reads the statements between the newest entry and a position again, after a power cut lost their entries.
+func (h *History) CatchUp(ctx context.Context, src source.Source, to binlog.Position) error {
+	applied := h.at.Txn
+	return source.Statements(ctx, src, h.at.Before, to.Point, func(txn *change.Txn, before *binlog.Position, q *binlog.Query) error {
+		if txn.ID == applied {
+			return nil
+		}
+		_, _, err := h.Apply(ctx, src, txn, before, q)
+		return err
+	})
+}

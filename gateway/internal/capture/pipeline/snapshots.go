@@ -1,0 +1,151 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// replayedChunk is the Sluice-Replay of snapshot rows that are read again after a crash.
+const replayedChunk = "snapshot"
+
+// chunkJobWeight lets a whole chunk fit the queue, so that the next is read while this one is published.
+const chunkJobWeight = 5 * jobWeight
+
+// follow reads the binlog, and takes the cursor's snapshots beside it.
+func (f *feeder) follow(ctx context.Context) error {
+	if !f.Cursor.Snapshots.Pending() {
+		return f.reader.Follow(ctx, f)
+	}
+	taker := snapshot.NewTaker(snapshot.Options{
+		Name: f.Name, Source: f.SourceConfig, Server: f.Source.Info(), Settings: f.SnapshotSettings, Cursor: f.Cursor, Log: f.Log,
+		Decode: f.dialect(),
+	}, snapshotSink{f})
+	f.onStatement = taker.Statement
+
+	ctx, stop := context.WithCancel(ctx)
+	var taking sync.WaitGroup
+	defer taking.Wait()
+	defer stop()
+	failed := make(chan error, 1)
+	taking.Go(func() {
+		if err := fault.Contain(func() error { return taker.Run(ctx) }); err != nil {
+			failed <- err
+			stop()
+		}
+	})
+	err := f.reader.Follow(ctx, taker)
+	select {
+	case err = <-failed:
+	default:
+	}
+	return err
+}
+
+// snapshotSink is the feeder as snapshots see it.
+type snapshotSink struct{ *feeder }
+
+func (s snapshotSink) Catalog() *schema.Catalog        { return s.History.Catalog() }
+func (s snapshotSink) Captures(name schema.Name) bool  { return s.current.Captures(name) }
+func (s snapshotSink) Save(progress *cursor.Snapshots) { s.saveProgress(progress, false) }
+func (s snapshotSink) Store(progress *cursor.Snapshots) {
+	s.saveProgress(progress, true)
+}
+
+func (s snapshotSink) saveProgress(progress *cursor.Snapshots, store bool) {
+	s.closeUnit()
+	s.add(item{inOrder: func(_ context.Context, e *emitter) error {
+		if e.Writer.SetSnapshots(e.Name, progress); store {
+			return e.Writer.Checkpoint()
+		}
+		return nil
+	}})
+}
+
+func (s snapshotSink) Send(chunk *snapshot.Chunk) error {
+	f := s.feeder
+	if f.tables.plan != f.current {
+		f.tables.reset(f.current)
+	}
+	f.txn = &transaction{Txn: chunk.Txn, plan: f.current, snapshot: true}
+	defer func() { f.txn, f.row = nil, 0 }()
+	if chunk.Replay {
+		f.txn.replay = replayedChunk
+	}
+	route, err := f.route(chunk.Table)
+	if err != nil {
+		return fmt.Errorf("snapshot of %s: %w", chunk.Table.Name, err)
+	}
+	if chunk.Begin {
+		s.addPhase(route, format.Phase{Name: "begin", Partial: chunk.Partial})
+	}
+	if err := cmp.Or(s.addRows(route, abi.Delete, chunk.Deleted), s.addRows(route, abi.Snapshot, chunk.Rows)); err != nil {
+		return err
+	}
+	if chunk.End {
+		s.addPhase(route, format.Phase{Name: "end", Partial: chunk.Partial})
+	}
+	rows := f.row
+	f.add(item{txn: f.txn, inOrder: func(ctx context.Context, e *emitter) error {
+		err := e.commit(ctx, rows)
+		e.txn, e.lanes = nil, e.lanes[:0]
+		return err
+	}})
+	if len(chunk.Rows) >= change.LargeRow { // or the next would be read beside it
+		return f.drain()
+	}
+	return nil
+}
+
+func (s snapshotSink) addPhase(route *plan.Route, phase format.Phase) {
+	txn := s.txn
+	s.add(item{txn: txn, encode: func(output int, out *format.Buffer) {
+		for _, leg := range route.Legs {
+			if phased, ok := txn.plan.Outputs[output].Format.(format.Phased); ok && leg.Output == output {
+				phased.SnapshotPhase(out, txn.Txn, leg.Binding.Output(), leg.Version, phase)
+			}
+		}
+	}})
+}
+
+// addRows cuts flat rows into units.
+func (s snapshotSink) addRows(route *plan.Route, op abi.Op, data []byte) error {
+	f, columns := s.feeder, len(route.Shape.Columns)
+	for len(data) > 0 {
+		batch, first, rest := &change.Batch{Table: route.Shape, Op: op}, f.row, data
+		for len(rest) > 0 && len(data)-len(rest) < unitBytes && len(batch.Index)*columns < unitValues {
+			_, rest = abi.CutRow(rest, columns)
+			batch.Index = append(batch.Index, f.row)
+			f.row++
+		}
+		batch.Data, data = data[:len(data)-len(rest)], rest
+		f.add(item{txn: f.txn, route: route, first: first, end: f.row, selected: batch})
+		f.job.weight += int64(len(batch.Data) + len(batch.Index)*columns*valueWeight)
+		f.Stats.RowsRead.Add(f.row - first)
+		if f.job.weight < chunkJobWeight {
+			continue
+		}
+		if err := f.submit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) workSelected(ctx context.Context, o *Options, unit *item) error {
+	j.input = append(j.input[:0], change.Routed{Batch: *unit.selected})
+	if err := j.transform(ctx, o, unit); err != nil {
+		return fmt.Errorf("snapshot of %s: %w", unit.route.Shape.Origin.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+)
+
+const versionLength = 12
+
+// Definition is the part of an instance's configuration that decides what is published.
+// Every plugin but the stock ones is pinned to a digest.
+type Definition struct {
+	Tables       conf.Tables
+	Plugins      []conf.Plugin
+	Outputs      []conf.Output
+	Lookups      map[string]conf.Lookup
+	Statements   string
+	OnTableError string
+	OriginalSQL  bool
+
+	modules map[string][]byte
+}
+
+// Define reads the modules that an instance names, as they are now.
+func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, error) {
+	d := &Definition{
+		Tables: c.Tables, Plugins: slices.Clone(c.Plugins), Outputs: slices.Clone(c.Outputs), Lookups: c.Lookups,
+		Statements: c.Statements, OnTableError: c.OnTableError, OriginalSQL: c.OriginalSQL, modules: map[string][]byte{},
+	}
+	for i := range d.Outputs {
+		d.Outputs[i].Plugins, d.Outputs[i].Kafka = slices.Clone(d.Outputs[i].Plugins), conf.Kafka{}
+	}
+	for _, p := range d.custom() {
+		if err := b.pin(ctx, d, p); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// custom lists the plugins that are not stock ones.
+func (d *Definition) custom() []*conf.Plugin {
+	return slices.DeleteFunc(d.all(), func(p *conf.Plugin) bool { return plugin.IsStock(p.Use) })
+}
+
+func (d *Definition) all() []*conf.Plugin {
+	var list []*conf.Plugin
+	add := func(plugins []conf.Plugin) {
+		for i := range plugins {
+			list = append(list, &plugins[i])
+		}
+	}
+	add(d.Plugins)
+	for _, output := range d.Outputs {
+		add(output.Plugins)
+	}
+	return list
+}
+
+// Version identifies the definition in each message's header.
+func (d *Definition) Version() (string, error) {
+	data, err := json.Marshal(d)
+	return store.Digest(data)[:versionLength], err
+}
+
+// SameTables reports whether both definitions capture the same rows, and so number them alike.
+func (d *Definition) SameTables(other *Definition) bool {
+	return reflect.DeepEqual(d.Tables, other.Tables) && slices.EqualFunc(d.Outputs, other.Outputs, func(a, b conf.Output) bool {
+		return reflect.DeepEqual(a.Tables, b.Tables)
+	})
+}
+
+func (b *Builder) key(version string) string { return b.Instance + ".chain." + version }
+
+// Save stores a plan's definition and modules, so that any gateway can finish a transaction that it began.
+func (b *Builder) Save(ctx context.Context, p *Plan) error {
+	for _, module := range p.modules {
+		if err := b.Store.PutModule(ctx, module); err != nil {
+			return err
+		}
+	}
+	return b.Store.Put(ctx, b.key(p.Version), p.Definition)
+}
+
+// Recall returns the definition that was saved as a version.
+func (b *Builder) Recall(ctx context.Context, version string) (*Definition, error) {
+	d := &Definition{modules: map[string][]byte{}}
+	if err := b.Store.Get(ctx, b.key(version), d); err != nil {
+		return nil, err
+	}
+	for _, p := range d.custom() {
+		module, err := b.Store.Module(ctx, p.SHA256)
+		if err != nil {
+			return nil, err
+		}
+		d.modules[p.SHA256] = module
+	}
+	return d, nil
+}

@@ -1,0 +1,61 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+)
+
+const (
+	// StoredPrefix begins the name of a plugin that was pushed to the store.
+	StoredPrefix = "store:"
+	// MaxModuleSize is the size of the largest .wasm file.
+	MaxModuleSize = 64 << 20
+)
+
+// pin reads a plugin's module into the definition, and ties the plugin to its digest.
+func (b *Builder) pin(ctx context.Context, d *Definition, p *conf.Plugin) error {
+	module, err := b.readModule(ctx, p)
+	if err != nil {
+		return fmt.Errorf("plugin %s: %w", p.Use, err)
+	}
+	digest := store.Digest(module)
+	if p.SHA256 != "" && !strings.EqualFold(p.SHA256, digest) {
+		return fmt.Errorf("plugin %s has sha256 %s, not the pinned %s: restore the file or change the pin", p.Use, digest, p.SHA256)
+	}
+	// Without its folder, the definition is the same on every gateway.
+	p.Use, p.SHA256, d.modules[digest] = filepath.Base(p.Use), digest, module
+	return nil
+}
+
+func (b *Builder) readModule(ctx context.Context, p *conf.Plugin) ([]byte, error) {
+	name, pushed := strings.CutPrefix(p.Use, StoredPrefix)
+	if !pushed {
+		return ReadModule(p.Use)
+	}
+	stored, err := b.Store.Plugin(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return b.Store.Module(ctx, cmp.Or(strings.ToLower(p.SHA256), stored.Current))
+}
+
+// ReadModule reads a .wasm file.
+func ReadModule(path string) ([]byte, error) {
+	stat, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("it is neither a stock plugin nor a readable .wasm file: %w", err)
+	case !stat.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a file: name the .wasm file that `sluice plugin build` wrote", path)
+	case stat.Size() > MaxModuleSize:
+		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", stat.Size(), MaxModuleSize)
+	}
+	return os.ReadFile(path)
+}

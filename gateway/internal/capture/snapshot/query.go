@@ -1,0 +1,163 @@
+package snapshot
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// maxChunkBytes ends a chunk whose rows turn out to be much larger than those before them.
+const maxChunkBytes = 16 << 20
+
+// query reads one version of a table in the order of its key. Only the server ever compares two keys.
+type query struct {
+	shape     *change.Table
+	converter *selectrow.Converter
+	// head is the statement up to the conditions on the key.
+	head string
+	key  []keyColumn
+}
+
+type keyColumn struct {
+	name   string // as SQL
+	column int
+	// extra, if not 0, is the result's column that says where the value sorts, because the flat value does not.
+	// That is the number of a label, or the bytes of text that UTF-8 may not give back.
+	extra   int
+	charset string
+}
+
+func newQuery(shape *change.Table, where string, collations map[int]string) *query {
+	list, converter := selectrow.ForTable(shape)
+	q := &query{shape: shape, converter: converter}
+	columns := len(shape.Columns)
+	for _, i := range shape.Key {
+		definition := &shape.Origin.Columns[shape.From[i]]
+		k := keyColumn{name: selectrow.Quote(definition.Name), column: i}
+		switch {
+		case definition.Labels != nil:
+			list, k.extra = list+", CAST(CAST("+k.name+" AS UNSIGNED) AS CHAR)", columns
+			columns++
+		case shape.Columns[i].Kind == abi.Text && definition.Charset != "":
+			list, k.extra, k.charset = list+", CAST("+k.name+" AS BINARY)", columns, definition.Charset
+			columns++
+		}
+		// MariaDB's index sorts such a column padded, but its comparisons do not pad, so a range would pass over rows.
+		if definition.Base == "char" && strings.Contains(collations[i], "nopad") {
+			k.name = "CONCAT(" + k.name + ")"
+		}
+		q.key = append(q.key, k)
+	}
+	q.head = "SELECT " + list + " FROM " + quoteTable(shape.Origin.Name) + " WHERE TRUE"
+	if where != "" {
+		q.head += " AND " + bracket(where)
+	}
+	return q
+}
+
+// between selects the first rows after one key and up to another. Either may be nil.
+func (q *query) between(after, through []string, limit int) string {
+	sql := q.head
+	if after != nil {
+		sql += " AND " + q.compare(after, ">", ">")
+	}
+	if through != nil {
+		sql += " AND " + q.compare(through, "<", "<=")
+	}
+	names := make([]string, len(q.key))
+	for i, k := range q.key {
+		names[i] = k.name
+	}
+	return sql + " ORDER BY " + strings.Join(names, ", ") + " LIMIT " + strconv.Itoa(limit)
+}
+
+// compare spells out a comparison of whole keys, since servers use no index for (a, b) > (x, y).
+func (q *query) compare(values []string, operator, lastOperator string) string {
+	var choices []string
+	var equal string
+	for i, k := range q.key {
+		if i == len(q.key)-1 {
+			operator = lastOperator
+		}
+		choices = append(choices, equal+k.name+" "+operator+" "+values[i])
+		equal += k.name + " = " + values[i] + " AND "
+	}
+	return "(" + strings.Join(choices, " OR ") + ")"
+}
+
+// among selects the rows that have the keys of the given rows.
+func (q *query) among(rows []abi.Row) (string, error) {
+	choices := []string{"FALSE"}
+	for _, row := range rows {
+		var equal []string
+		for _, k := range q.key {
+			value, _ := row.Value(k.column, len(q.shape.Columns))
+			text, err := literal(q.shape.Columns[k.column].Kind, value)
+			if err != nil {
+				return "", err
+			}
+			equal = append(equal, k.name+" = "+text)
+		}
+		choices = append(choices, strings.Join(equal, " AND "))
+	}
+	return q.head + " AND (" + strings.Join(choices, " OR ") + ")", nil
+}
+
+// result is the rows of one query.
+type result struct {
+	data []byte
+	rows int
+	// last is the key of the last row, and cut is set if there were more than fit.
+	last []string
+	cut  bool
+}
+
+func (q *query) run(conn *Conn, sql string, expectedBytes int) (r result, err error) {
+	r.data = make([]byte, 0, expectedBytes)
+	var lastRow int
+	extras := make([][]byte, len(q.key))
+	err = conn.each(sql, func(row []mysql.FieldValue) (err error) {
+		if r.cut = len(r.data) >= maxChunkBytes; r.cut {
+			return errEnough
+		}
+		for i, k := range q.key {
+			if k.extra > 0 {
+				extras[i] = append(extras[i][:0], row[k.extra].AsString()...)
+			}
+		}
+		r.rows, lastRow = r.rows+1, len(r.data)
+		if r.data, err = appendRow(q.converter, r.data, row); err != nil {
+			return refusal{err}
+		}
+		return nil
+	})
+	if err == nil && r.rows > 0 {
+		r.last, err = q.literals(r.data[lastRow:], extras)
+	}
+	return r, err
+}
+
+func (q *query) literals(row abi.Row, extras [][]byte) (values []string, err error) {
+	values = make([]string, len(q.key))
+	for i, k := range q.key {
+		switch {
+		case k.charset != "":
+			values[i] = fmt.Sprintf("_%s X'%x'", k.charset, extras[i])
+		case k.extra > 0:
+			values[i], err = literal(abi.Decimal, extras[i])
+		default:
+			value, _ := row.Value(k.column, len(q.shape.Columns))
+			values[i], err = literal(q.shape.Columns[k.column].Kind, value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}

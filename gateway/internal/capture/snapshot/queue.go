@@ -1,0 +1,160 @@
+package snapshot
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// How a snapshot ends.
+const (
+	Done      = "done"
+	Failed    = "failed"
+	Cancelled = "cancelled"
+)
+
+// Every checkpoint holds the queue, so it is kept small.
+const (
+	maxQueueBytes = 128 << 10
+	// MaxKeyBytes bounds the keys that a snapshot has yet to read one by one.
+	MaxKeyBytes = 48 << 10
+	keptEnded   = 20
+	keptText    = 300
+)
+
+// Everything returns the progress of a source that is to read all its captured tables.
+func Everything() *cursor.Snapshots { return &cursor.Snapshots{Sweep: &schema.Name{}} }
+
+// Enqueue adds a snapshot and returns its ID. One that repeats a waiting snapshot is that snapshot.
+func Enqueue(all *cursor.Snapshots, s cursor.Snapshot) (string, error) {
+	for _, other := range all.Queue {
+		if !other.Begun && !other.Repair && !s.Repair && other.Table == s.Table && other.Where == s.Where && other.Rate == s.Rate {
+			return other.ID, nil
+		}
+	}
+	s.ID, s.Scanned = newID(), s.Repair
+	all.Queue = append(all.Queue, s)
+	if stored, err := json.Marshal(all.Queue); err != nil || len(stored) > maxQueueBytes {
+		return "", errors.New("too many snapshots are waiting: let some finish, or cancel them")
+	}
+	return s.ID, nil
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:10]) }
+
+// Cancel ends the snapshots of a table, or with an empty name all. It returns how many there were.
+func Cancel(all *cursor.Snapshots, table schema.Name) (count int) {
+	everything := table == schema.Name{}
+	for i := 0; i < len(all.Queue); {
+		if everything || strings.EqualFold(all.Queue[i].Table.String(), table.String()) {
+			end(all, i, Cancelled, "")
+			count++
+		} else {
+			i++
+		}
+	}
+	if everything && all.Sweep != nil {
+		all.Sweep, count = nil, max(count, 1)
+	}
+	return count
+}
+
+// end moves a snapshot out of the queue. Failures are kept longest, since they need an operator.
+func end(all *cursor.Snapshots, i int, outcome, reason string) {
+	s := all.Queue[i]
+	all.Queue = slices.Delete(all.Queue, i, i+1)
+	all.Ended = append(all.Ended, cursor.Snapshot{
+		ID: s.ID, Table: s.Table, Where: shorten(s.Where), Repair: s.Repair, Rows: s.Rows, Busy: s.Busy, Outcome: outcome, Reason: shorten(reason),
+	})
+	if len(all.Ended) > keptEnded {
+		oldest := max(0, slices.IndexFunc(all.Ended[:keptEnded/2], func(s cursor.Snapshot) bool { return s.Outcome != Failed }))
+		all.Ended = slices.Delete(all.Ended, oldest, oldest+1)
+	}
+}
+
+func shorten(text string) string {
+	if len(text) <= keptText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:keptText], "") + "…"
+}
+
+// startOver forgets what a snapshot has read.
+func startOver(s *cursor.Snapshot) {
+	*s = cursor.Snapshot{ID: s.ID, Table: s.Table, Where: s.Where, Rate: s.Rate, Unsure: s.Unsure && s.Through == nil}
+}
+
+func compareNames(a, b schema.Name) int {
+	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
+}
+
+// Unswept lists, in order, the tables that a sweep has yet to queue.
+func Unswept(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) (names []schema.Name) {
+	if all.Sweep == nil {
+		return nil
+	}
+	for table := range catalog.Tables() {
+		if compareNames(table.Name, *all.Sweep) > 0 && !table.Sequence && captures(table.Name) {
+			names = append(names, table.Name)
+		}
+	}
+	slices.SortFunc(names, compareNames)
+	return names
+}
+
+// sweptAtOnce is how many tables a sweep queues at a time, which spares it a search for each.
+const sweptAtOnce = 16
+
+func sweep(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) {
+	names := Unswept(all, catalog, captures)
+	if all.Sweep = nil; len(names) > sweptAtOnce {
+		names = names[:sweptAtOnce]
+		all.Sweep = &names[sweptAtOnce-1]
+	}
+	for _, name := range names {
+		all.Queue = append(all.Queue, cursor.Snapshot{ID: newID(), Table: name})
+	}
+}
+
+// Find returns the definition of a table that can be snapshotted, or else says why it cannot be.
+func Find(catalog *schema.Catalog, captures func(schema.Name) bool, name schema.Name) (*schema.Table, error) {
+	table := catalog.Table(name)
+	switch {
+	case table == nil || table.Sequence:
+		return nil, fmt.Errorf("there is no table %s, or the account lacks SELECT on it", name)
+	case !captures(table.Name):
+		return nil, fmt.Errorf("%s is not captured: add it to tables.include", name)
+	case table.Unknown != "":
+		return nil, fmt.Errorf("the definition of %s is not known (%s): run `sluice schema resync %[1]s`", name, table.Unknown)
+	}
+	return table, nil
+}
+
+// follow makes the queue fit what a statement did. The catalog is the one after it.
+func follow(all *cursor.Snapshots, catalog *schema.Catalog, changes []schema.Change) {
+	for i := range all.Queue {
+		s := &all.Queue[i]
+		for _, c := range changes {
+			replaced := c.Name == s.Table && (c.Kind == schema.Create || c.RenamedFrom != schema.Name{})
+			switch {
+			case c.RenamedFrom == s.Table && catalog.Table(s.Table) == nil:
+				s.Table = c.Name
+			case s.Repair:
+			case replaced, c.Name == s.Table && c.RowsChanged && c.Kind != schema.Truncate:
+				startOver(s)
+			}
+		}
+	}
+	for _, c := range changes {
+		if all.Sweep != nil && c.RenamedFrom != (schema.Name{}) && compareNames(c.RenamedFrom, *all.Sweep) > 0 && compareNames(c.Name, *all.Sweep) <= 0 {
+			all.Queue = append(all.Queue, cursor.Snapshot{ID: newID(), Table: c.Name})
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime/debug"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+)
+
+// task is the running snapshot, as it was prepared at one epoch.
+type task struct {
+	*Taker
+	conn            *Conn
+	shape           *change.Table
+	where, order    string
+	rate, prepared  int
+	estimate        uint64
+	lastChunkSentAt time.Time
+}
+
+// Run takes the queued snapshots, one after another. It fails only if the sink does.
+func (t *Taker) Run(ctx context.Context) error {
+	defer debug.FreeOSMemory() // an idle process would keep that of the last chunk for minutes
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second}
+	for {
+		err := t.takeAll(ctx)
+		t.locked(func() { t.watch.window = nil })
+		if failure, ok := errors.AsType[sinkError](err); ok {
+			return failure.error
+		}
+		if err == nil || ctx.Err() != nil {
+			return nil
+		}
+		if !errors.Is(err, errReconnect) {
+			t.Log.Warn("the snapshot will try again", "reason", err)
+			_ = sleep(ctx, pauses.NextBackOff()) // the next round sees ctx
+		}
+	}
+}
+
+// errReconnect follows a refusal, which may have left rows unread on the connection.
+var errReconnect = errors.New("reconnect")
+
+func (t *Taker) takeAll(ctx context.Context) error {
+	conn, err := Connect(ctx, t.Source, t.Server.Identity)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for {
+		var next *task
+		if err := t.atEnd(ctx, conn, func() error { next = t.next(conn); return nil }); err != nil || next == nil {
+			return err
+		}
+		err := next.run(ctx)
+		if reason, ok := refused(err); ok {
+			return cmp.Or(next.fail(ctx, reason), errReconnect)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// next returns the first snapshot that can be taken, or nil if none is left.
+func (t *Taker) next(conn *Conn) *task {
+	for t.progress.Pending() {
+		if len(t.progress.Queue) == 0 {
+			sweep(t.progress, t.sink.Catalog(), t.sink.Captures)
+			t.invalidate()
+			t.save()
+			continue
+		}
+		s := t.running()
+		table, err := Find(t.sink.Catalog(), t.sink.Captures, s.Table)
+		if err == nil {
+			return &task{Taker: t, conn: conn, shape: decode.Shape(table), where: s.Where, rate: s.Rate, prepared: t.epoch, lastChunkSentAt: time.Now()}
+		}
+		t.finish(Failed, err.Error())
+	}
+	return nil
+}
+
+// stale reports whether the task must be prepared anew. The lock must be held.
+func (k *task) stale() bool {
+	return k.epoch != k.prepared || !k.sink.Captures(k.shape.Origin.Name)
+}
+
+// fail ends the snapshot, unless the binlog shows that the server was only ahead of it with some DDL.
+func (k *task) fail(ctx context.Context, reason string) error {
+	conn, err := Connect(ctx, k.Source, k.Server.Identity)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return k.atEnd(ctx, conn, func() error {
+		if !k.stale() {
+			k.finish(Failed, reason)
+		}
+		return nil
+	})
+}
+
+// run returns once the snapshot is over or the task is stale.
+func (k *task) run(ctx context.Context) error {
+	collations, err := k.conn.collations(k.shape)
+	if err != nil {
+		return err
+	}
+	k.order = describeOrder(k.shape, collations)
+	if k.estimate, err = k.conn.estimate(k.shape.Origin.Name, k.where); err != nil {
+		return err
+	}
+	if len(k.shape.Key) == 0 {
+		return k.copyWhole(ctx)
+	}
+	if err := k.atEnd(ctx, k.conn, k.begin); err != nil {
+		return err
+	}
+	return k.copyChunks(ctx, newQuery(k.shape, k.where, collations))
+}
+
+// begin publishes the begin message, unless the snapshot can go on from where it is.
+func (k *task) begin() error {
+	if k.stale() {
+		return nil
+	}
+	s := k.running()
+	if s.Begun && s.Order != k.order {
+		k.Log.Warn("the snapshot starts over: the table's key has changed", "table", s.Table.String())
+		startOver(s)
+	}
+	if s.Begun {
+		return nil
+	}
+	k.Log.Info("snapshot begins", "table", s.Table.String())
+	k.announce(nil)
+	if err := k.send(k.conn, Chunk{Table: k.shape.Origin, Begin: true}); err != nil {
+		return err
+	}
+	s.Begun, s.Unsure, s.Order, s.Estimate = true, false, k.order, k.estimate
+	if s.Repair {
+		s.Estimate = uint64(len(s.Keys))
+	}
+	k.save()
+	return nil
+}
+
+// settle waits until all that the reader has passed is visible.
+func (k *task) settle(ctx context.Context) error {
+	var resolved []string
+	k.locked(func() { resolved, k.watch.resolved = k.watch.resolved, nil })
+	if err := k.conn.Settle(ctx); err != nil || len(resolved) == 0 {
+		return err
+	}
+	return k.conn.settleXA(ctx, resolved)
+}
+
+// count adds a chunk to the progress.
+func (k *task) count(s *cursor.Snapshot, rows int) {
+	s.Rows += uint64(rows)
+	s.Busy += time.Since(k.lastChunkSentAt)
+	k.lastChunkSentAt = time.Now()
+}
+
+func (k *task) rowsPerSecond() int { return cmp.Or(k.rate, k.Settings().RowsPerSecond) }
+
+// throttle waits until rows that began to be read at the given time are within the rate limit.
+func (k *task) throttle(ctx context.Context, since time.Time, rows int) error {
+	rate := k.rowsPerSecond()
+	if rate <= 0 {
+		return ctx.Err()
+	}
+	return sleep(ctx, time.Duration(rows)*time.Second/time.Duration(rate)-time.Since(since))
+}

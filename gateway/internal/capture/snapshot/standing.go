@@ -1,0 +1,64 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// The states of a snapshot that is not over.
+const (
+	Running = "running"
+	Waiting = "waiting"
+)
+
+// Standing is a snapshot as an operator sees it.
+type Standing struct {
+	ID     string `json:"id,omitempty"`
+	Source string `json:"source"`
+	// Table is empty, and MoreTables set, for the tables that a snapshot of everything has yet to queue.
+	Table      schema.Name `json:"table,omitzero"`
+	MoreTables int         `json:"more_tables,omitempty"`
+	Where      string      `json:"where,omitempty"`
+	Repair     bool        `json:"repair,omitempty"`
+	State      string      `json:"state"`
+	Reason     string      `json:"reason,omitempty"`
+	Rows       uint64      `json:"rows"`
+	// Estimate is the server's guess of all the rows. SecondsLeft is 0 when there is no telling.
+	Estimate    uint64 `json:"estimate,omitempty"`
+	SecondsLeft int    `json:"seconds_left,omitempty"`
+}
+
+// Over reports whether the snapshot has ended, in any way.
+func (s Standing) Over() bool { return s.State != Running && s.State != Waiting }
+
+// Standings lists a source's snapshots, oldest first.
+func Standings(source string, all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) (list []Standing) {
+	if all == nil {
+		return nil
+	}
+	for i, s := range slices.Concat(all.Ended, all.Queue) {
+		standing := Standing{
+			ID: s.ID, Source: source, Table: s.Table, Where: s.Where, Repair: s.Repair,
+			State: cmp.Or(s.Outcome, Waiting), Reason: s.Reason, Rows: s.Rows, Estimate: s.Estimate,
+		}
+		if i == len(all.Ended) {
+			standing.State = Running
+		}
+		if s.Rows > 0 && s.Estimate > s.Rows {
+			standing.SecondsLeft = 1 + int(float64(s.Busy)/float64(time.Second)*float64(s.Estimate-s.Rows)/float64(s.Rows))
+		}
+		list = append(list, standing)
+	}
+	if all.Sweep != nil {
+		rest := Standing{Source: source, State: Waiting}
+		if catalog != nil {
+			rest.MoreTables = len(Unswept(all, catalog, captures))
+		}
+		list = append(list, rest)
+	}
+	return list
+}

@@ -1,0 +1,193 @@
+package snapshot
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+const tableIDSize = 6
+
+// watch follows the changes to the running snapshot's table. It decodes them for itself, because
+// the pipeline does so later and in parallel, and not at all for what the stream already holds.
+type watch struct {
+	// known is keyed by a table map without its id, and holds nil for other tables.
+	known map[string]*watched
+	// mapped holds the ids that the table has in the open transaction.
+	mapped  map[[tableIDSize]byte]*watched
+	batches decode.Batches
+	from    []byte
+	to      []byte
+
+	window *window
+	// touched is set by any change in the open transaction, and lastTouch is the end of the latest that had one.
+	touched   bool
+	lastTouch binlog.Point
+	// resolved holds the latest XA transactions that MariaDB has ended, until they are known to be visible.
+	resolved []string
+	// unsaved is set when the open transaction has altered the progress.
+	unsaved bool
+}
+
+// watched has no decoder if the table's rows cannot be decoded.
+type watched struct {
+	shape   *change.Table
+	decoder *decode.Decoder
+}
+
+// invalidate makes the running snapshot be prepared anew, and drops the chunk that is under way.
+func (t *Taker) invalidate() {
+	t.epoch++
+	t.watch.known, t.watch.window = nil, nil
+	clear(t.watch.mapped)
+}
+
+func (t *Taker) observe(e *binlog.Event) {
+	if len(t.progress.Queue) == 0 || len(e.Body) < tableIDSize {
+		return
+	}
+	id := [tableIDSize]byte(e.Body)
+	if e.Type == replication.TABLE_MAP_EVENT {
+		if table := t.examine(e.Body); table != nil {
+			t.watch.mapped[id] = table
+		}
+	} else if table := t.watch.mapped[id]; table != nil && decode.IsRows(byte(e.Type)) {
+		t.watch.touched = true
+		if len(table.shape.Key) > 0 && !t.observeRows(table, e) && t.watch.window != nil {
+			t.watch.window.spoiled = true
+		}
+	}
+}
+
+func (t *Taker) examine(body []byte) *watched {
+	w := &t.watch
+	if w.known == nil {
+		w.known, w.mapped = map[string]*watched{}, map[[tableIDSize]byte]*watched{}
+	}
+	table, known := w.known[string(body[tableIDSize:])]
+	if known {
+		return table
+	}
+	catalog := t.sink.Catalog()
+	definition := catalog.Table(t.running().Table)
+	if tableMap, err := decode.ParseTableMap(body); err == nil && definition != nil && catalog.Table(tableMap.Name) == definition {
+		table = &watched{shape: decode.Shape(definition)}
+		if decoder, err := decode.New(table.shape, tableMap, t.Decode); err == nil {
+			table.decoder = decoder
+		}
+	}
+	w.known[string(body[tableIDSize:])] = table
+	return table
+}
+
+// observeRows reports whether it could follow every change of the event.
+func (t *Taker) observeRows(table *watched, e *binlog.Event) bool {
+	w := &t.watch
+	defer w.batches.Reset()
+	if e.Load() != nil { // the reader meets the same error next
+		return false
+	}
+	rows, err := decode.ParseRows(byte(e.Type), e.Body)
+	if err != nil || table.decoder == nil || table.decoder.Append(&w.batches, rows, 0) != nil {
+		return false
+	}
+	for _, batch := range w.batches.List {
+		for data := batch.Data; len(data) > 0; {
+			var before, after abi.Row
+			before, after, data = abi.CutChange(data, batch.Op, len(table.shape.Columns))
+			if !t.observeChange(table.shape, before, after) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (t *Taker) observeChange(shape *change.Table, before, after abi.Row) bool {
+	w, keyed := &t.watch, true
+	w.from, w.to = w.from[:0], w.to[:0]
+	if before != nil {
+		w.from, keyed = appendKey(w.from, shape, before, nil)
+	}
+	if after != nil && keyed {
+		w.to, keyed = appendKey(w.to, shape, after, before)
+	}
+	if !keyed {
+		return false
+	}
+	if before != nil && after != nil && !bytes.Equal(w.from, w.to) && !isWhole(after, len(shape.Columns)) {
+		t.readLater(w.from, w.to)
+	}
+	if w.window != nil {
+		w.window.apply(rowChange{w.from, w.to, after})
+	}
+	return true
+}
+
+// readLater notes a row that got another key in a change that lacks some of its columns.
+// It may have moved from the keys that are still to be read to those that are done.
+func (t *Taker) readLater(from, to []byte) {
+	s := t.running()
+	waits := func(key []byte) bool {
+		return slices.ContainsFunc(s.Keys, func(other []byte) bool { return bytes.Equal(key, other) })
+	}
+	if !s.Begun && !s.Repair || s.Scanned && !waits(from) {
+		return
+	}
+	if w := t.watch.window; w != nil {
+		w.moved[string(to)] = true
+	}
+	if waits(to) {
+		return
+	}
+	s.Keys, t.watch.unsaved = append(slices.Clip(s.Keys), bytes.Clone(to)), true
+	if len(s.Keys)*len(to) > 2*MaxKeyBytes {
+		t.Log.Warn("the snapshot starts over: too many keys changed at once under a partial binlog_row_image", "table", s.Table.String())
+		startOver(s)
+		t.epoch++
+		t.watch.window = nil
+	}
+}
+
+// Statement is told what each statement did, from within Event.
+func (t *Taker) Statement(result schema.Result) {
+	if !t.progress.Pending() || len(result.Changes)+len(result.Targets) == 0 {
+		return
+	}
+	t.watch.known = nil
+	if len(t.progress.Queue) > 0 {
+		name := t.running().Table
+		concerns := func(c schema.Change) bool {
+			return c.Name == name || c.RenamedFrom == name || c.Name == schema.Name{Schema: name.Schema}
+		}
+		if slices.ContainsFunc(result.Changes, concerns) || slices.Contains(result.Targets, name) {
+			t.invalidate()
+		}
+	}
+	follow(t.progress, t.sink.Catalog(), result.Changes)
+	t.watch.unsaved = true
+}
+
+// endTransaction saves the progress before the cursor moves, so that no checkpoint has the one without the other.
+func (t *Taker) endTransaction(step binlog.Step) {
+	w := &t.watch
+	if w.touched {
+		w.lastTouch = step.To
+	}
+	if step.Resolved != "" && t.Server.MariaDB {
+		const most = 1024 // more than commit at once
+		w.resolved = append(w.resolved[max(0, len(w.resolved)-most):], step.Resolved)
+	}
+	if w.unsaved {
+		t.save()
+	}
+	w.touched, w.unsaved = false, false
+	clear(w.mapped)
+}

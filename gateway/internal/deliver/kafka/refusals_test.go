@@ -1,0 +1,117 @@
+package kafka
+
+import (
+	"context"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice-cdc/sluice/conf"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+)
+
+// logbook keeps each line of a log.
+type logbook struct{ lines sync.Map }
+
+func (l *logbook) Write(line []byte) (int, error) {
+	l.lines.Store(string(line), true)
+	return len(line), nil
+}
+
+// relayUntil starts a relay, and returns once it has logged some words.
+func relayUntil(t *testing.T, js jetstream.JetStream, settings conf.Kafka, words string) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var book logbook
+	var running sync.WaitGroup
+	running.Go(func() {
+		Run(ctx, js, "shop", conf.Output{Prefix: prefix, Kafka: settings}, slog.New(slog.NewTextHandler(&book, nil)))
+	})
+	t.Cleanup(func() { cancel(); running.Wait() })
+	Eventually(t, "the log says "+words, func() bool {
+		for line := range book.lines.Range {
+			if strings.Contains(line.(string), words) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func TestRecordsFitATopicWithASmallerLimit(t *testing.T) {
+	t.Parallel()
+	js, cluster := JetStream(t, "shop"), startKafka(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "200"}))
+	expectRelayed(t, js, cluster, 600)
+}
+
+// Large groups give a refusal time to arrive while the rest are still being queued.
+func TestNoRecordOvertakesARefusedBatch(t *testing.T) {
+	t.Parallel()
+	const rounds, each = 30, 6000
+	cluster := startKafka(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "4000"}))
+	for round := range rounds {
+		records := make([]record, each)
+		for i := range records {
+			n := round*each + i
+			records[i] = record{destination{"orders", int32(n % 3)}, []byte(strconv.Itoa(n))}
+		}
+		p := newProducer(conf.Kafka{Brokers: cluster.ListenAddrs()}, Log(t))
+		Must(t, p.produce(t.Context(), records))
+		p.disconnect()
+	}
+	expectNumbers(t, cluster.ListenAddrs()[0], rounds*each)
+}
+
+func TestRelayGoesOnOncePartitionsAreAdded(t *testing.T) {
+	t.Parallel()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"))
+	Must(t, err)
+	t.Cleanup(cluster.Close)
+	js := JetStream(t, "shop")
+	publish(t, js, 0, 30)
+	relayUntil(t, js, conf.Kafka{Brokers: cluster.ListenAddrs()}, "add partitions")
+	admin, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...))
+	Must(t, err)
+	defer admin.Close()
+	_, err = admin.Request(t.Context(), &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "orders", Count: 3}}})
+	Must(t, err)
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), 30)
+	expectNumbers(t, cluster.ListenAddrs()[0], 30)
+}
+
+func TestRelayGoesOnOnceItMayHaveAProducerID(t *testing.T) {
+	t.Parallel()
+	js, cluster := JetStream(t, "shop"), startKafka(t)
+	cluster.ControlKey(int16(kmsg.InitProducerID), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.InitProducerIDResponse)
+		response.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+		return response, nil, true
+	})
+	publish(t, js, 0, 30)
+	relayUntil(t, js, conf.Kafka{Brokers: cluster.ListenAddrs()}, "CLUSTER_AUTHORIZATION_FAILED")
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), 30)
+	expectNumbers(t, cluster.ListenAddrs()[0], 30)
+}
+
+func TestWhyKafkaIsOutOfReachIsLogged(t *testing.T) {
+	t.Parallel()
+	js := JetStream(t, "shop")
+	publish(t, js, 0, 1)
+	relayUntil(t, js, conf.Kafka{Brokers: []string{gateway.FreeAddress(t)}}, "connection refused")
+}
+
+func TestTopicThatKafkaForbidsIsRefused(t *testing.T) {
+	for topic, allowed := range map[string]bool{"": true, "a.B-c_1": true, "my orders": false, "订单": false, "..": false, strings.Repeat("a", 250): false} {
+		if err := Check(conf.Kafka{Brokers: []string{"127.0.0.1:9092"}, Topic: topic}); (err == nil) != allowed {
+			t.Errorf("%q: %v", topic, err)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
+	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+)
+
+const prefix = "cdc.shop"
+
+func startKafka(t *testing.T, options ...kfake.Opt) *kfake.Cluster {
+	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(3, "orders"))...)
+	Must(t, err)
+	t.Cleanup(cluster.Close)
+	return cluster
+}
+
+func startRelay(t *testing.T, js jetstream.JetStream, output conf.Output) (stop func()) {
+	output.Prefix = prefix
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() { defer close(done); Run(ctx, js, "shop", output, Log(t)) }()
+	stop = func() { cancel(); <-done }
+	t.Cleanup(stop)
+	return stop
+}
+
+// publish stores the numbers from first up to end, each for partition number % 3 of the topic.
+func publish(t *testing.T, js jetstream.JetStream, first, end int) {
+	for n := first; n < end; n++ {
+		header := nats.Header{wire.TopicHeader: {"orders"}, wire.PartitionHeader: {strconv.Itoa(n % 3)}}
+		_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: prefix + ".shop.orders", Header: header, Data: []byte(strconv.Itoa(n))})
+		Must(t, err)
+	}
+}
+
+// expectNumbers reads the topic with kcat, which shares no code with the relay.
+func expectNumbers(t *testing.T, broker string, end int) {
+	if _, err := exec.LookPath("kcat"); err != nil {
+		t.Skip("kcat is not installed")
+	}
+	out, err := exec.CommandContext(t.Context(), "kcat", "-C", "-b", broker, "-t", "orders", "-e", "-q", "-f", `%p:%s\n`).Output()
+	Must(t, err)
+	got := strings.Fields(string(out))
+	slices.SortStableFunc(got, func(a, b string) int { return int(a[0]) - int(b[0]) })
+	var want []string
+	for partition := range 3 {
+		for n := partition; n < end; n += 3 {
+			want = append(want, fmt.Sprint(partition, ":", n))
+		}
+	}
+	for i := range min(len(got), len(want)) {
+		if got[i] != want[i] {
+			t.Fatalf("record %d is %s, want %s", i, got[i], want[i])
+		}
+	}
+	if len(got) != len(want) {
+		t.Errorf("got %d records, want %d", len(got), len(want))
+	}
+}
+
+// expectRelayed publishes the numbers up to end, and requires that a new relay stores each once and in order.
+func expectRelayed(t *testing.T, js jetstream.JetStream, cluster *kfake.Cluster, end int) {
+	publish(t, js, 0, end)
+	startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs()}})
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), uint64(end))
+	expectNumbers(t, cluster.ListenAddrs()[0], end)
+}
+
+func TestRelayHoldsItsPlaceWhileKafkaIsDown(t *testing.T) {
+	t.Parallel()
+	js, address := JetStream(t, "shop"), gateway.FreeAddress(t)
+	output := conf.Output{Kafka: conf.Kafka{Brokers: []string{address}, Compression: "gzip"}}
+	publish(t, js, 0, 50)
+	stop := startRelay(t, js, output)
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), 0)
+	stop()
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), 0)
+
+	stop = startRelay(t, js, output)
+	_, port, _ := net.SplitHostPort(address)
+	number, _ := strconv.Atoi(port)
+	startKafka(t, kfake.Ports(number))
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), 50)
+	stop()
+	publish(t, js, 50, 100)
+	startRelay(t, js, output)
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), 100)
+	expectNumbers(t, address, 100)
+}
+
+func TestRefusedRecordsAreSentAgainInOrder(t *testing.T) {
+	t.Parallel()
+	js, cluster := JetStream(t, "shop"), startKafka(t)
+	cluster.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.ProduceResponse)
+		for _, topic := range request.(*kmsg.ProduceRequest).Topics {
+			refusal := kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
+			for _, partition := range topic.Partitions {
+				refusal.Partitions = append(refusal.Partitions, kmsg.ProduceResponseTopicPartition{Partition: partition.Partition, ErrorCode: kerr.TopicAuthorizationFailed.Code})
+			}
+			response.Topics = append(response.Topics, refusal)
+		}
+		return response, nil, true
+	})
+	expectRelayed(t, js, cluster, 60)
+}
+
+func TestAnOversizedMessageIsNotOvertaken(t *testing.T) {
+	t.Parallel()
+	js, cluster := JetStream(t, "shop"), startKafka(t)
+	publish(t, js, 0, 3)
+	_, err := js.Publish(t.Context(), prefix+".shop.orders", make([]byte, 4096))
+	Must(t, err)
+	publish(t, js, 3, 6)
+	stop := startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs(), Topic: "orders", MaxMessageBytes: 2048}})
+	AwaitFloor(t, js, "shop", ConsumerName(prefix), 3)
+	stop()
+	expectNumbers(t, cluster.ListenAddrs()[0], 3)
+}
+
+func TestSASLOverTLS(t *testing.T) {
+	t.Parallel()
+	lender := httptest.NewTLSServer(nil) // of a certificate for 127.0.0.1
+	lender.Close()
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	Must(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
+	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
+		js := JetStream(t, "shop")
+		cluster := startKafka(t, kfake.TLS(&tls.Config{Certificates: lender.TLS.Certificates}), kfake.EnableSASL(),
+			kfake.Superuser(strings.ToUpper(mechanism), "alice", "secret"))
+		output := conf.Output{Partition: conf.Partition{Count: 3},
+			Kafka: conf.Kafka{Brokers: cluster.ListenAddrs(), Topic: "orders", SASL: mechanism, User: "alice", Password: "secret", TLS: conf.TLS{CA: ca}}}
+		_, err := js.Publish(t.Context(), prefix+".shop.orders.2", []byte("{}"))
+		Must(t, err)
+		startRelay(t, js, output)
+		AwaitFloor(t, js, "shop", ConsumerName(prefix), 1)
+		options, err := optionsOf(output.Kafka)
+		Must(t, err)
+		reader, err := kgo.NewClient(append(options, kgo.ConsumeTopics("orders"))...)
+		Must(t, err)
+		if records := reader.PollRecords(t.Context(), 1).Records(); len(records) != 1 || records[0].Partition != 2 || string(records[0].Value) != "{}" {
+			t.Errorf("%s: %v", mechanism, records)
+		}
+		reader.Close()
+	}
+}

@@ -1,0 +1,189 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/format/jsonformat"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+const (
+	catalogTimeout = 20 * time.Second
+	mendPlugin     = "mend the plugin or its settings"
+)
+
+func allPlugins(in *conf.Instance) []conf.Plugin {
+	all := slices.Clone(in.Plugins)
+	for _, output := range in.Outputs {
+		all = append(all, output.Plugins...)
+	}
+	return all
+}
+
+func isPushed(p conf.Plugin) bool { return strings.HasPrefix(p.Use, plan.StoredPrefix) }
+
+// trial is one instance's plugins, tried on its sources' tables as they are today.
+type trial struct {
+	plan    *plan.Plan
+	sources []trialSource
+	// unread says why a source is missing from sources.
+	unread error
+	// matched is what the rules have matched before, and forgotten says why that is not known.
+	matched   plan.Matched
+	forgotten error
+}
+
+type trialSource struct {
+	tables  []*schema.Table
+	catalog *schema.Catalog
+	lookups *lookup.Pool
+}
+
+// fit offers an instance's plugins the tables of its sources, of which only some may have been reached.
+func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, reached map[string]bool) []Finding {
+	plugins := allPlugins(in)
+	if !(&plan.Definition{Tables: in.Tables, Plugins: in.Plugins, Outputs: in.Outputs}).HasRules() || len(reached) == 0 {
+		return nil
+	}
+	t, builder := new(trial), &plan.Builder{
+		Instance: in.Name, Host: host,
+		Env:       func(d *plan.Definition) plugin.Env { return plugin.Env{Lookup: lookup.Declared(d.Lookups).Run} },
+		NewFormat: func(o conf.Output) (format.Format, error) { return jsonformat.New(o), nil },
+	}
+	js, err := connectIfUsed(ctx, config)
+	if js != nil {
+		defer js.Conn().Close()
+		if builder.Store, err = store.OpenExisting(ctx, js); err == nil {
+			t.matched, err = builder.RecallMatched(ctx)
+		}
+	} else if err == nil {
+		err = store.ErrNotFound
+	}
+	if neverRun := errors.Is(err, store.ErrNotFound); !neverRun {
+		t.forgotten = err
+	} else {
+		err = errors.New("no gateway has run yet")
+	}
+	pushed := slices.IndexFunc(plugins, isPushed)
+	if pushed >= 0 && err != nil {
+		return []Finding{{Warning, fmt.Sprintf("the plugins were not tried, since %s could not be read from NATS: %v", plugins[pushed].Use, err), natsMustRun}}
+	}
+	if t.plan, err = buildPlan(ctx, builder, in); err != nil && pushed >= 0 {
+		return []Finding{{Error, err.Error(), mendPlugin}}
+	} else if err != nil {
+		return nil // it is reported with the configuration
+	}
+	defer t.plan.Release()
+	defer t.close()
+	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
+		if !reached[name] {
+			t.unread = fmt.Errorf("source %s has failed its checks", name)
+		} else if err := t.read(ctx, in.Sources[name]); err != nil {
+			t.unread = fmt.Errorf("source %s: %w", name, err)
+		}
+	}
+	return t.run(ctx)
+}
+
+func buildPlan(ctx context.Context, builder *plan.Builder, in *conf.Instance) (*plan.Plan, error) {
+	definition, err := builder.Define(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return builder.Build(ctx, definition)
+}
+
+func (t *trial) read(ctx context.Context, src conf.Source) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, catalogTimeout, fmt.Errorf("reading its tables took over %v", catalogTimeout))
+	defer cancel()
+	var tables []*schema.Table
+	catalog, err := history.Tables(ctx, src, nil, binlog.Position{}, func(table *schema.Table) error {
+		tables = append(tables, table)
+		return nil
+	})
+	if err == nil {
+		t.sources = append(t.sources, trialSource{tables, catalog, lookup.NewPool(func() conf.Source { return src })})
+	}
+	return err
+}
+
+func (t *trial) close() {
+	for _, s := range t.sources {
+		s.lookups.Close()
+	}
+}
+
+func (t *trial) each(ctx context.Context, visit func(context.Context, *schema.Table) error) error {
+	for _, s := range t.sources {
+		for _, table := range s.tables {
+			if err := visit(lookup.On(ctx, s.lookups), table); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *trial) run(ctx context.Context) (findings []Finding) {
+	rules, tried := t.plan.CheckRules(t.matched), false
+	for _, s := range t.sources {
+		rules.OfferDatabases(s.catalog)
+	}
+	err := t.each(ctx, rules.Offer)
+	if err == nil {
+		findings, err = t.judge(rules)
+	}
+	if err == nil {
+		err = t.each(ctx, func(ctx context.Context, table *schema.Table) (err error) {
+			if t.plan.Binds(table) {
+				_, err = t.plan.Bind(ctx, table)
+				tried = t.plan.HasPlugins()
+			}
+			return err
+		})
+	}
+	switch {
+	case errors.As(err, new(*plugin.Error)):
+		return []Finding{{Error, err.Error(), mendPlugin}}
+	case errors.Is(err, plan.ErrMisspelt):
+		return []Finding{failed(err)}
+	case err != nil: // only a lookup can fail in another way, and it would hold the instance back
+		return []Finding{{Error, err.Error(), "mend the lookup's sql, or let the source's account read its tables"}}
+	case t.unread != nil:
+		return append(findings, Finding{Level: Warning, What: fmt.Sprintf("the plugins were not tried on all tables: %v", t.unread)})
+	case tried:
+		return append(findings, passed("the plugins accept every captured table"))
+	}
+	return findings
+}
+
+// judge refuses the rules that the instance would refuse, and warns of those about which it cannot be sure.
+func (t *trial) judge(rules plan.RuleCheck) ([]Finding, error) {
+	rules.AssumeDropped(func(rule string) bool {
+		return t.forgotten != nil || slices.ContainsFunc(t.matched.Matches, func(m plugin.Match) bool { return m.Rule == rule && m.Column != "" })
+	})
+	switch err := rules.Err(); {
+	case err == nil:
+		return nil, nil
+	case t.unread != nil:
+		return []Finding{{Warning, err.Error(), "it may match in the source that was not read"}}, nil
+	case t.forgotten != nil:
+		return []Finding{{Warning, err.Error(), "that is no error if it has matched before, which only NATS can tell: " + natsMustRun}}, rules.Misspelt()
+	default:
+		return nil, err
+	}
+}

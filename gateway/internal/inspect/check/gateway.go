@@ -1,0 +1,170 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+)
+
+// Gateway checks all that a gateway with this configuration would use, and reports each part as it is done.
+// fromFlag is the instance that --source gives, or nil.
+func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, report func(title string, findings []Finding)) {
+	instances, findings := loadInstances(ctx, config, fromFlag)
+	if err := canal.Check(config.Canal); err != nil {
+		findings = append(findings, failed(err))
+	}
+	host, err := plugin.NewHost("")
+	if err != nil {
+		report("configuration", append(findings, failed(err)))
+		return
+	}
+	defer host.Close()
+	for i, in := range instances {
+		// Each chain stays open to the end, so that a module is compiled only once.
+		chain, err := loadPlugins(ctx, host, in)
+		if err == nil {
+			defer chain.Close()
+		}
+		findings = append(findings, validate(in, instances[:i], err)...)
+	}
+	report("configuration", findings)
+	for _, in := range instances {
+		Sources(ctx, config, host, in, report)
+	}
+	report("gateway", machine(ctx, config))
+}
+
+// Sources checks each source of an instance and its standbys, and reports them.
+func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
+	reached := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
+		title := "source of " + in.Name
+		if name != in.Name {
+			title = "source " + name + " of " + in.Name
+		}
+		findings := reach(ctx, in.Sources[name])
+		if Err(findings) == nil {
+			findings = append(findings, selection(ctx, in, in.Sources[name])...)
+			reached[name] = true
+			findings = append(findings, position(ctx, config, in, name))
+		}
+		report(title, findings)
+		for _, address := range in.Sources[name].Standby {
+			report("standby "+address+" for the "+title, standby(ctx, in.Sources[name], address))
+		}
+	}
+	if findings := fit(ctx, config, host, in, reached); len(findings) > 0 {
+		report("tables and plugins of "+in.Name, findings)
+	}
+}
+
+func failed(err error) Finding { return Finding{Level: Error, What: err.Error()} }
+
+func loadInstances(ctx context.Context, config *conf.Config, fromFlag *conf.Instance) (instances []*conf.Instance, findings []Finding) {
+	if config.Definitions == "nats" {
+		if instances, findings = loadStored(ctx, config); fromFlag != nil {
+			findings = append(findings, Finding{Error, "with definitions: nats, --source has no place", "drop it, and use `sluice instance apply`"})
+		}
+		return instances, findings
+	}
+	files, err := config.InstanceFiles()
+	if err != nil {
+		findings = append(findings, failed(err))
+	} else if len(files) == 0 && fromFlag == nil {
+		findings = append(findings, Finding{Warning, "there are no instances", "write " + filepath.Join(config.InstanceDir(), "NAME.yaml")})
+	}
+	if fromFlag != nil {
+		instances = append(instances, fromFlag)
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if fromFlag != nil && name == fromFlag.Name {
+			findings = append(findings, Finding{Error, "--source and " + files[name] + " both define " + name, "remove one"})
+		} else if in, err := config.LoadInstance(name, files[name]); err != nil {
+			findings = append(findings, failed(err))
+		} else {
+			instances = append(instances, in)
+		}
+	}
+	return instances, findings
+}
+
+func validate(in *conf.Instance, earlier []*conf.Instance, pluginErr error) []Finding {
+	problems := overlaps(in, earlier)
+	if err := canal.CheckInstance(in); err != nil {
+		problems = append(problems, failed(err))
+	}
+	if pluginErr != nil {
+		problems = append(problems, failed(fmt.Errorf("instance %s: %w", in.Name, pluginErr)))
+	}
+	if len(problems) == 0 {
+		return []Finding{passed("instance %s is valid", in.Name)}
+	}
+	return problems
+}
+
+// loadPlugins lets each plugin judge its settings. Pushed plugins live in NATS, and are left for fit.
+func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*plugin.Chain, error) {
+	var specs []plugin.Spec
+	for _, p := range slices.DeleteFunc(allPlugins(in), isPushed) {
+		spec := plugin.Spec{Plugin: p}
+		if filepath.IsAbs(p.Use) {
+			var err error
+			if spec.Wasm, err = plan.ReadModule(p.Use); err != nil {
+				return nil, fmt.Errorf("plugin %s: %w", plugin.Name(p.Use), err)
+			}
+		}
+		specs = append(specs, spec)
+	}
+	return host.Load(ctx, specs, plugin.Env{})
+}
+
+func overlaps(in *conf.Instance, others []*conf.Instance) (findings []Finding) {
+	for _, other := range others {
+		for _, output := range in.Outputs {
+			if i := slices.IndexFunc(other.Outputs, output.Overlaps); i >= 0 {
+				what := fmt.Sprintf("prefix %s of %s overlaps %s of %s", output.Prefix, in.Name, other.Outputs[i].Prefix, other.Name)
+				findings = append(findings, Finding{Error, what, "give each output a prefix of its own"})
+			}
+		}
+	}
+	return findings
+}
+
+// standby gives warnings for errors, since a gateway runs without it.
+func standby(ctx context.Context, src conf.Source, address string) []Finding {
+	src.Address, src.SchemaFile = address, ""
+	findings := reach(ctx, src)
+	for i := range findings {
+		if findings[i].Level == Error {
+			findings[i].Level = Warning
+		}
+	}
+	return findings
+}
+
+func reach(ctx context.Context, src conf.Source) []Finding {
+	if _, err := os.Stat(src.SchemaFile); src.SchemaFile != "" && err != nil {
+		return []Finding{failed(fmt.Errorf("schema_file: %w", err))}
+	}
+	if src.Dir != "" {
+		if _, err := os.ReadDir(src.Dir); err != nil {
+			return []Finding{failed(err)}
+		}
+		return []Finding{passed("%s can be read", src.Dir)}
+	}
+	conn, err := mysqlconn.Dial(ctx, src)
+	if err != nil {
+		return []Finding{failed(err)}
+	}
+	defer conn.Close()
+	return Source(ctx, conn, src)
+}

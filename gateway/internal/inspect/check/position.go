@@ -1,0 +1,83 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+)
+
+const natsMustRun = "check again while NATS runs; the embedded one runs with the gateway"
+
+// position checks that a source still holds the binlog from its cursor on, or before the first run from its start.
+func position(ctx context.Context, config *conf.Config, in *conf.Instance, name string) Finding {
+	cursors, err := storedCursors(ctx, config, in.Name)
+	if err != nil {
+		return Finding{Warning, "the cursor was not checked: " + err.Error(), natsMustRun}
+	}
+	src, err := source.Open(ctx, in.Sources[name])
+	if err != nil {
+		return failed(err)
+	}
+	defer src.Close()
+	c, start := cursors[name], in.Sources[name].Start
+	switch {
+	case c != nil && c.Position.Server != src.Info().Identity:
+		return Finding{Warning, "the cursor was not checked: it is of server " + c.Position.Server + ", and another answers", ""}
+	case c != nil:
+		at, err := source.Rejoin(ctx, src, c.Position)
+		if err == nil {
+			err = source.Verify(src, at)
+		}
+		if err != nil {
+			return failed(err)
+		}
+		return passed("the cursor, %s, is in the binlog", at)
+	case start.At != "":
+		return passed("the first run has start: %s", start.At)
+	}
+	at, err := source.Locate(ctx, src, start)
+	if err != nil {
+		return failed(err)
+	}
+	return passed("the first run starts at %s", at)
+}
+
+// storedCursors returns none for an instance that has never run.
+func storedCursors(ctx context.Context, config *conf.Config, instance string) (map[string]*cursor.Cursor, error) {
+	js, err := connectIfUsed(ctx, config)
+	if js == nil {
+		return nil, err
+	}
+	defer js.Conn().Close()
+	cursors, err := stream.Cursors(ctx, js, instance)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = nil
+	}
+	return cursors, err
+}
+
+// connectIfUsed returns nil, and no error, if NATS is embedded and has never run.
+func connectIfUsed(ctx context.Context, config *conf.Config) (jetstream.JetStream, error) {
+	if _, err := os.Stat(filepath.Join(config.DataDir, broker.Folder)); config.NATS.URL == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	nc, err := broker.Connect(ctx, config.NATS)
+	if err != nil {
+		return nil, err
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		nc.Close()
+	}
+	return js, err
+}

@@ -1,0 +1,130 @@
+package check
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
+)
+
+func problems(t *testing.T, s *mysqld.Server) (found []Finding) {
+	t.Helper()
+	src := conf.Source{Address: s.Addr, User: mysqld.User, Password: mysqld.Password, Timeout: time.Minute}
+	conn, err := mysqlconn.Dial(t.Context(), src)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	for _, finding := range Source(t.Context(), conn, src) {
+		if finding.Level != OK {
+			found = append(found, finding)
+		}
+	}
+	return found
+}
+
+func wantOne(t *testing.T, found []Finding, level Level, text string) Finding {
+	t.Helper()
+	if len(found) != 1 || found[0].Level != level || !strings.Contains(found[0].String(), text) {
+		t.Fatalf("got %v, want one %v with %q", found, level, text)
+	}
+	return found[0]
+}
+
+var suggestedSQL = regexp.MustCompile(`run ([^;]+);`)
+
+func TestEachSuggestedStatementMendsItsProblem(t *testing.T) {
+	for _, version := range mysqld.Versions() {
+		t.Run(version, func(t *testing.T) {
+			s := mysqld.New(t, mysqld.Options{Version: version})
+			for _, test := range []struct {
+				damage string
+				level  Level
+				want   string
+			}{
+				{"REVOKE REPLICATION SLAVE, REPLICATION CLIENT ON *.* FROM cdc", Error, "lacks REPLICATION SLAVE, REPLICATION CLIENT"},
+				{"REVOKE SELECT ON *.* FROM cdc", Error, "lacks SELECT"},
+				{"REVOKE SELECT ON *.* FROM cdc; GRANT SELECT ON shop.* TO cdc", Warning, "only of `shop`.*"},
+				{"SET GLOBAL binlog_format = MIXED", Error, "binlog_format is MIXED"},
+				{"SET GLOBAL binlog_row_image = MINIMAL", Warning, "binlog_row_image is MINIMAL"},
+				{"SET GLOBAL binlog_expire_logs_seconds = 3600", Warning, "only 1h"},
+			} {
+				if version == "5.7" && strings.Contains(test.damage, "expire") {
+					continue // it counts in whole days
+				}
+				s.Exec(t, test.damage)
+				finding := wantOne(t, problems(t, s), test.level, test.want)
+				s.Exec(t, suggestedSQL.FindStringSubmatch(finding.Fix)[1])
+				if left := problems(t, s); len(left) > 0 {
+					t.Fatalf("after %q: %v", finding.Fix, left)
+				}
+			}
+			if version != "5.7" {
+				testRoles(t, s)
+			}
+			testCascades(t, s)
+		})
+	}
+}
+
+func testRoles(t *testing.T, s *mysqld.Server) {
+	s.Exec(t, `REVOKE REPLICATION SLAVE ON *.* FROM cdc; CREATE ROLE reader; GRANT REPLICATION SLAVE ON *.* TO reader; GRANT reader TO cdc`)
+	finding := wantOne(t, problems(t, s), Error, "SET DEFAULT ROLE")
+	s.Exec(t, strings.Replace(finding.Fix[strings.Index(finding.Fix, "SET DEFAULT"):], "that_role", "reader", 1))
+	if left := problems(t, s); len(left) > 0 {
+		t.Fatalf("with the role active: %v", left)
+	}
+}
+
+func testCascades(t *testing.T, s *mysqld.Server) {
+	s.Exec(t, `CREATE DATABASE shop; CREATE TABLE shop.a (id INT PRIMARY KEY);
+		CREATE TABLE shop.plain (a INT, FOREIGN KEY (a) REFERENCES shop.a (id));
+		CREATE TABLE shop.b (a INT, FOREIGN KEY (a) REFERENCES shop.a (id) ON DELETE CASCADE)`)
+	if found := problems(t, s); s.Version != "9" {
+		wantOne(t, found, Warning, `["shop.b"]`)
+	} else if len(found) > 0 {
+		t.Errorf("this version logs cascades, yet: %v", found)
+	}
+}
+
+func TestBinlogOff(t *testing.T) {
+	s := mysqld.New(t, mysqld.Options{NoGTID: true, Args: []string{"--skip-log-bin"}})
+	wantOne(t, problems(t, s), Error, "log_bin = binlog")
+}
+
+func TestReplicaThatDoesNotLogWhatItApplies(t *testing.T) {
+	s := mysqld.New(t, mysqld.Options{Args: []string{"--log-slave-updates=OFF"}})
+	if s.IsMariaDB() {
+		s.Exec(t, "SET GLOBAL gtid_slave_pos = '7-7-7'")
+		wantOne(t, problems(t, s), Warning, "log_slave_updates = ON")
+		return
+	}
+	s.Exec(t, "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1'; START REPLICA SQL_THREAD")
+	wantOne(t, problems(t, s), Error, "log_replica_updates = ON")
+}
+
+// No RDS server takes part: these facts stand in for one.
+func TestFixesInAmazonsTerms(t *testing.T) {
+	null, two := "", "2"
+	for want, f := range map[string]facts{
+		"DB cluster parameter group":     {variables: row{"aurora_version": "3.08.0", "log_bin": "OFF"}},
+		"automated backups":              {variables: row{"basedir": "/rdsdbbin/mysql/", "log_bin": "OFF"}},
+		"instance's DB parameter group":  {variables: row{"log_bin": "ON", "binlog_format": "MIXED"}},
+		"could not read RDS":             {variables: row{"log_bin": "ON"}},
+		"'binlog retention hours', 168)": {variables: row{"log_bin": "ON"}, retentionHours: &null},
+		"only 2h":                        {variables: row{"log_bin": "ON", "binlog_expire_logs_seconds": "2592000"}, retentionHours: &two},
+	} {
+		f.address = "db.example.rds.amazonaws.com:3306"
+		var report string
+		for _, finding := range f.judge(conf.Source{}) {
+			report += finding.String() + "\n"
+		}
+		if !strings.Contains(report, want) || strings.Contains(report, "my.cnf") || strings.Contains(report, "PERSIST") {
+			t.Errorf("want %q and nothing that RDS forbids in:\n%s", want, report)
+		}
+	}
+}

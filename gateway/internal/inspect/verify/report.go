@@ -1,0 +1,111 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// How a row differs.
+const (
+	Missing   = "missing"   // only the source has it
+	Extra     = "extra"     // only the stream has it
+	Different = "different" // some columns differ
+)
+
+const (
+	maxListed        = 1000
+	maxListedColumns = 5
+)
+
+// Report is the result of a verification.
+type Report struct {
+	Table    schema.Name `json:"table"`
+	Output   string      `json:"output"`
+	Position string      `json:"position"`
+	// Rows counts the source's rows, as the plugins leave them.
+	Rows uint64 `json:"rows"`
+	// Differing counts all the keys that differ, and Differences lists some or all of them.
+	Differing   uint64       `json:"differing"`
+	Differences []Difference `json:"differences,omitempty"`
+	// Unseen counts the rows that cannot be judged, because the stream lacks the table's whole history.
+	Unseen uint64   `json:"unseen,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
+
+	// Repair is the snapshot that makes the stream match, if it does not.
+	Repair *cursor.Snapshot `json:"-"`
+}
+
+// Difference is one key that differs.
+type Difference struct {
+	Key     string   `json:"key"`
+	Kind    string   `json:"kind"`
+	Columns []string `json:"columns,omitempty"`
+}
+
+// Matches reports whether every row was found in the stream as it is.
+func (r *Report) Matches() bool { return r.Differing == 0 && r.Unseen == 0 }
+
+func (r *run) differ(key, kind string, columns []string) {
+	if len(columns) > maxListedColumns {
+		columns = append(columns[:maxListedColumns:maxListedColumns], "…")
+	}
+	if r.report.Differing++; len(r.report.Differences) < maxListed {
+		r.report.Differences = append(r.report.Differences, Difference{key, kind, columns})
+	}
+}
+
+func (r *run) conclude() {
+	report := &r.report
+	if !report.Matches() {
+		report.Repair = r.repair()
+	}
+	slices.SortFunc(report.Differences, func(a, b Difference) int {
+		return cmp.Or(cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key)) // numbers come out in order
+	})
+	for i := range report.Differences {
+		report.Differences[i].Key = show(report.Differences[i].Key)
+	}
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			report.Notes = append(report.Notes, fmt.Sprintf(format, args...))
+		}
+	}
+	differs := report.Differing > 0
+	note(!r.past.whole, "the stream does not hold the table's whole history: neither its creation nor a finished snapshot, under this name")
+	note(r.partly > 0, "%d rows have columns that were not compared, since DDL or a partial row image kept them out of the stream", r.partly)
+	note(r.busy > 0, "%d rows were not compared, since they changed just as the table, which has no key, was being read", r.busy)
+	note(differs && r.past.altered, "the table was altered, which may change values without a message for each row")
+	note(differs && r.past.otherChain, "some rows were published under other plugins or settings than today's")
+	note(differs && r.hasPlugins(), "the plugins were run again on today's rows: one that uses lookups, the operation or the time may give other values now")
+}
+
+// repair returns a snapshot of the keys that differ, or of the whole table where that would not do.
+func (r *run) repair() *cursor.Snapshot {
+	whole := &cursor.Snapshot{Table: r.Table}
+	if r.report.Unseen > 0 || r.report.Differing > maxListed || len(r.shape.Key) == 0 || r.keyRewritten {
+		return whole
+	}
+	keyed, size := &cursor.Snapshot{Table: r.Table, Repair: true, Purge: r.takesBareDeletes()}, 0
+	for _, d := range r.report.Differences {
+		key, err := r.flatKey(d.Key)
+		if size += len(key); err != nil || size > snapshot.MaxKeyBytes || d.Kind == Extra && !keyed.Purge {
+			return whole
+		}
+		keyed.Keys = append(keyed.Keys, key)
+	}
+	return keyed
+}
+
+// takesBareDeletes reports whether every output can publish a delete that has only the row's key.
+func (r *run) takesBareDeletes() bool {
+	return r.route.Shared.Idle() && !slices.ContainsFunc(r.route.Legs, func(leg plan.Leg) bool {
+		o := r.Plan.Outputs[leg.Output]
+		return !leg.Binding.Idle() || len(o.Partition.Columns) > 0 || o.Canal.PartitionHash != ""
+	})
+}

@@ -1,0 +1,92 @@
+package source
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+)
+
+// LocateGTIDs returns the position after one GTID, or before the first transaction that a set lacks.
+func LocateGTIDs(ctx context.Context, s Source, set binlog.GTIDSet) (binlog.Position, error) {
+	executed, _, err := s.GTIDs()
+	if err != nil {
+		return binlog.Position{}, err
+	}
+	files, err := s.Files()
+	if err != nil {
+		return binlog.Position{}, err
+	}
+	if missing := set.Without(executed); !missing.IsZero() {
+		return binlog.Position{}, fault.Haltf("the server has not executed %s", missing)
+	}
+	text := set.String()
+	single := !strings.Contains(text, ",") && strings.Count(text, "-") == 4 && isOneGTID(text)
+	for _, file := range slices.Backward(files) {
+		head, err := seek(ctx, s, file.File, func(binlog.Step) bool { return true })
+		switch {
+		case err != nil:
+			return head, err
+		case single && !head.GTIDs.Has(text):
+			var previous string
+			return seek(ctx, s, file.File, func(step binlog.Step) (found bool) {
+				found, previous = previous == text, step.GTID
+				return found
+			})
+		case !single && head.GTIDs.Without(set).IsZero():
+			return seek(ctx, s, file.File, func(step binlog.Step) bool { return !set.Has(step.GTID) })
+		}
+	}
+	return binlog.Position{}, fault.Haltf("the binlog no longer reaches back to %s: choose a later position, or earliest", set)
+}
+
+// isOneGTID tells UUID:7 and UUID:tag:7 from UUID:3:7.
+func isOneGTID(text string) bool {
+	numbers := slices.DeleteFunc(strings.Split(text, ":")[1:], func(part string) bool { return part[0] > '9' })
+	return len(numbers) == 1
+}
+
+// Purged reports whether the source has removed transactions that follow a position.
+func Purged(s Source, p binlog.Position) (bool, error) {
+	if p.File == "" {
+		_, purged, err := s.GTIDs()
+		return !purged.Without(p.GTIDs).IsZero(), err
+	}
+	files, err := s.Files()
+	listed := slices.ContainsFunc(files, func(file binlog.Point) bool { return file.File == p.File })
+	return err == nil && !listed && p.Compare(binlog.Point{File: files[0].File}) < 0, err
+}
+
+// Ordered refuses a point that cannot be compared with later ones. Points are ordered by
+// the names of their files, and a new log_bin can give a later file a name that sorts first.
+func Ordered(s Source, p binlog.Point) error {
+	files, err := s.Files()
+	from := slices.IndexFunc(files, func(file binlog.Point) bool { return file.File == p.File })
+	for i := len(files) - 1; from >= 0 && i > from; i-- {
+		if files[i].Compare(files[i-1]) < 0 {
+			return fault.Haltf("log_bin has changed since %s, and the names of the binlog's files are out of order:"+
+				" choose a position from %s:%d on, and take a snapshot if that leaves changes out", p, files[i].File, binlog.FirstOffset)
+		}
+	}
+	return err
+}
+
+// FileBegun returns when a binlog file was begun.
+func FileBegun(ctx context.Context, s Source, file string) (time.Time, error) {
+	head, err := seek(ctx, s, file, func(binlog.Step) bool { return true })
+	return time.Unix(int64(head.FileCreated), 0), err
+}
+
+// HasCommitAt reports whether a transaction after a position was committed at the given time.
+func HasCommitAt(ctx context.Context, s Source, from binlog.Position, at time.Time) (found bool, err error) {
+	err = NewReader(s, from, "").scan(ctx, visitor{step: func(step binlog.Step) error {
+		if found = !step.Time.IsZero() && binlog.SameInstant(step.Time, at); found {
+			return errFound
+		}
+		return nil
+	}})
+	return found, err
+}

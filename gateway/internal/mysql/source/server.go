@@ -1,0 +1,198 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
+)
+
+// Server is a live MySQL or MariaDB server. It is not safe for concurrent use.
+type Server struct {
+	config conf.Source
+	conn   *client.Conn
+	info   Info
+	stop   func() bool
+}
+
+func openServer(ctx context.Context, c conf.Source) (Source, error) {
+	conn, err := dial(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{config: c, conn: conn, stop: closeWhenDone(ctx, conn)}
+	if err := s.describe(); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("describe %s: %w", c.Address, err)
+	}
+	return s, nil
+}
+
+func dial(ctx context.Context, c conf.Source) (*client.Conn, error) {
+	conn, err := mysqlconn.Dial(ctx, c)
+	if mysqlconn.Permanent(err) {
+		return nil, fault.Haltf("%w", err)
+	}
+	return conn, err
+}
+
+// closeWhenDone ends any read or write in progress when ctx ends.
+func closeWhenDone(ctx context.Context, conn *client.Conn) (stop func() bool) {
+	socket := conn.Conn.Conn
+	return context.AfterFunc(ctx, func() { _ = socket.Close() })
+}
+
+func (s *Server) describe() (err error) {
+	if s.info.Server, err = baseline.Describe(s.conn); err != nil {
+		return err
+	}
+	if s.info.Collations, err = baseline.Collations(s.conn); err != nil {
+		return err
+	}
+	s.info.Identity, s.info.HasGTIDs, err = identify(s.conn, s.info.MariaDB)
+	return err
+}
+
+func identify(conn *client.Conn, mariaDB bool) (identity string, hasGTIDs bool, err error) {
+	query := "SELECT @@server_uuid, @@gtid_mode"
+	if mariaDB {
+		query = "SELECT CONCAT('server_id ', @@server_id), 'ON'"
+	}
+	identity, gtidMode, err := selectPair(conn, query)
+	return identity, gtidMode == "ON", err
+}
+
+func selectPair(conn *client.Conn, query string) (first, second string, err error) {
+	result, err := conn.Execute(query)
+	if err != nil {
+		return "", "", err
+	}
+	defer result.Close()
+	first, firstErr := result.GetString(0, 0)
+	second, secondErr := result.GetString(0, 1)
+	return strings.Clone(first), strings.Clone(second), errors.Join(firstErr, secondErr)
+}
+
+// Conn is the connection for queries. The binlog is read over another.
+func (s *Server) Conn() *client.Conn { return s.conn }
+
+// Info describes the server.
+func (s *Server) Info() *Info { return &s.info }
+
+// Close closes the connection for queries.
+func (s *Server) Close() {
+	s.stop()
+	_ = s.conn.Close()
+}
+
+// Files lists the server's binlog files.
+func (s *Server) Files() ([]binlog.Point, error) {
+	result, err := s.conn.Execute("SHOW BINARY LOGS")
+	if err != nil {
+		return nil, fmt.Errorf("list the binlog files: %w", err)
+	}
+	defer result.Close()
+	var files []binlog.Point
+	for i := range result.RowNumber() {
+		name, nameErr := result.GetString(i, 0)
+		size, sizeErr := result.GetUint(i, 1)
+		if err := cmp.Or(nameErr, sizeErr); err != nil {
+			return nil, fmt.Errorf("list the binlog files: %w", err)
+		}
+		files = append(files, binlog.Point{File: strings.Clone(name), Offset: size})
+	}
+	// The listed size of an encrypted file counts a header that offsets leave out.
+	tip, err := s.Tip()
+	if last := len(files) - 1; last >= 0 && files[last].File == tip.File {
+		files = files[:last]
+	}
+	return append(files, tip), err
+}
+
+// Tip returns the point after the last transaction.
+func (s *Server) Tip() (binlog.Point, error) {
+	query := "SHOW MASTER STATUS"
+	if !s.info.MariaDB && s.info.Version >= 80200 {
+		query = "SHOW BINARY LOG STATUS"
+	}
+	result, err := s.conn.Execute(query)
+	if err != nil {
+		return binlog.Point{}, fmt.Errorf("read the binlog's end: %w", err)
+	}
+	defer result.Close()
+	name, nameErr := result.GetString(0, 0)
+	offset, offsetErr := result.GetUint(0, 1)
+	return binlog.Point{File: strings.Clone(name), Offset: offset}, cmp.Or(nameErr, offsetErr)
+}
+
+// GTIDs returns the server's executed and purged sets.
+func (s *Server) GTIDs() (executed, purged binlog.GTIDSet, err error) {
+	query := "SELECT @@global.gtid_executed, @@global.gtid_purged"
+	if s.info.MariaDB {
+		query = "SELECT @@global.gtid_binlog_pos, ''"
+	}
+	executedText, purgedText, err := selectPair(s.conn, query)
+	if err != nil {
+		return executed, purged, fmt.Errorf("read the server's GTIDs: %w", err)
+	}
+	executed, executedErr := binlog.ParseGTIDSet(executedText)
+	purged, purgedErr := binlog.ParseGTIDSet(purgedText)
+	return executed, purged, cmp.Or(executedErr, purgedErr)
+}
+
+func (s *Server) open(ctx context.Context, from binlog.Position, mode mode) (events, error) {
+	conn, err := dial(ctx, s.config)
+	if err != nil {
+		return nil, err
+	}
+	d := newDump(conn, s.config.Timeout, closeWhenDone(ctx, conn))
+	if err := s.request(conn, from, mode); err != nil {
+		d.close()
+		return nil, fmt.Errorf("request the binlog from %s: %w", from, err)
+	}
+	return d, nil
+}
+
+// HeartbeatPeriod is the longest that a source with nothing to send waits before it says so.
+const HeartbeatPeriod = time.Second
+
+// stallAllowance is how long the server waits while a full stream keeps Sluice from reading.
+const stallAllowance = time.Hour
+
+func (s *Server) request(conn *client.Conn, from binlog.Position, mode mode) error {
+	identity, _, err := identify(conn, s.info.MariaDB)
+	if err != nil {
+		return err
+	}
+	if identity != s.info.Identity {
+		return errors.New("another server now answers at this address")
+	}
+	// Naming no checksum still tells the server that checksums are understood; each file then says if it has them.
+	settings := fmt.Sprintf("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4,"+
+		" @master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d, SESSION net_write_timeout = %d",
+		min(s.config.Timeout/3, HeartbeatPeriod), stallAllowance/time.Second)
+	if from.File == "" && s.info.MariaDB {
+		settings += ", @slave_connect_state = '" + mysql.Escape(from.GTIDs.String()) + "'"
+	}
+	if _, err := conn.Execute(settings); err != nil {
+		return err
+	}
+	var id uint32 // a reader that stops at the end needs none
+	if mode == follow {
+		if id, err = register(conn, s.config.ServerID, &s.info); err != nil {
+			return err
+		}
+	}
+	return requestDump(conn, from, id, mode, s.info.MariaDB)
+}

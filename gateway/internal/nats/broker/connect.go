@@ -1,0 +1,159 @@
+// Package broker runs the embedded NATS server and connects to it or to an external one.
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+)
+
+// Fast ingest, which the publisher relies on, came with NATS 2.14.
+const oldestMajor, oldestMinor = 2, 14
+
+// minPayload has room for an object's chunk or a queue of snapshots, of 128 KiB each, and what goes with them.
+const minPayload = 256 << 10
+
+// Connect connects to the external server, or else to the address of the embedded one as its administrator.
+// The errors that waiting cannot mend satisfy fault.IsHalt.
+func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn, error) {
+	address := c.URL
+	if address == "" {
+		address = "nats://" + c.Listen
+	}
+	if c.URL == "" && c.Password == "" && c.Token == "" {
+		c.Token, _ = AdminToken(c) // whoever cannot read it is a consumer
+	}
+	if err := checkFiles(c); err != nil {
+		return nil, err
+	}
+	nc, err := nats.Connect(address, append(options(c), extra...)...)
+	if errors.Is(err, nats.ErrAuthorization) {
+		return nil, fault.Haltf("NATS at %s refused the login: check nats.user and nats.password, nats.token or nats.credentials", hosts(address))
+	}
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, fault.Haltf("the certificate of NATS at %s is not trusted (%w): check nats.tls.ca and server_name", hosts(address), untrusted.Err)
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return nil, fault.Haltf("NATS at %s refused the connection (%w): check nats.tls.cert and nats.tls.key", hosts(address), alert.Err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS at %s: %w", hosts(address), withoutURL(err))
+	}
+	if err := checkServer(ctx, nc); err != nil {
+		nc.Close()
+		return nil, fmt.Errorf("NATS at %s: %w", hosts(address), err)
+	}
+	return nc, nil
+}
+
+// checkFiles keeps a file that is missing or malformed from passing for a server that is down.
+func checkFiles(c conf.NATS) error {
+	if c.Credentials != "" {
+		text, err := os.ReadFile(c.Credentials)
+		if err == nil {
+			_, err = nkeys.ParseDecoratedUserNKey(text)
+		}
+		if err != nil {
+			return fault.Haltf("%w: nats.credentials must name a user's .creds file", err)
+		}
+	}
+	for _, option := range options(c) {
+		if err := option(new(nats.Options)); err != nil {
+			return fault.Haltf("%w: check nats.tls", err)
+		}
+	}
+	return nil
+}
+
+func options(c conf.NATS) []nats.Option {
+	opts := []nats.Option{
+		nats.Name("sluice"),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.PingInterval(5 * time.Second),
+		nats.FlusherTimeout(5 * time.Second),
+	}
+	if c.User != "" {
+		opts = append(opts, nats.UserInfo(c.User, string(c.Password)))
+	}
+	if c.Token != "" {
+		opts = append(opts, nats.Token(string(c.Token)))
+	}
+	if c.Credentials != "" {
+		opts = append(opts, nats.UserCredentials(c.Credentials))
+	}
+	if c.TLS.ServerName != "" {
+		opts = append(opts, nats.Secure(&tls.Config{ServerName: c.TLS.ServerName, MinVersion: tls.VersionTLS12}))
+	}
+	if c.TLS.CA != "" {
+		opts = append(opts, nats.RootCAs(c.TLS.CA))
+	}
+	if c.TLS.Cert != "" {
+		opts = append(opts, nats.ClientCert(c.TLS.Cert, c.TLS.Key))
+	}
+	return opts
+}
+
+func checkServer(ctx context.Context, nc *nats.Conn) error {
+	var major, minor int
+	version := nc.ConnectedServerVersion()
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
+		return fmt.Errorf("read the server's version %q: %w", version, err)
+	}
+	if major < oldestMajor || major == oldestMajor && minor < oldestMinor {
+		return fault.Haltf("version %s is too old: upgrade to %d.%d or later, or remove nats.url to use the embedded server", version, oldestMajor, oldestMinor)
+	}
+	if nc.MaxPayload() < minPayload {
+		return fault.Haltf("max_payload is %d bytes: raise it to at least %d, for the server and for this account", nc.MaxPayload(), minPayload)
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	_, err = js.AccountInfo(ctx)
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return fault.Haltf("JetStream is off: start the server with -js and enable it for this account")
+	}
+	return err
+}
+
+// Replicas returns how many copies of each stream to keep.
+func Replicas(nc *nats.Conn, c conf.NATS) int {
+	switch {
+	case c.Replicas > 0:
+		return c.Replicas
+	case nc.ConnectedClusterName() != "":
+		return 3
+	}
+	return 1
+}
+
+// hosts lists the servers without the credentials that their URLs may hold.
+func hosts(urls string) string {
+	list := strings.Split(urls, ",")
+	for i, u := range list {
+		list[i] = strings.TrimSpace(u[strings.LastIndexByte(u, '@')+1:])
+	}
+	return strings.Join(list, ",")
+}
+
+func withoutURL(err error) error {
+	if errors.As(err, new(*url.Error)) {
+		return fault.Haltf("nats.url is not a list of nats://host:port addresses")
+	}
+	return err
+}

@@ -1,0 +1,243 @@
+// Package follow reads one output from an instance's stream, and keeps each reader's place in it.
+package follow
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+)
+
+const (
+	bucket       = "SLUICE_canal"
+	recordFormat = 1
+	// savePause is the least time between two saves, and so about what a crash repeats.
+	savePause   = 200 * time.Millisecond
+	saveTimeout = 5 * time.Second
+)
+
+// Output names the messages of one output.
+type Output struct {
+	Instance, Prefix string
+}
+
+func (o Output) stream() string   { return stream.Name(o.Instance) }
+func (o Output) subjects() string { return o.Prefix + ".>" }
+
+// record is what a durable consumer cannot hold, and what is remembered when there is none.
+type record struct {
+	Format int `json:"format"`
+	// Stream is when the stream was created. A position means nothing in another.
+	Stream time.Time `json:"stream"`
+	Position
+	Filter string `json:"filter,omitempty"`
+}
+
+// Bookmark is a reader's place. While it is held, a durable consumer stands there and keeps the stream
+// from being trimmed past it. Nothing is read through that consumer: redeliveries would come out of order.
+type Bookmark struct {
+	output  Output
+	name    string
+	stream  jetstream.Stream
+	records jetstream.KeyValue
+	moved   chan struct{}
+
+	saving sync.Mutex // held across requests to NATS
+	saved  record
+
+	mu     sync.Mutex
+	wanted record
+	held   bool
+}
+
+// Open loads the bookmark with the given name. A new one is at the oldest message and is not held.
+func Open(ctx context.Context, js jetstream.JetStream, output Output, name string) (*Bookmark, error) {
+	opened, err := js.Stream(ctx, output.stream())
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", output.stream(), err)
+	}
+	info := opened.CachedInfo()
+	records, err := store.OpenKV(ctx, js, jetstream.KeyValueConfig{Bucket: bucket, Replicas: info.Config.Replicas})
+	if err != nil {
+		return nil, err
+	}
+	b := &Bookmark{output: output, name: name, stream: opened, records: records, moved: make(chan struct{}, 1)}
+	b.saved = record{Format: recordFormat, Stream: info.Created, Position: Position{Sequence: 1}}
+	if err = b.loadRecord(ctx); err == nil {
+		err = b.place(ctx, js)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("load the position of %s: %w", name, err)
+	}
+	return b, nil
+}
+
+// place finds where the reader is, and moves it back if it had read messages that the stream has lost.
+func (b *Bookmark) place(ctx context.Context, js jetstream.JetStream) error {
+	recorded := b.saved.Position
+	if err := b.loadConsumer(ctx); err != nil {
+		return err
+	}
+	b.wanted = b.saved
+	for _, position := range slices.Compact([]Position{b.saved.Position, recorded}) {
+		mended, err := position.mend(ctx, js, b.output)
+		if err != nil {
+			return err
+		}
+		if mended != position && mended.Sequence <= b.wanted.Sequence {
+			b.wanted.Position = mended
+		}
+	}
+	return b.save(ctx)
+}
+
+func (b *Bookmark) key() string { return b.output.Instance + "." + b.name }
+
+func (b *Bookmark) loadRecord(ctx context.Context) error {
+	stored, err := b.records.Get(ctx, b.key())
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var found record
+	if err := store.Decode("its record in bucket "+bucket, stored.Value(), recordFormat, &found); err != nil {
+		return err
+	}
+	if found.Stream.Equal(b.saved.Stream) {
+		b.saved.Position, b.saved.Filter = found.Position, found.Filter
+	}
+	return nil
+}
+
+// loadConsumer lets the consumer overrule the record, so that an operator can move a reader with NATS's tools.
+func (b *Bookmark) loadConsumer(ctx context.Context) error {
+	consumer, err := b.stream.Consumer(ctx, b.name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	info := consumer.CachedInfo()
+	if next := info.AckFloor.Stream + 1; next != b.saved.Sequence {
+		b.saved.Position = Position{Sequence: next}
+	}
+	b.held = true
+	if info.Config.FilterSubject != b.output.subjects() {
+		return b.placeConsumer(ctx, b.saved.Sequence)
+	}
+	return nil
+}
+
+func (b *Bookmark) placeConsumer(ctx context.Context, sequence uint64) error {
+	_, err := b.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: b.name, FilterSubject: b.output.subjects(), AckPolicy: jetstream.AckAllPolicy,
+		Description: "The place of one of Sluice's own readers. Do not read from it.",
+	})
+	if err == nil {
+		_, err = b.stream.ResetConsumerToSequence(ctx, b.name, sequence)
+	}
+	return err
+}
+
+// State returns where the reader is, its filter, and whether the bookmark is held.
+func (b *Bookmark) State() (position Position, filter string, held bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.wanted.Position, b.wanted.Filter, b.held
+}
+
+// Hold makes the bookmark hold the stream, and stores a filter with it.
+func (b *Bookmark) Hold(ctx context.Context, filter string) error {
+	if position, _, held := b.State(); !held {
+		if err := b.placeConsumer(ctx, position.Sequence); err != nil {
+			return fmt.Errorf("create consumer %s: %w", b.name, err)
+		}
+	}
+	b.set(filter, true)
+	return b.save(ctx)
+}
+
+// Release lets the stream be trimmed and forgets the filter. The position is remembered.
+func (b *Bookmark) Release(ctx context.Context) error {
+	b.set("", false)
+	if err := b.save(ctx); err != nil {
+		return err
+	}
+	if err := b.stream.DeleteConsumer(ctx, b.name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return fmt.Errorf("delete consumer %s: %w", b.name, err)
+	}
+	return nil
+}
+
+func (b *Bookmark) set(filter string, held bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.wanted.Filter, b.held = filter, held
+}
+
+// Move notes a new position for Keep to store.
+func (b *Bookmark) Move(position Position) {
+	b.mu.Lock()
+	b.wanted.Position = position
+	b.mu.Unlock()
+	select {
+	case b.moved <- struct{}{}:
+	default:
+	}
+}
+
+// Keep stores the position as it moves, and a last time when ctx ends.
+func (b *Bookmark) Keep(ctx context.Context) error {
+	for {
+		select {
+		case <-b.moved:
+		case <-ctx.Done():
+			return b.save(context.WithoutCancel(ctx))
+		}
+		began := time.Now()
+		if err := b.save(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+		// Moving a consumer makes NATS count its backlog, which must stay a small share of its work.
+		select {
+		case <-time.After(max(savePause, 10*time.Since(began))):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (b *Bookmark) save(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	b.saving.Lock()
+	defer b.saving.Unlock()
+	b.mu.Lock()
+	wanted, held := b.wanted, b.held
+	b.mu.Unlock()
+	if wanted == b.saved {
+		return nil
+	}
+	if held && wanted.Sequence != b.saved.Sequence {
+		if _, err := b.stream.ResetConsumerToSequence(ctx, b.name, wanted.Sequence); err != nil {
+			return fmt.Errorf("move consumer %s: %w", b.name, err)
+		}
+	}
+	value, err := json.Marshal(wanted)
+	if err == nil {
+		_, err = b.records.Put(ctx, b.key(), value)
+	}
+	if err != nil {
+		return fmt.Errorf("store the position of %s: %w", b.name, err)
+	}
+	b.saved = wanted
+	return nil
+}
