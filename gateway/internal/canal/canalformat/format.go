@@ -12,7 +12,6 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 )
@@ -107,10 +106,10 @@ func (s *settings) address(base, topic string, partition int) format.Message {
 		message.Subject += "." + strconv.Itoa(partition)
 	}
 	if topic != "" || partition != 0 {
-		message.Header = map[string][]string{wire.PartitionHeader: {strconv.Itoa(partition)}}
+		message.Header = map[string][]string{format.PartitionHeader: {strconv.Itoa(partition)}}
 	}
 	if topic != "" {
-		message.Header[wire.TopicHeader] = []string{topicName(topic)}
+		message.Header[format.TopicHeader] = []string{topicName(topic)}
 	}
 	return message
 }

@@ -115,7 +115,7 @@ func TestPartitionVectors(t *testing.T) {
 		canal := conf.CanalOutput{Topic: "t", PartitionHash: v.Rule, Partitions: v.PartitionsNum, HashWithoutDatabase: !v.DatabaseHash}
 		for name, want := range map[string]string{JSON: strconv.Itoa(v.Flat), Proto: strconv.Itoa(v.Protobuf)} {
 			got := encode(t, conf.Output{Format: name, Canal: canal}, Rows(table, abi.Insert, []any{v.Row["id"], v.Row["name"]}))[0]
-			if got.Subject != "cdc.shop.shop.orders."+want || got.Header[wire.PartitionHeader][0] != want || got.Header[wire.TopicHeader][0] != "t" {
+			if got.Subject != "cdc.shop.shop.orders."+want || got.Header[format.PartitionHeader][0] != want || got.Header[format.TopicHeader][0] != "t" {
 				t.Errorf("%s, %+v: %s %v", name, v, got.Subject, got.Header)
 			}
 		}

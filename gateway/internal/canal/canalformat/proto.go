@@ -37,7 +37,7 @@ func (f protoFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _
 		message.Header = map[string][]string{}
 	}
 	if ddl.Ordinal > 0 {
-		message.Header[wire.RepeatHeader] = []string{"true"}
+		message.Header[format.RepeatHeader] = []string{"true"}
 	}
 	if ddl.RenamedFrom.Table != "" {
 		message.Header[wire.RenamedFromHeader] = []string{url.PathEscape(ddl.RenamedFrom.String())}

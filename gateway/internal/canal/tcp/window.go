@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
 )
 
@@ -85,7 +86,7 @@ func (w *window) forgetVerdicts() {
 func (w *window) add(message follow.Message) {
 	first, count := len(w.entries), 0
 	renamedFrom, _ := url.PathUnescape(message.Header.Get(wire.RenamedFromHeader))
-	repeat := message.Header.Get(wire.RepeatHeader) != ""
+	repeat := message.Header.Get(format.RepeatHeader) != ""
 	err := wire.EachEntry(message.Data, func(read wire.Entry) {
 		if count++; message.Sequence != w.next.Sequence || count > w.next.Entry {
 			w.entries = append(w.entries, entry{Entry: read, after: mark{Position: message.Within(count)}, renamedFrom: renamedFrom, repeat: repeat})

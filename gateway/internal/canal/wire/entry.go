@@ -86,16 +86,8 @@ const (
 // RowsCount is the key of the header property that counts an entry's rows.
 const RowsCount = "rowsCount"
 
-// NATS headers of messages in Canal's formats.
-const (
-	// TopicHeader and PartitionHeader say where in Kafka a message belongs.
-	TopicHeader     = "Canal-Topic"
-	PartitionHeader = "Canal-Partition"
-	// RenamedFromHeader holds a renamed table's old schema.table, escaped as in a URL's path.
-	RenamedFromHeader = "Canal-Renamed-From"
-	// RepeatHeader marks a statement's entry for any table but its first.
-	RepeatHeader = "Canal-Repeat"
-)
+// RenamedFromHeader is the NATS header with a renamed table's old schema.table, escaped as in a URL's path.
+const RenamedFromHeader = "Canal-Renamed-From"
 
 // Entry is what routing needs to know about an entry. Its slices point into the packet.
 type Entry struct {

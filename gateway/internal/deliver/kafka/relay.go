@@ -18,8 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
 )
 
@@ -97,7 +97,7 @@ func (r *relay) forward(ctx context.Context, bookmark *follow.Bookmark) error {
 			bookmark.Move(position)
 			return fmt.Errorf("message %d has %d bytes: raise kafka.max_message_bytes, and the topic's max.message.bytes", message.Sequence, message.Size)
 		}
-		if position = message.After(); message.Header.Get(wire.RepeatHeader) == "" {
+		if position = message.After(); message.Header.Get(format.RepeatHeader) == "" {
 			next, err := r.record(ctx, message)
 			if err != nil {
 				return err
@@ -127,7 +127,7 @@ func (r *relay) record(ctx context.Context, message follow.Message) (record, err
 			return record{}, err
 		}
 	}
-	number := message.Header.Get(wire.PartitionHeader)
+	number := message.Header.Get(format.PartitionHeader)
 	if number == "" && r.settings.Partition.Count > 0 {
 		number = message.Subject[strings.LastIndexByte(message.Subject, '.')+1:]
 	}
@@ -135,6 +135,6 @@ func (r *relay) record(ctx context.Context, message follow.Message) (record, err
 	if err != nil {
 		partition = 0
 	}
-	topic := cmp.Or(message.Header.Get(wire.TopicHeader), r.settings.Kafka.Topic, r.settings.Canal.Topic, r.source.Instance)
+	topic := cmp.Or(message.Header.Get(format.TopicHeader), r.settings.Kafka.Topic, r.settings.Canal.Topic, r.source.Instance)
 	return record{destination{topic, int32(partition)}, message.Data}, nil
 }

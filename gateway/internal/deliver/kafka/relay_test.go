@@ -23,9 +23,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
 )
 
 const prefix = "cdc.shop"
@@ -50,7 +50,7 @@ func startRelay(t *testing.T, js jetstream.JetStream, output conf.Output) (stop 
 // publish stores the numbers from first up to end, each for partition number % 3 of the topic.
 func publish(t *testing.T, js jetstream.JetStream, first, end int) {
 	for n := first; n < end; n++ {
-		header := nats.Header{wire.TopicHeader: {"orders"}, wire.PartitionHeader: {strconv.Itoa(n % 3)}}
+		header := nats.Header{format.TopicHeader: {"orders"}, format.PartitionHeader: {strconv.Itoa(n % 3)}}
 		_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: prefix + ".shop.orders", Header: header, Data: []byte(strconv.Itoa(n))})
 		Must(t, err)
 	}

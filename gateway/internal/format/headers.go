@@ -1,0 +1,12 @@
+package format
+
+// The NATS headers by which a format tells a relay how to forward a message. Streams store them, so their names stay.
+const (
+	// TopicHeader and PartitionHeader say where in the broker a message belongs.
+	TopicHeader     = "Canal-Topic"
+	PartitionHeader = "Canal-Partition"
+	// RepeatHeader marks a statement's message for any table but its first. A relay sends the statement once.
+	RepeatHeader = "Canal-Repeat"
+	// KeyHeader holds the message's key, if it has one.
+	KeyHeader = "Sluice-Key"
+)
