@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -48,10 +49,11 @@ func parse(name string, text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s: %s", name, explainSyntax(err, text))
+			line, reason := explainSyntax(err, text)
+			return nil, &Error{File: name, Line: line, Reason: errors.New(reason)}
 		case isNull(document.Content[0]):
 		case root.Line > 0:
-			return nil, fmt.Errorf("%s:%d: a second YAML document begins here; a file holds one", name, document.Line)
+			return nil, &Error{File: name, Line: document.Line, Reason: errors.New("a second YAML document begins here; a file holds one")}
 		default:
 			root = document.Content[0]
 		}
@@ -69,25 +71,30 @@ var typos = []struct {
 	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
 }
 
-func explainSyntax(err error, text []byte) string {
+// syntaxError splits an error of the YAML library, which gives the line only as text.
+var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+func explainSyntax(err error, text []byte) (line int, reason string) {
 	for _, typo := range typos {
 		if at := typo.pattern.FindIndex(text); at != nil {
-			return fmt.Sprintf("line %d %s", bytes.Count(text[:at[0]], []byte("\n"))+1, typo.advice)
+			line = bytes.Count(text[:at[0]], []byte("\n")) + 1
+			return line, fmt.Sprintf("line %d %s", line, typo.advice)
 		}
 	}
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	switch {
-	case strings.Contains(message, "unknown anchor"):
+	parts := syntaxError.FindStringSubmatch(err.Error())
+	line, _ = strconv.Atoi(parts[1])
+	switch reason = parts[2]; {
+	case strings.Contains(reason, "unknown anchor"):
 		// The parser would quote the value, which may be a password.
-		return "a value begins with * but names no anchor; put it in 'single quotes'"
-	case strings.Contains(message, "UTF-8"):
-		return "the text is not UTF-8; save the file as UTF-8"
-	case strings.Contains(message, "unknown escape"):
-		return message + "; put a value that has backslashes in 'single quotes'"
-	case strings.Contains(message, "cannot start any token"):
-		return message + "; put a value that begins with @, % or ` in 'single quotes'"
+		reason = "a value begins with * but names no anchor; put it in 'single quotes'"
+	case strings.Contains(reason, "UTF-8"):
+		reason = "the text is not UTF-8; save the file as UTF-8"
+	case strings.Contains(reason, "unknown escape"):
+		reason += "; put a value that has backslashes in 'single quotes'"
+	case strings.Contains(reason, "cannot start any token"):
+		reason += "; put a value that begins with @, % or ` in 'single quotes'"
 	}
-	return message
+	return line, reason
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }

@@ -38,14 +38,7 @@ type reader struct {
 }
 
 func (r *reader) fail(node *yaml.Node, key string, err error) error {
-	place := r.name
-	if node.Line > 0 {
-		place += fmt.Sprintf(":%d", node.Line)
-	}
-	if key != "" {
-		place += ": " + key
-	}
-	return fmt.Errorf("%s: %w", place, err)
+	return &Error{File: r.name, Line: node.Line, Key: key, Reason: err}
 }
 
 func join(parent, key string) string { return strings.TrimPrefix(parent+"."+key, ".") }
