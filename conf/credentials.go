@@ -8,8 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 // Passwords and certificates are rotated while the gateway runs. So a configuration holds only
@@ -20,11 +19,7 @@ func (s Source) CurrentPassword() (Secret, error) {
 	if s.PasswordFile == "" {
 		return s.Password, nil
 	}
-	text, err := readFile(s.PasswordFile)
-	if err != nil {
-		return "", err
-	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	text, err := textfile.ReadUnchecked(s.PasswordFile, 1)
 	return Secret(strings.TrimRight(string(text), "\r\n")), err
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 const (
@@ -52,7 +54,7 @@ func (c *call) decode(into any) error { return c.decodeUpTo(maxBodyBytes, into) 
 
 func (c *call) decodeUpTo(limit int64, into any) error {
 	data, err := c.body(limit)
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); err != nil || len(data) == 0 {
+	if data = bytes.TrimSpace(textfile.Decode(data)); err != nil || len(data) == 0 {
 		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 var validToken = regexp.MustCompile(`^[!-~]{16,512}$`)
@@ -86,7 +87,7 @@ func (s TokenSource) Read() (conf.Secret, error) {
 			return "", err
 		}
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	token := strings.TrimSpace(string(textfile.Decode(text)))
 	if !validToken.MatchString(token) {
 		return "", fmt.Errorf("%s: a token is 16 to 512 ASCII characters without spaces, as `openssl rand -hex 32` prints", origin)
 	}

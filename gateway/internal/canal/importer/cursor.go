@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/discovery"
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 const defaultFallback = 60 // seconds
@@ -79,7 +80,7 @@ func (im *importer) clientsInFile(s *scope, dataDir string) ([]client, error) {
 	}
 	for _, dir := range []string{dataDir, im.ConfDir} {
 		path := filepath.Join(dir, s.name, "meta.dat")
-		text, err := readText(path)
+		text, err := textfile.Read(path, maxFileMiB)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

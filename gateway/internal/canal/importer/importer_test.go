@@ -99,7 +99,9 @@ canal.invented = 1
 canal.destinations = shop, gone
 db.host = 127.0.0.1
 `, "\n", "\r\n")
-	own, err := simplifiedchinese.GBK.NewEncoder().String(strings.ReplaceAll(`# 数据库
+	comments, err := simplifiedchinese.GBK.NewEncoder().String("# 数据库\r\n  ! 乗") // the last byte is a backslash
+	Must(t, err)
+	own := comments + strings.ReplaceAll(`
 canal.instance.master.address=${db.host}:${db.port:${other:3306}}
 canal.instance.master.journal.name=mysql-bin.000001
 canal.instance.standby.address=127.0.0.2:3306
@@ -111,8 +113,7 @@ canal.instance.filter.regex=shop\\.(?!tmp).*,\
 canal.instance.filter.black.regex=shop\\.log
 canal.instance.filter.field=shop.a:id/名,shop.b:id/名
 canal.instance.filter.black.field=shop.A:id,shop.c:secret
-`, "\n", "\r\n"))
-	Must(t, err)
+`, "\n", "\r\n")
 	config, instances, report := imported(t, files{globalFile: global, "shop/" + instanceFile: own, "../bin/startup.sh": "java -Duser.timezone=Asia/Shanghai",
 		"shop/meta.dat": meta(`erp\\..*`, strings.Replace(savedCursor, "1223", "9000", 1), savedCursor)})
 
@@ -142,6 +143,21 @@ canal.instance.filter.black.field=shop.A:id,shop.c:secret
 	}
 	if strings.Contains(report, "hush") || strings.Contains(report, "p@ss") || strings.Contains(report, "E36193") {
 		t.Error("the report has a secret")
+	}
+}
+
+func TestValueThatIsNotUTF8IsRefusedByItsLine(t *testing.T) {
+	const gbk = "\xc3\xfb"
+	for text, line := range map[string]string{
+		"# " + gbk + "\r\na=1\r\nb=" + gbk + "\r\n": ":3: ",
+		"a=1,\\\n#" + gbk:                      ":2: ",
+		"a=1\\\\\n#" + gbk + "\n" + gbk + "=1": ":3: ",
+	} {
+		path := filepath.Join(t.TempDir(), instanceFile)
+		Must(t, os.WriteFile(path, []byte(text), 0o600))
+		if _, err := loadFile(path); err == nil || !strings.Contains(err.Error(), path+line+"this line is not UTF-8") {
+			t.Errorf("%q: %v", text, err)
+		}
 	}
 }
 

@@ -1,44 +1,28 @@
 package importer
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/simplifiedchinese"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 const (
-	maxFileSize   = 4 << 20
+	maxFileMiB    = 4
 	maxReferences = 1000
 )
 
-// readText reads a file saved as UTF-8, UTF-16 or GBK.
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > maxFileSize:
-		return nil, fmt.Errorf("%s has over %d bytes, which no file of Canal's has", path, maxFileSize)
-	case !utf8.Valid(text):
-		return simplifiedchinese.GB18030.NewDecoder().Bytes(text)
-	}
-	return text, nil
-}
+var (
+	comment      = regexp.MustCompile(`^[ \t\f]*[#!][^\r]*$`)
+	continuation = regexp.MustCompile(`(^|[^\\])(\\\\)*\\\n$`)
+)
 
 // file is one properties file, and what became of each of its keys.
 type file struct {
@@ -48,17 +32,33 @@ type file struct {
 }
 
 func loadFile(path string) (*file, error) {
-	text, err := readText(path)
+	text, err := textfile.ReadUnchecked(path, maxFileMiB)
 	if err != nil {
 		return nil, err
 	}
 	// The library does not take a backslash before CRLF for a continued line.
+	text = withoutComments(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
+	if err := textfile.Check(path, text); err != nil {
+		return nil, err
+	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	values, err := loader.LoadBytes([]byte(strings.ReplaceAll(string(text), "\r\n", "\n") + "\n"))
+	values, err := loader.LoadBytes(append(text, '\n'))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &file{path: path, values: values, fates: map[string]fate{}}, nil
+}
+
+// withoutComments empties the lines that are comments, which Canal's users often save as GBK.
+func withoutComments(text []byte) (rest []byte) {
+	continued := false
+	for line := range bytes.Lines(text) {
+		if !continued && comment.Match(line) {
+			line = []byte("\n")
+		}
+		rest, continued = append(rest, line...), continuation.Match(line)
+	}
+	return rest
 }
 
 // scope looks keys up as Canal does: in the environment, an instance's file and then the global one.
@@ -126,7 +126,7 @@ func (s *scope) peek(key string) string {
 			s.fail(key, fmt.Errorf("it refers to ${%s}, which is not set: define it, or put the value in its place", name))
 			return ""
 		}
-		if value = value[:at[0]] + replacement + value[at[1]:]; len(value) > maxFileSize {
+		if value = value[:at[0]] + replacement + value[at[1]:]; len(value) > maxFileMiB<<20 {
 			break
 		}
 	}

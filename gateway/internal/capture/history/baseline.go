@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -13,6 +12,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/internal/textfile"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -64,11 +64,13 @@ func (a Archive) Rebase(ctx context.Context, src source.Source, c conf.Source, s
 	return h, position, h.snapshot(ctx)
 }
 
+const maxSchemaFileMiB = 1024
+
 // stateAt works out the definitions at a position. It reports whether no DDL ran while it read them.
 func stateAt(ctx context.Context, src source.Source, c conf.Source, position binlog.Position) (s state, settled bool, err error) {
 	s.Catalog = schema.NewCatalog(src.Info().Server)
 	if c.SchemaFile != "" {
-		script, err := os.ReadFile(c.SchemaFile)
+		script, err := textfile.ReadUnchecked(c.SchemaFile, maxSchemaFileMiB) // a dump may hold bytes of other character sets
 		if err == nil {
 			s.Catalog, err = s.Catalog.ApplyScript(string(script))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/internal/textfile"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -38,7 +39,7 @@ func (h *History) Resync(ctx context.Context, src source.Source, at binlog.Posit
 
 func (h *History) parseDefinition(name schema.Name, definition string) (*schema.Table, error) {
 	without := h.Catalog().With([]schema.Change{{Kind: schema.Drop, Name: name}})
-	catalog, err := without.ApplyScript("USE `" + strings.ReplaceAll(name.Schema, "`", "``") + "`;\n" + strings.TrimPrefix(definition, "\uFEFF"))
+	catalog, err := without.ApplyScript("USE `" + strings.ReplaceAll(name.Schema, "`", "``") + "`;\n" + string(textfile.Decode([]byte(definition))))
 	if err != nil {
 		return nil, err
 	}
