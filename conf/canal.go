@@ -48,17 +48,17 @@ type CanalOutput struct {
 
 // Kafka relays an output to Kafka. It is off unless Brokers is set.
 type Kafka struct {
-	Brokers []string `koanf:"brokers"`
+	Brokers []string `koanf:"brokers" secret:"destination"`
 	// Topic receives the messages for which the format names no topic.
 	Topic string `koanf:"topic"`
 	// Compression is none, gzip, snappy, lz4 or zstd.
 	Compression     string `koanf:"compression" oneof:"none gzip snappy lz4 zstd"`
 	MaxMessageBytes Size   `koanf:"max_message_bytes"`
 	// SASL is plain, scram-sha-256 or scram-sha-512.
-	SASL     string `koanf:"sasl" oneof:"plain scram-sha-256 scram-sha-512"`
+	SASL     string `koanf:"sasl" oneof:"plain scram-sha-256 scram-sha-512" secret:"destination"`
 	User     string `koanf:"user"`
 	Password Secret `koanf:"password"`
 	// UseTLS turns TLS on. Setting any key of TLS does so too.
-	UseTLS bool `koanf:"use_tls"`
-	TLS    TLS  `koanf:"tls"`
+	UseTLS bool `koanf:"use_tls" secret:"destination"`
+	TLS    TLS  `koanf:"tls" secret:"destination"`
 }

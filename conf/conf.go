@@ -29,6 +29,7 @@ type Config struct {
 
 	// defaults is the block that instances inherit. It is read anew for each, with any files it names.
 	defaults *yaml.Node
+	formats  []string
 }
 
 // NATS selects the embedded server (Listen) or an external one (URL).
@@ -117,8 +118,8 @@ type Source struct {
 	// PasswordFile, if set, stands in place of Password. CurrentPassword reads it.
 	PasswordFile string `koanf:"password_file" conf:"path"`
 	// AllowCleartextPassword lets a server that asks for mysql_clear_password have it without TLS.
-	AllowCleartextPassword bool `koanf:"allow_cleartext_password"`
-	TLS                    TLS  `koanf:"tls"`
+	AllowCleartextPassword bool `koanf:"allow_cleartext_password" secret:"destination"`
+	TLS                    TLS  `koanf:"tls" secret:"destination"`
 	// ServerID is the replica id to use; 0 picks one that no other replica has.
 	ServerID uint32 `koanf:"server_id"`
 	Start    Start  `koanf:"start"`
@@ -127,7 +128,7 @@ type Source struct {
 	// SchemaFile holds CREATE statements for the tables as they were at the start position.
 	SchemaFile string `koanf:"schema_file" conf:"path"`
 	// Standby lists the host:port of servers that may take this one's place. They share its account.
-	Standby  []string `koanf:"standby"`
+	Standby  []string `koanf:"standby" secret:"destination"`
 	Failover Failover `koanf:"failover"`
 	// OnPurged is what to do when the binlog no longer reaches the cursor: halt or skip.
 	OnPurged string `koanf:"on_purged" oneof:"halt skip"`
@@ -155,10 +156,10 @@ type Tables struct {
 // Plugin is one step of a chain.
 type Plugin struct {
 	// Use is a stock plugin's name, the path of a .wasm file, or "store:NAME" for a pushed plugin.
-	Use string `koanf:"use" conf:"module"`
+	Use string `koanf:"use" conf:"module" secret:"destination"`
 	// SHA256 pins the module's digest.
 	SHA256  string         `koanf:"sha256"`
-	With    map[string]any `koanf:"with"`
+	With    map[string]any `koanf:"with" secret:"plugin"`
 	OnError string         `koanf:"on_error" oneof:"halt dead_letter skip"`
 	Limits  Limits         `koanf:"limits"`
 }
@@ -178,8 +179,8 @@ type Lookup struct {
 
 // Output is one rendering of an instance's changes, identified by its Prefix.
 type Output struct {
-	Format    string    `koanf:"format" oneof:"json canal-json canal-proto"`
-	Prefix    string    `koanf:"prefix"`
+	Format    string    `koanf:"format" conf:"format"`
+	Prefix    string    `koanf:"prefix" secret:"destination"`
 	Tables    Tables    `koanf:"tables"`
 	Plugins   []Plugin  `koanf:"plugins"`
 	Partition Partition `koanf:"partition"`

@@ -91,7 +91,7 @@ func (c *Config) readDefaults() (map[string]any, error) {
 	if c.defaults == nil {
 		return map[string]any{}, nil
 	}
-	r := &reader{name: c.Path, dir: filepath.Dir(c.Path)}
+	r := &reader{name: c.Path, dir: filepath.Dir(c.Path), formats: c.formats}
 	layer, err := r.block(c.defaults, "defaults", reflect.TypeFor[instanceFile]())
 	if layer["sources"] != nil {
 		return nil, r.fail(c.defaults, "defaults.sources", errors.New("a group's members cannot be inherited; put what they share in defaults.source"))
@@ -104,6 +104,7 @@ func (c *Config) instance(name string, r *reader, root *yaml.Node) (*Instance, e
 	if err != nil {
 		return nil, err
 	}
+	r.formats = c.formats
 	own, err := r.block(root, "", reflect.TypeFor[instanceFile]())
 	if err != nil {
 		return nil, err

@@ -25,8 +25,8 @@ type configFile struct {
 
 // Load reads the file at path, if path is not empty, then SLUICE_* variables, then flags, each overriding
 // the one before. Flags are keyed as "nats.listen". Empty variables and flags count as not given.
-func Load(path string, flags map[string]string) (*Config, error) {
-	c := &Config{}
+func Load(path string, flags map[string]string, formats ...string) (*Config, error) {
+	c := &Config{formats: formats}
 	var layers []map[string]any
 	if path != "" {
 		layer, err := c.readFile(path)

@@ -30,11 +30,12 @@ const (
 // reader checks one layer of settings against the structs and turns it into a map of typed values,
 // ready for koanf to merge. It works on each layer alone so that an error can say where it is.
 type reader struct {
-	name   string // the file, flag or variable
-	dir    string // what relative paths are relative to
-	trust  trust
-	depth  int
-	values int
+	name    string // the file, flag or variable
+	dir     string // what relative paths are relative to
+	trust   trust
+	formats []string
+	depth   int
+	values  int
 }
 
 func (r *reader) fail(node *yaml.Node, key string, err error) error {

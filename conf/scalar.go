@@ -55,6 +55,8 @@ func (r *reader) text(text string, tag reflect.StructTag) (string, error) {
 	case text == "":
 	case len(choices) > 0:
 		return oneOf(text, choices)
+	case role == "format" && len(r.formats) > 0:
+		return oneOf(text, r.formats)
 	case role == "listen":
 		return text, checkListen(text)
 	case role == "path", role == "module" && isModulePath(text):

@@ -22,7 +22,7 @@ const (
 // sourceFile is a source as it is written.
 type sourceFile struct {
 	Source `koanf:",squash"`
-	URL    Secret `koanf:"url" conf:"url"`
+	URL    Secret `koanf:"url" conf:"url" secret:"url destination"`
 }
 
 // expandURL escapes what variables put in the user and password, so that they may hold any character.

@@ -75,6 +75,9 @@ func (o Output) Overlaps(other Output) bool {
 	return strings.HasPrefix(o.Prefix+".", other.Prefix+".") || strings.HasPrefix(other.Prefix+".", o.Prefix+".")
 }
 
+// HasRelay reports whether the output is forwarded to another system.
+func (o Output) HasRelay() bool { return len(o.Kafka.Brokers) > 0 }
+
 func (o Output) validate() error {
 	root, _, _ := strings.Cut(o.Prefix, ".")
 	switch {
