@@ -8,8 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
 func newCheck() *cobra.Command {
@@ -27,7 +30,8 @@ It changes nothing. The exit status is 1 if there is an error, and 0 if there ar
 			return err
 		}
 		var found api.Findings
-		check.Gateway(cmd.Context(), config, fromFlag, func(title string, findings []check.Finding) {
+		validators := check.Validators{Gateway: func(c *conf.Config) error { return canal.Check(c.Canal) }, Instance: server.CheckInstance}
+		check.Gateway(cmd.Context(), config, fromFlag, validators, func(title string, findings []check.Finding) {
 			earlier := len(found.Findings)
 			if found.Add(title, findings); !out.json {
 				printFindings(cmd.OutOrStdout(), found.Findings[earlier:])

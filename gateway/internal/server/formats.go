@@ -1,18 +1,29 @@
 package server
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal/canalformat"
-	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/format/jsonformat"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
+	"github.com/sluice-cdc/sluice/gateway/internal/format/formats"
 )
 
+// Formats lists every format that an output may name.
+var Formats = slices.Concat(formats.Own, canal.Formats)
+
 // NewFormat returns the format that an output names.
-func NewFormat(output conf.Output) (format.Format, error) {
-	switch output.Format {
-	case canalformat.JSON, canalformat.Proto:
-		return canalformat.New(output)
-	default:
-		return jsonformat.New(output), nil
+var NewFormat = Formats.New
+
+// CheckInstance lets each output's format, Canal's server and the relays check the settings that conf cannot.
+func CheckInstance(instance *conf.Instance) error {
+	for i, output := range instance.Outputs {
+		_, err := Formats.New(output)
+		if err = cmp.Or(err, canal.CheckClients(output), deliver.Check(output)); err != nil {
+			return fmt.Errorf("instance %s: outputs[%d]: %w", instance.Name, i, err)
+		}
 	}
+	return nil
 }

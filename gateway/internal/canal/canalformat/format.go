@@ -22,7 +22,7 @@ const (
 	Proto = "canal-proto"
 )
 
-// New returns the format that output names.
+// New returns the format that output names, which is JSON or Proto.
 func New(output conf.Output) (format.Format, error) {
 	if output.Pack || output.CommitRecords || output.BigintAsString || output.NestedJSON {
 		return nil, fmt.Errorf("pack, commit_records, bigint_as_string and nested_json do not apply to %s: remove them", output.Format)
@@ -40,13 +40,10 @@ func New(output conf.Output) (format.Format, error) {
 		return nil, err
 	}
 	shared := &settings{Output: output, zone: zone, router: router}
-	switch output.Format {
-	case JSON:
-		return flatFormat{shared}, nil
-	case Proto:
+	if output.Format == Proto {
 		return protoFormat{shared}, nil
 	}
-	return nil, fmt.Errorf("format %q is neither %s nor %s", output.Format, JSON, Proto)
+	return flatFormat{shared}, nil
 }
 
 // ParseZone reads an IANA name, or an offset as MySQL and Java write it. The empty name is UTC.

@@ -27,8 +27,8 @@ type Definition struct {
 	modules map[string][]byte
 }
 
-// Define reads the modules that an instance names, as they are now.
-func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, error) {
+// DefinitionOf copies the definition out of an instance's configuration. It pins no plugin: Define does.
+func DefinitionOf(c *conf.Instance) *Definition {
 	d := &Definition{
 		Tables: c.Tables, Plugins: slices.Clone(c.Plugins), Outputs: slices.Clone(c.Outputs), Lookups: c.Lookups,
 		Statements: c.Statements, OnTableError: c.OnTableError, OriginalSQL: c.OriginalSQL, modules: map[string][]byte{},
@@ -36,6 +36,12 @@ func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, er
 	for i := range d.Outputs {
 		d.Outputs[i].Plugins, d.Outputs[i].Kafka = slices.Clone(d.Outputs[i].Plugins), conf.Kafka{}
 	}
+	return d
+}
+
+// Define reads the modules that an instance names, as they are now.
+func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, error) {
+	d := DefinitionOf(c)
 	for _, p := range d.custom() {
 		if err := b.pin(ctx, d, p); err != nil {
 			return nil, err
@@ -49,8 +55,8 @@ func (d *Definition) custom() []*conf.Plugin {
 	return slices.DeleteFunc(d.all(), func(p *conf.Plugin) bool { return plugin.IsStock(p.Use) })
 }
 
-func (d *Definition) all() []*conf.Plugin {
-	var list []*conf.Plugin
+// all lists the plugins of every chain.
+func (d *Definition) all() (list []*conf.Plugin) {
 	add := func(plugins []conf.Plugin) {
 		for i := range plugins {
 			list = append(list, &plugins[i])
@@ -61,6 +67,23 @@ func (d *Definition) all() []*conf.Plugin {
 		add(output.Plugins)
 	}
 	return list
+}
+
+// AllPlugins returns a copy of the plugins of every chain.
+func (d *Definition) AllPlugins() []conf.Plugin {
+	return convert(d.all(), func(p *conf.Plugin) conf.Plugin { return *p })
+}
+
+// convert maps a list. It keeps nil apart from an empty list, since they are stored differently.
+func convert[From, To any](list []From, one func(From) To) []To {
+	if list == nil {
+		return nil
+	}
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = one(item)
+	}
+	return converted
 }
 
 // Version identifies the definition in each message's header.

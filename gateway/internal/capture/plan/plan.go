@@ -124,20 +124,14 @@ func (p *Plan) Binds(table *schema.Table) bool {
 
 // Prefixes lists the outputs' prefixes.
 func (d *Definition) Prefixes() []string {
-	prefixes := make([]string, len(d.Outputs))
-	for i, o := range d.Outputs {
-		prefixes[i] = o.Prefix
-	}
-	return prefixes
+	return convert(d.Outputs, func(o conf.Output) string { return o.Prefix })
 }
 
 // HasRules reports whether anything needs checking against the sources' tables.
 func (d *Definition) HasRules() bool { return d.HasPlugins() || len(d.spelledPatterns()) > 0 }
 
 // HasPlugins reports whether any chain has a plugin.
-func (d *Definition) HasPlugins() bool {
-	return len(d.Plugins) > 0 || slices.ContainsFunc(d.Outputs, func(o conf.Output) bool { return len(o.Plugins) > 0 })
-}
+func (d *Definition) HasPlugins() bool { return len(d.all()) > 0 }
 
 // Release drops a reference. The last one frees the plugins.
 func (p *Plan) Release() {

@@ -3,6 +3,7 @@ package jsonformat
 
 import (
 	"bytes"
+	"errors"
 	"strconv"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -10,10 +11,21 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 )
 
+// Name is how an output names this format.
+const Name = "json"
+
 type jsonFormat struct{ output conf.Output }
 
 // New returns the json format for an output. It is also a format.Phased.
 func New(output conf.Output) format.Format { return &jsonFormat{output} }
+
+// NewChecked is New for settings that a user wrote.
+func NewChecked(output conf.Output) (format.Format, error) {
+	if output.TimeZone != "" {
+		return nil, errors.New("time_zone does not apply to json, which always gives UTC: remove it")
+	}
+	return New(output), nil
+}
 
 func (*jsonFormat) Needs() format.Needs { return format.Needs{} }
 

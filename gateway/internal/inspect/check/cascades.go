@@ -50,8 +50,7 @@ func (f *facts) foreignKeys() Finding {
 	if more := len(f.cascades) - cascadesNamed; more > 0 {
 		tables += fmt.Sprintf(" and %d more", more)
 	}
-	return Finding{
-		Warning, "the server does not log what cascading foreign keys change in " + tables,
-		"have the application or the consumers make those changes, or use MySQL 9.6 or later with innodb_native_foreign_keys off",
-	}
+	return warning(
+		"the server does not log what cascading foreign keys change in "+tables,
+		"have the application or the consumers make those changes, or use MySQL 9.6 or later with innodb_native_foreign_keys off")
 }

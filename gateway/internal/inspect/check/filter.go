@@ -60,10 +60,9 @@ func (f BinlogFilter) Refuse(in *conf.Instance, src conf.Source, tables []schema
 		names := func(m *conf.Matcher) bool { return takes(m) && !m.Match("anydatabase", t.Table) }
 		option := f.option(t.Schema)
 		if option != "" && takes(shared) && slices.ContainsFunc(outputs, takes) && (src.Start.At == "snapshot" || slices.ContainsFunc(naming, names)) {
-			return []Finding{{
-				Error, fmt.Sprintf("the instance asks for the database %s, whose changes %s keeps out of the binlog", t.Schema, option),
-				"list it under tables.exclude, or change that option in my.cnf, restart the server and take a snapshot",
-			}}
+			return []Finding{failure(
+				fmt.Sprintf("the instance asks for the database %s, whose changes %s keeps out of the binlog", t.Schema, option),
+				"list it under tables.exclude, or change that option in my.cnf, restart the server and take a snapshot")}
 		}
 	}
 	return nil

@@ -1,9 +1,13 @@
-// Package check finds what would keep a gateway from streaming, and says how to mend it.
+// Package check finds what would keep a gateway from streaming, and says how to fix it.
 package check
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // Level is how much a finding matters.
@@ -23,6 +27,8 @@ type Finding struct {
 	Level Level
 	What  string
 	Fix   string
+	// Line is where in a definition the cause stands, or 0.
+	Line int
 }
 
 func (f Finding) String() string {
@@ -47,3 +53,16 @@ func Err(findings []Finding) error {
 }
 
 func passed(format string, args ...any) Finding { return Finding{What: fmt.Sprintf(format, args...)} }
+
+func warning(what, fix string) Finding { return Finding{Level: Warning, What: what, Fix: fix} }
+
+func failure(what, fix string) Finding { return Finding{Level: Error, What: what, Fix: fix} }
+
+// Failed returns the finding for an error, with its line if it has one.
+func Failed(err error) Finding {
+	line := fault.Of(err).Line
+	if inFile, ok := errors.AsType[*conf.Error](err); ok {
+		line = cmp.Or(line, inFile.Line)
+	}
+	return Finding{Level: Error, What: err.Error(), Line: line}
+}

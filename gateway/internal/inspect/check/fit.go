@@ -23,16 +23,8 @@ import (
 
 const (
 	catalogTimeout = 20 * time.Second
-	mendPlugin     = "mend the plugin or its settings"
+	fixPlugin      = "mend the plugin or its settings"
 )
-
-func allPlugins(in *conf.Instance) []conf.Plugin {
-	all := slices.Clone(in.Plugins)
-	for _, output := range in.Outputs {
-		all = append(all, output.Plugins...)
-	}
-	return all
-}
 
 func isPushed(p conf.Plugin) bool { return strings.HasPrefix(p.Use, plan.StoredPrefix) }
 
@@ -55,8 +47,8 @@ type trialSource struct {
 
 // fit offers an instance's plugins the tables of its sources, of which only some may have been reached.
 func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, reached map[string]bool) []Finding {
-	plugins := allPlugins(in)
-	if !(&plan.Definition{Tables: in.Tables, Plugins: in.Plugins, Outputs: in.Outputs}).HasRules() || len(reached) == 0 {
+	unpinned := plan.DefinitionOf(in)
+	if !unpinned.HasRules() || len(reached) == 0 {
 		return nil
 	}
 	t, builder := new(trial), &plan.Builder{
@@ -78,12 +70,13 @@ func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.I
 	} else {
 		err = errors.New("no gateway has run yet")
 	}
+	plugins := unpinned.AllPlugins()
 	pushed := slices.IndexFunc(plugins, isPushed)
 	if pushed >= 0 && err != nil {
-		return []Finding{{Warning, fmt.Sprintf("the plugins were not tried, since %s could not be read from NATS: %v", plugins[pushed].Use, err), natsMustRun}}
+		return []Finding{warning(fmt.Sprintf("the plugins were not tried, since %s could not be read from NATS: %v", plugins[pushed].Use, err), natsMustRun)}
 	}
 	if t.plan, err = buildPlan(ctx, builder, in); err != nil && pushed >= 0 {
-		return []Finding{{Error, err.Error(), mendPlugin}}
+		return []Finding{failure(err.Error(), fixPlugin)}
 	} else if err != nil {
 		return nil // it is reported with the configuration
 	}
@@ -145,7 +138,7 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 	}
 	err := t.each(ctx, rules.Offer)
 	if err == nil {
-		findings, err = t.judge(rules)
+		findings, err = t.checkRules(rules)
 	}
 	if err == nil {
 		err = t.each(ctx, func(ctx context.Context, table *schema.Table) (err error) {
@@ -158,11 +151,11 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 	}
 	switch {
 	case errors.As(err, new(*plugin.Error)):
-		return []Finding{{Error, err.Error(), mendPlugin}}
+		return []Finding{failure(err.Error(), fixPlugin)}
 	case errors.Is(err, plan.ErrMisspelt):
-		return []Finding{failed(err)}
+		return []Finding{Failed(err)}
 	case err != nil: // only a lookup can fail in another way, and it would hold the instance back
-		return []Finding{{Error, err.Error(), "mend the lookup's sql, or let the source's account read its tables"}}
+		return []Finding{failure(err.Error(), "mend the lookup's sql, or let the source's account read its tables")}
 	case t.unread != nil:
 		return append(findings, Finding{Level: Warning, What: fmt.Sprintf("the plugins were not tried on all tables: %v", t.unread)})
 	case tried:
@@ -171,8 +164,8 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 	return findings
 }
 
-// judge refuses the rules that the instance would refuse, and warns of those about which it cannot be sure.
-func (t *trial) judge(rules plan.RuleCheck) ([]Finding, error) {
+// checkRules refuses the rules that the instance would refuse, and warns of those about which it cannot be sure.
+func (t *trial) checkRules(rules plan.RuleCheck) ([]Finding, error) {
 	rules.AssumeDropped(func(rule string) bool {
 		return t.forgotten != nil || slices.ContainsFunc(t.matched.Matches, func(m plugin.Match) bool { return m.Rule == rule && m.Column != "" })
 	})
@@ -180,9 +173,9 @@ func (t *trial) judge(rules plan.RuleCheck) ([]Finding, error) {
 	case err == nil:
 		return nil, nil
 	case t.unread != nil:
-		return []Finding{{Warning, err.Error(), "it may match in the source that was not read"}}, nil
+		return []Finding{warning(err.Error(), "it may match in the source that was not read")}, nil
 	case t.forgotten != nil:
-		return []Finding{{Warning, err.Error(), "that is no error if it has matched before, which only NATS can tell: " + natsMustRun}}, rules.Misspelt()
+		return []Finding{warning(err.Error(), "that is no error if it has matched before, which only NATS can tell: "+natsMustRun)}, rules.Misspelt()
 	default:
 		return nil, err
 	}

@@ -9,22 +9,27 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
+// Validators check the settings of the parts that this package does not know, such as formats and relays.
+type Validators struct {
+	Gateway  func(*conf.Config) error
+	Instance func(*conf.Instance) error
+}
+
 // Gateway checks all that a gateway with this configuration would use, and reports each part as it is done.
 // fromFlag is the instance that --source gives, or nil.
-func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, report func(title string, findings []Finding)) {
+func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, v Validators, report func(title string, findings []Finding)) {
 	instances, findings := loadInstances(ctx, config, fromFlag)
-	if err := canal.Check(config.Canal); err != nil {
-		findings = append(findings, failed(err))
+	if err := v.Gateway(config); err != nil {
+		findings = append(findings, Failed(err))
 	}
 	host, err := plugin.NewHost("")
 	if err != nil {
-		report("configuration", append(findings, failed(err)))
+		report("configuration", append(findings, Failed(err)))
 		return
 	}
 	defer host.Close()
@@ -34,7 +39,7 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 		if err == nil {
 			defer chain.Close()
 		}
-		findings = append(findings, validate(in, instances[:i], err)...)
+		findings = append(findings, v.validate(in, instances[:i], err)...)
 	}
 	report("configuration", findings)
 	for _, in := range instances {
@@ -67,29 +72,27 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 	}
 }
 
-func failed(err error) Finding { return Finding{Level: Error, What: err.Error()} }
-
 func loadInstances(ctx context.Context, config *conf.Config, fromFlag *conf.Instance) (instances []*conf.Instance, findings []Finding) {
 	if config.Definitions == "nats" {
 		if instances, findings = loadStored(ctx, config); fromFlag != nil {
-			findings = append(findings, Finding{Error, "with definitions: nats, --source has no place", "drop it, and use `sluice instance apply`"})
+			findings = append(findings, failure("with definitions: nats, --source has no place", "drop it, and use `sluice instance apply`"))
 		}
 		return instances, findings
 	}
 	files, err := config.InstanceFiles()
 	if err != nil {
-		findings = append(findings, failed(err))
+		findings = append(findings, Failed(err))
 	} else if len(files) == 0 && fromFlag == nil {
-		findings = append(findings, Finding{Warning, "there are no instances", "write " + filepath.Join(config.InstanceDir(), "NAME.yaml")})
+		findings = append(findings, warning("there are no instances", "write "+filepath.Join(config.InstanceDir(), "NAME.yaml")))
 	}
 	if fromFlag != nil {
 		instances = append(instances, fromFlag)
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if fromFlag != nil && name == fromFlag.Name {
-			findings = append(findings, Finding{Error, "--source and " + files[name] + " both define " + name, "remove one"})
+			findings = append(findings, failure("--source and "+files[name]+" both define "+name, "remove one"))
 		} else if in, err := config.LoadInstance(name, files[name]); err != nil {
-			findings = append(findings, failed(err))
+			findings = append(findings, Failed(err))
 		} else {
 			instances = append(instances, in)
 		}
@@ -97,13 +100,13 @@ func loadInstances(ctx context.Context, config *conf.Config, fromFlag *conf.Inst
 	return instances, findings
 }
 
-func validate(in *conf.Instance, earlier []*conf.Instance, pluginErr error) []Finding {
+func (v Validators) validate(in *conf.Instance, earlier []*conf.Instance, pluginErr error) []Finding {
 	problems := overlaps(in, earlier)
-	if err := canal.CheckInstance(in); err != nil {
-		problems = append(problems, failed(err))
+	if err := v.Instance(in); err != nil {
+		problems = append(problems, Failed(err))
 	}
 	if pluginErr != nil {
-		problems = append(problems, failed(fmt.Errorf("instance %s: %w", in.Name, pluginErr)))
+		problems = append(problems, Failed(fmt.Errorf("instance %s: %w", in.Name, pluginErr)))
 	}
 	if len(problems) == 0 {
 		return []Finding{passed("instance %s is valid", in.Name)}
@@ -111,10 +114,10 @@ func validate(in *conf.Instance, earlier []*conf.Instance, pluginErr error) []Fi
 	return problems
 }
 
-// loadPlugins lets each plugin judge its settings. Pushed plugins live in NATS, and are left for fit.
+// loadPlugins lets each plugin check its settings. Pushed plugins live in NATS, and are left for fit.
 func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*plugin.Chain, error) {
 	var specs []plugin.Spec
-	for _, p := range slices.DeleteFunc(allPlugins(in), isPushed) {
+	for _, p := range slices.DeleteFunc(plan.DefinitionOf(in).AllPlugins(), isPushed) {
 		spec := plugin.Spec{Plugin: p}
 		if filepath.IsAbs(p.Use) {
 			var err error
@@ -132,7 +135,7 @@ func overlaps(in *conf.Instance, others []*conf.Instance) (findings []Finding) {
 		for _, output := range in.Outputs {
 			if i := slices.IndexFunc(other.Outputs, output.Overlaps); i >= 0 {
 				what := fmt.Sprintf("prefix %s of %s overlaps %s of %s", output.Prefix, in.Name, other.Outputs[i].Prefix, other.Name)
-				findings = append(findings, Finding{Error, what, "give each output a prefix of its own"})
+				findings = append(findings, failure(what, "give each output a prefix of its own"))
 			}
 		}
 	}
@@ -153,18 +156,18 @@ func standby(ctx context.Context, src conf.Source, address string) []Finding {
 
 func reach(ctx context.Context, src conf.Source) []Finding {
 	if _, err := os.Stat(src.SchemaFile); src.SchemaFile != "" && err != nil {
-		return []Finding{failed(fmt.Errorf("schema_file: %w", err))}
+		return []Finding{Failed(fmt.Errorf("schema_file: %w", err))}
 	}
 	if src.Dir != "" {
 		if _, err := os.ReadDir(src.Dir); err != nil {
-			return []Finding{failed(err)}
+			return []Finding{Failed(err)}
 		}
 		return []Finding{passed("%s can be read", src.Dir)}
 	}
 	conn, err := mysqlconn.Dial(ctx, src)
 	if err != nil {
-		return []Finding{failed(err)}
+		return []Finding{Failed(err)}
 	}
 	defer conn.Close()
-	return Source(ctx, conn, src)
+	return ReadServer(ctx, conn, src).Findings
 }

@@ -49,9 +49,9 @@ func (f *facts) privileges() Finding {
 		fix += " or, if a role has it, SET DEFAULT ROLE ALL TO " + f.quotedAccount() + ";"
 	}
 	if list == "SELECT" && len(narrow) > 0 {
-		return Finding{Warning, fmt.Sprintf("%s can read the definitions only of %s", f.account, strings.Join(narrow, ", ")), "to capture other tables, " + fix}
+		return warning(fmt.Sprintf("%s can read the definitions only of %s", f.account, strings.Join(narrow, ", ")), "to capture other tables, "+fix)
 	}
-	return Finding{Error, f.account + " lacks " + list, fix}
+	return failure(f.account+" lacks "+list, fix)
 }
 
 func (f *facts) quotedAccount() string {

@@ -17,7 +17,7 @@ import (
 func machine(ctx context.Context, config *conf.Config) []Finding {
 	findings := []Finding{writable(config.DataDir)}
 	if err := StoredFiles(config); err != nil && findings[0].Level == OK {
-		findings[0] = failed(err)
+		findings[0] = Failed(err)
 	}
 	// A port in use is expected while a gateway runs, and its embedded server answering is the sign of that.
 	portInUse := Error
@@ -26,10 +26,9 @@ func machine(ctx context.Context, config *conf.Config) []Finding {
 	} else if port := free("nats.listen", config.NATS.Listen, Error); port.Level == OK || jetStream(ctx, config.NATS).Level != OK {
 		findings = append(findings, port)
 	} else {
-		findings, portInUse = append(findings, Finding{
-			Warning, "a NATS server is already running on " + config.NATS.Listen,
-			"unless it is this gateway, use it with nats.url or choose another nats.listen",
-		}), Warning
+		findings, portInUse = append(findings, warning(
+			"a NATS server is already running on "+config.NATS.Listen,
+			"unless it is this gateway, use it with nats.url or choose another nats.listen")), Warning
 	}
 	findings = append(findings, free("http.listen", config.HTTP.Listen, portInUse))
 	if config.Canal.Listen != "" {
@@ -41,11 +40,11 @@ func machine(ctx context.Context, config *conf.Config) []Finding {
 func jetStream(ctx context.Context, settings conf.NATS) Finding {
 	nc, err := broker.Connect(ctx, settings)
 	if err != nil {
-		return failed(err)
+		return Failed(err)
 	}
 	defer nc.Close()
 	if settings.Replicas > 1 && nc.ConnectedClusterName() == "" {
-		return Finding{Error, "nats.replicas asks for several copies, but the server is not in a cluster", "remove nats.replicas"}
+		return failure("nats.replicas asks for several copies, but the server is not in a cluster", "remove nats.replicas")
 	}
 	return passed("NATS %s at %s has JetStream", nc.ConnectedServerVersion(), nc.ConnectedAddr())
 }
@@ -53,7 +52,7 @@ func jetStream(ctx context.Context, settings conf.NATS) Finding {
 func free(key, address string, ifNot Level) Finding {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return Finding{ifNot, key + ": " + err.Error(), "choose another address, or stop what holds it"}
+		return Finding{Level: ifNot, What: key + ": " + err.Error(), Fix: "choose another address, or stop what holds it"}
 	}
 	_ = listener.Close()
 	return passed("%s %s is free", key, address)
@@ -67,7 +66,7 @@ func writable(dataDir string) Finding {
 			continue
 		}
 		if err != nil {
-			return Finding{Error, fmt.Sprintf("cannot write to %s: %v", dir, errors.Unwrap(err)), "choose another data_dir, or let this user write there"}
+			return failure(fmt.Sprintf("cannot write to %s: %v", dir, errors.Unwrap(err)), "choose another data_dir, or let this user write there")
 		}
 		_ = os.Remove(probe)
 		return passed("data_dir %s can be written", dataDir)

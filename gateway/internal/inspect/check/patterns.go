@@ -47,10 +47,9 @@ func patterns(ctx context.Context, in *conf.Instance, names []schema.Name) (find
 	}
 	for _, pattern := range in.Tables.Include {
 		if !matchesAny(ctx, conf.Tables{Include: []string{pattern}, Lookaround: in.Tables.Lookaround}, names) {
-			findings = append(findings, Finding{
-				Warning, fmt.Sprintf("tables.include: no table matches '%.200s'", pattern),
-				`unless its tables are yet to be made, list one regular expression for each whole DATABASE.TABLE, such as 'shop\..*'`,
-			})
+			findings = append(findings, warning(
+				fmt.Sprintf("tables.include: no table matches '%.200s'", pattern),
+				`unless its tables are yet to be made, list one regular expression for each whole DATABASE.TABLE, such as 'shop\..*'`))
 		}
 	}
 	if len(in.Sources) > 1 && len(findings) < len(in.Tables.Include) {

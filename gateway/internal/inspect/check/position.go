@@ -22,24 +22,24 @@ const natsMustRun = "check again while NATS runs; the embedded one runs with the
 func position(ctx context.Context, config *conf.Config, in *conf.Instance, name string) Finding {
 	cursors, err := storedCursors(ctx, config, in.Name)
 	if err != nil {
-		return Finding{Warning, "the cursor was not checked: " + err.Error(), natsMustRun}
+		return warning("the cursor was not checked: "+err.Error(), natsMustRun)
 	}
 	src, err := source.Open(ctx, in.Sources[name])
 	if err != nil {
-		return failed(err)
+		return Failed(err)
 	}
 	defer src.Close()
 	c, start := cursors[name], in.Sources[name].Start
 	switch {
 	case c != nil && c.Position.Server != src.Info().Identity:
-		return Finding{Warning, "the cursor was not checked: it is of server " + c.Position.Server + ", and another answers", ""}
+		return warning("the cursor was not checked: it is of server "+c.Position.Server+", and another answers", "")
 	case c != nil:
 		at, err := source.Rejoin(ctx, src, c.Position)
 		if err == nil {
 			err = source.Verify(src, at)
 		}
 		if err != nil {
-			return failed(err)
+			return Failed(err)
 		}
 		return passed("the cursor, %s, is in the binlog", at)
 	case start.At != "":
@@ -47,7 +47,7 @@ func position(ctx context.Context, config *conf.Config, in *conf.Instance, name 
 	}
 	at, err := source.Locate(ctx, src, start)
 	if err != nil {
-		return failed(err)
+		return Failed(err)
 	}
 	return passed("the first run starts at %s", at)
 }

@@ -14,22 +14,35 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 )
 
-// A shorter retention than this leaves little time to mend an outage.
+// A shorter retention than this leaves little time to end an outage.
 const shortRetention = 24 * time.Hour
 
-// Source checks a server's settings and the account's grants. It changes nothing.
+// Server is what was found out about a source's server.
+type Server struct {
+	Findings []Finding
+	Filter   BinlogFilter
+	// Retention is how long it keeps its binlog, or 0 if it keeps it for ever or does not say.
+	Retention time.Duration
+}
+
+// ReadServer checks a server's settings and the account's grants. It changes nothing.
 // If the connection fails meanwhile the one finding is a Warning, since nothing is known to be wrong.
 // Ending the context closes the connection.
-func Source(ctx context.Context, conn *client.Conn, src conf.Source) []Finding {
+func ReadServer(ctx context.Context, conn *client.Conn, src conf.Source) Server {
 	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
 	f, err := gather(conn, src.Address)
 	if err != nil {
-		return []Finding{{Level: Warning, What: fmt.Sprintf("could not check the server at %s: %v", src.Address, err)}}
+		return Server{Findings: []Finding{warning(fmt.Sprintf("could not check the server at %s: %v", src.Address, err), "")}}
 	}
-	return f.judge(src)
+	return Server{f.findings(src), f.filter, cmp.Or(f.rdsRetention(), f.ownRetention())}
 }
 
-func (f *facts) judge(src conf.Source) []Finding {
+// Source returns the findings of ReadServer.
+func Source(ctx context.Context, conn *client.Conn, src conf.Source) []Finding {
+	return ReadServer(ctx, conn, src).Findings
+}
+
+func (f *facts) findings(src conf.Source) []Finding {
 	findings := []Finding{passed("%s runs version %s", f.address, f.variables["version"]), f.privileges(), f.binlog()}
 	if f.variables["log_bin"] == "ON" {
 		findings = append(findings, f.rowImage(), f.retention(), f.replicaUpdates(), f.filters(), f.serverID(src), f.foreignKeys())
@@ -66,10 +79,10 @@ func (f *facts) binlog() Finding {
 		} else if f.isAmazon() {
 			fix = "turn on automated backups (a backup retention period of 1 day or more), and " + f.setAtStart("binlog_format", "ROW")
 		}
-		return Finding{Error, "the binlog is off (log_bin is OFF)", fix}
+		return failure("the binlog is off (log_bin is OFF)", fix)
 	}
 	if format := f.variables["binlog_format"]; format != "ROW" {
-		return Finding{Error, "binlog_format is " + format + ", not ROW", f.set("binlog_format", "ROW") + " (writers must then reconnect)"}
+		return failure("binlog_format is "+format+", not ROW", f.set("binlog_format", "ROW")+" (writers must then reconnect)")
 	}
 	if f.isMariaDB() || f.variables["gtid_mode"] == "ON" {
 		return passed("the binlog is on, in ROW format, with GTIDs")
@@ -79,31 +92,42 @@ func (f *facts) binlog() Finding {
 
 func (f *facts) rowImage() Finding {
 	if image := f.variables["binlog_row_image"]; !strings.HasPrefix(image, "FULL") {
-		return Finding{Warning, "binlog_row_image is " + image + ", so changes will lack some columns", f.set("binlog_row_image", "FULL")}
+		return warning("binlog_row_image is "+image+", so changes will lack some columns", f.set("binlog_row_image", "FULL"))
 	}
 	return passed("row images are full")
 }
 
-func (f *facts) retention() Finding {
+func (f *facts) ownRetention() time.Duration {
 	seconds, _ := strconv.ParseFloat(f.variables["binlog_expire_logs_seconds"], 64)
 	days, _ := strconv.ParseFloat(f.variables["expire_logs_days"], 64)
-	kept := time.Duration(cmp.Or(seconds, days*86400)) * time.Second
+	return time.Duration(cmp.Or(seconds, days*86400)) * time.Second
+}
+
+func (f *facts) rdsRetention() time.Duration {
+	if f.retentionHours == nil {
+		return 0
+	}
+	hours, _ := strconv.Atoi(*f.retentionHours)
+	return time.Duration(hours) * time.Hour
+}
+
+func (f *facts) retention() Finding {
+	kept := f.ownRetention()
 	fix := f.set("binlog_expire_logs_seconds", "604800")
 	if f.isAmazon() {
 		fix = "run CALL mysql.rds_set_configuration('binlog retention hours', 168);"
 		if f.retentionHours == nil {
-			return Finding{Warning, "could not read RDS's binlog retention hours", "see CALL mysql.rds_show_configuration; and if it is NULL, " + fix}
+			return warning("could not read RDS's binlog retention hours", "see CALL mysql.rds_show_configuration; and if it is NULL, "+fix)
 		}
-		hours, _ := strconv.Atoi(*f.retentionHours)
-		if kept = time.Duration(hours) * time.Hour; kept == 0 {
-			return Finding{Warning, "binlog retention hours is not set, so RDS may purge a binlog before it is read", fix}
+		if kept = f.rdsRetention(); kept == 0 {
+			return warning("binlog retention hours is not set, so RDS may purge a binlog before it is read", fix)
 		}
 	}
 	switch {
 	case kept == 0:
 		return passed("binlogs do not expire")
 	case kept < shortRetention:
-		return Finding{Warning, fmt.Sprintf("binlogs are kept for only %v, so a longer outage would lose changes", kept), fix}
+		return warning(fmt.Sprintf("binlogs are kept for only %v, so a longer outage would lose changes", kept), fix)
 	}
 	return passed("binlogs are kept for %.4g days", kept.Hours()/24)
 }
@@ -121,20 +145,20 @@ func (f *facts) replicaUpdates() Finding {
 	}
 	switch {
 	case slices.ContainsFunc(f.channels, applying):
-		return Finding{Error, "this is a replica and " + name + " is OFF, so its binlog lacks the primary's changes", f.setAtStart(name, "ON")}
+		return failure("this is a replica and "+name+" is OFF, so its binlog lacks the primary's changes", f.setAtStart(name, "ON"))
 	// MariaDB shows its channels only to SLAVE MONITOR, but its position to anyone.
 	case len(f.channels) > 0 || f.variables["gtid_slave_pos"] != "":
-		return Finding{Warning, "this is or was a replica and " + name + " is OFF, so its binlog lacks what it replicates", f.setAtStart(name, "ON")}
+		return warning("this is or was a replica and "+name+" is OFF, so its binlog lacks what it replicates", f.setAtStart(name, "ON"))
 	}
 	return Finding{}
 }
 
 func (f *facts) filters() Finding {
 	if only := f.filter.only; only != "" {
-		return Finding{Warning, "the binlog holds only the databases " + only, "to capture others, remove binlog-do-db from my.cnf and restart the server"}
+		return warning("the binlog holds only the databases "+only, "to capture others, remove binlog-do-db from my.cnf and restart the server")
 	}
 	if ignored := f.filter.ignored; ignored != "" {
-		return Finding{Warning, "the binlog leaves out the databases " + ignored, "to capture them, remove binlog-ignore-db from my.cnf and restart the server"}
+		return warning("the binlog leaves out the databases "+ignored, "to capture them, remove binlog-ignore-db from my.cnf and restart the server")
 	}
 	return Finding{}
 }
@@ -142,9 +166,9 @@ func (f *facts) filters() Finding {
 func (f *facts) serverID(src conf.Source) Finding {
 	switch id := f.variables["server_id"]; id {
 	case "0":
-		return Finding{Error, "server_id is 0, so the server refuses replicas", f.set("server_id", "1")}
+		return failure("server_id is 0, so the server refuses replicas", f.set("server_id", "1"))
 	case fmt.Sprint(src.ServerID):
-		return Finding{Error, "source.server_id is " + id + ", the server's own", "remove source.server_id, and a free one is picked"}
+		return failure("source.server_id is "+id+", the server's own", "remove source.server_id, and a free one is picked")
 	}
 	return Finding{}
 }

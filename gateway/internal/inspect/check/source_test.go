@@ -120,7 +120,7 @@ func TestFixesInAmazonsTerms(t *testing.T) {
 	} {
 		f.address = "db.example.rds.amazonaws.com:3306"
 		var report string
-		for _, finding := range f.judge(conf.Source{}) {
+		for _, finding := range f.findings(conf.Source{}) {
 			report += finding.String() + "\n"
 		}
 		if !strings.Contains(report, want) || strings.Contains(report, "my.cnf") || strings.Contains(report, "PERSIST") {

@@ -14,17 +14,17 @@ import (
 // loadStored reads the instances that are defined in NATS.
 func loadStored(ctx context.Context, config *conf.Config) (instances []*conf.Instance, findings []Finding) {
 	if files, _ := config.InstanceFiles(); len(files) > 0 {
-		findings = append(findings, Finding{Warning, "the instance files are not in force, because of definitions: nats", "store them with `sluice instance apply`, and remove them"})
+		findings = append(findings, warning("the instance files are not in force, because of definitions: nats", "store them with `sluice instance apply`, and remove them"))
 	}
 	definitions, err := storedDefinitions(ctx, config.NATS)
 	if err != nil {
-		findings = append(findings, Finding{Warning, "the definitions in NATS were not checked: " + err.Error(), natsMustRun})
+		findings = append(findings, warning("the definitions in NATS were not checked: "+err.Error(), natsMustRun))
 	} else if len(definitions) == 0 {
-		findings = append(findings, Finding{Warning, "there are no instances", "add one with `sluice instance apply`"})
+		findings = append(findings, warning("there are no instances", "add one with `sluice instance apply`"))
 	}
 	for _, d := range definitions {
 		if in, err := config.ParseInstance(d.Name, d.Text); err != nil {
-			findings = append(findings, failed(err))
+			findings = append(findings, Failed(err))
 		} else {
 			instances = append(instances, in)
 		}
