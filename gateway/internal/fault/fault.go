@@ -6,10 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"slices"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-cdc/sluice/conf"
 )
 
 // Kind says what a caller can do about an error. An error without a kind is retried by an instance, and refused by the API.
@@ -51,24 +54,41 @@ func newError(kind Kind, fix Fix, format string, args ...any) error {
 	return &Error{Kind: kind, Reason: cause.Error(), Fix: fix, cause: cause}
 }
 
+// Wrap gives a cause other words, and a fix.
+func Wrap(cause error, fix Fix, reason string) error {
+	return &Error{Reason: reason, Fix: fix, cause: cause}
+}
+
 // IsHalt reports whether err halts an instance. Any other error is retried.
 func IsHalt(err error) bool { return err != nil && Of(err).Kind == Halt }
 
 // Of gathers the fields of an error and its causes. The outermost value of each field counts, but a halt always does.
 func Of(err error) *Error {
 	all := &Error{Reason: err.Error(), cause: err}
-	for rest := err; ; {
-		e, ok := errors.AsType[*Error](rest)
-		if !ok {
-			break
-		}
-		if all.Kind == "" || e.Kind == Halt {
-			all.Kind = e.Kind
-		}
-		all.Fix, all.Line, rest = cmp.Or(all.Fix, e.Fix), cmp.Or(all.Line, e.Line), e.cause
-	}
+	all.gather(err)
 	all.Kind = cmp.Or(all.Kind, networkKind(err))
 	return all
+}
+
+//nolint:errorlint // it visits each cause in turn
+func (e *Error) gather(err error) {
+	switch err := err.(type) {
+	case *conf.Error:
+		e.Line = cmp.Or(e.Line, err.Line)
+	case *Error:
+		if e.Kind == "" || err.Kind == Halt {
+			e.Kind = err.Kind
+		}
+		e.Fix, e.Line = cmp.Or(e.Fix, err.Fix), cmp.Or(e.Line, err.Line)
+	}
+	switch err := err.(type) {
+	case interface{ Unwrap() error }:
+		e.gather(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, cause := range err.Unwrap() {
+			e.gather(cause)
+		}
+	}
 }
 
 func networkKind(err error) Kind {
@@ -76,7 +96,7 @@ func networkKind(err error) Kind {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
 	switch {
-	case is(context.DeadlineExceeded, nats.ErrTimeout):
+	case is(context.DeadlineExceeded, os.ErrDeadlineExceeded, nats.ErrTimeout):
 		return Timeout
 	case is(context.Canceled, nats.ErrNoResponders, nats.ErrConnectionClosed, nats.ErrReconnectBufExceeded):
 		return Unavailable

@@ -1,7 +1,6 @@
 package fault
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 )
@@ -15,12 +14,12 @@ type Fix struct {
 
 // SetCursor moves the cursor. Without a position, the operator must choose one.
 func SetCursor(position string) Fix {
-	return Fix{"sluice cursor set " + ShellQuote(cmp.Or(position, "POSITION")), true}
+	return Fix{"sluice cursor set " + argument(position, "POSITION"), true}
 }
 
 // Resync reads a table's definition again.
 func Resync(table string) Fix {
-	return Fix{"sluice schema resync " + ShellQuote(table), true}
+	return Fix{"sluice schema resync " + argument(table, "DATABASE.TABLE"), true}
 }
 
 // PushPlugin uploads a plugin that is missing.
@@ -28,7 +27,7 @@ func PushPlugin() Fix { return Fix{Command: "sluice plugin push FILE.wasm"} }
 
 // RollBack returns a pushed plugin to its previous version.
 func RollBack(plugin string) Fix {
-	return Fix{Command: "sluice plugin rollback " + ShellQuote(plugin)}
+	return Fix{Command: "sluice plugin rollback " + argument(plugin, "NAME")}
 }
 
 // Haltf returns an error that halts an instance until the fix is applied.
@@ -48,7 +47,18 @@ func (f Fix) For(instance, member string) string {
 	return f.Command + " --instance " + instance + " --member " + member
 }
 
-var plainWord = regexp.MustCompile(`^[\pL\pN_.:,+/-]+$`)
+var (
+	plainWord = regexp.MustCompile(`^[\pL\pN_.:,+/-]+$`)
+	// safeArgument refuses what would pass for a flag, and control characters, which a terminal would act on.
+	safeArgument = regexp.MustCompile(`^[^\pC-]\PC*$`)
+)
+
+func argument(value, placeholder string) string {
+	if !safeArgument.MatchString(value) {
+		return placeholder
+	}
+	return ShellQuote(value)
+}
 
 // ShellQuote returns the word as a POSIX shell needs it.
 func ShellQuote(word string) string {

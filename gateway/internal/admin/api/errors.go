@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
 // Code is the kind of a failure.
@@ -24,14 +21,14 @@ const (
 	Unauthorized   Code = "unauthorized"
 	ReadOnly       Code = "read_only"
 	CrossSite      Code = "cross_site"
-	NotFound       Code = "not_found"
+	NotFound       Code = Code(fault.NotFound)
 	WrongMethod    Code = "wrong_method"
-	Conflict       Code = "conflict"
+	Conflict       Code = Code(fault.Conflict)
 	DefinedInFiles Code = "defined_in_files"
 	TooLarge       Code = "too_large"
 	Refused        Code = "refused"
 	Busy           Code = "busy"
-	Unavailable    Code = "unavailable"
+	Unavailable    Code = Code(fault.Unavailable)
 )
 
 var statuses = map[Code]int{
@@ -49,6 +46,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// Unwrap makes the code the error's kind.
+func (e *Error) Unwrap() error { return &fault.Error{Kind: fault.Kind(e.Code), Reason: e.Message} }
+
 func fail(code Code, format string, args ...any) *Error {
 	return &Error{code, fmt.Sprintf(format, args...)}
 }
@@ -56,30 +56,21 @@ func fail(code Code, format string, args ...any) *Error {
 // WriteError answers a request with a failure.
 func WriteError(w http.ResponseWriter, e *Error) { writeJSON(w, statuses[e.Code], e) }
 
-func isAny(err error, targets ...error) bool {
-	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
-}
-
+// classify takes the code from the error's kind, which is the same whether the error arose here or on another gateway.
 func classify(err error) *Error {
-	code := Refused
-	switch known, ok := errors.AsType[*Error](err); {
-	case ok:
-		code = known.Code
-	case errors.Is(err, store.ErrNotFound):
-		code = NotFound
-	case isAny(err, registry.ErrChanged, store.ErrOtherCandidate):
-		code = Conflict
-	case isAny(err, context.DeadlineExceeded, nats.ErrTimeout):
+	f := fault.Of(err)
+	switch _, known := statuses[Code(f.Kind)]; {
+	case known:
+		return &Error{Code(f.Kind), f.Reason}
+	case f.Kind == fault.Timeout:
 		return fail(Unavailable, "no answer came in time (%v): see `sluice status`, and try again", err)
-	case isAny(err, context.Canceled, control.ErrNoLeader, nats.ErrNoResponders, nats.ErrConnectionClosed, nats.ErrReconnectBufExceeded):
-		code = Unavailable
 	}
-	return &Error{code, err.Error()}
+	return &Error{Refused, f.Reason}
 }
 
 // explain tells an instance that does not exist from one that has no leader or no stream yet.
 func (s *Server) explain(ctx context.Context, name string, err error) *Error {
-	if !isAny(err, control.ErrNoLeader, jetstream.ErrStreamNotFound) {
+	if !errors.Is(err, control.ErrNoLeader) && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return classify(err)
 	}
 	found, missing := s.find(ctx, name)

@@ -14,7 +14,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
 
@@ -133,7 +132,7 @@ func refusal(err error) error {
 		// It may be a gateway that has just lost the lease, so this can pass.
 		return errors.New("another replica has connected with the same id: if that goes on, change or remove source.server_id")
 	case reason.Code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
-		return fault.Haltf("the server cannot send its binlog: %s; %s", reason.Message, moveCursor)
+		return setCursor.Haltf("the server cannot send its binlog: %s; %s", reason.Message, moveCursor)
 	}
 	return err
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
 
@@ -136,7 +135,7 @@ func (e *fileEvents) awaitMore() error {
 // advance enters the next file, unless something is missing before it.
 func (e *fileEvents) advance(current binlog.Point, next string) error {
 	if want := successor(current.File); next != want {
-		return fault.Haltf("%s is missing from %s, which goes on with %s: add it, or %s", want, e.folder.dir, next, moveCursor)
+		return setCursor.Haltf("%s is missing from %s, which goes on with %s: add it, or %s", want, e.folder.dir, next, moveCursor)
 	}
 	format, err := e.folder.format(next)
 	if err != nil {
@@ -144,7 +143,7 @@ func (e *fileEvents) advance(current binlog.Point, next string) error {
 	}
 	// Only a crash leaves a file without its last event.
 	if e.at.Offset != current.Offset || !e.ended && !format.AfterStart {
-		return fault.Haltf("%s in %s is cut short after offset %d: copy it again, or %s", current.File, e.folder.dir, e.at.Offset, moveCursor)
+		return setCursor.Haltf("%s in %s is cut short after offset %d: copy it again, or %s", current.File, e.folder.dir, e.at.Offset, moveCursor)
 	}
 	return e.enter(binlog.Point{File: next, Offset: binlog.FirstOffset})
 }

@@ -26,7 +26,7 @@ func Locate(ctx context.Context, s Source, start conf.Start) (binlog.Position, e
 		return position, Verify(s, position)
 	case start.File != "":
 		point := binlog.Point{File: start.File, Offset: start.Offset}
-		if err := verifyPoint(files, point, "choose another source.start"); err != nil {
+		if err := verifyPoint(files, point, fault.Fix{}, "choose another source.start"); err != nil {
 			return binlog.Position{}, err
 		}
 		return locatePoint(ctx, s, point)
@@ -116,7 +116,7 @@ func Verify(s Source, p binlog.Position) error {
 			return fault.Haltf("the position is a GTID set, but the server has gtid_mode off: turn it on, or give a file and offset")
 		}
 		if lost := purged.Without(p.GTIDs); !lost.IsZero() {
-			return fault.Haltf("the server has purged transactions that were never read: %s; %s", lost, moveCursor)
+			return setCursor.Haltf("the server has purged transactions that were never read: %s; %s", lost, moveCursor)
 		}
 		return nil
 	}
@@ -124,16 +124,16 @@ func Verify(s Source, p binlog.Position) error {
 	if err != nil {
 		return err
 	}
-	return verifyPoint(files, p.Point, moveCursor)
+	return verifyPoint(files, p.Point, setCursor, moveCursor)
 }
 
-func verifyPoint(files []binlog.Point, p binlog.Point, wayOut string) error {
+func verifyPoint(files []binlog.Point, p binlog.Point, fix fault.Fix, wayOut string) error {
 	i := slices.IndexFunc(files, func(file binlog.Point) bool { return file.File == p.File })
 	switch {
 	case i < 0 && p.Compare(files[0]) < 0:
-		return fault.Haltf("position %s has been purged: the oldest binlog file is now %s; keep the binlog longer, and %s", p, files[0].File, wayOut)
+		return fix.Haltf("position %s has been purged: the oldest binlog file is now %s; keep the binlog longer, and %s", p, files[0].File, wayOut)
 	case i < 0 || p.Offset > files[i].Offset:
-		return fault.Haltf("position %s is not in the binlog, which ends at %s: it is mistyped, or the source was reset or restored; %s", p, files[len(files)-1], wayOut)
+		return fix.Haltf("position %s is not in the binlog, which ends at %s: it is mistyped, or the source was reset or restored; %s", p, files[len(files)-1], wayOut)
 	}
 	return nil
 }

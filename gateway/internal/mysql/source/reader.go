@@ -105,7 +105,7 @@ func (r *Reader) read(ctx context.Context, h Handler, mode mode) error {
 			err = e.Skip()
 		}
 		if errors.Is(err, binlog.ErrMalformed) && !fault.IsHalt(err) {
-			return fault.Haltf("near %s: %w; check the file with mysqlbinlog, or %s", r.at, err, moveCursor)
+			return setCursor.Haltf("near %s: %w; check the file with mysqlbinlog, or %s", r.at, err, moveCursor)
 		}
 		if err != nil {
 			return err
@@ -162,7 +162,7 @@ func (r *Reader) enterFile(e *binlog.Event) error {
 	}
 	r.checksum, r.at.FileCreated = format.Checksum, e.Seconds
 	if was := r.position.Point; was.File == r.at.File && was.FileCreated != 0 && was.FileCreated != e.Seconds {
-		return fault.Haltf("%s is not the file of that name that was read before: the source was reset or restored; %s", was.File, moveCursor)
+		return setCursor.Haltf("%s is not the file of that name that was read before: the source was reset or restored; %s", was.File, moveCursor)
 	}
 	if !r.connected {
 		r.connected = true
@@ -206,6 +206,8 @@ func (r *Reader) step(step binlog.Step) error {
 // moveCursor is the way out of every halt in which the binlog cannot be read on.
 const moveCursor = "move on with `sluice cursor set`"
 
+var setCursor = fault.SetCursor("")
+
 func unsupported(e *binlog.Event, at binlog.Point) error {
-	return fault.Haltf("the event before %s is of type %d, which this version of Sluice does not know: upgrade Sluice, or %s", at, e.Type, moveCursor)
+	return setCursor.Haltf("the event before %s is of type %d, which this version of Sluice does not know: upgrade Sluice, or %s", at, e.Type, moveCursor)
 }

@@ -7,13 +7,12 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
 
 func (r *Reader) rollback(at change.Event) error {
 	if r.group.begun {
-		return fault.Haltf("the binlog rolls back transaction %s, and some of its changes may be published; run `sluice verify` on its tables and %s", r.group.txn.ID, moveCursor)
+		return setCursor.Haltf("the binlog rolls back transaction %s, and some of its changes may be published; run `sluice verify` on its tables and %s", r.group.txn.ID, moveCursor)
 	}
 	if err := r.held.undo(0); err != nil {
 		return err
@@ -33,7 +32,7 @@ func (r *Reader) savepoint(name string) {
 func (r *Reader) rollbackTo(name string) error {
 	size, known := r.group.savepoints[savepointKey(name)]
 	if !known && r.group.begun {
-		return fault.Haltf("transaction %s rolls back to a savepoint that the binlog does not hold; %s", r.group.txn.ID, moveCursor)
+		return setCursor.Haltf("transaction %s rolls back to a savepoint that the binlog does not hold; %s", r.group.txn.ID, moveCursor)
 	}
 	return r.held.undo(size)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 )
@@ -58,7 +57,7 @@ func (r *Reader) assemble(e *binlog.Event, at change.Event) error {
 		if r.statementsOnly { // or no cursor could be moved past it
 			return r.pass(e)
 		}
-		return fault.Haltf("the server recorded an incident before %s: it made changes that it could not log; snapshot the tables again and %s", r.at, moveCursor)
+		return setCursor.Haltf("the server recorded an incident before %s: it made changes that it could not log; snapshot the tables again and %s", r.at, moveCursor)
 	case replication.FORMAT_DESCRIPTION_EVENT, replication.STOP_EVENT, replication.PREVIOUS_GTIDS_EVENT,
 		replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.IGNORABLE_EVENT,
 		replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT,
@@ -112,7 +111,7 @@ func (r *Reader) openGroup(o binlog.Opening, at change.Event) error {
 // abandonGroup drops a transaction that the binlog never ends, as a crash of the server can leave one.
 func (r *Reader) abandonGroup() error {
 	if r.group.begun {
-		return fault.Haltf("transaction %s has no end in the binlog, and some of its rows may be published; %s", r.group.txn.ID, moveCursor)
+		return setCursor.Haltf("transaction %s has no end in the binlog, and some of its rows may be published; %s", r.group.txn.ID, moveCursor)
 	}
 	r.group = group{}
 	r.held.reset()
@@ -129,7 +128,7 @@ func (r *Reader) rows(e *binlog.Event, at change.Event) error {
 func (r *Reader) content(e *binlog.Event, at change.Event) error {
 	switch {
 	case !r.group.open:
-		return fault.Haltf("%s is inside a transaction; %s", r.position, moveCursor)
+		return setCursor.Haltf("%s is inside a transaction; %s", r.position, moveCursor)
 	case r.group.repeated:
 		return nil
 	case r.group.holding:

@@ -68,7 +68,7 @@ func (r *Reader) Reload(ctx context.Context, id string, from binlog.Position) er
 		return nil
 	}})
 	if errors.Is(err, io.EOF) {
-		err = fault.Haltf("it is not in the binlog; %s", moveCursor)
+		err = setCursor.Haltf("it is not in the binlog; %s", moveCursor)
 	}
 	if !errors.Is(err, errFound) {
 		return fmt.Errorf("read prepared XA transaction %s again from %s: %w", id, from, err)
@@ -113,6 +113,6 @@ func (r *Reader) recall(id string) error {
 			return nil
 		}
 	}
-	return fault.Haltf("its XA PREPARE is no longer in the binlog, so its rows cannot be published:"+
+	return fault.SetCursor(r.at.String()).Haltf("its XA PREPARE is no longer in the binlog, so its rows cannot be published:"+
 		" pass it with `sluice cursor set %s`, and then read the tables that it changed with `sluice snapshot start`", r.at)
 }

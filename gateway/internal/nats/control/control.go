@@ -15,7 +15,7 @@ import (
 )
 
 // ErrNoLeader says that no gateway is running the instance.
-var ErrNoLeader = errors.New("no gateway is running it")
+var ErrNoLeader = fault.Unavailable.Errorf("no gateway is running it")
 
 // Command names a command and the types of its request and reply.
 type Command[Request, Reply any] string
@@ -25,7 +25,7 @@ type Handlers map[string]func(context.Context, []byte) (any, error)
 
 type answer struct {
 	Reply json.RawMessage `json:"reply,omitempty"`
-	Error string          `json:"error,omitempty"`
+	*fault.Error
 }
 
 func subject(instance, command string) string { return "_sluice." + instance + ".control." + command }
@@ -58,8 +58,8 @@ func (c Command[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, instan
 	if err != nil {
 		return reply, fmt.Errorf("instance %s: %w", instance, err)
 	}
-	if a.Error != "" {
-		return reply, errors.New(a.Error)
+	if a.Error != nil {
+		return reply, a.Error
 	}
 	return reply, json.Unmarshal(a.Reply, &reply)
 }
@@ -91,7 +91,7 @@ func (h Handlers) answerAll(ctx context.Context, requests <-chan *nats.Msg) {
 			return
 		case msg := <-requests:
 			if err := respond(msg, h.run(ctx, msg)); errors.Is(err, nats.ErrMaxPayload) {
-				_ = respond(msg, answer{Error: "the reply is too large: ask for less"})
+				_ = respond(msg, answer{Error: &fault.Error{Reason: "the reply is too large: ask for less"}})
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func (h Handlers) run(ctx context.Context, msg *nats.Msg) (a answer) {
 	command := msg.Subject[strings.LastIndexByte(msg.Subject, '.')+1:]
 	handle, ok := h[command]
 	if !ok {
-		return answer{Error: fmt.Sprintf("the gateway does not know the command %q: upgrade it", command)}
+		return answer{Error: fault.Of(fmt.Errorf("the gateway does not know the command %q: upgrade it", command))}
 	}
 	err := fault.Contain(func() error {
 		reply, err := handle(ctx, msg.Data)
@@ -119,7 +119,7 @@ func (h Handlers) run(ctx context.Context, msg *nats.Msg) (a answer) {
 		return err
 	})
 	if err != nil {
-		a.Error = err.Error()
+		a.Error = fault.Of(err)
 	}
 	return a
 }

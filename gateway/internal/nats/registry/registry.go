@@ -23,7 +23,7 @@ const (
 )
 
 // ErrChanged refuses a definition that names a revision which is no longer the newest.
-var ErrChanged = errors.New("someone else changed the definition meanwhile: look at it, and try again")
+var ErrChanged = fault.Conflict.Errorf("someone else changed the definition meanwhile: look at it, and try again")
 
 // Definition is one revision of an instance.
 type Definition struct {

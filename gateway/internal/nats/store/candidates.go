@@ -3,16 +3,17 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // candidateKeys are apart from pluginKeys, so that no instance reloads for a candidate.
 const candidateKeys = "_candidates."
 
 // ErrOtherCandidate refuses to promote a module that the operator has not seen.
-var ErrOtherCandidate = errors.New("another candidate was uploaded meanwhile: preview that one first")
+var ErrOtherCandidate = fault.Conflict.Errorf("another candidate was uploaded meanwhile: preview that one first")
 
 // PutCandidate stores a module that may become a plugin's next version, in place of any earlier candidate.
 func (s *Store) PutCandidate(ctx context.Context, name string, module []byte) error {
@@ -54,7 +55,7 @@ func (s *Store) PromoteCandidate(ctx context.Context, name, digest string) error
 	case err != nil:
 		return err
 	case candidate == nil:
-		return missing{fmt.Errorf("%s has no candidate: upload one with `sluice plugin push --candidate`", name)}
+		return fault.Wrap(ErrNotFound, fault.Fix{}, name+" has no candidate: upload one with `sluice plugin push --candidate`")
 	case digest != "" && !strings.EqualFold(digest, candidate.SHA256):
 		return ErrOtherCandidate
 	}
@@ -67,8 +68,3 @@ func (s *Store) PromoteCandidate(ctx context.Context, name, digest string) error
 	}
 	return s.Delete(ctx, candidateKeys+name)
 }
-
-// missing is an ErrNotFound in words of its own.
-type missing struct{ error }
-
-func (missing) Is(target error) bool { return target == ErrNotFound }

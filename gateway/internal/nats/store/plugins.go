@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 const (
@@ -59,7 +61,7 @@ func (s *Store) Plugin(ctx context.Context, name string) (p Plugin, err error) {
 }
 
 func notPushed(name string) error {
-	return missing{fmt.Errorf("no plugin was pushed as %s: see `sluice plugin list` and `sluice plugin push`", name)}
+	return fault.Wrap(ErrNotFound, fault.PushPlugin(), "no plugin was pushed as "+name+": see `sluice plugin list` and `sluice plugin push`")
 }
 
 // Plugins returns every plugin that was pushed or has a candidate, by name.

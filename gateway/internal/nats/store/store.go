@@ -10,6 +10,8 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 )
 
 // ErrNotFound is returned for a key or module that is not stored.
-var ErrNotFound = errors.New("not stored")
+var ErrNotFound = fault.NotFound.Errorf("not stored")
 
 // Store holds JSON values of any size under dotted keys, and plugin modules under their digests.
 type Store struct {
