@@ -25,24 +25,29 @@ func (s Source) CurrentPassword() (Secret, error) {
 
 // Client reads the files for one connection to a server. An error begins with the key at fault.
 func (t TLS) Client() (*tls.Config, error) {
-	config := &tls.Config{ServerName: t.ServerName}
-	if t.CA != "" {
-		authorities, err := os.ReadFile(t.CA)
-		if err != nil {
-			return nil, fmt.Errorf("tls.ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("tls.ca: %s holds no PEM certificate", t.CA)
-		}
+	authorities, err := t.Authorities()
+	config := &tls.Config{ServerName: t.ServerName, RootCAs: authorities}
+	if err == nil && t.Cert != "" {
+		config.Certificates = make([]tls.Certificate, 1)
+		config.Certificates[0], err = t.Certificate()
 	}
-	if t.Cert != "" {
-		pair, err := t.readPair()
-		if err != nil {
-			return nil, err
-		}
-		config.Certificates = []tls.Certificate{pair}
+	return config, err
+}
+
+// Authorities reads CA. Without it, it returns nil, which stands for the system's authorities.
+func (t TLS) Authorities() (*x509.CertPool, error) {
+	if t.CA == "" {
+		return nil, nil
 	}
-	return config, nil
+	text, err := os.ReadFile(t.CA)
+	if err != nil {
+		return nil, fmt.Errorf("tls.ca: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("tls.ca: %s holds no PEM certificate", t.CA)
+	}
+	return pool, nil
 }
 
 // Server returns the settings of a listener, which read the files for each connection. It returns nil if Cert is not set.
@@ -50,14 +55,15 @@ func (t TLS) Server() (*tls.Config, error) {
 	if t.Cert == "" {
 		return nil, nil
 	}
-	current, err := Reread(t.readPair)
+	current, err := Reread(t.Certificate)
 	if err != nil {
 		return nil, err
 	}
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return new(current()), nil }}, nil
 }
 
-func (t TLS) readPair() (tls.Certificate, error) {
+// Certificate reads Cert and Key.
+func (t TLS) Certificate() (tls.Certificate, error) {
 	pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
 	if err != nil {
 		err = fmt.Errorf("tls: cert and key must be a matching pair of PEM files: %w", err)

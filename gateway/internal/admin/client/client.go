@@ -70,24 +70,17 @@ func New(c *conf.Config, address string) (*Client, error) {
 	return &Client{URL: strings.TrimSuffix(strings.TrimRight(u.String(), "/"), api.Prefix), token: token, http: &http.Client{Transport: transport}}, err
 }
 
-// trustOf trusts the system's authorities, the configured one, and the local gateway's own certificate under its first name.
+// trustOf trusts the configured authority, or else the system's. On the gateway's own host it trusts
+// the gateway's certificate instead, under its first name.
 func trustOf(c conf.TLS, local bool) (*tls.Config, error) {
-	config := &tls.Config{ServerName: c.ServerName}
-	if c.CA == "" && c.Cert == "" {
-		return config, nil
-	}
-	var err error
-	if config.RootCAs, err = x509.SystemCertPool(); err != nil {
-		return nil, err
-	}
-	if c.CA != "" {
-		if text, err := os.ReadFile(c.CA); err != nil || !config.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("http.tls.ca: %w", cmp.Or(err, errors.New("the file holds no PEM certificate")))
-		}
+	config, err := conf.TLS{CA: c.CA, ServerName: c.ServerName}.Client()
+	if err != nil {
+		return nil, fmt.Errorf("http.%w", err)
 	}
 	own, _ := os.ReadFile(c.Cert) // another user may not be allowed to
 	if block, _ := pem.Decode(own); block != nil && local {
 		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			config.RootCAs = cmp.Or(config.RootCAs, x509.NewCertPool())
 			config.RootCAs.AddCert(certificate)
 			config.ServerName = cmp.Or(config.ServerName, firstName(certificate))
 		}

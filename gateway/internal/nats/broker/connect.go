@@ -70,10 +70,8 @@ func checkFiles(c conf.NATS) error {
 			return fault.Haltf("%w: nats.credentials must name a user's .creds file", err)
 		}
 	}
-	for _, option := range options(c) {
-		if err := option(new(nats.Options)); err != nil {
-			return fault.Haltf("%w: check nats.tls", err)
-		}
+	if _, err := c.TLS.Client(); err != nil {
+		return fault.Haltf("nats.%w", err)
 	}
 	return nil
 }
@@ -96,16 +94,23 @@ func options(c conf.NATS) []nats.Option {
 	if c.Credentials != "" {
 		opts = append(opts, nats.UserCredentials(c.Credentials))
 	}
-	if c.TLS.ServerName != "" {
-		opts = append(opts, nats.Secure(&tls.Config{ServerName: c.TLS.ServerName, MinVersion: tls.VersionTLS12}))
-	}
-	if c.TLS.CA != "" {
-		opts = append(opts, nats.RootCAs(c.TLS.CA))
-	}
-	if c.TLS.Cert != "" {
-		opts = append(opts, nats.ClientCert(c.TLS.Cert, c.TLS.Key))
+	if c.TLS != (conf.TLS{}) {
+		opts = append(opts, withTLS(c.TLS))
 	}
 	return opts
+}
+
+// withTLS reads the files again at each reconnection, since they may have been renewed.
+func withTLS(settings conf.TLS) nats.Option {
+	return func(o *nats.Options) (err error) {
+		o.Secure = true
+		o.TLSConfig, err = settings.Client()
+		o.RootCAsCB = settings.Authorities
+		if settings.Cert != "" {
+			o.TLSCertCB = settings.Certificate
+		}
+		return err
+	}
 }
 
 func checkServer(ctx context.Context, nc *nats.Conn) error {
