@@ -13,7 +13,7 @@ import (
 // The server keeps a full 8 MB block in memory for ten seconds if anyone read it while it was being
 // written. Catching up beside a live consumer, that is gigabytes. No option shortens the time, so this
 // file reaches into the server and tells it that the blocks which nobody is reading have gone stale.
-// It depends on the server's field names, which its test holds to the version in go.mod.
+// It depends on the server's field names, which its tests hold to the version in go.mod.
 
 const (
 	quietSweep, busySweep = 100 * time.Millisecond, 25 * time.Millisecond

@@ -12,6 +12,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// The test below notices a field that is renamed or retyped. A field can also keep its name and change its meaning.
+func TestServerIsTheVersionWhoseInsidesWereRead(t *testing.T) {
+	const read = "2.15.3"
+	if server.VERSION != read {
+		t.Errorf(`nats-server is %s. Check these against its source, and then name it here in place of %s:
+  blocks.go: the fields that it reads and sets, and the locks that guard them
+  log.go: the wording of the log lines that tell of a failed write or an unreadable block
+  ../gate/gate.go: the parameters of createClient`, server.VERSION, read)
+	}
+}
+
 func TestSweepsFreeBlocksThatWereReadWhileWritten(t *testing.T) {
 	const messages, size, fewBlocks = 256, 512 << 10, 48 << 20
 	must := func(err error) {

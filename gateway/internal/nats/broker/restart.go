@@ -15,6 +15,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/dustin/go-humanize"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 const (
@@ -64,7 +66,12 @@ func (e *Embedded) awaitFault(ctx context.Context) error {
 	r := e.running.Load()
 	ctx, stop := context.WithCancel(ctx)
 	var sweeping sync.WaitGroup
-	sweeping.Go(func() { releaseBlocks(ctx, r.server) })
+	sweeping.Go(func() {
+		// A server whose fields are not as expected then costs memory, and does not crash the gateway.
+		if err := fault.Contain(func() error { releaseBlocks(ctx, r.server); return nil }); err != nil {
+			e.log.Error("embedded NATS will keep idle blocks in memory", "reason", err)
+		}
+	})
 	defer sweeping.Wait()
 	defer stop()
 	for pause(ctx, faultPoll) {
