@@ -61,9 +61,9 @@ func fullBlocks(s *server.Server) (full []reflect.Value) {
 	}
 	for _, account := range members(js, "accounts") {
 		for _, stream := range members(account, "streams") {
-			lock := mutex(stream).RLocker()
+			lock, held := mutex(stream).RLocker(), field(stream, "store")
 			lock.Lock()
-			store := field(stream, "store").Elem()
+			store := held.Elem()
 			lock.Unlock()
 			if store.IsValid() && store.Elem().FieldByName("blks").IsValid() {
 				blocks := members(store, "blks")
