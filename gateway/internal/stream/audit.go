@@ -32,8 +32,8 @@ func (w *Writer) audit(ctx context.Context) (*jetstream.StreamInfo, error) {
 		defer w.mu.Unlock()
 		w.gaps.Count, w.holes = w.gaps.Count-min(w.gaps.Count, w.holes-holes), holes
 		first := info.State.FirstSeq
-		if mended := w.gaps.Mended; first >= w.gaps.Before && (len(mended) == 0 || first >= mended[len(mended)-1].End) {
-			w.gaps.Count, w.gaps.Mended = 0, nil
+		if repaired := w.gaps.Repaired; first >= w.gaps.Before && (len(repaired) == 0 || first >= repaired[len(repaired)-1].End) {
+			w.gaps.Count, w.gaps.Repaired = 0, nil
 		}
 		return info, nil
 	}

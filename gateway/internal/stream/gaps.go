@@ -1,7 +1,7 @@
 package stream
 
 // A stream's sequences have no gaps but those that its checkpoints account for. A gap that opens while the writer
-// is connected is an operator's doing, and is accepted. Any other is mended or halts the sources.
+// is connected is an operator's doing, and is accepted. Any other is repaired or halts the sources.
 
 import (
 	"cmp"
@@ -18,10 +18,10 @@ const maxListedHoles = 1 << 20
 
 // knownGaps accounts for the messages that were removed on purpose, or whose loss has been dealt with.
 type knownGaps struct {
-	// Count messages are missing. Each is before the sequence Before, or in one of the Mended ranges, which come after that.
-	Count  uint64          `json:"count,omitempty"`
-	Before uint64          `json:"before,omitempty"`
-	Mended []sequenceRange `json:"mended,omitempty"`
+	// Count messages are missing. Each is before the sequence Before, or in one of the Repaired ranges, which come after that.
+	Count    uint64          `json:"count,omitempty"`
+	Before   uint64          `json:"before,omitempty"`
+	Repaired []sequenceRange `json:"mended,omitempty"`
 	// Removing, if set, begins the part of the last range that is still to be removed.
 	Removing uint64 `json:"removing,omitempty"`
 	// LostBytes is how much NATS then said that it had lost. It says so until it restarts.
@@ -37,7 +37,7 @@ type sequenceRange struct {
 // next returns the first sequence from one on that is not accounted for.
 func (k knownGaps) next(sequence uint64) uint64 {
 	sequence = max(sequence, k.Before)
-	for _, r := range k.Mended {
+	for _, r := range k.Repaired {
 		if r.From <= sequence && sequence < r.End {
 			sequence = r.End
 		}
@@ -46,13 +46,13 @@ func (k knownGaps) next(sequence uint64) uint64 {
 }
 
 // acceptAllBefore gives up telling where the gaps before a sequence are, which is past them all.
-func (k *knownGaps) acceptAllBefore(sequence uint64) { k.Before, k.Mended = sequence, nil }
+func (k *knownGaps) acceptAllBefore(sequence uint64) { k.Before, k.Repaired = sequence, nil }
 
-// addMended accounts for a range that ends the stream.
-func (k *knownGaps) addMended(added sequenceRange) {
+// addRepaired accounts for a range that ends the stream.
+func (k *knownGaps) addRepaired(added sequenceRange) {
 	const maxRanges = 16
 	var kept []sequenceRange
-	for _, r := range k.Mended {
+	for _, r := range k.Repaired {
 		if r.From < added.From {
 			kept = append(kept, r)
 		} else {
@@ -62,7 +62,7 @@ func (k *knownGaps) addMended(added sequenceRange) {
 	if len(kept) == maxRanges {
 		k.Before, kept = kept[0].End, kept[1:]
 	}
-	k.Mended, k.Count, k.Removing = append(kept, added), k.Count+added.End-added.From, added.From
+	k.Repaired, k.Count, k.Removing = append(kept, added), k.Count+added.End-added.From, added.From
 }
 
 // gap is the first run of missing messages that is not accounted for. Where that cannot be told, it is a range that holds it.
@@ -103,7 +103,7 @@ func (w *Writer) checkGaps(ctx context.Context, checkpoint record) error {
 	if found == nil {
 		return w.acceptGaps(ctx, 0)
 	}
-	return w.dealWith(ctx, *found, checkpoint)
+	return w.handleGap(ctx, *found, checkpoint)
 }
 
 // findGap returns the earliest gap that can be found quickly, or nil.

@@ -55,8 +55,8 @@ func (f *fixture) storeInSteps(w *Writer, last int) {
 	f.store(w, last)
 }
 
-// requireMended requires that the next writer goes back, marks what follows, and leaves a whole stream that later writers accept.
-func (f *fixture) requireMended(last int) {
+// requireRepaired requires that the next writer goes back, marks what follows, and leaves a whole stream that later writers accept.
+func (f *fixture) requireRepaired(last int) {
 	f.Helper()
 	w := f.open()
 	if c := w.Cursor(shop); c == nil || !c.Overrun || c.Gap != nil {
@@ -97,7 +97,7 @@ func TestMessageThatNATSCannotReadIsPublishedAgain(t *testing.T) {
 	f := newFixture(t)
 	f.storeInSteps(f.open(), 50)
 	f.rot(f.block(1), spoil(25))
-	f.requireMended(51)
+	f.requireRepaired(51)
 }
 
 func TestAnyTwoBytesOverwrittenLoseNothing(t *testing.T) {
@@ -111,7 +111,7 @@ func TestAnyTwoBytesOverwrittenLoseNothing(t *testing.T) {
 				data[at], data[at+1] = ^data[at], ^data[at+1]
 				return data
 			})
-			f.requireMended(51)
+			f.requireRepaired(51)
 		})
 	}
 }
@@ -124,7 +124,7 @@ func TestOverwrittenSequenceNumberLosesNothing(t *testing.T) {
 		data[bytes.LastIndex(data[:len(data)/2], []byte(books))-fifthByteOfSequence] = 0xff
 		return data
 	})
-	f.requireMended(51)
+	f.requireRepaired(51)
 }
 
 func TestStartThatUnseenDamageHasKilledIsNotRepeated(t *testing.T) {
@@ -137,7 +137,7 @@ func TestStartThatUnseenDamageHasKilledIsNotRepeated(t *testing.T) {
 		data[at], data[at+1] = data[at]^0x55, data[at+1]^0x55
 		return data
 	})
-	f.requireMended(51)
+	f.requireRepaired(51)
 }
 
 func TestBlockCutShortInTheMiddleIsPublishedAgain(t *testing.T) {
@@ -145,7 +145,7 @@ func TestBlockCutShortInTheMiddleIsPublishedAgain(t *testing.T) {
 	f.size = 200_000
 	f.store(f.open(), 60)
 	f.rot(f.block(1), func(data []byte) []byte { return data[:len(data)-1000] })
-	f.requireMended(61)
+	f.requireRepaired(61)
 }
 
 func TestDamageBeyondTheQuickScanIsFoundInTheBackground(t *testing.T) {
@@ -161,7 +161,7 @@ func TestDamageBeyondTheQuickScanIsFoundInTheBackground(t *testing.T) {
 	if err := w.Run(t.Context()); err == nil || !strings.Contains(err.Error(), errGapFound.Error()) {
 		t.Fatal(err)
 	}
-	f.requireMended(last + 1)
+	f.requireRepaired(last + 1)
 }
 
 func TestLostFirstBlockHalts(t *testing.T) {
@@ -184,7 +184,7 @@ func TestLostPayloadIsPublishedAgain(t *testing.T) {
 			f.size = 3 << 19
 			f.store(f.open(), 2)
 			f.rot(filepath.Join(f.dir, "jetstream", "$G", "streams", "OBJ_"+RowsBucket(shop), "msgs", "1.blk"), change)
-			f.requireMended(3)
+			f.requireRepaired(3)
 		})
 	}
 }
@@ -203,7 +203,7 @@ func TestLostEndIsMarkedThoughTheStreamLooksWhole(t *testing.T) {
 	f.stopServer()
 	f.dir, f.highWater = earlier, &HighWater{Path: f.highWater.Path}
 	f.startServer()
-	f.requireMended(21)
+	f.requireRepaired(21)
 }
 
 func TestRebootOfAWritingGatewayMarksWhatFollows(t *testing.T) {
@@ -273,7 +273,7 @@ func TestRemovalAfterAGapGoesOnAfterACrash(t *testing.T) {
 	if _, err := Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), "remove message") {
 		t.Fatal(err)
 	}
-	f.requireMended(31)
+	f.requireRepaired(31)
 }
 
 // undeleting is a NATS whose streams refuse to delete a message.
@@ -288,11 +288,11 @@ type undeletingStream struct{ jetstream.Stream }
 
 func (undeletingStream) DeleteMsg(context.Context, uint64) error { return context.DeadlineExceeded }
 
-func TestDamageBeforeAMendedGapIsMendedToo(t *testing.T) {
+func TestDamageBeforeARepairedGapIsRepairedToo(t *testing.T) {
 	f := newFixture(t)
 	f.storeInSteps(f.open(), 50)
 	for _, n := range []int{45, 15, 5} {
 		f.rot(f.block(1), spoil(n))
-		f.requireMended(50)
+		f.requireRepaired(50)
 	}
 }

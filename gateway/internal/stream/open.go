@@ -127,7 +127,7 @@ func (w *Writer) begin(ctx context.Context) error {
 	return w.acceptGaps(ctx, 0)
 }
 
-// resume goes on from the newest checkpoint, or from before a gap that can be mended.
+// resume goes on from the newest checkpoint, or from before a gap that can be repaired.
 func (w *Writer) resume(ctx context.Context, checkpoint record) error {
 	cursors, base, err := w.log.decodeCursors(ctx, checkpoint.storedCursors)
 	if errors.Is(err, errBaseLost) {

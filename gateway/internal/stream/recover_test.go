@@ -56,17 +56,17 @@ func TestLostMiddleBlockRewindsToBeforeIt(t *testing.T) {
 	f.check(os.Truncate(f.block(2), 0))
 	f.startServer()
 	f.store(f.open(), 101)
-	mended := f.state().Msgs
+	repaired := f.state().Msgs
 
 	// The gap stays in the stream, but a fence follows it now.
 	f.open()
-	if got := f.state().Msgs; got != mended+2 {
-		t.Errorf("%d messages became %d, not 2 more", mended, got)
+	if got := f.state().Msgs; got != repaired+2 {
+		t.Errorf("%d messages became %d, not 2 more", repaired, got)
 	}
 	f.requireStored(1, 101)
 }
 
-func TestLossRightBeforeAnEarlierFenceIsMended(t *testing.T) {
+func TestLossRightBeforeAnEarlierFenceIsRepaired(t *testing.T) {
 	f := newFixture(t)
 	f.store(f.open(), 5)
 	end := f.state().LastSeq

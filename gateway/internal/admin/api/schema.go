@@ -181,7 +181,7 @@ func (s *Server) showShape(ctx context.Context, c *call) (any, error) {
 		}
 		return describeShape(prefix, name, shape), err
 	}
-	return nil, fail(NotFound, "no such output of %s has published %s: spell it as its messages do", c.name, name)
+	return nil, fail(NotFound, "no such output of %s has published %s: write the name as its messages do", c.name, name)
 }
 
 // prefixes returns the output in the query, which may be one that has gone, or else all of the instance's.

@@ -14,8 +14,8 @@ import (
 
 // Servers print definitions in three-byte UTF-8, so an emoji or a stray byte in a label comes out as "?".
 
-// settleLabels asks for the true text of each label that may have been printed wrong.
-func (l *loader) settleLabels(table *schema.Table) error {
+// verifyLabels asks for the true text of each label that may have been printed wrong.
+func (l *loader) verifyLabels(table *schema.Table) error {
 	for i, column := range table.Columns {
 		for _, label := range column.UnsureLabels {
 			text, found, err := l.readLabel(table.Name, column, label)

@@ -38,7 +38,7 @@ func (l *loader) readTables(names []schema.Name) (tables []*schema.Table, err er
 		texts, failure := l.show(names[:min(len(names), batchSize)])
 		for i, text := range texts {
 			if table := l.parse(names[i], text); table != nil {
-				if err := l.settleLabels(table); err != nil {
+				if err := l.verifyLabels(table); err != nil {
 					return nil, err
 				}
 				tables = append(tables, table)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// Style spells the scalars on which readers of binary JSON differ. Each function appends to dst.
+// Style prints the scalars on which readers of binary JSON differ. Each function appends to dst.
 // To change one, copy MySQL and set that field.
 type Style struct {
 	// String appends a key or a string, with its quotes.

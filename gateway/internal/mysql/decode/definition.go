@@ -10,7 +10,7 @@ import (
 
 // Definition builds the table's definition from what binlog_row_metadata=FULL adds to a table map,
 // given the character set of each collation id. It reports false unless that is enough to decode every
-// value rightly. Display widths and ZEROFILL are not logged, so each Type is spelled without them.
+// value rightly. Display widths and ZEROFILL are not logged, so each Type is written without them.
 func (m *TableMap) Definition(collations map[uint16]string) (*schema.Table, bool) {
 	fields, err := m.optionalFields()
 	if err != nil {

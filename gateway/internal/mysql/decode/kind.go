@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// KindOf returns the kind of a type that is spelled as in a ddl message, such as "int unsigned".
+// KindOf returns the kind of a type that is written as in a ddl message, such as "int unsigned".
 func KindOf(sqlType string) (kind abi.Kind, known bool) {
 	sqlType = strings.ToLower(strings.TrimSpace(sqlType))
 	base := sqlType[:strings.IndexAny(sqlType+" ", "( ")]

@@ -9,14 +9,14 @@ import (
 )
 
 // fixedBinary reads a type that is logged as BINARY(size), without its trailing zeros.
-func fixedBinary(size int, spell func(dst []byte, value [16]byte) []byte) converter {
+func fixedBinary(size int, format func(dst []byte, value [16]byte) []byte) converter {
 	return func(dst, raw []byte) ([]byte, error) {
 		if len(raw) > size {
 			return dst, errLength
 		}
 		var value [16]byte
 		copy(value[:], raw)
-		return spell(dst, value), nil
+		return format(dst, value), nil
 	}
 }
 

@@ -28,7 +28,7 @@ func (e permanentError) Error() string { return string(e) }
 
 func permanent(format string, args ...any) error { return permanentError(fmt.Sprintf(format, args...)) }
 
-// Permanent reports whether an error from Dial needs a person to mend it, as a wrong password does.
+// Permanent reports whether an error from Dial needs a person to fix it, as a wrong password does.
 // Other errors, such as a server that is down, may pass by themselves.
 func Permanent(err error) bool {
 	_, ok := errors.AsType[permanentError](err)

@@ -19,11 +19,11 @@ func ForFields(fields []*mysql.Field) *Converter {
 		column := abi.Column{Name: string(field.Name), Nullable: field.Flag&mysql.NOT_NULL_FLAG == 0}
 		scale := min(int(field.Decimal), sqltext.MaxScale)
 		column.Type, column.Kind = typeOf(field, scale)
-		spell := spellerOf(column.Kind, scale)
+		encode := encoderOf(column.Kind, scale)
 		if field.Type == mysql.MYSQL_TYPE_BIT {
-			spell = spellBits
+			encode = appendBits
 		}
-		c.Columns, c.spell = append(c.Columns, column), append(c.spell, spell)
+		c.Columns, c.encoders = append(c.Columns, column), append(c.encoders, encode)
 	}
 	return c
 }

@@ -1,4 +1,4 @@
-// Package selectrow turns the rows of a SELECT into flat rows, spelled byte for byte as package decode spells them.
+// Package selectrow turns the rows of a SELECT into flat rows, encoded byte for byte as package decode encodes them.
 //
 // The statement must be a prepared one, because only that protocol carries a FLOAT bit for bit,
 // on a connection from mysqlconn.Dial that has run Session. No error quotes a value.
@@ -23,8 +23,8 @@ var errTooLarge = errors.New("a row is larger than 1 GiB")
 // Converter converts the rows of one result. It is safe for concurrent use.
 type Converter struct {
 	// Columns describes the flat rows.
-	Columns []abi.Column
-	spell   []speller
+	Columns  []abi.Column
+	encoders []encoder
 }
 
 // ForTable returns the select list that reads a table in the shape that decode.Shape gave it, and its converter.
@@ -34,34 +34,34 @@ func ForTable(shape *change.Table) (list string, c *Converter) {
 	for i, column := range shape.Columns {
 		definition := &shape.Origin.Columns[shape.From[i]]
 		expressions[i] = Quote(column.Name)
-		spell := spellerOf(column.Kind, definition.Scale)
+		encode := encoderOf(column.Kind, definition.Scale)
 		switch {
 		case column.Kind >= abi.Date && column.Kind <= abi.Timestamp:
 			// The server prints a time faster than go-mysql does.
 			expressions[i] = "CONCAT(" + expressions[i] + ")"
 		case definition.Base == "bit":
-			spell = spellBits
+			encode = appendBits
 		case definition.Labels != nil && definition.Charset == "binary":
-			spell = binaryLabels(definition.Base)
+			encode = binaryLabels(definition.Base)
 		}
-		c.spell = append(c.spell, spell)
+		c.encoders = append(c.encoders, encode)
 	}
 	return strings.Join(expressions, ", "), c
 }
 
 // Append appends one row of the result to dst. It ignores values beyond its columns.
 func (c *Converter) Append(dst []byte, row []mysql.FieldValue) ([]byte, error) {
-	if len(row) < len(c.spell) {
-		return dst, fmt.Errorf("a row has %d columns where %d were expected", len(row), len(c.spell))
+	if len(row) < len(c.encoders) {
+		return dst, fmt.Errorf("a row has %d columns where %d were expected", len(row), len(c.encoders))
 	}
-	dst, start := abi.StartRow(dst, len(c.spell))
-	for i, spell := range c.spell {
+	dst, start := abi.StartRow(dst, len(c.encoders))
+	for i, encode := range c.encoders {
 		if row[i].Type == mysql.FieldValueTypeNull {
 			abi.EndValue(dst, start, i, abi.Null)
 			continue
 		}
 		var ok bool
-		if dst, ok = spell(dst, &row[i]); !ok {
+		if dst, ok = encode(dst, &row[i]); !ok {
 			return dst[:start], fmt.Errorf("column %s is no longer of type %s", c.Columns[i].Name, c.Columns[i].Type)
 		}
 		if len(dst)-start > abi.MaxRowSize {

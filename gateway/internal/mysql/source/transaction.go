@@ -25,7 +25,7 @@ type group struct {
 	// repeated marks a transaction that the position already covers.
 	repeated   bool
 	savepoints map[string]int64
-	// xa is the id of an XA transaction, spelled as its XA COMMIT will spell it.
+	// xa is the id of an XA transaction, written as its XA COMMIT will write it.
 	xa string
 }
 
@@ -147,7 +147,7 @@ func (r *Reader) deliver(e *binlog.Event, at change.Event) error {
 	return r.handler.Event(e, at)
 }
 
-// statement handles the statements that bracket transactions, which servers always spell the same way.
+// statement handles the statements that bracket transactions, which servers always write the same way.
 func (r *Reader) statement(e *binlog.Event, at change.Event) error {
 	q, err := binlog.ParseQuery(e)
 	if err != nil {

@@ -27,7 +27,7 @@ const oldestMajor, oldestMinor = 2, 14
 const minPayload = 256 << 10
 
 // Connect connects to the external server, or else to the address of the embedded one as its administrator.
-// The errors that waiting cannot mend satisfy fault.IsHalt.
+// The errors that waiting cannot fix satisfy fault.IsHalt.
 func Connect(ctx context.Context, c conf.NATS, extra ...nats.Option) (*nats.Conn, error) {
 	address := c.URL
 	if address == "" {

@@ -34,7 +34,7 @@ func OpenObjects(ctx context.Context, js jetstream.JetStream, bucket string, rep
 	return objects, nil
 }
 
-// limitAdvice has the way out of each refusal to create a stream that waiting cannot mend.
+// limitAdvice has the way out of each refusal to create a stream that waiting cannot fix.
 var limitAdvice = map[jetstream.ErrorCode]string{
 	10027: "raise the NATS account's max_streams",
 	10074: "set nats.replicas to 1, or use a NATS cluster",

@@ -13,45 +13,45 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// speller appends a value that is not NULL. It reports false if the value is of another type.
-type speller func(dst []byte, v *mysql.FieldValue) ([]byte, bool)
+// encoder appends a value that is not NULL. It reports false if the value is of another type.
+type encoder func(dst []byte, v *mysql.FieldValue) ([]byte, bool)
 
-func spellerOf(kind abi.Kind, scale int) speller {
+func encoderOf(kind abi.Kind, scale int) encoder {
 	switch kind {
 	case abi.Int, abi.Uint:
-		return spellInteger
+		return appendInteger
 	case abi.Float:
-		return spellFloat
+		return appendFloat
 	case abi.Double:
-		return spellDouble
+		return appendDouble
 	case abi.Decimal:
-		return spellDecimal
+		return appendDecimal
 	case abi.Text, abi.JSON:
-		return spellText
+		return appendText
 	case abi.Time, abi.DateTime:
-		return fraction(scale).spellTime
+		return fraction(scale).appendTime
 	case abi.Timestamp:
-		return fraction(scale).spellTimestamp
+		return fraction(scale).appendTimestamp
 	default:
-		return spellBytes
+		return appendBytes
 	}
 }
 
 func isString(v *mysql.FieldValue) bool { return v.Type == mysql.FieldValueTypeString }
 
-func spellInteger(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+func appendInteger(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return binary.LittleEndian.AppendUint64(dst, v.AsUint64()), v.Type == mysql.FieldValueTypeSigned || v.Type == mysql.FieldValueTypeUnsigned
 }
 
-func spellFloat(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+func appendFloat(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v.AsFloat64()))), v.Type == mysql.FieldValueTypeFloat
 }
 
-func spellDouble(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+func appendDouble(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return binary.LittleEndian.AppendUint64(dst, v.AsUint64()), v.Type == mysql.FieldValueTypeFloat
 }
 
-func spellBits(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+func appendBits(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	var bits uint64
 	for _, b := range v.AsString() {
 		bits = bits<<8 | uint64(b)
@@ -59,8 +59,8 @@ func spellBits(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return binary.LittleEndian.AppendUint64(dst, bits), isString(v)
 }
 
-// spellDecimal takes off the padding of ZEROFILL.
-func spellDecimal(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+// appendDecimal takes off the padding of ZEROFILL.
+func appendDecimal(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	text := v.AsString()
 	for len(text) > 1 && text[0] == '0' && text[1] != '.' {
 		text = text[1:]
@@ -68,16 +68,16 @@ func spellDecimal(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return append(dst, text...), isString(v)
 }
 
-func spellText(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+func appendText(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return charset.UTF8.AppendUTF8(dst, v.AsString()), isString(v)
 }
 
-func spellBytes(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+func appendBytes(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return append(dst, v.AsString()...), isString(v)
 }
 
-// binaryLabels spells the labels of a binary ENUM or SET as schema.Column does.
-func binaryLabels(base string) speller {
+// binaryLabels encodes the labels of a binary ENUM or SET as schema.Column does.
+func binaryLabels(base string) encoder {
 	return func(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 		labels := [][]byte{v.AsString()}
 		if base == "set" {
@@ -95,8 +95,8 @@ func binaryLabels(base string) speller {
 // fraction is the number of digits after the seconds.
 type fraction int
 
-// spellTime takes the server's text or go-mysql's, which has six digits or none, and NUL for a plus sign.
-func (f fraction) spellTime(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+// appendTime takes the server's text or go-mysql's, which has six digits or none, and NUL for a plus sign.
+func (f fraction) appendTime(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	whole, digits, _ := bytes.Cut(bytes.TrimPrefix(v.AsString(), []byte{0}), []byte("."))
 	if dst = append(dst, whole...); f > 0 {
 		digits = digits[:min(len(digits), int(f))]
@@ -105,7 +105,7 @@ func (f fraction) spellTime(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	return dst, isString(v)
 }
 
-func (f fraction) spellTimestamp(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
+func (f fraction) appendTimestamp(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 	const dateLength = len("2026-12-25")
 	text := v.AsString()
 	if !isString(v) || len(text) <= dateLength {
@@ -115,7 +115,7 @@ func (f fraction) spellTimestamp(dst []byte, v *mysql.FieldValue) ([]byte, bool)
 		return append(dst, "0000-00-00T00:00:00Z"...), true
 	}
 	start := len(dst)
-	dst, _ = f.spellTime(dst, v)
+	dst, _ = f.appendTime(dst, v)
 	dst[start+dateLength] = 'T'
 	return append(dst, 'Z'), true
 }

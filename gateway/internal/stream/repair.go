@@ -13,11 +13,11 @@ import (
 )
 
 // powerCutReach is how far back from a stream's end a power cut can lose messages: the longest
-// default sync interval, and a margin. To mend an older gap, too much would have to be removed.
+// default sync interval, and a margin. To repair an older gap, too much would have to be removed.
 const powerCutReach = 3 * time.Minute
 
-// dealWith mends a gap, or else has each source halt until an operator has chosen what to do.
-func (w *Writer) dealWith(ctx context.Context, g gap, newest record) error {
+// handleGap repairs a gap, or else has each source halt until an operator has chosen what to do.
+func (w *Writer) handleGap(ctx context.Context, g gap, newest record) error {
 	info, err := w.log.info(ctx)
 	if err != nil {
 		return err
@@ -36,10 +36,10 @@ func (w *Writer) dealWith(ctx context.Context, g gap, newest record) error {
 	if err != nil && !errors.Is(err, errBaseLost) {
 		return err
 	}
-	if mendable, err := w.canMend(ctx, g, before, newest, earlier); err != nil {
+	if repairable, err := w.canRepair(ctx, g, before, newest, earlier); err != nil {
 		return err
-	} else if mendable {
-		return w.mend(ctx, g, before, earlier)
+	} else if repairable {
+		return w.repair(ctx, g, before, earlier)
 	}
 	w.haltAt(g, before, earlier)
 	w.gaps.acceptAllBefore(w.fence)
@@ -68,8 +68,8 @@ func (w *Writer) haltAt(g gap, before record, earlier map[string]*cursor.Cursor)
 	}
 }
 
-// canMend reports whether a gap is a recent loss, and all that follows it can be read from the binlog again.
-func (w *Writer) canMend(ctx context.Context, g gap, before, newest record, earlier map[string]*cursor.Cursor) (bool, error) {
+// canRepair reports whether a gap is a recent loss, and all that follows it can be read from the binlog again.
+func (w *Writer) canRepair(ctx context.Context, g gap, before, newest record, earlier map[string]*cursor.Cursor) (bool, error) {
 	// Format 1 counted no commands.
 	if before.Format < 2 || before.Commands != w.commands || g.First < w.gaps.Before || len(earlier) != len(w.cursors) {
 		return false, nil
@@ -93,8 +93,8 @@ func (w *Writer) canMend(ctx context.Context, g gap, before, newest record, earl
 	return true, nil
 }
 
-// mend goes back to before a gap and removes what follows it, which the sources then send again in order.
-func (w *Writer) mend(ctx context.Context, g gap, before record, cursors map[string]*cursor.Cursor) error {
+// repair goes back to before a gap and removes what follows it, which the sources then send again in order.
+func (w *Writer) repair(ctx context.Context, g gap, before record, cursors map[string]*cursor.Cursor) error {
 	if err := w.log.fold(ctx, cursors, before.sequence, g.First); err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (w *Writer) mend(ctx context.Context, g gap, before record, cursors map[str
 	}
 	w.cursors, w.base = cursors, cursorBase{}
 	w.markOverrun()
-	w.gaps.addMended(sequenceRange{g.First, w.fence})
+	w.gaps.addRepaired(sequenceRange{g.First, w.fence})
 	w.options.Log.Warn("the stream has lost messages; they and all that follow are published again, marked", "first", g.First, "last", g.Last)
 	if err := w.checkpoint(); err != nil {
 		return err
@@ -120,7 +120,7 @@ func (w *Writer) mend(ctx context.Context, g gap, before record, cursors map[str
 func (w *Writer) finishRemoval(ctx context.Context) error {
 	const step = 10_000
 	for w.gaps.Removing != 0 {
-		last := w.gaps.Mended[len(w.gaps.Mended)-1].End
+		last := w.gaps.Repaired[len(w.gaps.Repaired)-1].End
 		end := min(w.gaps.Removing+step, last)
 		removers, ctx := errgroup.WithContext(ctx)
 		removers.SetLimit(foldReaders)
