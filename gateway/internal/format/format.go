@@ -1,7 +1,10 @@
-// Package format states what an output format must do. Each format is a package of its own.
+// Package format states what an output format must do. It also holds what formats share: partitions, subjects and keys.
+// Each format is a package of its own, and a line in the table of package formats.
 package format
 
 import (
+	"maps"
+
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/change/spill"
 )
@@ -13,6 +16,8 @@ type Message struct {
 	Data    []byte
 	// Header holds any headers of the format's own. It is never modified.
 	Header map[string][]string
+	// Key identifies the row of a message that holds just one, if the Buffer is Keyed.
+	Key string
 	// Rows is the number of changes in Data, and First is the Index of the first.
 	Rows  int
 	First uint64
@@ -22,10 +27,24 @@ type Message struct {
 	Spilled *spill.Buffer
 }
 
+// Headers returns Header with the key, if there is one.
+func (m *Message) Headers() map[string][]string {
+	if m.Key == "" {
+		return m.Header
+	}
+	all := map[string][]string{KeyHeader: {m.Key}}
+	maps.Copy(all, m.Header)
+	return all
+}
+
 // Buffer collects messages. Their Data may point into Bytes, which is reused once they are published.
 type Buffer struct {
 	Messages []Message
 	Bytes    []byte
+	// Keyed asks for the keys of messages, which only a relay needs.
+	Keyed bool
+
+	grouping grouping
 }
 
 // Reset empties the buffer and keeps its memory.
@@ -45,6 +64,8 @@ type Needs struct {
 // file names, offsets or the clock: a replay, even from another server, must cut the same messages.
 type Format interface {
 	Needs() Needs
+	// HasKeys reports whether the format's messages can have keys, as those of a Router do.
+	HasKeys() bool
 	// Table prepares to encode rows of one shape, which is published as the given version.
 	Table(table *change.Table, version int) (TableEncoder, error)
 	// DDL appends the messages for a statement. Version is that of ddl.Table, or 0.

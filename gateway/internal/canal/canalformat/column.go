@@ -55,12 +55,12 @@ var codeOfKind = map[abi.Kind]int{
 	abi.Timestamp: sqlTimestamp, abi.JSON: sqlVarChar, abi.Vector: sqlBlob,
 }
 
-// column is a column as Canal describes and spells it.
+// column is a column as Canal describes and prints it.
 type column struct {
 	abi.Column
 	index    int // in the source table
 	key      bool
-	spelling spelling
+	style    valueStyle
 	ordinals map[string]int // of an ENUM's or SET's labels, from 0
 	zone     *time.Location
 	zero     string // the zero TIMESTAMP, with the declared fraction
@@ -94,7 +94,7 @@ func (c *column) describe(labels []string) {
 	if end := strings.IndexAny(base, "( "); end >= 0 {
 		base = base[:end]
 	}
-	c.code, c.spelling = codeOfKind[c.Kind], spellingOf(c.Kind, base)
+	c.code, c.style = codeOfKind[c.Kind], styleOf(c.Kind, base)
 	if code, ok := codeOfBase[base]; ok {
 		c.code = code
 	}

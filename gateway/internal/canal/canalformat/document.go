@@ -17,8 +17,8 @@ var documentStyle = binjson.Style{
 // appendDocument prints a JSON value from MySQL's binary form. One from a plugin or a snapshot has only its text.
 func appendDocument(buf, text, binary []byte) []byte {
 	if len(binary) > 0 {
-		if spelled, err := documentStyle.Append(buf, binary); err == nil {
-			return spelled
+		if printed, err := documentStyle.Append(buf, binary); err == nil {
+			return printed
 		}
 	}
 	return append(buf, text...)

@@ -103,7 +103,7 @@ func endList(buf []byte, bracket byte) []byte {
 	return append(buf, bracket)
 }
 
-func (f *flatTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []row) []byte {
+func (f *flatTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []format.Change) []byte {
 	// Codes has the sqlType that fits all of a column's values, or 0 if no row carries the column.
 	var scratch [128]int
 	codes := append(scratch[:0], make([]int, len(f.columns))...)
@@ -111,7 +111,7 @@ func (f *flatTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Bat
 	for _, r := range rows {
 		buf = append(f.appendData(buf, r, batch, codes), ',')
 	}
-	event, _ := eventOf(rows[0].index, batch, txn)
+	event, _ := eventOf(rows[0].Index, batch, txn)
 	buf = f.appendOrigin(endList(buf, ']'), txn, f.schema, event.Event)
 	buf = append(buf, `,"isDdl":false,"mysqlType":{`...)
 	for i, code := range codes {
@@ -127,13 +127,13 @@ func (f *flatTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Bat
 			buf = append(strconv.AppendInt(append(buf, f.keys[i]...), int64(code), 10), ',')
 		}
 	}
-	return appendClosing(endList(buf, '}'), f.name, eventTypeOf(rows[0].op()))
+	return appendClosing(endList(buf, '}'), f.name, eventTypeOf(rows[0]))
 }
 
-func (f *flatTable) appendData(buf []byte, r row, batch *change.Batch, codes []int) []byte {
+func (f *flatTable) appendData(buf []byte, r format.Change, batch *change.Batch, codes []int) []byte {
 	buf = append(buf, '{')
 	for i := range f.columns {
-		value, state := f.current(r, i)
+		value, state := r.Value(i, len(f.columns))
 		if state == abi.Absent {
 			continue
 		}
@@ -147,16 +147,16 @@ func (f *flatTable) appendData(buf []byte, r row, batch *change.Batch, codes []i
 	return endList(buf, '}')
 }
 
-func (f *flatTable) appendOld(buf []byte, rows []row, batch *change.Batch) []byte {
-	if rows[0].op() != abi.Update {
+func (f *flatTable) appendOld(buf []byte, rows []format.Change, batch *change.Batch) []byte {
+	if eventTypeOf(rows[0]) != wire.Update {
 		return append(buf, "null"...)
 	}
 	buf = append(buf, '[')
 	for _, r := range rows {
 		buf = append(buf, '{')
 		for i := range f.columns {
-			value, was := r.before.Value(i, len(f.columns))
-			if _, is := r.after.Value(i, len(f.columns)); was != abi.Absent && is != abi.Absent && f.changed(r, i) {
+			value, was := r.Before.Value(i, len(f.columns))
+			if _, is := r.After.Value(i, len(f.columns)); was != abi.Absent && is != abi.Absent && f.changed(r, i) {
 				buf = f.appendMember(buf, i, value, was, batch)
 			}
 		}
@@ -170,13 +170,13 @@ func (f *flatTable) appendMember(buf []byte, i int, value []byte, state abi.Stat
 	if state == abi.Null {
 		return append(buf, "null,"...)
 	}
-	switch c := &f.columns[i]; c.spelling {
+	switch c := &f.columns[i]; c.style {
 	case asText:
 		return append(sqltext.AppendJSON(buf, value), ',')
 	case asInt, asUint, asYear, asFloat, asDouble:
-		return append(c.spell(append(buf, '"'), value, nil), '"', ',')
+		return append(c.appendValue(append(buf, '"'), value, nil), '"', ',')
 	default:
-		return append(sqltext.QuoteJSON(c.spell(buf, value, batch.BinaryJSON), len(buf)), ',')
+		return append(sqltext.QuoteJSON(c.appendValue(buf, value, batch.BinaryJSON), len(buf)), ',')
 	}
 }
 

@@ -96,6 +96,9 @@ func (s *settings) Needs() format.Needs {
 	return format.Needs{ExecutedGTIDs: s.Canal.GTID, BinaryJSON: true}
 }
 
+// HasKeys is false because Canal's records have null keys.
+func (*settings) HasKeys() bool { return false }
+
 // address returns an empty message for one partition of a topic.
 func (s *settings) address(base, topic string, partition int) format.Message {
 	message := format.Message{Subject: base}

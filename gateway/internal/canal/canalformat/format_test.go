@@ -50,7 +50,7 @@ func flat(t *testing.T, message format.Message) (object Object) {
 	return object
 }
 
-func TestSpelling(t *testing.T) {
+func TestValues(t *testing.T) {
 	double := func(number float64) any { return int(math.Float64bits(number)) }
 	for _, c := range []struct {
 		mysqlType string

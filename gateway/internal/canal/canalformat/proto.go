@@ -126,12 +126,12 @@ func (t *table) entrySize() int {
 
 func (p *protoTable) size() (message, row int) { return 3 * p.entrySize(), p.rowSize }
 
-func (p *protoTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []row) []byte {
+func (p *protoTable) appendMessage(buf []byte, txn *change.Txn, batch *change.Batch, rows []format.Change) []byte {
 	start := len(buf)
 	for len(rows) > 0 {
-		event, next := eventOf(rows[0].index, batch, txn)
+		event, next := eventOf(rows[0].Index, batch, txn)
 		count := 1 // which is how Canal leaves rows that it has hashed
-		for p.route.Count == 0 && count < len(rows) && rows[count].index < next {
+		for p.route.Count == 0 && count < len(rows) && rows[count].Index < next {
 			count++
 		}
 		buf = p.appendEntry(buf, txn, batch, event, rows[:count])
@@ -147,8 +147,8 @@ func (p *protoTable) appendAnnotation(buf []byte, txn *change.Txn, event change.
 	return replaceHead(closeEntry(wire.String(buf, wire.ChangeSQL, validText(sql)), entry), start, 0, nil)
 }
 
-func (p *protoTable) appendEntry(buf []byte, txn *change.Txn, batch *change.Batch, event change.RowsEvent, rows []row) []byte {
-	eventType := eventTypeOf(rows[0].op())
+func (p *protoTable) appendEntry(buf []byte, txn *change.Txn, batch *change.Batch, event change.RowsEvent, rows []format.Change) []byte {
+	eventType := eventTypeOf(rows[0])
 	buf, entry := p.openEntry(buf, txn, header{kind: wire.RowData, event: event.Event, eventType: eventType,
 		schema: p.schema, table: p.name, rows: len(rows)})
 	buf = wire.Int(buf, wire.ChangeTableID, int64(event.TableID))
@@ -157,18 +157,18 @@ func (p *protoTable) appendEntry(buf []byte, txn *change.Txn, batch *change.Batc
 	for _, r := range rows {
 		var start int
 		buf, start = wire.Open(buf, wire.ChangeRow)
-		if r.before != nil {
-			buf = p.appendImage(buf, wire.RowBefore, r.before, r, batch)
+		if r.Before != nil {
+			buf = p.appendImage(buf, wire.RowBefore, r.Before, r, batch)
 		}
-		if r.after != nil {
-			buf = p.appendImage(buf, wire.RowAfter, r.after, r, batch)
+		if r.After != nil {
+			buf = p.appendImage(buf, wire.RowAfter, r.After, r, batch)
 		}
 		buf = wire.Close(buf, start)
 	}
 	return closeEntry(buf, entry)
 }
 
-func (p *protoTable) appendImage(buf []byte, field wire.Field, image abi.Row, r row, batch *change.Batch) []byte {
+func (p *protoTable) appendImage(buf []byte, field wire.Field, image abi.Row, r format.Change, batch *change.Batch) []byte {
 	for i := range p.columns {
 		value, state := image.Value(i, len(p.columns))
 		if state == abi.Absent {
@@ -187,7 +187,7 @@ func (p *protoTable) appendImage(buf []byte, field wire.Field, image abi.Row, r 
 		buf = wire.Bool(buf, wire.ColumnIsNull, state == abi.Null)
 		if state == abi.Present {
 			buf, valueStart = wire.Open(buf, wire.ColumnValue)
-			buf = wire.Close(c.spell(buf, value, batch.BinaryJSON), valueStart)
+			buf = wire.Close(c.appendValue(buf, value, batch.BinaryJSON), valueStart)
 		}
 		buf = wire.Close(append(buf, part.tail...), start)
 	}

@@ -196,7 +196,7 @@ func (e *emitter) release(ctx context.Context, output int, last, final bool) err
 
 func (e *emitter) publish(ctx context.Context, output int, p *pending, final bool) error {
 	e.out = stream.Message{
-		Subject: p.Subject, Data: p.Data, Header: p.Header, Chain: e.txn.plan.Version, Replay: p.replay,
+		Subject: p.Subject, Data: p.Data, Header: p.Headers(), Chain: e.txn.plan.Version, Replay: p.replay,
 		Place: cursor.Place{Source: e.Name, Txn: e.txn.ID, Output: e.outputName(output), Part: p.part, Final: final},
 	}
 	if e.txn.snapshot {

@@ -146,6 +146,7 @@ func (j *job) encode(output *plan.Output, encoder format.TableEncoder, txn *chan
 		return nil
 	}
 	if rows.Raw == nil {
+		j.out.Keyed = output.Keyed
 		return encoder.Rows(&j.out, txn, rows)
 	}
 	to := output.Prefix + "." + rows.Subject

@@ -14,7 +14,7 @@ import (
 const versionLength = 12
 
 // Definition is the part of an instance's configuration that decides what is published.
-// Every plugin but the stock ones is pinned to a digest.
+// Every plugin but the stock ones is pinned to a digest. It is stored as a storedChain.
 type Definition struct {
 	Tables       conf.Tables
 	Plugins      []conf.Plugin
@@ -24,6 +24,8 @@ type Definition struct {
 	OnTableError string
 	OriginalSQL  bool
 
+	// keyed has the prefixes of the outputs whose messages get keys. Nothing else about a relay is in a definition.
+	keyed   []string
 	modules map[string][]byte
 }
 
@@ -42,6 +44,12 @@ func DefinitionOf(c *conf.Instance) *Definition {
 // Define reads the modules that an instance names, as they are now.
 func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, error) {
 	d := DefinitionOf(c)
+	for _, o := range c.Outputs {
+		// A packed message may hold several rows. Bad settings are left for Build to report.
+		if f, err := b.NewFormat(o); err == nil && f.HasKeys() && o.HasRelay() && !o.Pack {
+			d.keyed = append(d.keyed, o.Prefix)
+		}
+	}
 	for _, p := range d.custom() {
 		if err := b.pin(ctx, d, p); err != nil {
 			return nil, err
@@ -74,18 +82,6 @@ func (d *Definition) AllPlugins() []conf.Plugin {
 	return convert(d.all(), func(p *conf.Plugin) conf.Plugin { return *p })
 }
 
-// convert maps a list. It keeps nil apart from an empty list, since they are stored differently.
-func convert[From, To any](list []From, one func(From) To) []To {
-	if list == nil {
-		return nil
-	}
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = one(item)
-	}
-	return converted
-}
-
 // Version identifies the definition in each message's header.
 func (d *Definition) Version() (string, error) {
 	data, err := json.Marshal(d)
@@ -113,7 +109,7 @@ func (b *Builder) Save(ctx context.Context, p *Plan) error {
 
 // Recall returns the definition that was saved as a version.
 func (b *Builder) Recall(ctx context.Context, version string) (*Definition, error) {
-	d := &Definition{modules: map[string][]byte{}}
+	d := new(Definition)
 	if err := b.Store.Get(ctx, b.key(version), d); err != nil {
 		return nil, err
 	}

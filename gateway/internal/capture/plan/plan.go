@@ -45,6 +45,8 @@ type Output struct {
 	conf.Output
 	Chain  *plugin.Chain
 	Format format.Format
+	// Keyed says that its messages get keys.
+	Keyed  bool
 	tables *conf.Matcher
 }
 
@@ -89,7 +91,7 @@ func (b *Builder) fill(ctx context.Context, p *Plan) (err error) {
 
 func (b *Builder) output(ctx context.Context, p *Plan, c conf.Output, env plugin.Env) (o *Output, err error) {
 	c.MaxMessageBytes = min(c.MaxMessageBytes, conf.Size(b.MaxPayload))
-	o = &Output{Output: c}
+	o = &Output{Output: c, Keyed: slices.Contains(p.keyed, c.Prefix)}
 	if o.tables, err = c.Tables.Matcher(); err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (f *jsonFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, v
 	if ddl.Table != nil {
 		data = appendColumns(data, ddl.Table)
 	}
-	f.broadcast(out, f.subjectOf(ddl.Name), append(data, '}'))
+	format.Broadcast(out, f.output, ddl.Name, append(data, '}'))
 }
 
 func appendColumns(dst []byte, table *change.Table) []byte {

@@ -21,10 +21,6 @@ func originOf(table *change.Table) schema.Name {
 	return table.Origin.Name
 }
 
-func (f *jsonFormat) subjectOf(name schema.Name) string {
-	return change.TableSubject(f.output.Prefix, name.Schema, name.Table)
-}
-
 // appendTable appends the keys from schema to version. Shape may be nil.
 func appendTable(dst []byte, name, origin schema.Name, shape *change.Table, version int) []byte {
 	dst = appendName(append(dst, ','), name)

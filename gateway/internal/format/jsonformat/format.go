@@ -4,7 +4,6 @@ package jsonformat
 import (
 	"bytes"
 	"errors"
-	"strconv"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -29,6 +28,8 @@ func NewChecked(output conf.Output) (format.Format, error) {
 
 func (*jsonFormat) Needs() format.Needs { return format.Needs{} }
 
+func (*jsonFormat) HasKeys() bool { return true }
+
 // Seal marks the last message of a transaction. "true" is a byte shorter than "false",
 // so the envelope before it moves up by one, and the rows after it stay where they are.
 func (*jsonFormat) Seal(data []byte, _ *change.Txn, place format.Place) []byte {
@@ -52,30 +53,5 @@ func (f *jsonFormat) SnapshotPhase(out *format.Buffer, txn *change.Txn, table *c
 	if phase.Partial {
 		data = append(data, `,"partial":true`...)
 	}
-	f.broadcast(out, f.subjectOf(nameOf(table)), append(data, '}'))
+	format.Broadcast(out, f.output, nameOf(table), append(data, '}'))
 }
-
-// broadcast appends a message for every partition. They share their bytes, except for the one that Seal may change.
-func (f *jsonFormat) broadcast(out *format.Buffer, base string, data []byte) {
-	subjects := f.subjects(base)
-	for n, subject := range subjects {
-		if n > 0 && n == len(subjects)-1 {
-			data = bytes.Clone(data)
-		}
-		out.Messages = append(out.Messages, format.Message{Subject: subject, Data: data})
-	}
-}
-
-// subjects returns the subject of each partition, or base alone.
-func (f *jsonFormat) subjects(base string) []string {
-	if f.output.Partition.Count == 0 {
-		return []string{base}
-	}
-	subjects := make([]string, f.output.Partition.Count)
-	for n := range subjects {
-		subjects[n] = partitionSubject(base, n)
-	}
-	return subjects
-}
-
-func partitionSubject(base string, n int) string { return base + "." + strconv.Itoa(n) }

@@ -158,7 +158,7 @@ func TestDoublesAreSpelledAsEncodingJSONDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		number := rapid.Float64().Draw(t, "number")
 		want, _ := json.Marshal(number)
-		if got := appendShortest(nil, number, 64); string(got) != string(want) {
+		if got := format.AppendDouble(nil, binary.LittleEndian.AppendUint64(nil, math.Float64bits(number))); string(got) != string(want) {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	})

@@ -17,11 +17,10 @@ const envelopeReserve = 512
 // messageWriter cuts a run of changes into messages.
 type messageWriter struct {
 	*tableEncoder
-	out     *format.Buffer
-	txn     *change.Txn
-	sql     []byte
-	subject string
-	op      abi.Op
+	out *format.Buffer
+	txn *change.Txn
+	sql []byte
+	op  abi.Op
 
 	// The open message, if rows is not 0. Start and limit are offsets in out.Bytes.
 	rows         int
@@ -79,7 +78,7 @@ func (w *messageWriter) finish() {
 		return
 	}
 	dst := append(w.out.Bytes, "]}"...)
-	w.out.Messages = append(w.out.Messages, format.Message{Subject: w.subject, Data: dst[w.start:len(dst):len(dst)], Rows: w.rows, First: w.first})
+	w.out.Messages = append(w.out.Messages, format.Message{Data: dst[w.start:len(dst):len(dst)], Rows: w.rows, First: w.first})
 	w.out.Bytes, w.rows = dst, 0
 }
 

@@ -1,9 +1,11 @@
 package jsonformat
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -113,5 +116,66 @@ func TestMissingPartitionColumns(t *testing.T) {
 	}
 	if messages, err := encode(partitioned(997, "key"), txn, rows); err != nil || parse(t, messages[0]).Op != "update" {
 		t.Errorf("an update that leaves its key out: %v", err)
+	}
+}
+
+func keysOf(t *testing.T, output conf.Output, keyed bool, rows *change.Routed) (keys []string) {
+	t.Helper()
+	out := format.Buffer{Keyed: keyed}
+	encoder, err := New(output).Table(rows.Table, 1)
+	if err == nil {
+		err = encoder.Rows(&out, txn, rows)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range out.Messages {
+		keys = append(keys, strings.Join(m.Headers()[format.KeyHeader], ","))
+	}
+	return keys
+}
+
+func TestAMessageOfOneRowHasItsKey(t *testing.T) {
+	pair := shape(abi.Column{Name: "id", Kind: abi.Int}, abi.Column{Name: "name", Kind: abi.Bytes})
+	pair.Name, pair.Key = "a:b", []int{1, 0}
+	keyless := *book
+	keyless.Key = nil
+	three := batch(book, abi.Insert, []any{1, "1"}, []any{2, "1"}, []any{-3, "1"})
+	newKey, long := batch(book, abi.Update, []any{1, "1"}, []any{2, "1"}), strings.Repeat("x", 600)
+	for name, c := range map[string]struct {
+		output conf.Output
+		rows   *change.Routed
+		want   []string
+	}{
+		"one to a message":     {conf.Output{RowsPerMessage: 1}, three, []string{"shop:book:1", "shop:book:2", "shop:book:-3"}},
+		"two to a message":     {conf.Output{RowsPerMessage: 2}, three, []string{"", "shop:book:-3"}},
+		"a delete":             {rows: batch(book, abi.Delete, []any{7, abi.Absent}), want: []string{"shop:book:7"}},
+		"a MINIMAL update":     {rows: batch(book, abi.Update, []any{7, abi.Absent}, []any{abi.Absent, "1"}), want: []string{"shop:book:7"}},
+		"a new key":            {rows: newKey, want: []string{"shop:book:2"}},
+		"a move":               {partitioned(997, "key"), newKey, []string{"shop:book:1", "shop:book:2"}},
+		"a table with no key":  {rows: batch(&keyless, abi.Insert, []any{7, "1"}), want: []string{""}},
+		"a key that is absent": {rows: batch(book, abi.Insert, []any{abi.Absent, "1"}), want: []string{""}},
+		"any bytes":            {rows: batch(pair, abi.Insert, []any{7, "é :%\r\n\xff~"}), want: []string{"shop:a%3Ab:%C3%A9%20%3A%25%0D%0A%FF~:7"}},
+		"NULL":                 {rows: batch(pair, abi.Insert, []any{abi.Null, ""}), want: []string{"shop:a%3Ab::%"}},
+		"a long key":           {rows: batch(pair, abi.Insert, []any{7, long}), want: []string{fmt.Sprintf("sha256:%x", sha256.Sum256([]byte("shop:a%3Ab:"+long+":7")))}},
+	} {
+		if got := keysOf(t, c.output, true, c.rows); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+		if got := keysOf(t, c.output, false, c.rows); strings.Join(got, "") != "" {
+			t.Errorf("%s: got %q without a relay", name, got)
+		}
+	}
+}
+
+func TestPartitioningAllocatesNothing(t *testing.T) {
+	var values [][]any
+	for id := range 100 {
+		values = append(values, []any{id, "1"}, []any{abi.Absent, fmt.Sprint(id % 7)})
+	}
+	rows, out := batch(book, abi.Update, values...), new(format.Buffer)
+	encoder, err := New(partitioned(16, "columns", "price")).Table(book, 1)
+	if n := testing.AllocsPerRun(10, func() { out.Reset(); err = encoder.Rows(out, txn, rows) }); n > 0 || err != nil {
+		t.Errorf("%v allocations (%v)", n, err)
 	}
 }

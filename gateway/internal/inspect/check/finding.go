@@ -2,11 +2,9 @@
 package check
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
-	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
@@ -60,9 +58,5 @@ func failure(what, fix string) Finding { return Finding{Level: Error, What: what
 
 // Failed returns the finding for an error, with its line if it has one.
 func Failed(err error) Finding {
-	line := fault.Of(err).Line
-	if inFile, ok := errors.AsType[*conf.Error](err); ok {
-		line = cmp.Or(line, inFile.Line)
-	}
-	return Finding{Level: Error, What: err.Error(), Line: line}
+	return Finding{Level: Error, What: err.Error(), Line: fault.Of(err).Line}
 }

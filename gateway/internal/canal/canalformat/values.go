@@ -11,11 +11,11 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// spelling is one of Canal's ways to turn a value into text.
-type spelling uint8
+// valueStyle is one of Canal's ways to turn a value into text.
+type valueStyle uint8
 
 const (
-	asText spelling = iota
+	asText valueStyle = iota
 	asInt
 	asUint
 	asYear
@@ -30,12 +30,12 @@ const (
 	asJSON
 )
 
-var spellingOfKind = map[abi.Kind]spelling{
+var styleOfKind = map[abi.Kind]valueStyle{
 	abi.Int: asInt, abi.Uint: asUint, abi.Float: asFloat, abi.Double: asDouble, abi.Decimal: asDecimal,
 	abi.Bytes: asBytes, abi.Vector: asBytes, abi.Timestamp: asTimestamp, abi.JSON: asJSON,
 }
 
-func spellingOf(kind abi.Kind, base string) spelling {
+func styleOf(kind abi.Kind, base string) valueStyle {
 	switch {
 	case kind == abi.Uint && base == "year":
 		return asYear
@@ -46,17 +46,17 @@ func spellingOf(kind abi.Kind, base string) spelling {
 	case base == "set":
 		return asSet
 	}
-	return spellingOfKind[kind]
+	return styleOfKind[kind]
 }
 
-// spell appends value as Canal prints it. Documents holds the binary form of JSON values.
-func (c *column) spell(buf, value []byte, documents map[string][]byte) []byte {
-	switch c.spelling {
+// appendValue appends value as Canal prints it. Documents holds the binary form of JSON values.
+func (c *column) appendValue(buf, value []byte, documents map[string][]byte) []byte {
+	switch c.style {
 	case asInt:
 		return strconv.AppendInt(buf, int64(binary.LittleEndian.Uint64(value)), 10)
 	case asUint, asYear:
 		number := binary.LittleEndian.Uint64(value)
-		if number == 0 && c.spelling == asYear {
+		if number == 0 && c.style == asYear {
 			return append(buf, "0000"...)
 		}
 		return strconv.AppendUint(buf, number, 10)
