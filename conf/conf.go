@@ -4,14 +4,13 @@
 // serve the gateway, which also takes definitions through its API and shows them without their secrets.
 // Plugins and consumers need nothing from here.
 //
-// The structs are the schema: a field with a koanf tag is a key. A oneof tag lists its choices, and
-// a conf tag marks a path on the host ("path"), a plugin ("module") or an address to bind ("listen").
+// The structs are the schema: a field with a koanf tag is a key. A oneof tag lists its choices, and a default tag
+// gives its value when it is missing, empty or a count of 0. A conf tag marks a path on the host ("path"), a plugin ("module"),
+// an address to bind ("listen"), a source's URL ("url") or a format's name ("format").
 package conf
 
 import (
 	"time"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // Config is the content of sluice.yaml. Paths are absolute once loaded.
@@ -27,14 +26,14 @@ type Config struct {
 	// Path is the file that was read, if any.
 	Path string `koanf:"-"`
 
-	// defaults is the block that instances inherit. It is read anew for each, with any files it names.
-	defaults *yaml.Node
+	// defaults is the block that instances inherit, and formats are those that their outputs may have.
+	defaults map[string]any
 	formats  []string
 }
 
 // NATS selects the embedded server (Listen) or an external one (URL).
 type NATS struct {
-	Listen      string `koanf:"listen" conf:"listen"`
+	Listen      string `koanf:"listen" conf:"listen" default:"127.0.0.1:4222"`
 	URL         string `koanf:"url"`
 	User        string `koanf:"user"`
 	Password    Secret `koanf:"password"`
@@ -51,7 +50,7 @@ type NATS struct {
 
 // HTTP is the listener for health, metrics, the API and the console.
 type HTTP struct {
-	Listen string `koanf:"listen" conf:"listen"`
+	Listen string `koanf:"listen" conf:"listen" default:"127.0.0.1:8089"`
 	// Token may do everything in the API. It beats TokenFile, and without either one is made in the data directory.
 	Token     Secret `koanf:"token"`
 	TokenFile string `koanf:"token_file" conf:"path"`
@@ -60,6 +59,19 @@ type HTTP struct {
 	ReadTokenFile string `koanf:"read_token_file" conf:"path"`
 	// TLS is on when Cert and Key are set. CA and ServerName are for the command line.
 	TLS TLS `koanf:"tls"`
+}
+
+// Alarms says where alarms go besides the log and NATS, and when lag is one.
+type Alarms struct {
+	// Webhook is a URL to which each alarm is posted.
+	Webhook Secret        `koanf:"webhook"`
+	Lag     time.Duration `koanf:"lag" default:"5m"`
+}
+
+// Log says what a gateway writes to its standard error.
+type Log struct {
+	Level  string `koanf:"level" oneof:"debug info warn error" default:"info"`
+	Format string `koanf:"format" oneof:"text json" default:"text"`
 }
 
 // TLS names the files of a TLS connection.
@@ -99,9 +111,9 @@ type Instance struct {
 	History  History           `koanf:"history"`
 	Snapshot Snapshot          `koanf:"snapshot"`
 	// Statements is what to do with DML logged as SQL: halt, publish or skip.
-	Statements string `koanf:"statements" oneof:"halt publish skip"`
+	Statements string `koanf:"statements" oneof:"halt publish skip" default:"halt"`
 	// OnTableError is what to do with rows that cannot be decoded: halt or skip.
-	OnTableError string `koanf:"on_table_error" oneof:"halt skip"`
+	OnTableError string `koanf:"on_table_error" oneof:"halt skip" default:"halt"`
 	// Paused stops the reading of the sources.
 	Paused bool `koanf:"paused"`
 	// OriginalSQL adds the text of rows-query events to messages.
@@ -124,14 +136,25 @@ type Source struct {
 	ServerID uint32 `koanf:"server_id"`
 	Start    Start  `koanf:"start"`
 	// Timeout is how long the server may be silent before Sluice reconnects.
-	Timeout time.Duration `koanf:"timeout"`
+	Timeout time.Duration `koanf:"timeout" default:"15s"`
 	// SchemaFile holds CREATE statements for the tables as they were at the start position.
 	SchemaFile string `koanf:"schema_file" conf:"path"`
 	// Standby lists the host:port of servers that may take this one's place. They share its account.
 	Standby  []string `koanf:"standby" secret:"destination"`
 	Failover Failover `koanf:"failover"`
 	// OnPurged is what to do when the binlog no longer reaches the cursor: halt or skip.
-	OnPurged string `koanf:"on_purged" oneof:"halt skip"`
+	OnPurged string `koanf:"on_purged" oneof:"halt skip" default:"halt"`
+}
+
+// Failover says when and how a source moves to another server.
+type Failover struct {
+	// Attempts is how many connections, Interval apart, must fail before a standby is tried.
+	Attempts int           `koanf:"attempts" default:"3"`
+	Interval time.Duration `koanf:"interval" default:"1s"`
+	// Wait is how long a server that is behind may gain no ground before the source halts.
+	Wait time.Duration `koanf:"wait" default:"30s"`
+	// Rewind is how far to go back on a server without GTIDs.
+	Rewind time.Duration `koanf:"rewind" default:"1m"`
 }
 
 // Start is where the first run begins. Exactly one of At, File, GTID and Time is set.
@@ -160,7 +183,7 @@ type Plugin struct {
 	// SHA256 pins the module's digest.
 	SHA256  string         `koanf:"sha256"`
 	With    map[string]any `koanf:"with" secret:"plugin"`
-	OnError string         `koanf:"on_error" oneof:"halt dead_letter skip"`
+	OnError string         `koanf:"on_error" oneof:"halt dead_letter skip" default:"halt"`
 	Limits  Limits         `koanf:"limits"`
 }
 
@@ -174,19 +197,19 @@ type Limits struct {
 // Lookup is a parameterised query on the source that plugins may run by name.
 type Lookup struct {
 	SQL     string        `koanf:"sql"`
-	Timeout time.Duration `koanf:"timeout"`
+	Timeout time.Duration `koanf:"timeout" default:"2s"`
 }
 
 // Output is one rendering of an instance's changes, identified by its Prefix.
 type Output struct {
-	Format    string    `koanf:"format" conf:"format"`
+	Format    string    `koanf:"format" conf:"format" default:"json"`
 	Prefix    string    `koanf:"prefix" secret:"destination"`
 	Tables    Tables    `koanf:"tables"`
 	Plugins   []Plugin  `koanf:"plugins"`
 	Partition Partition `koanf:"partition"`
 	// RowsPerMessage limits the rows in a message; 0 leaves only MaxMessageBytes.
 	RowsPerMessage  int  `koanf:"rows_per_message"`
-	MaxMessageBytes Size `koanf:"max_message_bytes"`
+	MaxMessageBytes Size `koanf:"max_message_bytes" default:"512KiB"`
 	Pack            bool `koanf:"pack"`
 	// CommitRecords adds a record at each commit with the row count per subject.
 	CommitRecords  bool `koanf:"commit_records"`
@@ -207,9 +230,9 @@ type Partition struct {
 
 // Stream bounds an instance's stream.
 type Stream struct {
-	MaxBytes Size          `koanf:"max_bytes"`
-	MaxAge   time.Duration `koanf:"max_age"`
-	WhenFull string        `koanf:"when_full" oneof:"pause drop"`
+	MaxBytes Size          `koanf:"max_bytes" default:"10GiB"`
+	MaxAge   time.Duration `koanf:"max_age" default:"7d"`
+	WhenFull string        `koanf:"when_full" oneof:"pause drop" default:"pause"`
 	// MaxBytesIsDefault says that no limit was set, so that the gateway may lower it to what fits.
 	MaxBytesIsDefault bool `koanf:"-"`
 }
@@ -219,11 +242,11 @@ type Snapshot struct {
 	// RowsPerSecond is 0 for no limit.
 	RowsPerSecond int `koanf:"rows_per_second"`
 	// ChunkRows is the most rows that one query reads.
-	ChunkRows int `koanf:"chunk_rows"`
+	ChunkRows int `koanf:"chunk_rows" default:"20000"`
 }
 
 // History says how often the schema history is snapshotted and how long it is kept.
 type History struct {
-	SnapshotEvery int           `koanf:"snapshot_every"` // statements
-	MaxAge        time.Duration `koanf:"max_age"`
+	SnapshotEvery int           `koanf:"snapshot_every" default:"1000"` // statements
+	MaxAge        time.Duration `koanf:"max_age" default:"15d"`
 }

@@ -5,42 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-const maxFileBytes = 1 << 20
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", path)
-	}
-	return text, err
-}
-
-func parseFile(path string) (*yaml.Node, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return parse(path, text)
-}
+// The limits on depth and values count what aliases expand to, so a small file cannot stand for a huge one.
+const (
+	maxFileMiB = 1
+	maxDepth   = 32
+	maxValues  = 100_000
+)
 
 // parse returns the root of the one YAML document in text. Nodes keep their lines, for errors,
 // and their spelling, so that a password such as 007 or 1e3 is not read as a number.
 func parse(name string, text []byte) (*yaml.Node, error) {
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", name)
+	if len(text) > maxFileMiB<<20 {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFileMiB)
 	}
 	root := &yaml.Node{Kind: yaml.MappingNode}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -87,8 +71,6 @@ func explainSyntax(err error, text []byte) (line int, reason string) {
 	case strings.Contains(reason, "unknown anchor"):
 		// The parser would quote the value, which may be a password.
 		reason = "a value begins with * but names no anchor; put it in 'single quotes'"
-	case strings.Contains(reason, "UTF-8"):
-		reason = "the text is not UTF-8; save the file as UTF-8"
 	case strings.Contains(reason, "unknown escape"):
 		reason += "; put a value that has backslashes in 'single quotes'"
 	case strings.Contains(reason, "cannot start any token"):
@@ -103,12 +85,81 @@ func scalarNode(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 }
 
-// nestedNode is a document that sets one dotted key.
-func nestedNode(key, value string) *yaml.Node {
-	first, rest, nested := strings.Cut(key, ".")
-	inner := scalarNode(value)
-	if nested {
-		inner = nestedNode(rest, value)
+// enter resolves an alias and applies the limits. The caller lowers depth when it is done.
+func (r *reader) enter(node *yaml.Node, key string) (*yaml.Node, error) {
+	r.depth++
+	r.values++
+	if r.depth > maxDepth || r.values > maxValues {
+		return nil, r.fail(node, "", fmt.Errorf("the file passes the limit of %d levels or %d values", maxDepth, maxValues))
 	}
-	return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalarNode(first), inner}}
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if !strings.HasPrefix(node.ShortTag(), "!!") || node.Anchor != "" && isNull(node) {
+		return nil, r.fail(node, key, errors.New("put a value that begins with ! or & in 'single quotes'"))
+	}
+	return node, nil
+}
+
+type entry struct {
+	key, value *yaml.Node
+	merged     bool // it came through <<, so an earlier entry beats it
+}
+
+// entries lists a mapping's own entries, then those that it merges in.
+func (r *reader) entries(node *yaml.Node, key string) ([]entry, error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, r.fail(node, key, fmt.Errorf("expected lines of `key: value`, found %s", describe(node)))
+	}
+	var own, merged []entry
+	for pair := range slices.Chunk(node.Content, 2) {
+		switch {
+		case pair[0].Kind != yaml.ScalarNode:
+			return nil, r.fail(pair[0], key, errors.New("a key must be plain text; put a value that begins with { or [ in 'single quotes'"))
+		case pair[0].ShortTag() != "!!merge":
+			own = append(own, entry{key: pair[0], value: pair[1]})
+		default:
+			more, err := r.mergedEntries(pair[1], key)
+			if err != nil {
+				return nil, err
+			}
+			merged = append(merged, more...)
+		}
+	}
+	r.values += len(own)
+	return append(own, merged...), nil
+}
+
+func (r *reader) mergedEntries(node *yaml.Node, key string) (merged []entry, err error) {
+	defer func() { r.depth-- }()
+	if node, err = r.enter(node, key); err != nil {
+		return nil, err
+	}
+	if node.Kind == yaml.SequenceNode {
+		for _, item := range node.Content {
+			more, err := r.mergedEntries(item, key)
+			if err != nil {
+				return nil, err
+			}
+			merged = append(merged, more...)
+		}
+		return merged, nil
+	}
+	merged, err = r.entries(node, key)
+	for i := range merged {
+		merged[i].merged = true
+	}
+	return merged, err
+}
+
+func describe(node *yaml.Node) string {
+	switch {
+	case node.Kind == yaml.MappingNode:
+		return "a block of keys"
+	case node.Kind == yaml.SequenceNode:
+		return "a list"
+	case strings.Contains(node.Value, "："):
+		return "text with a full-width colon (：)"
+	}
+	return "a single value (a key needs a colon and a space after it)"
 }

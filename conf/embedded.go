@@ -1,13 +1,9 @@
 package conf
 
 import (
-	"errors"
-	"fmt"
 	"net"
 	"strings"
 )
-
-const adminTokenFile = "nats-token"
 
 // Login is a user of the embedded server.
 type Login struct {
@@ -27,15 +23,15 @@ func (n *NATS) checkEmbedded() error {
 	local := strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 	switch {
 	case (n.User == "") != (n.Password == ""):
-		return errors.New("nats: set user and password together")
+		return keyError("nats", "set user and password together")
 	case (n.Consumer.User == "") != (n.Consumer.Password == ""):
-		return errors.New("nats.consumer: set user and password together")
+		return keyError("nats.consumer", "set user and password together")
 	case n.Credentials != "":
-		return errors.New("nats.credentials: a .creds file is for an external server; set nats.url, or use nats.user and nats.password")
+		return keyError("nats.credentials", "a .creds file is for an external server; set nats.url, or use nats.user and nats.password")
 	case !local && !n.HasLogin():
-		return fmt.Errorf("nats.listen: %s can be reached from other machines, so set nats.consumer.user and nats.consumer.password for the programs that read changes", n.Listen)
+		return keyError("nats.listen", "%s can be reached from other machines, so set nats.consumer.user and nats.consumer.password for the programs that read changes", n.Listen)
 	case n.Consumer.User != "" && (n.Consumer.User == n.User || n.Consumer.Password == n.Password || n.Consumer.Password == n.Token):
-		return errors.New("nats.consumer: choose another user and password than the gateway's own")
+		return keyError("nats.consumer", "choose another user and password than the gateway's own")
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package conf_test
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -46,6 +48,7 @@ func TestFilesAsPeopleSaveThemReadTheSame(t *testing.T) {
 		"quoted":          strings.NewReplacer("10", `" 10"`, "true", `'true'`, "007", `"007"`).Replace(clean),
 		"letter case":     strings.NewReplacer("source", "Source", "server_id", "serverId", "when_full: drop", "WHEN-FULL: Drop", "true", "Yes", "2d", "2 D").Replace(clean),
 		"lone item":       strings.Replace(clean, "[a.b]", "a.b", 1),
+		"zero and empty":  clean + "snapshot: {chunk_rows: 0}\nstatements: ''\noutputs: []\n",
 		"empty keys":      clean + "plugins:\nhistory:\n",
 		"merge key":       strings.Replace(clean, "server_id: 10", "<<: [{server_id: 010, password: other}]", 1),
 	} {
@@ -123,6 +126,50 @@ func TestBadInstanceNamesFileKeyAndFix(t *testing.T) {
 		_, err := loadShop(write(t, map[string]string{"sluice.yaml": "", "instances/shop.yaml": text}))
 		wantError(t, err, want)
 	}
+}
+
+func TestErrorsCarryTheirPlace(t *testing.T) {
+	type place struct {
+		Line int
+		Key  string
+	}
+	for text, want := range map[string]place{
+		source + "strem: {}":                                         {2, ""},
+		source + "stream:\n\tmax_age: 1d":                            {3, ""},
+		source + "stream: a: b":                                      {2, ""},
+		source + "Stream:\n  MaxAge: 0":                              {3, "stream.max_age"},
+		source + "outputs:\n- {}\n- pack: yes\n  prefix: $a":         {5, "outputs[1].prefix"},
+		source + "outputs:\n  plugins:\n  - use: a\n  - with: {}":    {5, "outputs[0].plugins[1].use"},
+		source + "tables:\n  include:\n  - a\n  - '('":               {5, "tables.include[1]"},
+		source + "lookups:\n  a.b:\n    timeout: soon":               {4, "lookups.a.b.timeout"},
+		"sources:\n  0:\n    user: u\n    on_purged: wait":           {4, "sources.0.on_purged"},
+		"\nsource: mysql://h":                                        {2, "source.url"},
+		"source:\n  url: mysql://u@h\n  start: {file: a, offset: 3}": {3, "source.start.offset"},
+		"paused: true": {0, "source.url"},
+	} {
+		_, err := new(conf.Config).ParseInstance("shop", []byte(text))
+		e, ok := errors.AsType[*conf.Error](err)
+		if !ok || e.File != "instance shop" || (place{e.Line, e.Key}) != want {
+			t.Errorf("%q gives %v, want %v", text, err, want)
+		}
+	}
+}
+
+func TestTheCallerNamesTheFormats(t *testing.T) {
+	load := func(text string) (*conf.Config, error) {
+		return conf.Load(filepath.Join(write(t, map[string]string{"sluice.yaml": text}), "sluice.yaml"), nil, "json", "big-csv")
+	}
+	_, err := load("defaults:\n  outputs: {format: xml}")
+	wantError(t, err, `sluice.yaml:2: defaults.outputs[0].format: "xml" is not one of json, big-csv`)
+	c, err := load("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	in, err := c.ParseInstance("shop", []byte(source+"outputs: {format: Big_CSV}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, in.Outputs[0].Format, "big-csv")
 }
 
 func TestBadConfigNamesFileKeyAndFix(t *testing.T) {

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +12,12 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/v2"
 )
+
+// defaultInstance is the name of the instance that needs no file.
+const defaultInstance = "default"
 
 // instanceFile is an instance as it is written.
 type instanceFile struct {
@@ -46,121 +51,113 @@ func (c *Config) InstanceFiles() (map[string]string, error) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			continue
 		}
-		if twin, ok := files[name]; ok {
-			return nil, fmt.Errorf("%s and %s both define the instance %s; remove one", twin, path, name)
+		if other, ok := files[name]; ok {
+			return nil, fmt.Errorf("%s and %s both define the instance %s; remove one", other, path, name)
 		}
 		files[name] = path
 	}
 	return files, nil
 }
 
+func instanceReader(name string, t trust) *reader {
+	return &reader{name: name, trust: t, target: reflect.TypeFor[instanceFile](), places: places{}}
+}
+
 // LoadInstance reads an instance's file on top of the defaults block.
 func (c *Config) LoadInstance(name, path string) (*Instance, error) {
-	root, err := parseFile(path)
+	r := instanceReader(path, hostFile)
+	r.dir = filepath.Dir(path)
+	own, err := r.loadFile()
 	if err != nil {
 		return nil, err
 	}
-	in, err := c.instance(name, &reader{name: path, dir: filepath.Dir(path)}, root)
-	if err != nil {
-		return nil, err
+	in, err := c.instance(name, own)
+	if err == nil {
+		in.Path, err = filepath.Abs(path)
 	}
-	in.Path, err = filepath.Abs(path)
-	return in, err
+	return in, r.places.locate(err, r.name)
 }
 
 // ParseInstance reads a definition that came from outside the host, on top of the defaults block.
 // It refuses ${VAR} and every key that names a file, and sends an inherited password to no new server.
 func (c *Config) ParseInstance(name string, definition []byte) (*Instance, error) {
-	r := &reader{name: "instance " + name, trust: remote}
-	root, err := parse(r.name, definition)
+	r := instanceReader("instance "+name, remote)
+	own, err := r.load(definition)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.refuseRedacted(root); err != nil {
-		return nil, err
-	}
-	return c.instance(name, r, root)
-}
-
-// SourceInstance returns the instance named "default" that reads url, on top of the defaults block.
-func (c *Config) SourceInstance(url string) (*Instance, error) {
-	return c.instance(defaultInstance, &reader{name: "--source", trust: commandLine}, nestedNode("source.url", url))
-}
-
-func (c *Config) readDefaults() (map[string]any, error) {
-	if c.defaults == nil {
-		return map[string]any{}, nil
-	}
-	r := &reader{name: c.Path, dir: filepath.Dir(c.Path), formats: c.formats}
-	layer, err := r.block(c.defaults, "defaults", reflect.TypeFor[instanceFile]())
-	if layer["sources"] != nil {
-		return nil, r.fail(c.defaults, "defaults.sources", errors.New("a group's members cannot be inherited; put what they share in defaults.source"))
-	}
-	return layer, err
-}
-
-func (c *Config) instance(name string, r *reader, root *yaml.Node) (*Instance, error) {
-	defaults, err := c.readDefaults()
-	if err != nil {
-		return nil, err
-	}
-	r.formats = c.formats
-	own, err := r.block(root, "", reflect.TypeFor[instanceFile]())
-	if err != nil {
-		return nil, err
-	}
-	in, err := assemble(name, defaults, own)
-	if err == nil && r.trust == remote {
-		err = guardAccount(in, defaults, own)
+	in, err := c.instance(name, own)
+	if err == nil {
+		err = c.guardAccount(in, own)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r.name, err)
+		return nil, r.places.locate(err, r.name)
 	}
 	return in, nil
 }
 
-func assemble(name string, defaults, own map[string]any) (*Instance, error) {
-	if err := checkName(name); err != nil {
+// SourceInstance returns the instance named "default" that reads url, on top of the defaults block.
+func (c *Config) SourceInstance(url string) (*Instance, error) {
+	r, own := instanceReader("--source", commandLine), koanf.New(".")
+	source, err := r.source(scalarNode(url), "source")
+	if err != nil {
 		return nil, err
 	}
-	if len(own) == 0 {
+	if err := own.Set("source", source); err != nil {
+		return nil, err
+	}
+	in, err := c.instance(defaultInstance, own)
+	return in, r.places.locate(err, r.name)
+}
+
+func (c *Config) inherited() *koanf.Koanf {
+	k := koanf.New(".")
+	_ = k.Load(confmap.Provider(c.defaults, ""), nil) // a map cannot fail to load
+	return k
+}
+
+// instance merges an instance's own keys into the inherited ones. Blocks merge key by key; a list replaces a list.
+func (c *Config) instance(name string, own *koanf.Koanf) (*Instance, error) {
+	k, members := c.inherited(), own.MapKeys("sources")
+	switch err := checkName(name); {
+	case err != nil:
+		return nil, err
+	case len(own.Keys()) == 0:
 		// An editor's half-written file must not pass for a choice of all the defaults.
 		return nil, errors.New("the definition is empty; it needs source.url, as in " + urlExample)
+	case own.Exists("sources") && (own.Exists("source") || len(members) == 0):
+		return nil, keyError("sources", "a group needs at least one member here, and no source key")
 	}
-	members, isGroup := own["sources"].(map[string]any)
-	if isGroup && (own["source"] != nil || len(members) == 0) {
-		return nil, errors.New("sources: a group needs at least one member here, and no source key")
-	}
-	if shared := defaults["source"]; shared != nil && isGroup {
-		inherited := map[string]any{}
-		for member := range members {
-			inherited[member] = shared
+	group := map[string]any{}
+	for _, member := range members {
+		if err := checkName(member); err != nil {
+			return nil, under("sources", err)
 		}
-		defaults["sources"] = inherited
+		group[member] = k.Get("source") // a copy
 	}
-	var file instanceFile
-	if err := unmarshal(&file, defaults, own); err != nil {
+	err := cmp.Or(k.Set("sources", group), k.Merge(own))
+	if err == nil && len(k.Slices("outputs")) == 0 {
+		err = k.Set("outputs", []any{map[string]any{}})
+	}
+	file := instanceFile{Instance: Instance{Name: name}}
+	if err := cmp.Or(err, decode(k, &file, c.formats)); err != nil {
 		return nil, err
 	}
-	in := &file.Instance
-	in.Name = name
-	in.fillDefaults()
-	if err := file.resolveSources(); err != nil {
+	file.Stream.MaxBytesIsDefault = k.String("stream.max_bytes") == ""
+	file.fillDefaults()
+	if err := cmp.Or(file.resolveSources(), file.validate()); err != nil {
 		return nil, err
 	}
-	return in, in.validate()
+	return &file.Instance, nil
 }
 
 func (f *instanceFile) resolveSources() (err error) {
 	f.Sources = map[string]Source{}
-	if f.Group == nil {
+	if len(f.Group) == 0 {
 		f.Sources[f.Name], err = f.Single.resolve()
 		return under("source", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Group)) {
-		if err := checkName(name); err != nil {
-			return fmt.Errorf("sources: %w", err)
-		}
 		if f.Sources[name], err = f.Group[name].resolve(); err != nil {
 			return under("sources."+name, err)
 		}

@@ -1,10 +1,14 @@
 package conf
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // fieldsOf returns a struct's fields by key, with those of embedded structs.
@@ -18,23 +22,41 @@ func fieldsOf(t reflect.Type) map[string]reflect.StructField {
 	return fields
 }
 
+func isBlock(t reflect.Type) bool { return t.Kind() == reflect.Struct && len(fieldsOf(t)) > 0 }
+
 // dottedKeys lists every setting of a struct and of the structs in it, as "nats.tls.ca".
 func dottedKeys(t reflect.Type) []string {
 	var keys []string
 	for key, field := range fieldsOf(t) {
-		inner := []string(nil)
-		if field.Type.Kind() == reflect.Struct {
-			inner = dottedKeys(field.Type)
-		}
-		if len(inner) == 0 {
+		if !isBlock(field.Type) {
 			keys = append(keys, key)
+			continue
 		}
-		for _, rest := range inner {
+		for _, rest := range dottedKeys(field.Type) {
 			keys = append(keys, key+"."+rest)
 		}
 	}
 	slices.Sort(keys)
 	return keys
+}
+
+var keyWord = regexp.MustCompile(`^[\w.-]{1,64}`)
+
+// findField returns the key and field of a struct that a written key names. A map's keys are the user's own, and stay as written.
+func findField(t reflect.Type, written string) (key string, field reflect.StructField, err error) {
+	if t.Kind() == reflect.Map {
+		return written, reflect.StructField{Type: t.Elem()}, nil
+	}
+	fields := fieldsOf(t)
+	if key, ok := match(written, slices.Collect(maps.Keys(fields))); ok {
+		return key, fields[key], nil
+	}
+	// What follows the first word may be a secret, as in {password:x}.
+	word := keyWord.FindString(written)
+	if _, ok := fields[word]; ok {
+		return "", field, fmt.Errorf("write a colon and a space after %q", word)
+	}
+	return "", field, fmt.Errorf("unknown key %q; %s", word, suggestKey(word, t))
 }
 
 var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
@@ -52,12 +74,6 @@ func match(word string, choices []string) (string, bool) {
 // suggestKey says what an unknown key of t probably meant.
 func suggestKey(key string, t reflect.Type) string {
 	key = strings.ToLower(key)
-	valid := slices.Sorted(maps.Keys(fieldsOf(t)))
-	for _, dotted := range dottedKeys(t) {
-		if block, _, _ := strings.Cut(dotted, "."); dotted == key || dotted == block+"."+key {
-			return "did you mean " + dotted + "? Indent it under " + block + ":"
-		}
-	}
 	gateway, instance := reflect.TypeFor[configFile](), reflect.TypeFor[instanceFile]()
 	if _, ok := fieldsOf(instance)[key]; ok && t == gateway {
 		return "it belongs in an instance's file, instances/NAME.yaml, which is read along with sluice.yaml"
@@ -65,28 +81,16 @@ func suggestKey(key string, t reflect.Type) string {
 	if _, ok := fieldsOf(gateway)[key]; ok && t == instance {
 		return "it belongs at the top level of sluice.yaml"
 	}
-	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(key, a) - distance(key, b) })
-	if distance(key, nearest) <= max(2, len(key)/2) {
+	valid := slices.Sorted(maps.Keys(fieldsOf(t)))
+	for _, full := range dottedKeys(t) {
+		if block, _, _ := strings.Cut(full, "."); full == key || full == block+"."+key {
+			return "did you mean " + full + "? Indent it under " + block + ":"
+		}
+	}
+	distance := func(other string) int { return levenshtein.ComputeDistance(key, other) }
+	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) <= max(2, len(key)/2) {
 		return `did you mean "` + nearest + `"?`
 	}
 	return "the keys here are " + strings.Join(valid, ", ")
-}
-
-// distance counts the single-byte edits that turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

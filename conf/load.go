@@ -4,144 +4,133 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
+	"net/url"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/providers/env/v2"
 	"github.com/knadh/koanf/v2"
-	"go.yaml.in/yaml/v3"
+)
+
+const (
+	variablePrefix = "SLUICE_"
+	defaultDataDir = "data"
+	adminTokenFile = "nats-token"
+	maxReplicas    = 5
 )
 
 // configFile is sluice.yaml as it is written.
 type configFile struct {
 	Config   `koanf:",squash"`
-	Defaults *yaml.Node `koanf:"defaults"`
+	Defaults instanceFile `koanf:"defaults"`
 }
 
-// Load reads the file at path, if path is not empty, then SLUICE_* variables, then flags, each overriding
-// the one before. Flags are keyed as "nats.listen". Empty variables and flags count as not given.
-func Load(path string, flags map[string]string, formats ...string) (*Config, error) {
-	c := &Config{formats: formats}
-	var layers []map[string]any
+// Load reads the file at path, then SLUICE_* variables, then flags, each overriding the one before. The path may be
+// empty, and flags nil. Flags give text, under keys such as nats.listen.
+//
+// An output's format must be one of formats. If none are given, any name is accepted.
+func Load(path string, flags koanf.Provider, formats ...string) (*Config, error) {
+	r := &reader{name: path, dir: filepath.Dir(path), target: reflect.TypeFor[configFile](), places: places{}}
+	k := koanf.New(".")
+	var file configFile
+	var err error
 	if path != "" {
-		layer, err := c.readFile(path)
-		if err != nil {
+		if k, err = r.loadFile(); errors.Is(err, syscall.EISDIR) {
+			return nil, fmt.Errorf("%s is a folder; name the sluice.yaml in it", path)
+		} else if err != nil {
 			return nil, err
 		}
-		layers = append(layers, layer)
-	}
-	for _, key := range dottedKeys(reflect.TypeFor[Config]()) {
-		name := "SLUICE_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
-		layer, err := readOverride(name, key, os.Getenv(name))
-		if err != nil {
+		if file.Path, err = filepath.Abs(path); err != nil {
 			return nil, err
 		}
-		layers = append(layers, layer)
 	}
-	for _, key := range slices.Sorted(maps.Keys(flags)) {
-		layer, err := readOverride("command line", key, flags[key])
-		if err != nil {
-			return nil, err
-		}
-		layers = append(layers, layer)
-	}
-	if err := unmarshal(c, layers...); err != nil {
-		return nil, err
-	}
-	if err := c.complete(); err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(path, "configuration"), err)
-	}
-	return c, nil
-}
-
-func (c *Config) readFile(path string) (map[string]any, error) {
-	root, err := parseFile(path)
-	if errors.Is(err, syscall.EISDIR) {
-		return nil, fmt.Errorf("%s is a folder; name the sluice.yaml in it", path)
-	} else if err != nil {
-		return nil, err
-	}
-	if c.Path, err = filepath.Abs(path); err != nil {
-		return nil, err
-	}
-	r := &reader{name: path, dir: filepath.Dir(c.Path)}
-	layer, err := r.block(root, "", reflect.TypeFor[configFile]())
+	file.defaults, file.formats = k.Cut("defaults").Raw(), formats
+	err = cmp.Or(
+		checkFile(k),
+		override(k, variables(), r.places, variableName),
+		override(k, flags, r.places, func(string) string { return "command line" }),
+		decode(k, &file, formats),
+		file.complete(),
+	)
 	if err != nil {
-		return nil, err
+		return nil, r.places.locate(err, cmp.Or(path, "configuration"))
 	}
-	c.defaults, _ = layer["defaults"].(*yaml.Node)
-	delete(layer, "defaults")
-	if _, err := c.readDefaults(); err != nil {
-		return nil, err
-	}
-	if listen, url := natsChoice(layer); listen && url {
-		return nil, fmt.Errorf("%s: nats: set listen for the embedded server or url for an external one, not both", path)
-	}
-	return layer, nil
+	return &file.Config, nil
 }
 
-func natsChoice(layer map[string]any) (listen, url bool) {
-	nats, _ := layer["nats"].(map[string]any)
-	given := func(key string) bool { return nats[key] != nil && nats[key] != "" }
-	return given("listen"), given("url")
+func checkFile(k *koanf.Koanf) error {
+	switch {
+	case k.String("nats.listen") != "" && k.String("nats.url") != "":
+		return keyError("nats", "set listen for the embedded server or url for an external one, not both")
+	case k.Exists("defaults.sources"):
+		return keyError("defaults.sources", "a group's members cannot be inherited; put what they share in defaults.source")
+	}
+	return nil
 }
 
-func readOverride(name, key, value string) (map[string]any, error) {
-	if value == "" {
-		return map[string]any{}, nil
+func variableName(key string) string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
+}
+
+// variables provides the variables that name a key and are not empty.
+func variables() koanf.Provider {
+	keys := dottedKeys(reflect.TypeFor[Config]())
+	return env.Provider(".", env.Opt{Prefix: variablePrefix, TransformFunc: func(name, value string) (string, any) {
+		// A name alone does not tell which _ stands for a dot, as in SLUICE_HTTP_READ_TOKEN.
+		if i := slices.IndexFunc(keys, func(key string) bool { return variableName(key) == name }); i >= 0 && value != "" {
+			return keys[i], value
+		}
+		return "", nil
+	}})
+}
+
+// override merges a provider's values into k, and records what errors are to call the origin of each.
+func override(k *koanf.Koanf, provider koanf.Provider, p places, origin func(key string) string) error {
+	if provider == nil {
+		return nil
 	}
-	r := &reader{name: name, trust: commandLine}
-	layer, err := r.block(nestedNode(key, value), "", reflect.TypeFor[Config]())
-	if listen, _ := natsChoice(layer); listen {
-		// Asking for the embedded server cancels a lower layer's url, which would otherwise win.
-		layer["nats"] = map[string]any{"listen": strings.TrimSpace(value), "url": ""}
+	layer := koanf.New(".")
+	if err := layer.Load(provider, nil); err != nil {
+		return err
 	}
-	return layer, err
+	for _, key := range layer.Keys() {
+		p.add(key, origin(key), 0)
+	}
+	if layer.Exists("nats.listen") {
+		k.Delete("nats.url") // asking for the embedded server cancels an earlier url, which would otherwise win
+	}
+	return k.Merge(layer)
 }
 
 func (c *Config) complete() error {
-	dataDir, err := filepath.Abs(filepath.Join(filepath.Dir(c.Path), defaultDataDir))
-	if err != nil {
-		return err
-	}
+	dataDir, err := absolutePath(filepath.Dir(c.Path), defaultDataDir)
 	fill(&c.DataDir, dataDir)
-	if err := c.Alarms.complete(); err != nil {
-		return err
-	}
-	c.Log.fillDefaults()
-	fill(&c.HTTP.Listen, defaultHTTPListen)
-	fill(&c.NATS.Listen, defaultNATSListen)
 	if c.NATS.URL != "" {
 		c.NATS.Listen = ""
 	} else {
 		c.NATS.AdminTokenFile = filepath.Join(c.DataDir, adminTokenFile)
 	}
 	switch {
+	case err != nil:
+		return err
+	case c.Alarms.Webhook != "" && !isWebURL(string(c.Alarms.Webhook)):
+		return keyError("alarms.webhook", "expected an http:// or https:// URL")
 	case c.NATS.Replicas > maxReplicas:
-		return fmt.Errorf("nats.replicas: JetStream keeps at most %d copies", maxReplicas)
+		return keyError("nats.replicas", "JetStream keeps at most %d copies", maxReplicas)
 	case c.NATS.Replicas > 1 && c.NATS.URL == "":
-		return errors.New("nats.replicas: the embedded server keeps one copy; set nats.url to a cluster")
+		return keyError("nats.replicas", "the embedded server keeps one copy; set nats.url to a cluster")
 	case c.HTTP.TLS.Mode != "":
-		return errors.New("http.tls.mode: this key is for MySQL alone; set http.tls.cert and http.tls.key")
+		return keyError("http.tls.mode", "this key is for MySQL alone; set http.tls.cert and http.tls.key")
 	case c.NATS.TLS.Mode != "":
-		return errors.New("nats.tls.mode: this key is for MySQL alone; use a tls:// URL or set nats.tls.ca")
+		return keyError("nats.tls.mode", "this key is for MySQL alone; use a tls:// URL or set nats.tls.ca")
 	}
 	return cmp.Or(under("nats", c.NATS.TLS.validate()), under("http", c.HTTP.TLS.validate()), c.NATS.checkEmbedded())
 }
 
-// unmarshal merges layers, the last on top, into target. Blocks merge key by key; a list replaces a list.
-func unmarshal(target any, layers ...map[string]any) error {
-	// No key holds this delimiter, so the dots in a plugin's keys are left alone.
-	k := koanf.New("\x00")
-	for _, layer := range layers {
-		if err := k.Load(confmap.Provider(layer, ""), nil); err != nil {
-			return err
-		}
-	}
-	return k.Unmarshal("", target)
+func isWebURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/knadh/koanf/providers/confmap"
 
 	"github.com/sluice-cdc/sluice/conf"
 )
@@ -90,14 +91,14 @@ func TestFlagsBeatVariablesBeatTheFile(t *testing.T) {
 	t.Setenv("SLUICE_HTTP_LISTEN", ":2")
 	t.Setenv("SLUICE_CANAL_LISTEN", ":2")
 	t.Setenv("SLUICE_NATS_PASSWORD", "${literal}")
-	c, err := conf.Load(filepath.Join(dir, "sluice.yaml"), map[string]string{"canal.listen": ":3", "nats.listen": ":3"})
+	c, err := conf.Load(filepath.Join(dir, "sluice.yaml"), confmap.Provider(map[string]any{"canal.listen": ":3", "nats.listen": ":3"}, "."))
 	if err != nil {
 		t.Fatal(err)
 	}
 	equal(t, []string{c.DataDir, c.HTTP.Listen, c.Canal.Listen}, []string{filepath.Join(dir, "here"), ":2", ":3"})
 	equal(t, c.NATS, conf.NATS{Listen: ":3", User: "file", Password: "${literal}", AdminTokenFile: filepath.Join(dir, "here", "nats-token")})
 
-	if c, err = conf.Load("", map[string]string{"nats.url": "nats://flag"}); err != nil {
+	if c, err = conf.Load("", confmap.Provider(map[string]any{"nats.url": "nats://flag"}, ".")); err != nil {
 		t.Fatal(err)
 	}
 	equal(t, []string{c.NATS.Listen, c.NATS.URL}, []string{"", "nats://flag"})
@@ -138,6 +139,27 @@ plugins: [{use: own.wasm, with: {n: 1, zip: 007, on: true, none: null, text: '$$
 	equal(t, len(in.Plugins), 1)
 	equal(t, in.Plugins[0].Use, filepath.Join(dir, "instances", "own.wasm"))
 	equal(t, in.Plugins[0].With, map[string]any{"n": 1, "zip": "007", "on": true, "none": nil, "text": "${x}"})
+}
+
+func TestInheritingIgnoresHowKeysAreWritten(t *testing.T) {
+	in := mustLoadShop(t, write(t, map[string]string{
+		"sluice.yaml": `
+defaults:
+  Source: mysql://shared:007@main
+  Stream: {MaxAge: 1d, when-full: drop}
+  lookups: {a.b: {sql: SELECT 1, timeout: 1s}}
+  outputs: {prefix: inherited, pack: true}`,
+		"instances/shop.yaml": `
+source: {server_id: 7}
+stream: {max_age: 2d}
+lookups: {a.b: {timeout: 3s}}
+outputs: {prefix: own}`,
+	}))
+	source := in.Sources["shop"]
+	equal(t, []any{source.Address, source.Password, source.ServerID}, []any{"main:3306", conf.Secret("007"), uint32(7)})
+	equal(t, []any{in.Stream.MaxAge, in.Stream.WhenFull}, []any{48 * time.Hour, "drop"})
+	equal(t, in.Lookups, map[string]conf.Lookup{"a.b": {SQL: "SELECT 1", Timeout: 3 * time.Second}})
+	equal(t, in.Outputs, []conf.Output{{Format: "json", Prefix: "own", MaxMessageBytes: 512 << 10}})
 }
 
 func TestSourceURLs(t *testing.T) {

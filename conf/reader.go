@@ -3,22 +3,20 @@ package conf
 import (
 	"errors"
 	"fmt"
-	"maps"
+	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/knadh/koanf/providers/rawbytes"
+	"github.com/knadh/koanf/v2"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
-// These limits count what aliases expand to, so a small file cannot stand for a huge one.
-const (
-	maxDepth  = 32
-	maxValues = 100_000
-)
-
-// trust says what a layer of settings may draw on.
+// trust says what a file or flag may refer to.
 type trust int
 
 const (
@@ -27,40 +25,47 @@ const (
 	remote                   // neither
 )
 
-// reader checks one layer of settings against the structs and turns it into a map of typed values,
-// ready for koanf to merge. It works on each layer alone so that an error can say where it is.
+// reader is a koanf.Parser for YAML that records the line of each key. It does only what must happen before
+// koanf merges one file with another: it spells keys one way, writes out short forms, and resolves ${VAR} and
+// relative paths. Values stay text, for the hooks in decode.go.
 type reader struct {
-	name    string // the file, flag or variable
-	dir     string // what relative paths are relative to
-	trust   trust
-	formats []string
-	depth   int
-	values  int
+	name   string // the file or flag
+	dir    string // what relative paths are relative to
+	trust  trust
+	target reflect.Type // the struct that declares the keys
+
+	places        places
+	depth, values int
+}
+
+func (r *reader) loadFile() (*koanf.Koanf, error) {
+	text, err := textfile.Read(r.name, maxFileMiB)
+	if err != nil {
+		return nil, err
+	}
+	return r.load(text)
+}
+
+func (r *reader) load(text []byte) (*koanf.Koanf, error) {
+	k := koanf.New(".")
+	return k, k.Load(rawbytes.Provider(text), r)
+}
+
+func (r *reader) Marshal(map[string]any) ([]byte, error) { return nil, errors.ErrUnsupported }
+
+func (r *reader) Unmarshal(text []byte) (map[string]any, error) {
+	root, err := parse(r.name, text)
+	if err != nil {
+		return nil, err
+	}
+	return r.mapping(root, "", r.target)
 }
 
 func (r *reader) fail(node *yaml.Node, key string, err error) error {
 	return &Error{File: r.name, Line: node.Line, Key: key, Reason: err}
 }
 
-func join(parent, key string) string { return strings.TrimPrefix(parent+"."+key, ".") }
-
-// enter resolves an alias and applies the limits. The caller lowers depth when it is done.
-func (r *reader) enter(node *yaml.Node, key string) (*yaml.Node, error) {
-	r.depth++
-	r.values++
-	if r.depth > maxDepth || r.values > maxValues {
-		return nil, r.fail(node, "", fmt.Errorf("the file passes the limit of %d levels or %d values", maxDepth, maxValues))
-	}
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	if !strings.HasPrefix(node.ShortTag(), "!!") || node.Anchor != "" && isNull(node) {
-		return nil, r.fail(node, key, errors.New("put a value that begins with ! or & in 'single quotes'"))
-	}
-	return node, nil
-}
-
-// value reads a node as type t. A key left empty gives nil.
+// value reads a node for a field of type t. A key left empty gives nil.
 func (r *reader) value(node *yaml.Node, key string, t reflect.Type, tag reflect.StructTag) (any, error) {
 	defer func() { r.depth-- }()
 	node, err := r.enter(node, key)
@@ -68,99 +73,46 @@ func (r *reader) value(node *yaml.Node, key string, t reflect.Type, tag reflect.
 		return nil, err
 	}
 	switch {
-	case t == reflect.TypeFor[*yaml.Node]():
-		return node, nil
-	case t == reflect.TypeFor[Start]():
-		return r.start(node, key)
 	case t == reflect.TypeFor[sourceFile]():
 		return r.source(node, key)
+	case t == reflect.TypeFor[Start]():
+		return r.start(node, key)
 	case t.Kind() == reflect.Interface:
 		return r.freeForm(node, key)
-	case t.Kind() == reflect.Map:
-		return r.dictionary(node, key, t.Elem())
 	case t.Kind() == reflect.Slice:
-		return r.list(node, key, t.Elem(), tag)
-	case t.Kind() == reflect.Struct && len(fieldsOf(t)) > 0:
-		return r.block(node, key, t)
+		return r.list(node, key, t.Elem())
+	case t.Kind() == reflect.Map, isBlock(t):
+		return r.mapping(node, key, t)
 	}
-	value, err := r.scalar(node, t, tag)
+	text, err := r.scalar(node, t, tag)
 	if err != nil {
 		return nil, r.fail(node, key, err)
 	}
-	return value, nil
+	return text, nil
 }
 
-type entry struct {
-	key, value *yaml.Node
-	merged     bool // it came through <<, so an earlier entry beats it
-}
-
-// entries lists a mapping's own entries, then those that it merges in.
-func (r *reader) entries(node *yaml.Node, key string) ([]entry, error) {
-	if node.Kind != yaml.MappingNode {
-		return nil, r.fail(node, key, fmt.Errorf("expected lines of `key: value`, found %s", describe(node)))
-	}
-	var own, merged []entry
-	for pair := range slices.Chunk(node.Content, 2) {
-		switch {
-		case pair[0].Kind != yaml.ScalarNode:
-			return nil, r.fail(pair[0], key, errors.New("a key must be plain text; put a value that begins with { or [ in 'single quotes'"))
-		case pair[0].ShortTag() != "!!merge":
-			own = append(own, entry{key: pair[0], value: pair[1]})
-		default:
-			more, err := r.mergedEntries(pair[1], key)
-			if err != nil {
-				return nil, err
-			}
-			merged = append(merged, more...)
-		}
-	}
-	r.values += len(own)
-	return append(own, merged...), nil
-}
-
-func (r *reader) mergedEntries(node *yaml.Node, key string) (merged []entry, err error) {
-	defer func() { r.depth-- }()
-	if node, err = r.enter(node, key); err != nil {
-		return nil, err
-	}
-	if node.Kind == yaml.SequenceNode {
-		for _, item := range node.Content {
-			more, err := r.mergedEntries(item, key)
-			if err != nil {
-				return nil, err
-			}
-			merged = append(merged, more...)
-		}
-		return merged, nil
-	}
-	merged, err = r.entries(node, key)
-	for i := range merged {
-		merged[i].merged = true
-	}
-	return merged, err
-}
-
-// mapping reads each entry as the field that lookUp gives for its key.
-func (r *reader) mapping(node *yaml.Node, key string, lookUp func(string) (string, reflect.StructField, error)) (map[string]any, error) {
-	entries, err := r.entries(node, key)
+// mapping reads the keys of a struct or a map.
+func (r *reader) mapping(node *yaml.Node, parent string, t reflect.Type) (map[string]any, error) {
+	entries, err := r.entries(node, parent)
 	if err != nil {
 		return nil, err
 	}
 	values, lines := map[string]any{}, map[string]int{}
 	for _, e := range entries {
-		name, field, err := lookUp(e.key.Value)
+		name, field, err := findField(t, e.key.Value)
 		if err != nil {
-			return nil, r.fail(e.key, key, err)
+			return nil, r.fail(e.key, parent, err)
 		}
+		key := join(parent, name)
 		if line, seen := lines[name]; seen {
 			if e.merged {
 				continue
 			}
-			return nil, r.fail(e.key, join(key, name), fmt.Errorf("already set on line %d", line))
+			return nil, r.fail(e.key, key, fmt.Errorf("already set on line %d", line))
 		}
 		lines[name] = e.key.Line
-		value, err := r.value(e.value, join(key, name), field.Type, field.Tag)
+		r.places.add(key, r.name, e.key.Line)
+		value, err := r.value(e.value, key, field.Type, field.Tag)
 		if err != nil {
 			return nil, err
 		}
@@ -171,60 +123,85 @@ func (r *reader) mapping(node *yaml.Node, key string, lookUp func(string) (strin
 	return values, nil
 }
 
-var keyWord = regexp.MustCompile(`^[\w.-]{1,64}`)
-
-func (r *reader) block(node *yaml.Node, key string, t reflect.Type) (map[string]any, error) {
-	fields := fieldsOf(t)
-	return r.mapping(node, key, func(written string) (string, reflect.StructField, error) {
-		name, ok := match(written, slices.Collect(maps.Keys(fields)))
-		if ok {
-			return name, fields[name], nil
-		}
-		// What follows the first word may be a secret, as in {password:x}.
-		word := keyWord.FindString(written)
-		if _, ok := fields[word]; ok {
-			return "", reflect.StructField{}, fmt.Errorf("write a colon and a space after %q", word)
-		}
-		return "", reflect.StructField{}, fmt.Errorf("unknown key %q; %s", word, suggestKey(word, t))
-	})
-}
-
-// dictionary reads a mapping whose keys are the user's own, and so are kept as written.
-func (r *reader) dictionary(node *yaml.Node, key string, element reflect.Type) (map[string]any, error) {
-	return r.mapping(node, key, func(written string) (string, reflect.StructField, error) {
-		return written, reflect.StructField{Type: element}, nil
-	})
-}
-
 // list reads a sequence. A lone item stands for a list of one.
-func (r *reader) list(node *yaml.Node, key string, element reflect.Type, tag reflect.StructTag) ([]any, error) {
+func (r *reader) list(node *yaml.Node, parent string, element reflect.Type) ([]any, error) {
 	items := node.Content
 	if node.Kind != yaml.SequenceNode {
 		items = []*yaml.Node{node}
 	}
 	values := make([]any, 0, len(items))
 	for i, item := range items {
-		itemKey := fmt.Sprintf("%s[%d]", key, i)
-		value, err := r.value(item, itemKey, element, tag)
+		key := fmt.Sprintf("%s[%d]", parent, i)
+		r.places.add(key, r.name, item.Line)
+		value, err := r.value(item, key, element, "")
 		if err != nil {
 			return nil, err
 		}
 		if value == nil && element.Kind() != reflect.Interface {
-			return nil, r.fail(item, itemKey, errors.New("this item is empty; fill it in or remove it"))
+			return nil, r.fail(item, key, errors.New("this item is empty; fill it in or remove it"))
 		}
 		values = append(values, value)
 	}
 	return values, nil
 }
 
-func describe(node *yaml.Node) string {
-	switch {
-	case node.Kind == yaml.MappingNode:
-		return "a block of keys"
-	case node.Kind == yaml.SequenceNode:
-		return "a list"
-	case strings.Contains(node.Value, "："):
-		return "text with a full-width colon (：)"
+func (r *reader) scalar(node *yaml.Node, t reflect.Type, tag reflect.StructTag) (string, error) {
+	role := tag.Get("conf")
+	if node.Kind != yaml.ScalarNode {
+		return "", fmt.Errorf("expected a single value, found %s; put a value that begins with { or [ in 'single quotes'", describe(node))
+	} else if role == "url" {
+		return r.expandURL(strings.TrimSpace(node.Value))
 	}
-	return "a single value (a key needs a colon and a space after it)"
+	text, err := r.expand(node.Value, verbatim)
+	switch text = trim(text, t); {
+	case text == "":
+	case role == "path", role == "module" && isModulePath(text):
+		return r.path(text)
+	case role == "module" && !strings.Contains(text, ":"): // a stock plugin
+		return strings.ToLower(text), nil
+	}
+	return text, err
+}
+
+func isModulePath(use string) bool {
+	return !strings.HasPrefix(use, "store:") && (strings.ContainsAny(use, `/\`) || strings.EqualFold(filepath.Ext(use), ".wasm"))
+}
+
+func (r *reader) path(path string) (string, error) {
+	if r.trust == remote {
+		return "", errors.New("a definition sent over the API cannot name a file on the host")
+	}
+	return absolutePath(r.dir, path)
+}
+
+var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
+
+func verbatim(text string) string { return text }
+
+// expand replaces ${VAR} and ${VAR:-fallback}, passing each value through escape.
+func (r *reader) expand(text string, escape func(string) string) (string, error) {
+	if r.trust == commandLine {
+		return text, nil
+	}
+	var err error
+	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
+		parts := variable.FindStringSubmatch(reference)
+		name, fallback := parts[1], parts[2]
+		value, set := os.LookupEnv(name)
+		switch {
+		case name == "":
+			return "${"
+		case r.trust == remote:
+			err = fmt.Errorf("a definition sent over the API cannot read ${%s}; write $${ for a literal ${", name)
+		case value == "" && fallback != "":
+			return escape(strings.TrimPrefix(fallback, ":-"))
+		case !set:
+			err = fmt.Errorf("the variable %s is not set; export it, or write $${ for a literal ${", name)
+		}
+		return escape(value)
+	})
+	if err != nil {
+		return "", err
+	}
+	return text, nil
 }

@@ -14,67 +14,17 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"go.yaml.in/yaml/v3"
 )
 
-// scalar reads a value by the type that its key has, so quotes make no difference.
-func (r *reader) scalar(node *yaml.Node, t reflect.Type, tag reflect.StructTag) (any, error) {
-	if node.Kind != yaml.ScalarNode {
-		return nil, fmt.Errorf("expected a single value, found %s; put a value that begins with { or [ in 'single quotes'", describe(node))
+// trim drops the spaces around any value but a secret, of which they may be part.
+func trim(text string, t reflect.Type) string {
+	if t == reflect.TypeFor[Secret]() {
+		return text
 	}
-	if tag.Get("conf") == "url" {
-		text, err := r.expandURL(strings.TrimSpace(node.Value))
-		return Secret(text), err
-	}
-	text, err := r.expand(node.Value, verbatim)
-	if err != nil || t == reflect.TypeFor[Secret]() {
-		return Secret(text), err
-	}
-	text = strings.TrimSpace(text)
-	switch value := reflect.New(t).Elem(); {
-	case t == reflect.TypeFor[Size]():
-		return parseSize(text)
-	case t == reflect.TypeFor[time.Duration]():
-		return parseDuration(text)
-	case t == reflect.TypeFor[time.Time]():
-		return parseTime(text)
-	case t.Kind() == reflect.Bool:
-		return parseBool(text)
-	case value.CanInt():
-		return parseCount(text, t.Bits()-1)
-	case value.CanUint():
-		return parseCount(text, t.Bits())
-	case value.CanFloat():
-		return strconv.ParseFloat(text, t.Bits())
-	}
-	return r.text(text, tag)
+	return strings.TrimSpace(text)
 }
 
-func (r *reader) text(text string, tag reflect.StructTag) (string, error) {
-	switch role, choices := tag.Get("conf"), strings.Fields(tag.Get("oneof")); {
-	case text == "":
-	case len(choices) > 0:
-		return oneOf(text, choices)
-	case role == "format" && len(r.formats) > 0:
-		return oneOf(text, r.formats)
-	case role == "listen":
-		return text, checkListen(text)
-	case role == "path", role == "module" && isModulePath(text):
-		return r.path(text)
-	case role == "module" && !strings.Contains(text, ":"): // a stock plugin
-		return strings.ToLower(text), nil
-	}
-	return text, nil
-}
-
-func isModulePath(use string) bool {
-	return !strings.HasPrefix(use, "store:") && (strings.ContainsAny(use, `/\`) || strings.EqualFold(filepath.Ext(use), ".wasm"))
-}
-
-func (r *reader) path(path string) (string, error) {
-	if r.trust == remote {
-		return "", errors.New("a definition sent over the API cannot name a file on the host")
-	}
+func absolutePath(dir, path string) (string, error) {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		home, err := os.UserHomeDir()
 		if err != nil {
@@ -83,41 +33,9 @@ func (r *reader) path(path string) (string, error) {
 		path = home + path[1:]
 	}
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(r.dir, path)
+		path = filepath.Join(dir, path)
 	}
 	return filepath.Abs(path)
-}
-
-var variable = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
-
-func verbatim(text string) string { return text }
-
-// expand replaces ${VAR} and ${VAR:-fallback}, passing each value through escape.
-func (r *reader) expand(text string, escape func(string) string) (string, error) {
-	if r.trust == commandLine {
-		return text, nil
-	}
-	var err error
-	text = variable.ReplaceAllStringFunc(text, func(reference string) string {
-		parts := variable.FindStringSubmatch(reference)
-		name, fallback := parts[1], parts[2]
-		value, set := os.LookupEnv(name)
-		switch {
-		case name == "":
-			return "${"
-		case r.trust == remote:
-			err = fmt.Errorf("a definition sent over the API cannot read ${%s}; write $${ for a literal ${", name)
-		case value == "" && fallback != "":
-			return escape(strings.TrimPrefix(fallback, ":-"))
-		case !set:
-			err = fmt.Errorf("the variable %s is not set; export it, or write $${ for a literal ${", name)
-		}
-		return escape(value)
-	})
-	if err != nil {
-		return "", err
-	}
-	return text, nil
 }
 
 func oneOf(text string, choices []string) (string, error) {
@@ -148,7 +66,12 @@ func parseBool(text string) (bool, error) {
 	return false, fmt.Errorf("expected true or false, found %.40q", text)
 }
 
-func parseCount(text string, bits int) (uint64, error) {
+// parseCount reads only decimal digits, where mapstructure would take 010 for 8.
+func parseCount[T int | uint32 | uint64](text string) (uint64, error) {
+	bits := reflect.TypeFor[T]().Bits()
+	if signed := ^T(0) < 0; signed {
+		bits--
+	}
 	n, err := strconv.ParseUint(text, 10, bits)
 	if errors.Is(err, strconv.ErrRange) {
 		return 0, fmt.Errorf("%.40s is more than the limit of %d", text, n)

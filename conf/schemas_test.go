@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 )
 
 var update = flag.Bool("update", false, "rewrite the JSON Schemas from the structs")
@@ -47,10 +45,8 @@ func (d definitions) of(t reflect.Type, tag reflect.StructTag) object {
 		return d.define(scalar.name, scalar.schema)
 	}
 	switch value := reflect.New(t).Elem(); {
-	case t == reflect.TypeFor[*yaml.Node]():
-		return d.block(reflect.TypeFor[instanceFile]())
 	case t == reflect.TypeFor[Start]():
-		return anyOf(d.of(reflect.TypeFor[string](), startChoices), d.block(t))
+		return anyOf(d.orVariable(object{"enum": startChoices}), d.block(t))
 	case t == reflect.TypeFor[sourceFile]():
 		return anyOf(d.block(t), object{"type": "string"})
 	case t.Kind() == reflect.Interface:

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +17,7 @@ import (
 
 const (
 	urlExample  = "mysql://user:password@host:3306"
+	defaultPort = "3306"
 	fileScheme  = "file://"
 	firstOffset = 4 // a binlog file's first event follows its magic number
 )
@@ -45,9 +48,9 @@ func isFolderURL(text string) bool { return strings.HasPrefix(strings.ToLower(te
 // layers override each other's user and password however each was given.
 func (r *reader) source(node *yaml.Node, key string) (map[string]any, error) {
 	if node.Kind == yaml.ScalarNode {
-		node = &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{scalarNode("url"), node}}
+		node = &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Line: node.Line, Value: "url"}, node}}
 	}
-	values, err := r.block(node, key, reflect.TypeFor[sourceFile]())
+	values, err := r.mapping(node, key, reflect.TypeFor[sourceFile]())
 	if err != nil {
 		return nil, err
 	}
@@ -56,13 +59,10 @@ func (r *reader) source(node *yaml.Node, key string) (map[string]any, error) {
 		if values["password"] != nil {
 			return nil, r.fail(node, key, errors.New("set password or password_file, not both"))
 		}
-		if _, err := (Source{PasswordFile: path}).CurrentPassword(); err != nil {
-			return nil, r.fail(node, join(key, "password_file"), err)
-		}
 		values["password"] = ""
 	}
 	if err := r.splitURL(values); err != nil {
-		return nil, r.fail(node, join(key, "url"), err)
+		return nil, r.places.locate(under(join(key, "url"), err), r.name)
 	}
 	if values["password"] != nil {
 		values["password_file"] = path
@@ -73,8 +73,7 @@ func (r *reader) source(node *yaml.Node, key string) (map[string]any, error) {
 // splitURL leaves host:port, or file:// and an absolute path, in values["url"].
 // Its errors never quote the URL, where a misplaced password could be anywhere.
 func (r *reader) splitURL(values map[string]any) error {
-	secret, _ := values["url"].(Secret)
-	text := string(secret)
+	text, _ := values["url"].(string)
 	if text == "" {
 		return nil
 	}
@@ -121,38 +120,34 @@ func parseAddress(text string) (string, error) {
 	return net.JoinHostPort(u.Hostname(), port), nil
 }
 
-const startChoices = `oneof:"now earliest snapshot"`
+var startChoices = []string{"now", "earliest", "snapshot"}
 
-// start returns a whole Start, not a map, so that one layer's start replaces another's.
-func (r *reader) start(node *yaml.Node, key string) (start Start, err error) {
+// wholeBlock is a block that koanf does not merge key by key, since it does that only for a plain map.
+type wholeBlock map[string]any
+
+// start reads a start so that it replaces an inherited one.
+func (r *reader) start(node *yaml.Node, key string) (any, error) {
 	if node.Kind == yaml.ScalarNode {
-		at, err := r.scalar(node, reflect.TypeFor[string](), startChoices)
-		if err != nil {
-			return start, r.fail(node, key, fmt.Errorf("%w, {file, offset}, {gtid} or {time}", err))
-		}
-		start.At, _ = at.(string)
-		return start, nil
+		return r.value(node, key, reflect.TypeFor[string](), "")
 	}
-	values, err := r.block(node, key, reflect.TypeFor[Start]())
+	block, err := r.mapping(node, key, reflect.TypeFor[Start]())
 	if err != nil {
-		return start, err
+		return nil, err
 	}
-	if err := unmarshal(&start, values); err != nil {
-		return start, err
+	maps.DeleteFunc(block, func(_ string, value any) bool { return value == "" })
+	switch strings.Join(slices.Sorted(maps.Keys(block)), " ") {
+	case "file", "file offset", "gtid", "time":
+		return wholeBlock(block), nil
 	}
-	if start.File != "" {
-		fill(&start.Offset, firstOffset)
+	return nil, r.fail(node, key, errors.New("give exactly one of: file with an offset, gtid, time"))
+}
+
+// parseStart reads a start that is one word.
+func parseStart(text string) (start Start, err error) {
+	if start.At, err = oneOf(text, startChoices); err != nil && text != "" {
+		return start, fmt.Errorf("%w, {file, offset}, {gtid} or {time}", err)
 	}
-	switch start {
-	case Start{}:
-	case Start{GTID: start.GTID}, Start{Time: start.Time}:
-		return start, nil
-	case Start{File: start.File, Offset: start.Offset}:
-		if start.File != "" && start.Offset >= firstOffset {
-			return start, nil
-		}
-	}
-	return start, r.fail(node, key, errors.New("give exactly one of: file with an offset of 4 or more, gtid, time"))
+	return start, nil
 }
 
 func (f sourceFile) resolve() (Source, error) {
@@ -163,16 +158,33 @@ func (f sourceFile) resolve() (Source, error) {
 		source.Address = string(f.URL)
 	}
 	source.fillDefaults()
-	switch {
+	switch _, err := source.CurrentPassword(); {
+	case err != nil:
+		return source, under("password_file", err)
 	case f.URL == "":
-		return source, errors.New("url: this key is required, as in " + urlExample)
+		return source, keyError("url", "this key is required, as in %s", urlExample)
+	case source.Start.File != "" && source.Start.Offset < firstOffset:
+		return source, keyError("start.offset", "must be %d or more", firstOffset)
 	case source.Dir != "" && source.Start.At == "snapshot":
-		return source, errors.New("start: a folder of binlog files has no tables to snapshot; use earliest")
+		return source, keyError("start", "a folder of binlog files has no tables to snapshot; use earliest")
+	case source.Dir != "" && len(source.Standby) > 0:
+		return source, keyError("standby", "a folder of binlog files has no standby")
 	case source.Dir == "" && source.User == "":
-		return source, errors.New("url: no user is given; expected " + urlExample + ", or the user key")
+		return source, keyError("url", "no user is given; expected %s, or the user key", urlExample)
 	}
-	if err := source.resolveFailover(); err != nil {
-		return source, err
+	return source, cmp.Or(parseStandby(source.Standby), source.TLS.validate())
+}
+
+// parseStandby rewrites each address as host:port.
+func parseStandby(addresses []string) (err error) {
+	for i, address := range addresses {
+		key := fmt.Sprintf("standby[%d]", i)
+		if strings.Contains(address, "@") {
+			return keyError(key, "write only host:port; a standby is read with the source's own account")
+		}
+		if addresses[i], err = parseAddress(strings.TrimPrefix(address, "mysql://")); err != nil {
+			return keyError(key, "expected host:port")
+		}
 	}
-	return source, source.TLS.validate()
+	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/knadh/koanf/providers/confmap"
+
 	"github.com/sluice-cdc/sluice/conf"
 )
 
@@ -20,7 +22,7 @@ func TestZonesAndStockPluginsAsPeopleTypeThem(t *testing.T) {
 func TestATildeIsTheHomeFolder(t *testing.T) {
 	t.Setenv("HOME", "/home/ann")
 	for typed, want := range map[string]string{"~/streams": "/home/ann/streams", "~": "/home/ann", "/srv/~/streams": "/srv/~/streams"} {
-		c, err := conf.Load("", map[string]string{"data_dir": typed})
+		c, err := conf.Load("", confmap.Provider(map[string]any{"data_dir": typed}, "."))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -48,7 +48,7 @@ func (t Tables) compile(key string, sources []string) ([]pattern, error) {
 			compiled[i], err = compileLookaround(source)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s[%d]: %w", key, i, err)
+			return nil, under(fmt.Sprintf("%s[%d]", key, i), err)
 		}
 	}
 	return compiled, nil

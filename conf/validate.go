@@ -2,7 +2,6 @@ package conf
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -11,7 +10,6 @@ import (
 )
 
 const (
-	maxReplicas     = 5
 	maxPartitions   = 4096
 	maxPrefixBytes  = 200
 	minMessageBytes = 1 << 10
@@ -25,14 +23,6 @@ var (
 	validDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
-// under puts a block's key before an error that begins with a key inside the block.
-func under(block string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s.%w", block, err)
-}
-
 func checkName(name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("%.80q is not a valid name: use up to 64 ASCII letters, digits, - and _, beginning with a letter or digit", name)
@@ -42,7 +32,7 @@ func checkName(name string) error {
 
 func (t TLS) validate() error {
 	if (t.Cert == "") != (t.Key == "") {
-		return errors.New("tls: cert and key go together; set both or neither")
+		return keyError("tls", "cert and key go together; set both or neither")
 	}
 	return nil
 }
@@ -53,7 +43,7 @@ func (in *Instance) validate() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Lookups)) {
 		if in.Lookups[name].SQL == "" {
-			return fmt.Errorf("lookups.%s.sql: this key is required", name)
+			return keyError("lookups."+name+".sql", "this key is required")
 		}
 	}
 	for i, output := range in.Outputs {
@@ -62,8 +52,8 @@ func (in *Instance) validate() error {
 		}
 		for j, earlier := range in.Outputs[:i] {
 			if output.Overlaps(earlier) {
-				return fmt.Errorf("outputs[%d].prefix: %s overlaps %s of outputs[%d]; give each output its own, such as cdc.%s and audit.%[5]s",
-					i, output.Prefix, earlier.Prefix, j, in.Name)
+				return keyError(fmt.Sprintf("outputs[%d].prefix", i), "%s overlaps %s of outputs[%d]; give each output its own, such as cdc.%s and audit.%[4]s",
+					output.Prefix, earlier.Prefix, j, in.Name)
 			}
 		}
 	}
@@ -82,11 +72,11 @@ func (o Output) validate() error {
 	root, _, _ := strings.Cut(o.Prefix, ".")
 	switch {
 	case !validPrefix.MatchString(o.Prefix) || len(o.Prefix) > maxPrefixBytes:
-		return fmt.Errorf("prefix: expected up to %d bytes of words joined by dots, without spaces, * or >, such as cdc.shop", maxPrefixBytes)
+		return keyError("prefix", "expected up to %d bytes of words joined by dots, without spaces, * or >, such as cdc.shop", maxPrefixBytes)
 	case root == "_sluice" || root == "_INBOX" || strings.HasPrefix(root, "$"):
-		return fmt.Errorf("prefix: subjects under %s are reserved; choose another, such as cdc.shop", root)
+		return keyError("prefix", "subjects under %s are reserved; choose another, such as cdc.shop", root)
 	case o.MaxMessageBytes < minMessageBytes || o.MaxMessageBytes > maxMessageBytes:
-		return errors.New("max_message_bytes: must be from 1KiB to 64MiB")
+		return keyError("max_message_bytes", "must be from 1KiB to 64MiB")
 	}
 	return cmp.Or(o.Tables.validate(), validatePlugins(o.Plugins), under("partition", o.Partition.validate()), under("kafka", o.Kafka.TLS.validate()))
 }
@@ -94,9 +84,9 @@ func (o Output) validate() error {
 func (p Partition) validate() error {
 	switch {
 	case p.Count > maxPartitions || p.Count == 0 && p.By != "":
-		return fmt.Errorf("count: must be from 1 to %d", maxPartitions)
+		return keyError("count", "must be from 1 to %d", maxPartitions)
 	case (p.By == "columns") != (len(p.Columns) > 0):
-		return errors.New("columns: list them when by is columns, and only then")
+		return keyError("columns", "list them when by is columns, and only then")
 	}
 	return nil
 }
@@ -108,15 +98,15 @@ func (t Tables) validate() error {
 
 func validatePlugins(plugins []Plugin) error {
 	for i := range plugins {
-		p := &plugins[i]
+		p, key := &plugins[i], fmt.Sprintf("plugins[%d]", i)
 		p.SHA256 = strings.ToLower(p.SHA256)
 		switch {
 		case p.Use == "":
-			return fmt.Errorf("plugins[%d].use: this key is required: a stock plugin's name or the path of a .wasm file", i)
+			return keyError(key+".use", "this key is required: a stock plugin's name or the path of a .wasm file")
 		case p.SHA256 != "" && !validDigest.MatchString(p.SHA256):
-			return fmt.Errorf("plugins[%d].sha256: expected 64 hexadecimal digits", i)
+			return keyError(key+".sha256", "expected 64 hexadecimal digits")
 		case p.Limits.Memory > maxPluginMemory:
-			return fmt.Errorf("plugins[%d].limits.memory: a plugin can have at most 2GiB", i)
+			return keyError(key+".limits.memory", "a plugin can have at most 2GiB")
 		}
 	}
 	return nil

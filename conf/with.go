@@ -18,21 +18,17 @@ var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 
 // ParseWith reads a plugin's settings as they are written under `with`, but without ${VAR}.
 func ParseWith(text string) (map[string]any, error) {
-	r := &reader{name: "with", trust: commandLine}
-	root, err := parse(r.name, []byte(text))
-	if err != nil {
-		return nil, err
-	}
-	return r.dictionary(root, "", reflect.TypeFor[any]())
+	r := &reader{name: "with", trust: commandLine, target: reflect.TypeFor[map[string]any](), places: places{}}
+	return r.Unmarshal([]byte(text))
 }
 
 // freeForm reads a plugin's settings into what JSON can carry.
 func (r *reader) freeForm(node *yaml.Node, key string) (value any, err error) {
 	switch tag := node.ShortTag(); {
 	case node.Kind == yaml.MappingNode:
-		return r.dictionary(node, key, reflect.TypeFor[any]())
+		return r.mapping(node, key, reflect.TypeFor[map[string]any]())
 	case node.Kind == yaml.SequenceNode:
-		return r.list(node, key, reflect.TypeFor[any](), "")
+		return r.list(node, key, reflect.TypeFor[any]())
 	case tag == "!!float" && jsonNumber.MatchString(node.Value) && significantDigits(node.Value) > floatDigits:
 		value = json.Number(node.Value) // YAML also takes an integer of over 64 bits for a float
 	case tag == "!!bool" || (tag == "!!int" || tag == "!!float") && jsonNumber.MatchString(node.Value):

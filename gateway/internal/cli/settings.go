@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/knadh/koanf/providers/posflag"
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
@@ -17,24 +18,30 @@ import (
 
 const gatewayRetryInterval = 250 * time.Millisecond
 
+// flagKeys gives the key of sluice.yaml that each flag overrides.
+var flagKeys = map[string]string{
+	"data-dir": "data_dir", "nats": "nats.url", "nats-listen": "nats.listen", "http-listen": "http.listen",
+	"log-level": "log.level", "log-format": "log.format", "token-file": "http.token_file",
+}
+
 // settings holds the flags that say where the configuration is and override parts of it.
 type settings struct {
-	config, source, natsURL, natsListen, httpListen, dataDir string
-	logLevel, logFormat, tokenFile                           string
+	cmd                       *cobra.Command
+	config, source, tokenFile string
 }
 
 // locationFlags adds the flags that say where a gateway keeps its files.
 func locationFlags(cmd *cobra.Command) *settings {
-	s := &settings{}
+	s := &settings{cmd: cmd}
 	cmd.Flags().StringVarP(&s.config, "config", "c", "", "read this sluice.yaml `file` and the instances beside it ($SLUICE_CONFIG)")
-	cmd.Flags().StringVar(&s.dataDir, "data-dir", "", "the gateway's data `folder` ($SLUICE_DATA_DIR, default data)")
+	cmd.Flags().String("data-dir", "", "the gateway's data `folder` ($SLUICE_DATA_DIR, default data)")
 	return s
 }
 
 // natsFlags adds the flags of a command that connects to NATS itself.
 func natsFlags(cmd *cobra.Command) *settings {
 	s := locationFlags(cmd)
-	cmd.Flags().StringVar(&s.natsURL, "nats", "", "use the NATS server at this `url` ($SLUICE_NATS_URL)")
+	cmd.Flags().String("nats", "", "use the NATS server at this `url` ($SLUICE_NATS_URL)")
 	return s
 }
 
@@ -42,8 +49,8 @@ func natsFlags(cmd *cobra.Command) *settings {
 func gatewayFlags(cmd *cobra.Command) *settings {
 	s := natsFlags(cmd)
 	cmd.Flags().StringVar(&s.source, "source", "", "read mysql://user:password@host:3306, a `url`, as the instance \"default\" ($SLUICE_SOURCE)")
-	cmd.Flags().StringVar(&s.natsListen, "nats-listen", "", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
-	cmd.Flags().StringVar(&s.httpListen, "http-listen", "", "the `address` for health, metrics, the API and the console ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
+	cmd.Flags().String("nats-listen", "", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
+	cmd.Flags().String("http-listen", "", "the `address` for health, metrics, the API and the console ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
 	cmd.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 { // not quoted, since a URL holds a password
@@ -55,10 +62,13 @@ func gatewayFlags(cmd *cobra.Command) *settings {
 }
 
 func (s *settings) load() (*conf.Config, error) {
-	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), map[string]string{
-		"data_dir": s.dataDir, "nats.url": s.natsURL, "nats.listen": s.natsListen, "http.listen": s.httpListen,
-		"log.level": s.logLevel, "log.format": s.logFormat, "http.token_file": s.tokenFile,
+	flags := posflag.ProviderWithValue(s.cmd.Flags(), ".", nil, func(name, value string) (string, any) {
+		if value == "" { // an empty flag counts as not given
+			return "", nil
+		}
+		return flagKeys[name], value
 	})
+	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), flags)
 }
 
 // loadGateway returns the configuration, and the instance that --source describes or nil.
