@@ -4,10 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/importer"
+	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
 func newImport() *cobra.Command {
-	var options importer.Options
+	options := importer.Options{CheckInstance: server.CheckInstance}
 	canal := &cobra.Command{
 		Use:     "canal CONF_DIR --out DIR",
 		Short:   "Write Sluice's configuration from Canal's, to resume where its clients stopped",

@@ -68,7 +68,7 @@ func (s *settings) load() (*conf.Config, error) {
 		}
 		return flagKeys[name], value
 	})
-	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), flags)
+	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), flags, server.Formats.Names()...)
 }
 
 // loadGateway returns the configuration, and the instance that --source describes or nil.

@@ -149,7 +149,7 @@ func start(s *scope, master, address string, clients []client) block {
 		return configuredStart(s, master, byGTID)
 	}
 	for _, key := range []string{"gtid", "journal.name", "position", "timestamp"} {
-		s.note(master+key, fate{unneeded, "the saved cursor comes first, as in Canal"})
+		s.note(master+key, outcome{unneeded, "the saved cursor comes first, as in Canal"})
 	}
 	at, same := saved.Position, saved.isOn(address)
 	switch inGroup := master != in+"master."; {

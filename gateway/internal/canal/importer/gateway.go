@@ -33,14 +33,14 @@ func (im *importer) gateway() block {
 	}
 	switch mode := im.mode(); mode {
 	case tcpMode:
-		s.note("canal.serverMode", fate{mapped, "canal.listen and a canal-proto output"})
+		s.note("canal.serverMode", outcome{mapped, "canal.listen and a canal-proto output"})
 		if !s.flag("canal.withoutNetty", "canal.listen", false) {
 			im.listener(canal)
 		}
 	case kafkaMode:
-		s.note("canal.serverMode", fate{mapped, "outputs.kafka"})
+		s.note("canal.serverMode", outcome{mapped, "outputs.kafka"})
 	default:
-		s.note("canal.serverMode", fate{unsupported, "Sluice relays only to Kafka; the same messages go to NATS"})
+		s.note("canal.serverMode", outcome{unsupported, "Sluice relays only to Kafka; the same messages go to NATS"})
 		s.warn("nothing will reach %s: consumers must read the messages from NATS, under cdc.DESTINATION.>", mode)
 	}
 	return block{"canal": canal, "http": http}

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sluice-cdc/sluice/conf"
 )
 
 const (
@@ -37,6 +39,8 @@ type Options struct {
 	Offline bool
 	// JSON prints the report as one JSON object.
 	JSON bool
+	// CheckInstance refuses an instance that the gateway could not run.
+	CheckInstance func(*conf.Instance) error
 }
 
 // importer holds what all destinations share.

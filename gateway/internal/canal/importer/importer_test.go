@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
+	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
 const (
@@ -42,7 +43,7 @@ func meta(filter string, cursors ...string) string {
 func attempt(t *testing.T, given files) (options Options, report string, err error) {
 	t.Helper()
 	dir := t.TempDir()
-	options = Options{ConfDir: filepath.Join(dir, "conf"), OutDir: filepath.Join(dir, "out"), Offline: true}
+	options = Options{ConfDir: filepath.Join(dir, "conf"), OutDir: filepath.Join(dir, "out"), Offline: true, CheckInstance: server.CheckInstance}
 	for name, text := range given {
 		path := filepath.Join(options.ConfDir, name)
 		Must(t, os.MkdirAll(filepath.Dir(path), 0o750))
@@ -60,7 +61,7 @@ func imported(t *testing.T, given files) (*conf.Config, []*conf.Instance, string
 	path := filepath.Join(options.OutDir, gatewayFile)
 	config, err := conf.Load(path, nil)
 	Must(t, err)
-	instances, err := load(path)
+	instances, err := options.load(path)
 	Must(t, err)
 	return config, instances, report
 }
@@ -250,7 +251,7 @@ func TestUnsetVariablesAreLeftForSluice(t *testing.T) {
 	Must(t, err)
 	says(t, report, "set the variable SHOP_PASSWORD")
 	t.Setenv("SHOP_PASSWORD", "later")
-	instances, err := load(filepath.Join(options.OutDir, gatewayFile))
+	instances, err := options.load(filepath.Join(options.OutDir, gatewayFile))
 	Must(t, err)
 	same(t, string(instances[0].Sources["shop"].Password), "later")
 	if err := Run(t.Context(), options, &bytes.Buffer{}); err == nil || !strings.Contains(err.Error(), "--force") {

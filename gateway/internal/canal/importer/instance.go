@@ -16,11 +16,11 @@ func (im *importer) instance(s *scope) block {
 	clients := im.clients(s)
 	document := block{"statements": "publish", "original_sql": true}
 	if !isGroup(s) {
-		document["source"] = server(s, "", clients)
+		document["source"] = sourceBlock(s, "", clients)
 	} else {
 		members := block{}
 		for n := 1; s.peek(fmt.Sprintf("%smaster%d.address", in, n)) != ""; n++ {
-			members[fmt.Sprint("master", n)] = server(s, fmt.Sprint(n), clients)
+			members[fmt.Sprint("master", n)] = sourceBlock(s, fmt.Sprint(n), clients)
 		}
 		document["sources"] = members
 	}
@@ -80,8 +80,8 @@ func routing(s *scope, canal block) {
 	canal["hash_without_database"] = !s.flag("canal.mq.database.hash", "outputs.canal.hash_without_database", true)
 }
 
-// server returns the source with the given number in a group, or the only one.
-func server(s *scope, number string, clients []client) block {
+// sourceBlock returns the source with the given number in a group, or the only one.
+func sourceBlock(s *scope, number string, clients []client) block {
 	master, standby := in+"master"+number+".", in+"standby"+number+"."
 	address := s.text(master+"address", "source.url")
 	if address == "" {

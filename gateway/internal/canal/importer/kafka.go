@@ -31,7 +31,7 @@ func relay(s *scope) block {
 		"use_tls":           strings.HasSuffix(protocol, "SSL"),
 	}
 	if kerberos := s.peek("kafka.kerberos.enable"); strings.EqualFold(kerberos, "true") {
-		s.note("kafka.kerberos.enable", fate{unsupported, "the relay has no Kerberos; use PLAIN, SCRAM or a client certificate"})
+		s.note("kafka.kerberos.enable", outcome{unsupported, "the relay has no Kerberos; use PLAIN, SCRAM or a client certificate"})
 		s.warn("the Kafka relay cannot log in with Kerberos: set outputs.kafka.sasl, user and password")
 	}
 	if !strings.HasPrefix(protocol, "SASL") {
@@ -40,7 +40,7 @@ func relay(s *scope) block {
 	mechanism := strings.ToLower(s.text("kafka.sasl.mechanism", setting+"sasl"))
 	account := jaasOption.FindAllStringSubmatch(s.text("kafka.sasl.jaas.config", setting+"user and password"), -1)
 	if !slices.Contains([]string{"plain", "scram-sha-256", "scram-sha-512"}, mechanism) || len(account) != 2 {
-		s.note("kafka.sasl.mechanism", fate{unsupported, "the relay takes PLAIN or SCRAM, with the account in kafka.sasl.jaas.config"})
+		s.note("kafka.sasl.mechanism", outcome{unsupported, "the relay takes PLAIN or SCRAM, with the account in kafka.sasl.jaas.config"})
 		s.warn("the Kafka login could not be imported: set outputs.kafka.sasl, user and password")
 		return kafka
 	}

@@ -23,8 +23,8 @@ func password(s *scope) string {
 	return strings.ReplaceAll(plain, "${", "$${")
 }
 
-// decrypt opens a password that Druid sealed with a private RSA key, which crypto/rsa has no operation for.
-func decrypt(sealed, publicKey string) (string, error) {
+// decrypt reads a password that Druid encrypted with a private RSA key, which crypto/rsa has no operation for.
+func decrypt(encrypted, publicKey string) (string, error) {
 	const maxKeyBits = 16384
 	der, _ := base64.StdEncoding.DecodeString(publicKey) // what does not decode does not parse
 	parsed, _ := x509.ParsePKIXPublicKey(der)
@@ -32,7 +32,7 @@ func decrypt(sealed, publicKey string) (string, error) {
 	if !ok || key.N.BitLen() > maxKeyBits {
 		return "", errors.New("enableDruid is true, but pwdPublicKey is not an RSA public key in Base64")
 	}
-	cipher, err := base64.StdEncoding.DecodeString(sealed)
+	cipher, err := base64.StdEncoding.DecodeString(encrypted)
 	opened := new(big.Int).Exp(new(big.Int).SetBytes(cipher), big.NewInt(int64(key.E)), key.N).FillBytes(make([]byte, key.Size()))
 	padding, plain, found := bytes.Cut(bytes.TrimPrefix(opened, []byte{0, 1}), []byte{0})
 	if err != nil || !found || len(padding) < 8 || len(bytes.Trim(padding, "\xff")) > 0 {

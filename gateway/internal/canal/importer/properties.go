@@ -26,9 +26,9 @@ var (
 
 // file is one properties file, and what became of each of its keys.
 type file struct {
-	path   string
-	values *properties.Properties
-	fates  map[string]fate
+	path     string
+	values   *properties.Properties
+	outcomes map[string]outcome
 }
 
 func loadFile(path string) (*file, error) {
@@ -46,7 +46,7 @@ func loadFile(path string) (*file, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &file{path: path, values: values, fates: map[string]fate{}}, nil
+	return &file{path: path, values: values, outcomes: map[string]outcome{}}, nil
 }
 
 // withoutComments empties the lines that are comments, which Canal's users often save as GBK.
@@ -117,7 +117,7 @@ func (s *scope) peek(key string) string {
 		replacement, found := s.raw(name)
 		switch {
 		case found:
-			s.note(name, fate{mapped, "used in " + key})
+			s.note(name, outcome{mapped, "used in " + key})
 		case at[4] >= 0:
 			replacement = value[at[4]+1 : at[5]]
 		case variableName.MatchString(name):
@@ -135,10 +135,10 @@ func (s *scope) peek(key string) string {
 }
 
 // note records what became of a key, in the file that gave its value.
-func (s *scope) note(key string, outcome fate) {
+func (s *scope) note(key string, result outcome) {
 	for _, f := range s.files {
 		if _, ok := f.values.Get(key); ok {
-			f.fates[key] = outcome
+			f.outcomes[key] = result
 			return
 		}
 	}
@@ -150,7 +150,7 @@ func (s *scope) text(key, setting string) string {
 		s.warn("%s comes from the environment, as it would for Canal", key)
 	}
 	value := s.peek(key)
-	s.note(key, fate{mapped, setting})
+	s.note(key, outcome{mapped, setting})
 	return value
 }
 

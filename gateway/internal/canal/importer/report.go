@@ -19,41 +19,41 @@ const (
 	unsupported = "not supported"
 )
 
-// fate is what became of a key. Its detail never holds the key's value, which may be a secret.
-type fate struct {
+// outcome is what became of a key. Its detail never holds the key's value, which may be a secret.
+type outcome struct {
 	verdict, detail string
 }
 
-// leftovers gives the fate of the keys that no mapping read. The first pattern that matches decides.
-var leftovers = []struct {
+// unreadKeys gives the outcome of the keys that no mapping read. The first pattern that matches decides.
+var unreadKeys = []struct {
 	keys string
-	fate
+	outcome
 }{
-	{"canal.admin.manager", fate{unsupported, "Sluice does not poll canal-admin; it has its own API and console"}},
-	{"canal.admin.* canal.instance.*.manager.address canal.instance.*.mode canal.manager.*", fate{unneeded, "Sluice has its own API and console"}},
-	{"canal.instance.*.lazy", fate{unneeded, "every instance runs from the start"}},
-	{"canal.id canal.conf.dir canal.auto.scan.interval", fate{unneeded, "Sluice watches the files in instances/"}},
-	{"canal.file.* canal.zookeeper.flush.period", fate{unneeded, "positions are kept in JetStream"}},
-	{"canal.auto.reset.latest.pos.mode", fate{unsupported, "Sluice halts on a lost position and never skips changes by itself"}},
-	{"canal.instance.tsdb.*", fate{unneeded, "the schema history is always on, in JetStream"}},
+	{"canal.admin.manager", outcome{unsupported, "Sluice does not poll canal-admin; it has its own API and console"}},
+	{"canal.admin.* canal.instance.*.manager.address canal.instance.*.mode canal.manager.*", outcome{unneeded, "Sluice has its own API and console"}},
+	{"canal.instance.*.lazy", outcome{unneeded, "every instance runs from the start"}},
+	{"canal.id canal.conf.dir canal.auto.scan.interval", outcome{unneeded, "Sluice watches the files in instances/"}},
+	{"canal.file.* canal.zookeeper.flush.period", outcome{unneeded, "positions are kept in JetStream"}},
+	{"canal.auto.reset.latest.pos.mode", outcome{unsupported, "Sluice halts on a lost position and never skips changes by itself"}},
+	{"canal.instance.tsdb.*", outcome{unneeded, "the schema history is always on, in JetStream"}},
 	{"canal.instance.detecting.* canal.instance.fallbackIntervalInSeconds canal.instance.standby*.gtid canal.instance.standby*.journal.name " +
-		"canal.instance.standby*.position canal.instance.standby*.timestamp", fate{unneeded, "Sluice notices a silent source and finds its place on the standby"}},
-	{"canal.instance.memory.buffer.size", fate{unneeded, "stream.max_bytes bounds the backlog"}},
-	{"canal.instance.connectionCharset*", fate{unneeded, "each column is read in its own character set"}},
-	{"canal.instance.binlog.* canal.instance.filter.druid.ddl canal.instance.defaultDatabaseName", fate{unneeded, "Sluice checks the source and parses its statements itself"}},
-	{"canal.instance.pwdPublicKey", fate{unneeded, "the password is not encrypted"}},
-	{"*KeyStore* *.tlsVersions canal.instance.standby*.sslMode kafka.ssl.*", fate{unsupported, "convert Java key stores to PEM files, and name them under tls"}},
+		"canal.instance.standby*.position canal.instance.standby*.timestamp", outcome{unneeded, "Sluice notices a silent source and finds its place on the standby"}},
+	{"canal.instance.memory.buffer.size", outcome{unneeded, "stream.max_bytes bounds the backlog"}},
+	{"canal.instance.connectionCharset*", outcome{unneeded, "each column is read in its own character set"}},
+	{"canal.instance.binlog.* canal.instance.filter.druid.ddl canal.instance.defaultDatabaseName", outcome{unneeded, "Sluice checks the source and parses its statements itself"}},
+	{"canal.instance.pwdPublicKey", outcome{unneeded, "the password is not encrypted"}},
+	{"*KeyStore* *.tlsVersions canal.instance.standby*.sslMode kafka.ssl.*", outcome{unsupported, "convert Java key stores to PEM files, and name them under tls"}},
 	{"canal.instance.master*.address canal.instance.master*.journal.name canal.instance.master*.position " +
-		"canal.instance.master*.timestamp canal.instance.master*.gtid canal.instance.standby*.address", fate{unneeded, "this destination's Spring file reads other sources"}},
-	{"canal.instance.rds.* canal.aliyun.*", fate{unsupported, "download archived RDS binlogs, and read them with a file:// source"}},
-	{"canal.instance.multi.stream.on canal.mq.enableDynamicQueuePartition", fate{unsupported, "it is for PolarDB-X or RocketMQ"}},
+		"canal.instance.master*.timestamp canal.instance.master*.gtid canal.instance.standby*.address", outcome{unneeded, "this destination's Spring file reads other sources"}},
+	{"canal.instance.rds.* canal.aliyun.*", outcome{unsupported, "download archived RDS binlogs, and read them with a file:// source"}},
+	{"canal.instance.multi.stream.on canal.mq.enableDynamicQueuePartition", outcome{unsupported, "it is for PolarDB-X or RocketMQ"}},
 	{"canal.instance.memory.* canal.instance.parser.* canal.instance.network.* canal.instance.transaction.size canal.mq.canal* canal.mq.*.thread.size " +
 		"kafka.acks kafka.batch.size kafka.linger.ms kafka.buffer.memory kafka.max.in.flight.* kafka.retries " +
-		"canal.mq.acks canal.mq.retries canal.mq.batchSize canal.mq.lingerMs canal.mq.bufferMemory", fate{unneeded, "Sluice tunes itself"}},
+		"canal.mq.acks canal.mq.retries canal.mq.batchSize canal.mq.lingerMs canal.mq.bufferMemory", outcome{unneeded, "Sluice tunes itself"}},
 	{"canal.ip canal.port canal.register.ip canal.user canal.passwd canal.withoutNetty canal.zkServers " +
-		"canal.instance.get.ddl.isolation canal.instance.filter.transaction.entry", fate{unneeded, "it is for TCP clients, and this server has none"}},
-	{"kafka.kerberos.*", fate{unneeded, "it is for Kerberos, which the relay does not use"}},
-	{"canal.mq.* kafka.* rocketmq.* rabbitmq.* pulsarmq.*", fate{unneeded, "this canal.serverMode does not use it"}},
+		"canal.instance.get.ddl.isolation canal.instance.filter.transaction.entry", outcome{unneeded, "it is for TCP clients, and this server has none"}},
+	{"kafka.kerberos.*", outcome{unneeded, "it is for Kerberos, which the relay does not use"}},
+	{"canal.mq.* kafka.* rocketmq.* rabbitmq.* pulsarmq.*", outcome{unneeded, "this canal.serverMode does not use it"}},
 }
 
 // report is what the importer tells the operator.
@@ -65,33 +65,33 @@ type report struct {
 	mode      string
 }
 
-func (r *report) fateOf(f *file, key string) fate {
-	if known, ok := f.fates[key]; ok {
+func (r *report) outcomeOf(f *file, key string) outcome {
+	if known, ok := f.outcomes[key]; ok {
 		return known
 	}
-	found := r.leftoverFate(key)
+	found := r.unreadOutcome(key)
 	if value := strings.TrimSpace(f.values.GetString(key, "")); found.verdict == unsupported && (value == "" || strings.EqualFold(value, "false")) {
-		return fate{unneeded, "it is empty or off"}
+		return outcome{unneeded, "it is empty or off"}
 	}
-	if slices.ContainsFunc(r.files, func(other *file) bool { _, ok := other.fates[key]; return ok }) {
-		return fate{unneeded, "each instance has its own value"}
+	if slices.ContainsFunc(r.files, func(other *file) bool { _, ok := other.outcomes[key]; return ok }) {
+		return outcome{unneeded, "each instance has its own value"}
 	}
 	return found
 }
 
-func (r *report) leftoverFate(key string) fate {
-	ofBroker := strings.HasPrefix(key, r.mode+".")
-	if ofBroker && r.mode != kafkaMode {
-		return fate{unsupported, "Sluice relays only to Kafka"}
+func (r *report) unreadOutcome(key string) outcome {
+	isBrokerKey := strings.HasPrefix(key, r.mode+".")
+	if isBrokerKey && r.mode != kafkaMode {
+		return outcome{unsupported, "Sluice relays only to Kafka"}
 	}
-	for at, leftover := range leftovers {
-		for pattern := range strings.FieldsSeq(leftover.keys) {
-			if ok, _ := path.Match(pattern, key); ok && (!ofBroker || at < len(leftovers)-1) {
-				return leftover.fate
+	for at, unread := range unreadKeys {
+		for pattern := range strings.FieldsSeq(unread.keys) {
+			if ok, _ := path.Match(pattern, key); ok && (!isBrokerKey || at < len(unreadKeys)-1) {
+				return unread.outcome
 			}
 		}
 	}
-	return fate{unsupported, "Sluice has no such setting"}
+	return outcome{unsupported, "Sluice has no such setting"}
 }
 
 // summary is a report as it is printed.
@@ -120,7 +120,7 @@ func (r *report) summarise(written string) summary {
 		keys := []keySummary{}
 		for _, verdict := range []string{mapped, unneeded, unsupported} {
 			for _, key := range f.values.Keys() {
-				if found := r.fateOf(f, key); found.verdict == verdict {
+				if found := r.outcomeOf(f, key); found.verdict == verdict {
 					keys = append(keys, keySummary{key, verdict, found.detail})
 				}
 			}

@@ -36,7 +36,7 @@ func tables(s *scope, clients []client) (selection block, filters map[string]str
 	}
 	if selectsAll(include) {
 		include = nil
-		s.note(in+"filter.regex", fate{mapped, "tables.include, whose default is every table outside the system schemas"})
+		s.note(in+"filter.regex", outcome{mapped, "tables.include, whose default is every table outside the system schemas"})
 	}
 	exclude := patterns(s, s.text(in+"filter.black.regex", "tables.exclude"))
 	_, notRE2 := conf.Tables{Include: include, Exclude: exclude}.Matcher()

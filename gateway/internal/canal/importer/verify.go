@@ -17,21 +17,21 @@ func (im *importer) verify(ctx context.Context) error {
 		im.global.warn("the files and the sources were not checked, since variables are missing; `sluice check` will do it")
 		return nil
 	}
-	instances, err := load(filepath.Join(im.OutDir, gatewayFile))
+	instances, err := im.load(filepath.Join(im.OutDir, gatewayFile))
 	if err != nil {
-		return fmt.Errorf("the imported files need mending: %w", err)
+		return fmt.Errorf("the imported files need correcting: %w", err)
 	}
 	for _, instance := range instances {
 		for _, name := range slices.Sorted(maps.Keys(instance.Sources)) {
 			if from := instance.Sources[name]; from.Start.At == "" {
-				im.global.warn("%s: %s", instance.Name, im.survey(ctx, from, instance.Tables))
+				im.global.warn("%s: %s", instance.Name, im.checkResume(ctx, from, instance.Tables))
 			}
 		}
 	}
 	return nil
 }
 
-func load(path string) ([]*conf.Instance, error) {
+func (o Options) load(path string) ([]*conf.Instance, error) {
 	config, err := conf.Load(path, nil)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func load(path string) ([]*conf.Instance, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := canal.CheckInstance(instance); err != nil {
+		if err := o.CheckInstance(instance); err != nil {
 			return nil, err
 		}
 		instances = append(instances, instance)

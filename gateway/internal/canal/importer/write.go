@@ -42,7 +42,7 @@ func (im *importer) write(documents map[string]block) error {
 			return fmt.Errorf("%s exists: choose another folder, or overwrite it with --force", filepath.Join(im.OutDir, name))
 		}
 	}
-	maps.Copy(documents[gatewayFile], im.placeOfStreams())
+	maps.Copy(documents[gatewayFile], im.storageSettings())
 	if err := os.MkdirAll(filepath.Join(im.OutDir, "instances"), 0o750); err != nil {
 		return err
 	}
@@ -71,8 +71,8 @@ func writePrivate(path string, text []byte) error {
 
 var streamKeys = regexp.MustCompile(`(?i)^(data[-_ ]?dir|nats)$`)
 
-// placeOfStreams returns the settings of an earlier sluice.yaml without which the gateway would start on empty streams.
-func (im *importer) placeOfStreams() block {
+// storageSettings returns the settings of an earlier sluice.yaml without which the gateway would start on empty streams.
+func (im *importer) storageSettings() block {
 	var earlier map[string]yaml.Node
 	text, _ := os.ReadFile(filepath.Join(im.OutDir, gatewayFile))
 	_ = yaml.Unmarshal(text, &earlier) // no gateway runs on a file that is missing or broken

@@ -20,8 +20,8 @@ const (
 	maxListed      = 20
 )
 
-// survey says whether a source can resume from its start.
-func (im *importer) survey(ctx context.Context, from conf.Source, tables conf.Tables) string {
+// checkResume says whether a source can resume from its start.
+func (im *importer) checkResume(ctx context.Context, from conf.Source, tables conf.Tables) string {
 	changed, err := []string(nil), errors.New("--offline was given")
 	if !im.Offline {
 		changed, err = changedSince(ctx, from, tables)
