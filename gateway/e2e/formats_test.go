@@ -20,7 +20,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
 // newerRecord also gives known fields other types, as a later format may.
@@ -40,7 +40,7 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 		config := jetstream.StreamConfig{Name: "SLUICE_" + instance, Subjects: []string{"_sluice." + instance + ".log.>", "cdc." + instance + ".>"}}
 		requireNoError(t, errorOf(js.CreateStream(ctx, config)))
 	}
-	reader, err := js.CreateConsumer(ctx, "SLUICE_shop", jetstream.ConsumerConfig{Durable: "reader", AckPolicy: jetstream.AckAllPolicy})
+	durable, err := js.CreateConsumer(ctx, "SLUICE_shop", jetstream.ConsumerConfig{Durable: "reader", AckPolicy: jetstream.AckAllPolicy})
 	requireNoError(t, err)
 	for _, subject := range []string{
 		"$KV.SLUICE_state.shop.value", "$KV.SLUICE_state.lease.shop", "$KV.SLUICE_state._plugins.mask", "$KV.SLUICE_instances.shop",
@@ -77,7 +77,7 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 		"read a definition":     errorOf(definitions.Get(ctx, "shop", 0)),
 		"replace a definition":  errorOf(definitions.Put(ctx, registry.Definition{Name: "shop", Revision: 1})),
 		"delete a definition":   definitions.Delete(ctx, "shop"),
-		"open a bookmark":       errorOf(follow.Open(ctx, js, follow.Output{Instance: "shop", Prefix: "cdc.shop"}, "reader")),
+		"open a bookmark":       errorOf(reader.Output(js, "shop", "cdc.shop").OpenBookmark(ctx, "reader")),
 		"read a letter":         letter("shop"),
 		"read a shelved letter": letter("shelved"),
 		"read a receipt":        letter("replayed"),
@@ -88,7 +88,7 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 	}
 	now, err := js.Consumer(ctx, "SLUICE_shop", "reader")
 	requireNoError(t, err)
-	if diff := cmp.Diff(before, lastSequences()) + cmp.Diff(reader.CachedInfo().Config, now.CachedInfo().Config); diff != "" {
+	if diff := cmp.Diff(before, lastSequences()) + cmp.Diff(durable.CachedInfo().Config, now.CachedInfo().Config); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -120,9 +120,9 @@ func TestABookmarkOfFormat1Opens(t *testing.T) {
 	created := shop.CachedInfo().Created.Format(time.RFC3339Nano)
 	requireNoError(t, errorOf(records.PutString(ctx, "shop.reader", `{"format":1,"stream":"`+created+`","sequence":7,"entry":2,"filter":"shop.book"}`)))
 
-	bookmark, err := follow.Open(ctx, js, follow.Output{Instance: "shop", Prefix: "cdc.shop"}, "reader")
+	bookmark, err := reader.Output(js, "shop", "cdc.shop").OpenBookmark(ctx, "reader")
 	requireNoError(t, err)
-	if position, filter, _ := bookmark.State(); position != (follow.Position{Sequence: 7, Entry: 2}) || filter != "shop.book" {
+	if position, filter, _ := bookmark.State(); position != (reader.Position{Sequence: 7, Entry: 2}) || filter != "shop.book" {
 		t.Errorf("got %+v with the filter %q", position, filter)
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 	"github.com/sluice-cdc/sluice/sdk/consumer"
 )
@@ -206,7 +205,7 @@ func (b *loginBench) requireNoOwnState() {
 	b.requireRefusal("STREAM.MSG.GET.SLUICE_shop", fmt.Sprintf(`{"seq":%d}`, letter.Sequence))
 	b.requireRefusal("DIRECT.GET."+payloads+"."+payloadSubjects+"M."+base64.URLEncoding.EncodeToString([]byte(letter.Header.Get("Sluice-Object"))), "")
 
-	for name, filter := range map[string]string{"wide": ">", "canal_1001": "cdc.shop.>", "sluice_reader_A": "cdc.shop.>", kafka.ConsumerName("cdc.shop"): "cdc.shop.>"} {
+	for name, filter := range map[string]string{"wide": ">", "canal_1001": "cdc.shop.>", "sluice_reader_A": "cdc.shop.>", "kafka_cdc_shop_39006fe8": "cdc.shop.>"} {
 		b.requireConsumerOutOfReach(name, filter)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
@@ -64,7 +63,7 @@ func TestCanalClientsRelayAndAnnouncementFollowTheLeader(t *testing.T) {
 			t.Fatalf("Kafka's next record is not row %d: %v", id, records)
 		}
 		awaitStored("canal_1001")
-		awaitStored(kafka.ConsumerName("flat"))
+		awaitStored("kafka_flat_554aaa44")
 	}
 	pass(1, 0, 0)
 	pass(2, 0, 1) // a standby serves too

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,7 +14,6 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/canalformat"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/discovery"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/tcp"
-	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 )
 
 // Gateway is what the service needs of the process it runs in.
@@ -29,7 +27,7 @@ type Gateway struct {
 	Log      *slog.Logger
 }
 
-// Service is a gateway's Canal side. With no listener, it only runs Kafka relays.
+// Service is a gateway's Canal side: the TCP server, its announcement in ZooKeeper, and Canal's metrics.
 type Service struct {
 	gateway    Gateway
 	listener   net.Listener
@@ -99,24 +97,19 @@ func (s *Service) Serve(ctx context.Context) {
 	}
 }
 
-// Accompany starts what runs beside an instance's leader until ctx ends: its announcement and its relays.
-func (s *Service) Accompany(ctx context.Context, instance *conf.Instance) (wait func(), err error) {
-	var running sync.WaitGroup
-	js, log := s.gateway.JetStream, s.gateway.Log.With("instance", instance.Name)
+// Reserve makes an instance's stream wait for its declared clients. The leader calls it before it publishes.
+func (s *Service) Reserve(ctx context.Context, instance *conf.Instance) error {
 	if output, ok := servedOutput(instance); ok && s.listener != nil {
-		if err := tcp.Reserve(ctx, js, instance.Name, output); err != nil {
-			return nil, err
-		}
-		if s.registry != nil {
-			running.Go(func() { s.registry.Announce(ctx, instance.Name, s.address, log) })
-		}
+		return tcp.Reserve(ctx, s.gateway.JetStream, instance.Name, output)
 	}
-	for _, output := range instance.Outputs {
-		if len(output.Kafka.Brokers) > 0 {
-			running.Go(func() { kafka.Run(ctx, js, instance.Name, output, log) })
-		}
+	return nil
+}
+
+// Announce names this gateway in ZooKeeper as an instance's server until ctx ends, if it should be named.
+func (s *Service) Announce(ctx context.Context, instance *conf.Instance) {
+	if _, ok := servedOutput(instance); ok && s.registry != nil {
+		s.registry.Announce(ctx, instance.Name, s.address, s.gateway.Log.With("instance", instance.Name))
 	}
-	return running.Wait, nil
 }
 
 // Close releases the listener and the ZooKeeper session.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/canal"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
@@ -68,7 +71,7 @@ func run(ctx context.Context, o Options) error {
 	}
 	defer front.close()
 
-	gateway := &instance.Gateway{ID: data.gateway, DataDir: data.path, SpoolDir: data.spool(), NewFormat: NewFormat, Log: o.Log}
+	gateway := &instance.Gateway{ID: data.gateway, DataDir: data.path, SpoolDir: data.spool(), NewFormat: Formats.New, Log: o.Log}
 	if gateway.Plugins, err = plugin.NewHost(filepath.Join(data.path, "cache")); err != nil {
 		return err
 	}
@@ -105,7 +108,7 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer canalService.Close()
-	gateway.Accompany = canalService.Accompany
+	gateway.Accompany = whileLeading(gateway, canalService)
 	operations := instances.newAPI(tokens, logbook)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
@@ -117,6 +120,19 @@ func run(ctx context.Context, o Options) error {
 	group.Go(func() error { instances.followDisk(ctx); return nil })
 	group.Go(func() error { return front.serve(ctx, routes(instances, operations)) })
 	return group.Wait()
+}
+
+// whileLeading returns what an instance's leader starts, and starts again after each reload.
+func whileLeading(g *instance.Gateway, canalService *canal.Service) func(context.Context, *conf.Instance) (wait func(), err error) {
+	return func(ctx context.Context, c *conf.Instance) (func(), error) {
+		if err := canalService.Reserve(ctx, c); err != nil {
+			return nil, err
+		}
+		var running sync.WaitGroup
+		running.Go(func() { canalService.Announce(ctx, c) })
+		running.Go(func() { deliver.Run(ctx, g.JetStream, c, g.Log) })
+		return running.Wait, nil
+	}
 }
 
 // openNATS fills in the gateway's ways to reach NATS, which is the embedded server unless that is nil.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
 type clientKey struct {
@@ -27,13 +27,13 @@ type client struct {
 	window    *window
 	lastBatch int64
 
-	js       jetstream.JetStream
-	budget   *follow.Budget
+	source   reader.Source
+	budget   *reader.Budget
 	settings conf.Output
-	bookmark *follow.Bookmark
-	feed     *follow.Feed
-	// stopKeeping stores the position for the last time.
-	stopKeeping func()
+	bookmark *reader.Bookmark
+	feed     *reader.Feed
+	// stopSaving stores the position for the last time.
+	stopSaving func()
 }
 
 func consumerName(id int16) string { return "canal_" + strconv.Itoa(int(id)) }
@@ -45,11 +45,11 @@ func Reserve(ctx context.Context, js jetstream.JetStream, instance string, outpu
 		if err != nil {
 			return fmt.Errorf("canal.clients: %w", err)
 		}
-		bookmark, err := follow.Open(ctx, js, follow.Output{Instance: instance, Prefix: output.Prefix}, consumerName(int16(id)))
+		bookmark, err := reader.Output(js, instance, output.Prefix).OpenBookmark(ctx, consumerName(int16(id)))
 		if err != nil {
 			return err
 		}
-		if position, _, held := bookmark.State(); !held && position == (follow.Position{Sequence: 1}) {
+		if position, _, held := bookmark.State(); !held && position == reader.Oldest() {
 			if err := bookmark.Hold(ctx, filter); err != nil {
 				return err
 			}
@@ -58,17 +58,14 @@ func Reserve(ctx context.Context, js jetstream.JetStream, instance string, outpu
 	return nil
 }
 
-func (c *client) output() follow.Output {
-	return follow.Output{Instance: c.key.destination, Prefix: c.settings.Prefix}
-}
-
 // attach loads the stored position. Outstanding batches stay, unless the client has moved on elsewhere.
 func (c *client) attach(ctx context.Context, owner *session, settings conf.Output) error {
 	if settings.Prefix != c.settings.Prefix {
 		c.window = nil
 	}
-	c.js, c.budget, c.settings = owner.server.js, owner.server.budget, settings
-	bookmark, err := follow.Open(ctx, c.js, c.output(), consumerName(c.key.id))
+	c.source = reader.Output(owner.server.js, c.key.destination, settings.Prefix)
+	c.budget, c.settings = owner.server.budget, settings
+	bookmark, err := c.source.OpenBookmark(ctx, consumerName(c.key.id))
 	if err != nil {
 		return err
 	}
@@ -79,22 +76,22 @@ func (c *client) attach(ctx context.Context, owner *session, settings conf.Outpu
 	if err := c.window.setFilter(filter); err != nil {
 		return err
 	}
-	keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var keeper sync.WaitGroup
-	keeper.Go(func() {
-		if err := bookmark.Keep(keeping); err != nil {
+	saving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var saver sync.WaitGroup
+	saver.Go(func() {
+		if err := bookmark.AutoSave(saving); err != nil {
 			owner.server.log.Warn("closing a Canal connection", "destination", c.key.destination, "client", c.key.id, "reason", err)
 			owner.end()
 		}
 	})
-	c.bookmark, c.stopKeeping = bookmark, func() { stop(); keeper.Wait() }
+	c.bookmark, c.stopSaving = bookmark, func() { stop(); saver.Wait() }
 	c.metrics.subscribed(c.key.id, held)
 	return nil
 }
 
 func (c *client) detach() {
 	c.unread()
-	c.stopKeeping()
+	c.stopSaving()
 	if len(c.window.batches) == 0 {
 		c.window = nil
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
 // The batch modes.
@@ -36,7 +36,7 @@ func (c *client) get(ctx context.Context, fetchSize int, patience time.Duration)
 		want = budget{bytes: fetchSize * int(min(cmp.Or(c.settings.Canal.MemUnit, defaultMemUnit), maxWindow))}
 	}
 	if err := c.fill(ctx, want, patience); err != nil {
-		if errors.Is(err, follow.ErrRolledBack) { // the connection ends, and its batches must not wait for the next
+		if errors.Is(err, reader.ErrRolledBack) { // the connection ends, and its batches must not wait for the next
 			c.forgetBatches()
 		}
 		return nil, err
@@ -92,7 +92,7 @@ func (c *client) fill(ctx context.Context, want budget, patience time.Duration) 
 
 func (c *client) startFeed(ctx context.Context) (err error) {
 	if c.feed == nil {
-		c.feed, err = follow.Start(ctx, c.js, c.output(), c.window.next, c.budget)
+		c.feed, err = c.source.ReadWithin(ctx, c.window.next, c.budget)
 	}
 	return err
 }
@@ -110,7 +110,7 @@ func (c *client) judge(pressed bool) error {
 
 // take adds a message to the window. It leaves one whose payload finds no room until the window is empty,
 // since clients that waited for memory while they held some could wait for each other.
-func (c *client) take(ctx context.Context, message follow.Message) (taken bool, err error) {
+func (c *client) take(ctx context.Context, message reader.Message) (taken bool, err error) {
 	if c.feed.Took(message); !message.Oversized() {
 		c.window.add(message)
 		return true, nil
@@ -127,7 +127,7 @@ func (c *client) take(ctx context.Context, message follow.Message) (taken bool, 
 			return false, err
 		}
 	}
-	if err := message.Fetch(ctx, c.js, c.output()); err != nil {
+	if err := c.source.Fetch(ctx, &message); err != nil {
 		c.budget.Release(message.Weight)
 		return false, err
 	}

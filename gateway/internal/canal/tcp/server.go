@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
 const (
@@ -34,7 +34,7 @@ type Server struct {
 	login        login
 	metrics      *metrics
 	log          *slog.Logger
-	budget       *follow.Budget
+	budget       *reader.Budget
 	disk         *semaphore.Weighted
 	spoolDir     string
 
@@ -51,7 +51,7 @@ func New(js jetstream.JetStream, settings conf.Canal, destinations Destinations,
 		return nil, err
 	}
 	return &Server{js: js, destinations: destinations, login: login, metrics: newMetrics(), log: log,
-		budget: follow.NewBudget(memoryBudget), disk: semaphore.NewWeighted(diskBudget), spoolDir: spoolDir, clients: map[clientKey]*client{}}, nil
+		budget: reader.NewBudget(memoryBudget), disk: semaphore.NewWeighted(diskBudget), spoolDir: spoolDir, clients: map[clientKey]*client{}}, nil
 }
 
 // Serve accepts clients until ctx ends, and returns once their positions are stored.

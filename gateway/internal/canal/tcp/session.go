@@ -65,8 +65,8 @@ func (s *session) run() {
 
 	// Reading apart from answering is how a waiting get learns that its client has gone.
 	packets := make(chan wire.Packet)
-	var reader sync.WaitGroup
-	reader.Go(func() { s.receive(packets) })
+	var receiver sync.WaitGroup
+	receiver.Go(func() { s.receive(packets) })
 	_, err := s.send(wire.AppendHandshake(nil, s.seeds))
 	for packet, ok := s.await(packets); ok; packet, ok = s.await(packets) {
 		// After a failed reply the client has gone, but an ack that it sent still counts.
@@ -78,7 +78,7 @@ func (s *session) run() {
 		}
 	}
 	s.close()
-	reader.Wait()
+	receiver.Wait()
 	for _, c := range s.clients {
 		s.release(c)
 	}

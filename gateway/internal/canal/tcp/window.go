@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream/follow"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // mark is a place among a client's entries, from which reading again gives the same verdicts.
 type mark struct {
-	follow.Position
+	reader.Position
 	recent
 }
 
@@ -53,7 +53,7 @@ type budget struct {
 // Batches reach from acked to sent, and entries from there to next. Those before judged have their verdict in skip.
 type window struct {
 	acked, sent mark
-	next        follow.Position
+	next        reader.Position
 	batches     []batch
 	entries     []entry
 	size        int
@@ -65,7 +65,7 @@ type window struct {
 	spent int64
 }
 
-func newWindow(position follow.Position, thin bool) *window {
+func newWindow(position reader.Position, thin bool) *window {
 	start := mark{Position: position}
 	return &window{acked: start, sent: start, next: position, sieve: sieve{thin: thin}}
 }
@@ -83,7 +83,7 @@ func (w *window) forgetVerdicts() {
 }
 
 // add appends a message's entries. A plugin's raw bytes have none, and only move the position.
-func (w *window) add(message follow.Message) {
+func (w *window) add(message reader.Message) {
 	first, count := len(w.entries), 0
 	renamedFrom, _ := url.PathUnescape(message.Header.Get(wire.RenamedFromHeader))
 	repeat := message.Header.Get(format.RepeatHeader) != ""

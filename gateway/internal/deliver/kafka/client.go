@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,7 +23,9 @@ const (
 	largestRecordBytes    = 96 << 20
 	// recordOverhead is room for the framing of a batch with one record, and for a topic's name.
 	recordOverhead = 512
-	dialTimeout    = 10 * time.Second
+	// maxGroupRecords is the most that the client is given at once. It would fail any more.
+	maxGroupRecords = 10_000
+	dialTimeout     = 10 * time.Second
 )
 
 var topicName = regexp.MustCompile(`^[\w.-]{0,249}$`)
@@ -36,31 +39,48 @@ func maxRecordBytes(settings conf.Kafka) int32 {
 	return int32(min(cmp.Or(settings.MaxMessageBytes, defaultMaxRecordBytes), largestRecordBytes))
 }
 
-// Check reports what is wrong with a relay's settings, without connecting.
-func Check(settings conf.Kafka) error {
-	if topic := settings.Topic; !topicName.MatchString(topic) || topic == "." || topic == ".." {
+// Check reports what is wrong with the settings, without connecting.
+func (p *Producer) Check() error {
+	if topic := p.settings.Topic; !topicName.MatchString(topic) || topic == "." || topic == ".." {
 		return fmt.Errorf("kafka.topic: Kafka does not allow %.70q; use up to 249 ASCII letters, digits, dots, - and _", topic)
 	}
-	options, err := optionsOf(settings)
+	options, err := optionsOf(p.settings)
 	if err == nil {
 		err = kgo.ValidateOpts(options...)
 	}
 	return err
 }
 
-func newClient(settings conf.Kafka, hook kgo.Hook) (*kgo.Client, error) {
-	options, err := optionsOf(settings)
+// Connect starts a new client, and waits until a broker answers. An old client would remember
+// a topic's partitions for minutes, and a refused producer ID for ever.
+func (p *Producer) Connect(ctx context.Context) error {
+	options, err := optionsOf(p.settings)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return kgo.NewClient(append(options, kgo.WithHooks(hook))...)
+	client, err := kgo.NewClient(append(options, kgo.WithHooks(&p.queueing))...)
+	if err != nil {
+		return err
+	}
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		return fmt.Errorf("connect to Kafka at %s: %w", strings.Join(p.settings.Brokers, ", "), err)
+	}
+	p.client, p.known = client, map[string]bool{}
+	return nil
+}
+
+// Close ends the client.
+func (p *Producer) Close() {
+	p.client.Close()
+	p.client = nil
 }
 
 func optionsOf(settings conf.Kafka) ([]kgo.Opt, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(settings.Brokers...), kgo.ClientID("sluice"), kgo.AllowAutoTopicCreation(),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[settings.Compression]),
-		kgo.ProducerBatchMaxBytes(maxRecordBytes(settings)), kgo.ManualFlushing(),
+		kgo.ProducerBatchMaxBytes(maxRecordBytes(settings)), kgo.MaxBufferedRecords(maxGroupRecords), kgo.ManualFlushing(),
 	}
 	user, password := settings.User, string(settings.Password)
 	switch {

@@ -1,4 +1,4 @@
-package kafka
+package kafka_test
 
 import (
 	"crypto/ed25519"
@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 )
 
@@ -36,7 +37,7 @@ func TestEachConnectionReadsTheAuthorityAgain(t *testing.T) {
 	renewed, trustRenewed := issue()
 	cluster := startKafka(t, kfake.TLS(&tls.Config{Certificates: []tls.Certificate{renewed}}))
 	trustOld()
-	options, err := optionsOf(conf.Kafka{Brokers: cluster.ListenAddrs(), TLS: conf.TLS{CA: ca}})
+	options, err := kafka.OptionsOf(conf.Kafka{Brokers: cluster.ListenAddrs(), TLS: conf.TLS{CA: ca}})
 	Must(t, err)
 	client, err := kgo.NewClient(options...)
 	Must(t, err)

@@ -1,11 +1,15 @@
+// Package kafka writes an output's messages to Kafka, in order within a partition.
 package kafka
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -14,27 +18,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
-// stallWarning is how long Kafka may keep the relay waiting before it says so.
-const stallWarning = 10 * time.Second
+const (
+	// stallWarning is how long Kafka may keep a write waiting before the log says so.
+	stallWarning = 10 * time.Second
+	pingTimeout  = 2 * time.Second
+)
 
-// record is a message with its place in Kafka.
-type record struct {
-	destination
-	value []byte
-}
+// Producer is the runner's target for Kafka.
+type Producer struct {
+	settings     conf.Kafka
+	defaultTopic string
+	// partitioned says that a subject ends in the number of its partition.
+	partitioned bool
+	log         *slog.Logger
 
-type destination struct {
-	topic     string
-	partition int32
-}
-
-// producer stores records in Kafka, and waits out whatever keeps them from it.
-type producer struct {
-	settings conf.Kafka
-	log      *slog.Logger
-	client   *kgo.Client // nil until it is needed
+	client *kgo.Client
 	// groupBytes bounds what is sent at once. Kafka's size limit is on a batch, and may be below the client's.
 	groupBytes int
 	// known holds the topics that the client has stored a record in.
@@ -51,63 +53,86 @@ func (g *answerGate) OnBrokerRead(kgo.BrokerMetadata, int16, int, time.Duration,
 	defer g.RUnlock()
 }
 
-func newProducer(settings conf.Kafka, log *slog.Logger) *producer {
-	return &producer{settings: settings, log: log, groupBytes: math.MaxInt, known: map[string]bool{}}
+// New returns an output's producer, and whether the output is relayed to Kafka.
+func New(instance string, output conf.Output, log *slog.Logger) (_ *Producer, wanted bool) {
+	return &Producer{
+		settings: output.Kafka, defaultTopic: cmp.Or(output.Kafka.Topic, output.Canal.Topic, instance),
+		partitioned: output.Partition.Count > 0, log: log, groupBytes: math.MaxInt,
+	}, len(output.Kafka.Brokers) > 0
 }
 
-func (p *producer) disconnect() {
-	if p.client != nil {
-		p.client.Close()
-		p.client = nil
-		clear(p.known)
-	}
-}
-
-// produce returns once Kafka has every record.
-func (p *producer) produce(ctx context.Context, records []record) error {
-	for len(records) > 0 {
-		count, size := p.group(records)
-		refusals, err := p.send(ctx, records[:count])
-		if err != nil {
-			return err
-		}
-		again, refusal := unsent(records[:count], refusals), cmp.Or(refusals...)
-		if records = records[count:]; refusal == nil {
-			continue
-		}
-		records = append(again, records...)
-		if count > 1 && errors.Is(refusal, kerr.MessageTooLarge) {
-			p.groupBytes = size / 2
-			continue
-		}
-		p.log.Warn("Kafka refused a record; the relay will send it again"+advice(refusal), "topic", again[0].topic, "partition", again[0].partition, "reason", refusal)
-		// A client remembers a topic's partitions for minutes, and a refused producer ID for ever.
-		p.disconnect()
-		pause(ctx)
+// Accept refuses a message that is too large. The client would fail it alone, and let later ones overtake it.
+func (p *Producer) Accept(m *reader.Message) error {
+	if recordBytes(m) > int(maxRecordBytes(p.settings)) {
+		return fmt.Errorf("message %d has %d bytes: raise kafka.max_message_bytes, and the topic's max.message.bytes", m.Sequence, m.Size)
 	}
 	return nil
 }
 
-// group measures the records that can be sent at once. It takes one record of a topic that is new to the
-// client, which queues those later, by itself and past the gate.
-func (p *producer) group(records []record) (count, size int) {
-	introduced := map[string]bool{}
-	for _, r := range records {
-		grown := size + len(r.value) + recordOverhead
-		if count > 0 && (grown > p.groupBytes || introduced[r.topic]) {
-			break
-		}
-		count, size, introduced[r.topic] = count+1, grown, !p.known[r.topic]
-	}
-	return count, size
+func recordBytes(m *reader.Message) int {
+	return m.Size + len(m.Header.Get(format.KeyHeader)) + recordOverhead
 }
 
-// unsent returns the refused records and all that follow them in their partitions, so that the newest stays last.
-func unsent(records []record, refusals []error) (again []record) {
+// record addresses a message by its headers, or else by the settings and its subject.
+func (p *Producer) record(m *reader.Message) *kgo.Record {
+	r := &kgo.Record{Topic: cmp.Or(m.Header.Get(format.TopicHeader), p.defaultTopic), Value: m.Data}
+	number := m.Header.Get(format.PartitionHeader)
+	if number == "" && p.partitioned {
+		number = m.Subject[strings.LastIndexByte(m.Subject, '.')+1:]
+	}
+	if partition, err := strconv.ParseUint(number, 10, 31); err == nil {
+		r.Partition = int32(partition)
+	}
+	if key := m.Header.Get(format.KeyHeader); key != "" {
+		r.Key = []byte(key)
+	}
+	return r
+}
+
+// Write sends as much of a batch as may be sent at once.
+func (p *Producer) Write(ctx context.Context, batch []reader.Message) (rest []reader.Message, err error) {
+	records, size := p.group(batch)
+	refusals, err := p.send(ctx, records)
+	if err != nil {
+		return batch, err
+	}
+	first := slices.IndexFunc(refusals, func(err error) bool { return err != nil })
+	if first < 0 {
+		return batch[len(records):], nil
+	}
+	rest = append(unsent(batch, records, refusals), batch[len(records):]...)
+	if len(records) > 1 && errors.Is(refusals[first], kerr.MessageTooLarge) {
+		p.groupBytes = size / 2
+		return rest, nil
+	}
+	refused := records[first]
+	return rest, fmt.Errorf("Kafka refused a record for partition %d of %s: %w%s", refused.Partition, refused.Topic, refusals[first], advice(refusals[first]))
+}
+
+// group returns the records that can be sent at once. It takes one record of a topic that is new to the
+// client, which queues those later, by itself and past the gate.
+func (p *Producer) group(batch []reader.Message) (records []*kgo.Record, size int) {
+	introduced := map[string]bool{}
+	for i := range min(len(batch), maxGroupRecords) {
+		r, grown := p.record(&batch[i]), size+recordBytes(&batch[i])
+		if i > 0 && (grown > p.groupBytes || introduced[r.Topic]) {
+			break
+		}
+		records, size, introduced[r.Topic] = append(records, r), grown, !p.known[r.Topic]
+	}
+	return records, size
+}
+
+// unsent returns the refused messages and all that follow them in their partitions, so that the newest stays last.
+func unsent(batch []reader.Message, records []*kgo.Record, refusals []error) (again []reader.Message) {
+	type destination struct {
+		topic     string
+		partition int32
+	}
 	broken := map[destination]bool{}
 	for i, r := range records {
-		if refusals[i] != nil || broken[r.destination] {
-			again, broken[r.destination] = append(again, r), true
+		if to := (destination{r.Topic, r.Partition}); refusals[i] != nil || broken[to] {
+			again, broken[to] = append(again, batch[i]), true
 		}
 	}
 	return again
@@ -116,30 +141,26 @@ func unsent(records []record, refusals []error) (again []record) {
 func advice(refusal error) string {
 	switch {
 	case errors.Is(refusal, kerr.MessageTooLarge):
-		return ": raise the topic's max.message.bytes"
+		return "; raise the topic's max.message.bytes"
 	case errors.Is(refusal, kerr.UnknownTopicOrPartition):
-		return ": create the topic"
+		return "; create the topic"
 	case errors.Is(refusal, kerr.ClusterAuthorizationFailed):
-		return ": allow the user Write on the topic, and before Kafka 2.8 IdempotentWrite on the cluster"
+		return "; allow the user Write on the topic, and before Kafka 2.8 IdempotentWrite on the cluster"
 	case strings.HasPrefix(refusal.Error(), "invalid record partitioning choice"): // the client has no name for it
-		return ": add partitions to the topic"
+		return "; add partitions to the topic"
 	}
 	return ""
 }
 
 // send returns Kafka's answer to each record. A refusal takes the later ones of its partition with it.
-func (p *producer) send(ctx context.Context, records []record) (refusals []error, err error) {
-	if p.client == nil {
-		if p.client, err = newClient(p.settings, &p.queueing); err != nil {
-			return nil, err
-		}
-	}
+// It waits as long as it takes: a request that was given up could still arrive, after newer records.
+func (p *Producer) send(ctx context.Context, records []*kgo.Record) (refusals []error, err error) {
 	answers := make([]error, len(records))
 	var answered sync.WaitGroup
 	answered.Add(len(records))
 	p.queueing.Lock()
 	for i, r := range records {
-		p.client.Produce(ctx, &kgo.Record{Topic: r.topic, Partition: r.partition, Value: r.value}, func(_ *kgo.Record, err error) {
+		p.client.Produce(ctx, r, func(_ *kgo.Record, err error) {
 			answers[i] = err
 			answered.Done()
 		})
@@ -147,8 +168,8 @@ func (p *producer) send(ctx context.Context, records []record) (refusals []error
 	p.queueing.Unlock()
 	for within(ctx, stallWarning, p.client.Flush) != nil && ctx.Err() == nil {
 		// The client retries in silence, whether the brokers are down or refuse its login.
-		if err := within(ctx, retryPause, p.client.Ping); ctx.Err() == nil {
-			p.log.Warn("Kafka is not taking records; the relay holds its place", "brokers", p.settings.Brokers, "reason", err)
+		if err := within(ctx, pingTimeout, p.client.Ping); ctx.Err() == nil {
+			p.log.Warn("Kafka is not taking records; the relay holds its position", "brokers", p.settings.Brokers, "reason", err)
 		}
 	}
 	if ctx.Err() != nil {
@@ -156,7 +177,7 @@ func (p *producer) send(ctx context.Context, records []record) (refusals []error
 	}
 	answered.Wait()
 	for i, r := range records {
-		p.known[r.topic] = p.known[r.topic] || answers[i] == nil
+		p.known[r.Topic] = p.known[r.Topic] || answers[i] == nil
 	}
 	return answers, nil
 }

@@ -1,7 +1,6 @@
-package kafka
+package kafka_test
 
 import (
-	"context"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -15,29 +14,27 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
-// logbook keeps each line of a log.
-type logbook struct{ lines sync.Map }
+// logLines keeps each line of a log.
+type logLines struct{ lines sync.Map }
 
-func (l *logbook) Write(line []byte) (int, error) {
+func (l *logLines) Write(line []byte) (int, error) {
 	l.lines.Store(string(line), true)
 	return len(line), nil
 }
 
 // relayUntil starts a relay, and returns once it has logged some words.
 func relayUntil(t *testing.T, js jetstream.JetStream, settings conf.Kafka, words string) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var book logbook
-	var running sync.WaitGroup
-	running.Go(func() {
-		Run(ctx, js, "shop", conf.Output{Prefix: prefix, Kafka: settings}, slog.New(slog.NewTextHandler(&book, nil)))
-	})
-	t.Cleanup(func() { cancel(); running.Wait() })
+	var log logLines
+	startLoggedRelay(t, js, conf.Output{Kafka: settings}, slog.New(slog.NewTextHandler(&log, nil)))
 	Eventually(t, "the log says "+words, func() bool {
-		for line := range book.lines.Range {
+		for line := range log.lines.Range {
 			if strings.Contains(line.(string), words) {
 				return true
 			}
@@ -58,14 +55,19 @@ func TestNoRecordOvertakesARefusedBatch(t *testing.T) {
 	const rounds, each = 30, 6000
 	cluster := startKafka(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "4000"}))
 	for round := range rounds {
-		records := make([]record, each)
-		for i := range records {
+		batch := make([]reader.Message, each)
+		for i := range batch {
 			n := round*each + i
-			records[i] = record{destination{"orders", int32(n % 3)}, []byte(strconv.Itoa(n))}
+			data := []byte(strconv.Itoa(n))
+			batch[i] = reader.Message{Header: headerOf(n), Data: data, Size: len(data)}
 		}
-		p := newProducer(conf.Kafka{Brokers: cluster.ListenAddrs()}, Log(t))
-		Must(t, p.produce(t.Context(), records))
-		p.disconnect()
+		p, _ := kafka.New("shop", conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs()}}, Log(t))
+		err := p.Connect(t.Context())
+		for err == nil && len(batch) > 0 {
+			batch, err = p.Write(t.Context(), batch)
+		}
+		Must(t, err)
+		p.Close()
 	}
 	expectNumbers(t, cluster.ListenAddrs()[0], rounds*each)
 }
@@ -83,7 +85,7 @@ func TestRelayGoesOnOncePartitionsAreAdded(t *testing.T) {
 	defer admin.Close()
 	_, err = admin.Request(t.Context(), &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "orders", Count: 3}}})
 	Must(t, err)
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 30)
+	AwaitFloor(t, js, "shop", consumer, 30)
 	expectNumbers(t, cluster.ListenAddrs()[0], 30)
 }
 
@@ -97,7 +99,7 @@ func TestRelayGoesOnOnceItMayHaveAProducerID(t *testing.T) {
 	})
 	publish(t, js, 0, 30)
 	relayUntil(t, js, conf.Kafka{Brokers: cluster.ListenAddrs()}, "CLUSTER_AUTHORIZATION_FAILED")
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 30)
+	AwaitFloor(t, js, "shop", consumer, 30)
 	expectNumbers(t, cluster.ListenAddrs()[0], 30)
 }
 
@@ -110,7 +112,7 @@ func TestWhyKafkaIsOutOfReachIsLogged(t *testing.T) {
 
 func TestTopicThatKafkaForbidsIsRefused(t *testing.T) {
 	for topic, allowed := range map[string]bool{"": true, "a.B-c_1": true, "my orders": false, "订单": false, "..": false, strings.Repeat("a", 250): false} {
-		if err := Check(conf.Kafka{Brokers: []string{"127.0.0.1:9092"}, Topic: topic}); (err == nil) != allowed {
+		if err := deliver.Check(conf.Output{Kafka: conf.Kafka{Brokers: []string{"127.0.0.1:9092"}, Topic: topic}}); (err == nil) != allowed {
 			t.Errorf("%q: %v", topic, err)
 		}
 	}

@@ -1,10 +1,11 @@
-package kafka
+package kafka_test
 
 import (
 	"context"
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http/httptest"
 	"os"
@@ -23,12 +24,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/kafka"
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 )
 
-const prefix = "cdc.shop"
+// consumer is stored, so it must never change.
+const prefix, consumer = "cdc.shop", "kafka_cdc_shop_39006fe8"
 
 func startKafka(t *testing.T, options ...kfake.Opt) *kfake.Cluster {
 	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(3, "orders"))...)
@@ -38,20 +42,30 @@ func startKafka(t *testing.T, options ...kfake.Opt) *kfake.Cluster {
 }
 
 func startRelay(t *testing.T, js jetstream.JetStream, output conf.Output) (stop func()) {
+	return startLoggedRelay(t, js, output, Log(t))
+}
+
+func startLoggedRelay(t *testing.T, js jetstream.JetStream, output conf.Output, log *slog.Logger) (stop func()) {
 	output.Prefix = prefix
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
-	go func() { defer close(done); Run(ctx, js, "shop", output, Log(t)) }()
+	go func() {
+		defer close(done)
+		deliver.Run(ctx, js, &conf.Instance{Name: "shop", Outputs: []conf.Output{output}}, log)
+	}()
 	stop = func() { cancel(); <-done }
 	t.Cleanup(stop)
 	return stop
 }
 
+func headerOf(n int) nats.Header {
+	return nats.Header{format.TopicHeader: {"orders"}, format.PartitionHeader: {strconv.Itoa(n % 3)}}
+}
+
 // publish stores the numbers from first up to end, each for partition number % 3 of the topic.
 func publish(t *testing.T, js jetstream.JetStream, first, end int) {
 	for n := first; n < end; n++ {
-		header := nats.Header{format.TopicHeader: {"orders"}, format.PartitionHeader: {strconv.Itoa(n % 3)}}
-		_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: prefix + ".shop.orders", Header: header, Data: []byte(strconv.Itoa(n))})
+		_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: prefix + ".shop.orders", Header: headerOf(n), Data: []byte(strconv.Itoa(n))})
 		Must(t, err)
 	}
 }
@@ -85,7 +99,7 @@ func expectNumbers(t *testing.T, broker string, end int) {
 func expectRelayed(t *testing.T, js jetstream.JetStream, cluster *kfake.Cluster, end int) {
 	publish(t, js, 0, end)
 	startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs()}})
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), uint64(end))
+	AwaitFloor(t, js, "shop", consumer, uint64(end))
 	expectNumbers(t, cluster.ListenAddrs()[0], end)
 }
 
@@ -95,19 +109,19 @@ func TestRelayHoldsItsPlaceWhileKafkaIsDown(t *testing.T) {
 	output := conf.Output{Kafka: conf.Kafka{Brokers: []string{address}, Compression: "gzip"}}
 	publish(t, js, 0, 50)
 	stop := startRelay(t, js, output)
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 0)
+	AwaitFloor(t, js, "shop", consumer, 0)
 	stop()
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 0)
+	AwaitFloor(t, js, "shop", consumer, 0)
 
 	stop = startRelay(t, js, output)
 	_, port, _ := net.SplitHostPort(address)
 	number, _ := strconv.Atoi(port)
 	startKafka(t, kfake.Ports(number))
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 50)
+	AwaitFloor(t, js, "shop", consumer, 50)
 	stop()
 	publish(t, js, 50, 100)
 	startRelay(t, js, output)
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 100)
+	AwaitFloor(t, js, "shop", consumer, 100)
 	expectNumbers(t, address, 100)
 }
 
@@ -136,34 +150,51 @@ func TestAnOversizedMessageIsNotOvertaken(t *testing.T) {
 	Must(t, err)
 	publish(t, js, 3, 6)
 	stop := startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs(), Topic: "orders", MaxMessageBytes: 2048}})
-	AwaitFloor(t, js, "shop", ConsumerName(prefix), 3)
+	AwaitFloor(t, js, "shop", consumer, 3)
 	stop()
 	expectNumbers(t, cluster.ListenAddrs()[0], 3)
 }
 
+func TestAMessagesKeyIsItsRecordsKey(t *testing.T) {
+	t.Parallel()
+	js, cluster := JetStream(t, "shop"), startKafka(t)
+	for _, header := range []nats.Header{{format.KeyHeader: {`{"id":7}`}}, nil} {
+		_, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: prefix + ".shop.orders", Header: header, Data: []byte("{}")})
+		Must(t, err)
+	}
+	startRelay(t, js, conf.Output{Kafka: conf.Kafka{Brokers: cluster.ListenAddrs(), Topic: "orders"}})
+	AwaitFloor(t, js, "shop", consumer, 2)
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ConsumeTopics("orders"))
+	Must(t, err)
+	defer client.Close()
+	if records := client.PollRecords(t.Context(), 2).Records(); len(records) != 2 || string(records[0].Key) != `{"id":7}` || records[1].Key != nil {
+		t.Errorf("got %+v", records)
+	}
+}
+
 func TestSASLOverTLS(t *testing.T) {
 	t.Parallel()
-	lender := httptest.NewTLSServer(nil) // of a certificate for 127.0.0.1
-	lender.Close()
+	donor := httptest.NewTLSServer(nil) // of a certificate for 127.0.0.1
+	donor.Close()
 	ca := filepath.Join(t.TempDir(), "ca.pem")
-	Must(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
+	Must(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
 		js := JetStream(t, "shop")
-		cluster := startKafka(t, kfake.TLS(&tls.Config{Certificates: lender.TLS.Certificates}), kfake.EnableSASL(),
+		cluster := startKafka(t, kfake.TLS(&tls.Config{Certificates: donor.TLS.Certificates}), kfake.EnableSASL(),
 			kfake.Superuser(strings.ToUpper(mechanism), "alice", "secret"))
 		output := conf.Output{Partition: conf.Partition{Count: 3},
 			Kafka: conf.Kafka{Brokers: cluster.ListenAddrs(), Topic: "orders", SASL: mechanism, User: "alice", Password: "secret", TLS: conf.TLS{CA: ca}}}
 		_, err := js.Publish(t.Context(), prefix+".shop.orders.2", []byte("{}"))
 		Must(t, err)
 		startRelay(t, js, output)
-		AwaitFloor(t, js, "shop", ConsumerName(prefix), 1)
-		options, err := optionsOf(output.Kafka)
+		AwaitFloor(t, js, "shop", consumer, 1)
+		options, err := kafka.OptionsOf(output.Kafka)
 		Must(t, err)
-		reader, err := kgo.NewClient(append(options, kgo.ConsumeTopics("orders"))...)
+		client, err := kgo.NewClient(append(options, kgo.ConsumeTopics("orders"))...)
 		Must(t, err)
-		if records := reader.PollRecords(t.Context(), 1).Records(); len(records) != 1 || records[0].Partition != 2 || string(records[0].Value) != "{}" {
+		if records := client.PollRecords(t.Context(), 1).Records(); len(records) != 1 || records[0].Partition != 2 || string(records[0].Value) != "{}" {
 			t.Errorf("%s: %v", mechanism, records)
 		}
-		reader.Close()
+		client.Close()
 	}
 }

@@ -13,14 +13,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
-const (
-	discoveryInterval = 500 * time.Millisecond
-	prefetchMessages  = 64
-)
+// pollInterval is the pause between two searches for new streams, and between two tries at a stream that has failed.
+const pollInterval = 500 * time.Millisecond
 
-// Follower reads the streams with ordered consumers, which are not durable and so hold nothing back.
+// Follower reads the streams without storing a position, and so holds nothing back from trimming.
 type Follower struct {
 	JetStream jetstream.JetStream
 	// Instance, if set, is the only instance to follow.
@@ -37,39 +36,26 @@ type Follower struct {
 	OnFollow func(instance string)
 }
 
+// delivery is a message with the source that it came from.
+type delivery struct {
+	source  reader.Source
+	message reader.Message
+}
+
 // Follow calls handle with each payload, one at a time, until it fails or the context ends.
 func (f *Follower) Follow(ctx context.Context, handle func(instance, subject string, payload []byte) error) error {
-	type delivery struct {
-		instance string
-		message  jetstream.Msg
-	}
 	deliveries := make(chan delivery)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return f.discover(ctx, func(instance string, messages jetstream.MessagesContext) {
-			group.Go(func() error {
-				defer messages.Stop()
-				for {
-					message, err := messages.Next(jetstream.NextContext(ctx))
-					if err != nil {
-						return fmt.Errorf("read the stream of %s: %w", instance, err)
-					}
-					select {
-					case deliveries <- delivery{instance, message}:
-					case <-ctx.Done():
-						return ctx.Err()
-					}
-				}
-			})
-		})
+		return f.discover(ctx, func(t *tailed) { group.Go(func() error { return t.run(ctx, deliveries) }) })
 	})
 	group.Go(func() error {
 		for {
 			select {
 			case d := <-deliveries:
-				if payload, err := f.payload(ctx, d.instance, d.message); err != nil {
-					f.Notify(fmt.Sprintf("cannot fetch an oversized change on %q: %v", d.message.Subject(), err))
-				} else if err := handle(d.instance, d.message.Subject(), payload); err != nil {
+				if err := d.source.Fetch(ctx, &d.message); err != nil {
+					f.Notify(fmt.Sprintf("cannot fetch an oversized change on %q: %v", d.message.Subject, err))
+				} else if err := handle(d.source.Instance, d.message.Subject, d.message.Data); err != nil {
 					return err
 				}
 			case <-ctx.Done():
@@ -81,7 +67,7 @@ func (f *Follower) Follow(ctx context.Context, handle func(instance, subject str
 }
 
 // discover calls start once for each stream, including those that appear later.
-func (f *Follower) discover(ctx context.Context, start func(instance string, messages jetstream.MessagesContext)) error {
+func (f *Follower) discover(ctx context.Context, start func(*tailed)) error {
 	followed := map[string]bool{}
 	for first := true; ; first = false {
 		// A listing fails while the gateway restarts, and the next one makes up for it.
@@ -91,7 +77,7 @@ func (f *Follower) discover(ctx context.Context, start func(instance string, mes
 			if !ours || followed[name] || f.Instance != "" && f.Instance != instance {
 				continue
 			}
-			messages, err := f.open(ctx, name, first && !f.Late)
+			t, err := f.open(ctx, instance, first && !f.Late)
 			if errors.Is(err, errNoOutputs) {
 				continue
 			} else if err != nil {
@@ -103,55 +89,85 @@ func (f *Follower) discover(ctx context.Context, start func(instance string, mes
 			} else {
 				f.Notify("following " + instance)
 			}
-			start(instance, messages)
+			start(t)
 		}
 		if first && len(followed) == 0 {
 			f.Notify(strings.TrimSpace("waiting for an instance " + f.Instance))
 		}
-		select {
-		case <-time.After(discoveryInterval):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause(ctx); err != nil {
+			return err
 		}
 	}
 }
 
-var errNoOutputs = errors.New("the stream holds only the gateway's own records")
-
-func (f *Follower) open(ctx context.Context, name string, atEnd bool) (jetstream.MessagesContext, error) {
-	s, err := f.JetStream.Stream(ctx, name)
-	if err != nil {
-		return nil, err
+func pause(ctx context.Context) error {
+	select {
+	case <-time.After(pollInterval):
+	case <-ctx.Done():
 	}
-	if outputs := slices.DeleteFunc(slices.Clone(s.CachedInfo().Config.Subjects), isInternal); len(outputs) == 0 {
-		return nil, errNoOutputs
-	}
-	// No filter is set, so that the administrator sees an output added later too.
-	var config jetstream.OrderedConsumerConfig
-	switch {
-	case f.FromStart:
-	case atEnd:
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, s.CachedInfo().State.LastSeq+1
-	default:
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &f.Since
-	}
-	consumer, err := s.OrderedConsumer(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	return consumer.Messages(jetstream.PullMaxMessages(prefetchMessages))
+	return ctx.Err()
 }
 
-func isInternal(subject string) bool { return strings.HasPrefix(subject, "_sluice.") }
+var errNoOutputs = errors.New("the stream holds only the gateway's own records")
 
-// payload is empty for the gateway's own records.
-func (f *Follower) payload(ctx context.Context, instance string, message jetstream.Msg) ([]byte, error) {
-	if isInternal(message.Subject()) {
-		return nil, nil
+func (f *Follower) open(ctx context.Context, instance string, atEnd bool) (*tailed, error) {
+	s, err := f.JetStream.Stream(ctx, stream.Name(instance))
+	if err != nil {
+		return nil, err
 	}
-	object := message.Headers().Get(stream.ObjectHeader)
-	if object == "" {
-		return message.Data(), nil
+	if !slices.ContainsFunc(s.CachedInfo().Config.Subjects, isOutput) {
+		return nil, errNoOutputs
 	}
-	return stream.Payload(ctx, f.JetStream, instance, object)
+	// No subjects are named, so that the administrator sees an output added later too.
+	t := &tailed{source: reader.Source{JetStream: f.JetStream, Instance: instance, Public: true}, since: reader.Since(f.Since)}
+	switch {
+	case f.FromStart:
+		t.next = reader.Oldest()
+	case atEnd:
+		t.next = reader.Position{Sequence: s.CachedInfo().State.LastSeq + 1}
+	default:
+		t.next = t.since
+	}
+	t.feed, err = t.source.Read(ctx, t.next)
+	return t, err
+}
+
+func isOutput(subject string) bool { return !strings.HasPrefix(subject, "_sluice.") }
+
+// tailed is a stream that is being followed.
+type tailed struct {
+	source reader.Source
+	feed   *reader.Feed
+	// next follows the last message by its sequence, and since by its time, for when sequences are used again.
+	next, since reader.Position
+}
+
+// run passes on the outputs' messages, and waits for NATS whenever that is away.
+func (t *tailed) run(ctx context.Context, deliveries chan<- delivery) error {
+	for {
+		for m, err := t.feed.Next(); err == nil && ctx.Err() == nil; m, err = t.feed.Next() {
+			if t.next, t.since = m.After(), reader.Since(m.Time().Add(time.Nanosecond)); isOutput(m.Subject) {
+				select {
+				case deliveries <- delivery{t.source, m}:
+				case <-ctx.Done():
+				}
+			}
+		}
+		t.feed.Stop()
+		if err := t.reopen(ctx); err != nil {
+			return fmt.Errorf("read the stream of %s: %w", t.source.Instance, err)
+		}
+	}
+}
+
+func (t *tailed) reopen(ctx context.Context) (err error) {
+	for pause(ctx) == nil {
+		if t.feed, err = t.source.Read(ctx, t.next); err == nil || t.source.JetStream.Conn().IsClosed() {
+			return err
+		}
+		if errors.Is(err, reader.ErrRolledBack) {
+			t.next = t.since
+		}
+	}
+	return ctx.Err()
 }

@@ -3,6 +3,7 @@ package tail_test
 import (
 	"context"
 	"log/slog"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/tail"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
 func must[T any](value T, err error) T {
@@ -51,6 +53,7 @@ func follow(t *testing.T, f tail.Follower) (expect func(string)) {
 }
 
 func TestFollow(t *testing.T) {
+	t.Parallel()
 	ctx, dir, log := t.Context(), t.TempDir(), slog.New(slog.DiscardHandler)
 	server := must(broker.Embed("127.0.0.1:0", dir, log))
 	t.Cleanup(func() { server.Close() })
@@ -94,4 +97,35 @@ func TestFollow(t *testing.T) {
 	js = must(jetstream.New(publisher))
 	publish("cdc.a.d.t", "after a restart")
 	expect("a after a restart")
+}
+
+// A consumer's login may not look at the record that has taken the sequence of the last change.
+func TestAConsumerFollowsAStreamThatHasLostItsEnd(t *testing.T) {
+	t.Parallel()
+	ctx, settings := t.Context(), conf.NATS{Listen: "127.0.0.1:0", AdminTokenFile: filepath.Join(t.TempDir(), "token")}
+	server := must(broker.Serve(settings, t.TempDir(), slog.New(slog.DiscardHandler)))
+	t.Cleanup(server.Close)
+	settings.Listen = server.Address()
+	admin, consumer := must(broker.Connect(ctx, settings)), must(nats.Connect(settings.Listen))
+	t.Cleanup(admin.Close)
+	t.Cleanup(consumer.Close)
+	js := must(jetstream.New(admin))
+	create := func(subjects ...string) {
+		must(js.CreateStream(ctx, jetstream.StreamConfig{Name: "SLUICE_a", Subjects: []string{"cdc.a.>", "_sluice.a.log.>"}}))
+		for _, subject := range subjects {
+			must(js.Publish(ctx, subject, []byte(subject)))
+		}
+	}
+
+	create("cdc.a.1", "cdc.a.2")
+	expect := follow(t, tail.Follower{JetStream: must(jetstream.New(consumer)), FromStart: true})
+	for _, want := range []string{"following a", "a cdc.a.1", "a cdc.a.2"} {
+		expect(want)
+	}
+	if err := js.DeleteStream(ctx, "SLUICE_a"); err != nil {
+		t.Fatal(err)
+	}
+	create("cdc.a.3", stream.FenceSubject("a"), "cdc.a.4")
+	expect("a cdc.a.3")
+	expect("a cdc.a.4")
 }

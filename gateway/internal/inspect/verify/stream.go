@@ -7,12 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -57,33 +55,28 @@ func (r *run) readStream(ctx context.Context) error {
 	}
 	// The checkpoints are there to end the reading.
 	checkpoints := stream.CheckpointSubject(r.Instance)
-	consumer, err := r.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: append(filters, checkpoints), InactiveThreshold: time.Minute})
+	source := reader.Source{JetStream: r.JetStream, Instance: r.Instance, Subjects: append(filters, checkpoints)}
+	feed, err := source.Read(ctx, reader.Oldest())
 	if err != nil {
-		return fmt.Errorf("read the stream: %w", err)
+		return err
 	}
-	const prefetch = 32
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(prefetch))
-	if err != nil {
-		return fmt.Errorf("read the stream: %w", err)
-	}
-	defer messages.Stop()
+	defer feed.Stop()
 	r.past.layouts = map[int]layout{}
 	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return fmt.Errorf("read the stream: %w", err)
+		msg, err := feed.Next()
+		switch {
+		case err != nil:
+			return err
+		case msg.Sequence >= r.last:
+			return r.checkTrimming(ctx)
+		case msg.Subject == checkpoints:
+			continue
 		}
-		meta, err := msg.Metadata()
-		if err != nil {
+		if err := source.Fetch(ctx, &msg); err != nil {
 			return err
 		}
-		if meta.Sequence.Stream >= r.last {
-			return r.checkTrimming(ctx)
-		}
-		if msg.Subject() != checkpoints {
-			if err := r.readMessage(ctx, msg, meta.Sequence.Stream); err != nil {
-				return err
-			}
+		if err := r.readMessage(ctx, &msg); err != nil {
+			return err
 		}
 	}
 }
@@ -96,15 +89,8 @@ func (r *run) checkTrimming(ctx context.Context) error {
 	return err
 }
 
-func (r *run) readMessage(ctx context.Context, msg jetstream.Msg, sequence uint64) error {
-	payload := msg.Data()
-	if name := msg.Headers().Get(stream.ObjectHeader); name != "" {
-		var err error
-		if payload, err = stream.Payload(ctx, r.JetStream, r.Instance, name); err != nil {
-			return fmt.Errorf("fetch the rows of message %d: %w", sequence, err)
-		}
-	}
-	for line := range bytes.Lines(payload) {
+func (r *run) readMessage(ctx context.Context, msg *reader.Message) error {
+	for line := range bytes.Lines(msg.Data) {
 		var d document
 		// What is not a document is a plugin's own message about another table.
 		if json.Unmarshal(line, &d) != nil || d.Source.Name != r.Source || cmp.Or(d.Origin, d.Name) != r.Table {
@@ -112,13 +98,13 @@ func (r *run) readMessage(ctx context.Context, msg jetstream.Msg, sequence uint6
 		}
 		r.past.documents++
 		if len(d.Rows) == 0 {
-			if err := r.readEvent(&d, sequence); err != nil {
+			if err := r.readEvent(&d, msg.Sequence); err != nil {
 				return err
 			}
 			continue
 		}
-		r.past.otherChain = r.past.otherChain || msg.Headers().Get(stream.ChainHeader) != r.Plan.Version
-		if err := r.readRows(ctx, &d, sequence); err != nil {
+		r.past.otherChain = r.past.otherChain || msg.Header.Get(stream.ChainHeader) != r.Plan.Version
+		if err := r.readRows(ctx, &d, msg.Sequence); err != nil {
 			return err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/format/jsonformat"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/schema"
@@ -140,7 +141,7 @@ func (r *run) bind(ctx context.Context) error {
 	}
 	i := slices.IndexFunc(r.route.Legs, func(leg plan.Leg) bool {
 		o := r.Plan.Outputs[leg.Output]
-		return o.Output.Format == "json" && (r.Output == "" || r.Output == o.Prefix)
+		return o.Output.Format == jsonformat.Name && (r.Output == "" || r.Output == o.Prefix)
 	})
 	switch {
 	case i < 0 && r.Output != "":

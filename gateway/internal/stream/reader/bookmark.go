@@ -1,5 +1,4 @@
-// Package follow reads one output from an instance's stream, and keeps each reader's place in it.
-package follow
+package reader
 
 import (
 	"context"
@@ -13,7 +12,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
-	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
 const (
@@ -24,55 +22,57 @@ const (
 	saveTimeout = 5 * time.Second
 )
 
-// Output names the messages of one output.
-type Output struct {
-	Instance, Prefix string
-}
-
-func (o Output) stream() string   { return stream.Name(o.Instance) }
-func (o Output) subjects() string { return o.Prefix + ".>" }
-
-// record is what a durable consumer cannot hold, and what is remembered when there is none.
+// record is a bookmark as the bucket stores it. It has what a durable consumer cannot hold,
+// and is all that remains of a bookmark that is not held.
 type record struct {
 	Format int `json:"format"`
 	// Stream is when the stream was created. A position means nothing in another.
-	Stream time.Time `json:"stream"`
-	Position
-	Filter string `json:"filter,omitempty"`
+	Stream   time.Time `json:"stream"`
+	Sequence uint64    `json:"sequence"`
+	Entry    int       `json:"entry,omitempty"`
+	Stored   int64     `json:"stored,omitempty"`
+	Filter   string    `json:"filter,omitempty"`
 }
 
-// Bookmark is a reader's place. While it is held, a durable consumer stands there and keeps the stream
+type state struct {
+	Position
+	filter string
+}
+
+// Bookmark is a reader's stored position. While it is held, a durable consumer stays there and keeps the stream
 // from being trimmed past it. Nothing is read through that consumer: redeliveries would come out of order.
 type Bookmark struct {
-	output  Output
+	source  Source
 	name    string
 	stream  jetstream.Stream
+	created time.Time
 	records jetstream.KeyValue
 	moved   chan struct{}
 
 	saving sync.Mutex // held across requests to NATS
-	saved  record
+	saved  state
 
 	mu     sync.Mutex
-	wanted record
+	wanted state
 	held   bool
 }
 
-// Open loads the bookmark with the given name. A new one is at the oldest message and is not held.
-func Open(ctx context.Context, js jetstream.JetStream, output Output, name string) (*Bookmark, error) {
-	opened, err := js.Stream(ctx, output.stream())
-	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", output.stream(), err)
-	}
-	info := opened.CachedInfo()
-	records, err := store.OpenKV(ctx, js, jetstream.KeyValueConfig{Bucket: bucket, Replicas: info.Config.Replicas})
+// OpenBookmark loads the bookmark with the given name. A new one is at the oldest message and is not held.
+// The source must come from Output.
+func (s Source) OpenBookmark(ctx context.Context, name string) (*Bookmark, error) {
+	opened, err := s.openStream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bookmark{output: output, name: name, stream: opened, records: records, moved: make(chan struct{}, 1)}
-	b.saved = record{Format: recordFormat, Stream: info.Created, Position: Position{Sequence: 1}}
+	info := opened.CachedInfo()
+	records, err := store.OpenKV(ctx, s.JetStream, jetstream.KeyValueConfig{Bucket: bucket, Replicas: info.Config.Replicas})
+	if err != nil {
+		return nil, err
+	}
+	b := &Bookmark{source: s, name: name, stream: opened, created: info.Created, records: records, moved: make(chan struct{}, 1)}
+	b.saved.Position = Oldest()
 	if err = b.loadRecord(ctx); err == nil {
-		err = b.place(ctx, js)
+		err = b.locate(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("load the position of %s: %w", name, err)
@@ -80,26 +80,26 @@ func Open(ctx context.Context, js jetstream.JetStream, output Output, name strin
 	return b, nil
 }
 
-// place finds where the reader is, and moves it back if it had read messages that the stream has lost.
-func (b *Bookmark) place(ctx context.Context, js jetstream.JetStream) error {
+// locate finds where the reader is, and moves it back if it had read messages that the stream has lost.
+func (b *Bookmark) locate(ctx context.Context) error {
 	recorded := b.saved.Position
 	if err := b.loadConsumer(ctx); err != nil {
 		return err
 	}
 	b.wanted = b.saved
 	for _, position := range slices.Compact([]Position{b.saved.Position, recorded}) {
-		mended, err := position.mend(ctx, js, b.output)
+		rewound, err := position.rewind(ctx, b.source)
 		if err != nil {
 			return err
 		}
-		if mended != position && mended.Sequence <= b.wanted.Sequence {
-			b.wanted.Position = mended
+		if rewound != position && rewound.Sequence <= b.wanted.Sequence {
+			b.wanted.Position = rewound
 		}
 	}
 	return b.save(ctx)
 }
 
-func (b *Bookmark) key() string { return b.output.Instance + "." + b.name }
+func (b *Bookmark) key() string { return b.source.Instance + "." + b.name }
 
 func (b *Bookmark) loadRecord(ctx context.Context) error {
 	stored, err := b.records.Get(ctx, b.key())
@@ -112,8 +112,8 @@ func (b *Bookmark) loadRecord(ctx context.Context) error {
 	if err := store.Decode("its record in bucket "+bucket, stored.Value(), recordFormat, &found); err != nil {
 		return err
 	}
-	if found.Stream.Equal(b.saved.Stream) {
-		b.saved.Position, b.saved.Filter = found.Position, found.Filter
+	if found.Stream.Equal(b.created) {
+		b.saved = state{Position{found.Sequence, found.Entry, found.Stored}, found.Filter}
 	}
 	return nil
 }
@@ -131,7 +131,7 @@ func (b *Bookmark) loadConsumer(ctx context.Context) error {
 		b.saved.Position = Position{Sequence: next}
 	}
 	b.held = true
-	if info.Config.FilterSubject != b.output.subjects() {
+	if info.Config.FilterSubject != b.source.Subjects[0] {
 		return b.placeConsumer(ctx, b.saved.Sequence)
 	}
 	return nil
@@ -139,7 +139,7 @@ func (b *Bookmark) loadConsumer(ctx context.Context) error {
 
 func (b *Bookmark) placeConsumer(ctx context.Context, sequence uint64) error {
 	_, err := b.stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: b.name, FilterSubject: b.output.subjects(), AckPolicy: jetstream.AckAllPolicy,
+		Durable: b.name, FilterSubject: b.source.Subjects[0], AckPolicy: jetstream.AckAllPolicy,
 		Description: "The place of one of Sluice's own readers. Do not read from it.",
 	})
 	if err == nil {
@@ -152,7 +152,7 @@ func (b *Bookmark) placeConsumer(ctx context.Context, sequence uint64) error {
 func (b *Bookmark) State() (position Position, filter string, held bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.wanted.Position, b.wanted.Filter, b.held
+	return b.wanted.Position, b.wanted.filter, b.held
 }
 
 // Hold makes the bookmark hold the stream, and stores a filter with it.
@@ -181,10 +181,10 @@ func (b *Bookmark) Release(ctx context.Context) error {
 func (b *Bookmark) set(filter string, held bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.wanted.Filter, b.held = filter, held
+	b.wanted.filter, b.held = filter, held
 }
 
-// Move notes a new position for Keep to store.
+// Move notes a new position for AutoSave to store.
 func (b *Bookmark) Move(position Position) {
 	b.mu.Lock()
 	b.wanted.Position = position
@@ -195,8 +195,8 @@ func (b *Bookmark) Move(position Position) {
 	}
 }
 
-// Keep stores the position as it moves, and a last time when ctx ends.
-func (b *Bookmark) Keep(ctx context.Context) error {
+// AutoSave stores the position as it moves, and a last time when ctx ends.
+func (b *Bookmark) AutoSave(ctx context.Context) error {
 	for {
 		select {
 		case <-b.moved:
@@ -231,7 +231,9 @@ func (b *Bookmark) save(ctx context.Context) error {
 			return fmt.Errorf("move consumer %s: %w", b.name, err)
 		}
 	}
-	value, err := json.Marshal(wanted)
+	value, err := json.Marshal(record{
+		Format: recordFormat, Stream: b.created, Sequence: wanted.Sequence, Entry: wanted.Entry, Stored: wanted.stored, Filter: wanted.filter,
+	})
 	if err == nil {
 		_, err = b.records.Put(ctx, b.key(), value)
 	}

@@ -1,47 +1,21 @@
-package follow
+package reader
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
-
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
-// messageOverhead is about what a message costs besides its bytes.
-const messageOverhead = 1 << 10
+const (
+	// messageOverhead is about what a message costs besides its bytes.
+	messageOverhead = 1 << 10
+	// ownBudget is for a feed that shares none.
+	ownBudget = 8 << 20
+)
 
-// Message is a message of an output.
-type Message struct {
-	Sequence uint64
-	Subject  string
-	Header   nats.Header
-	// Data is nil until Fetch if the payload is in the object store. Size is the payload's either way.
-	Data []byte
-	Size int
-	// Weight is what the message has taken of its feed's budget. Whoever takes the message must release that.
-	Weight int64
-	// pending counts the messages that the stream held after this one.
-	pending uint64
-	stored  int64
-}
-
-// Oversized reports whether the payload is in the object store.
-func (m *Message) Oversized() bool { return m.Header.Get(stream.ObjectHeader) != "" }
-
-// Fetch reads the payload of an oversized message.
-func (m *Message) Fetch(ctx context.Context, js jetstream.JetStream, output Output) (err error) {
-	if m.Data, err = stream.Payload(ctx, js, output.Instance, m.Header.Get(stream.ObjectHeader)); err != nil {
-		return fmt.Errorf("fetch the payload of message %d: %w", m.Sequence, err)
-	}
-	return nil
-}
-
-// Feed reads an output ahead of its user, so that the next batch is ready while the last is at work.
+// Feed reads a source ahead of its user, so that the next batch is ready while the last is being handled.
 // Without room in its budget it stops, and competes for room only when its user demands more.
+//
+// Most users need only Next. One that must also wait for other things selects on Messages and Demand.
 type Feed struct {
 	// Messages is in stream order. Call Took with each. Once it is closed, Err says why.
 	Messages chan Message
@@ -57,30 +31,35 @@ type Feed struct {
 	cancel  context.CancelFunc
 }
 
-// Start begins to read at a position's message.
-func Start(ctx context.Context, js jetstream.JetStream, output Output, from Position, budget *Budget) (*Feed, error) {
-	source := &reader{js: js, output: output, at: from}
-	if err := source.open(ctx); err != nil {
+// Read starts a feed at a position's message. It ends with ctx, and must be stopped even so.
+func (s Source) Read(ctx context.Context, from Position) (*Feed, error) {
+	return s.ReadWithin(ctx, from, NewBudget(ownBudget))
+}
+
+// ReadWithin is Read with a budget that several feeds share.
+func (s Source) ReadWithin(ctx context.Context, from Position, budget *Budget) (*Feed, error) {
+	p := &puller{source: s, conn: s.JetStream.Conn(), at: from}
+	if err := p.open(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	f := &Feed{
 		Messages: make(chan Message, 2*backlogMessages), Demand: make(chan struct{}),
-		budget: budget, took: make(chan struct{}, 1), behind: source.behind, cancel: cancel,
+		budget: budget, took: make(chan struct{}, 1), behind: p.behind, cancel: cancel,
 	}
 	go func() {
 		defer close(f.Messages)
-		defer source.close(ctx)
+		defer p.close(ctx)
 		for f.Err == nil {
-			f.Err = f.read(ctx, source)
+			f.Err = f.read(ctx, p)
 		}
 	}()
 	return f, nil
 }
 
-// read makes one request. One for a backlog has its room beforehand. One that waits for news may
-// wait long, so it has none, and is too small to matter.
-func (f *Feed) read(ctx context.Context, source *reader) (err error) {
+// read makes one request. A request for a backlog reserves its room first. A request that waits for
+// new messages may wait long, so it reserves none, and is too small to matter.
+func (f *Feed) read(ctx context.Context, p *puller) (err error) {
 	for !f.low() {
 		select {
 		case <-f.took:
@@ -88,7 +67,7 @@ func (f *Feed) read(ctx context.Context, source *reader) (err error) {
 			return ctx.Err()
 		}
 	}
-	request := source.nextRequest()
+	request := p.nextRequest()
 	var reserved int64
 	if request.NoWait {
 		if reserved, err = f.acquire(ctx, request.MaxBytes+request.Batch*messageOverhead); err != nil {
@@ -96,7 +75,7 @@ func (f *Feed) read(ctx context.Context, source *reader) (err error) {
 		}
 		defer func() { f.budget.room.Release(reserved) }()
 	}
-	return source.pull(ctx, request, func(m Message, size int) (err error) {
+	return p.pull(ctx, request, func(m Message, size int) (err error) {
 		if size += messageOverhead; request.NoWait {
 			m.Weight = min(int64(size), reserved)
 			reserved -= m.Weight
@@ -109,7 +88,7 @@ func (f *Feed) read(ctx context.Context, source *reader) (err error) {
 	})
 }
 
-// low reports whether no more waits than one request brings.
+// low reports whether the queue holds no more than one request brings.
 func (f *Feed) low() bool {
 	return f.queued.Load() <= backlogBytes && len(f.Messages) <= backlogMessages
 }
@@ -128,13 +107,18 @@ func (f *Feed) acquire(ctx context.Context, bytes int) (weight int64, err error)
 	}
 }
 
-// Next waits for a message and takes it. It reports false once the feed has ended.
-func (f *Feed) Next() (Message, bool) {
+// Next waits for a message and takes it out of the budget. It fails once the feed has ended.
+func (f *Feed) Next() (Message, error) {
 	for {
 		select {
 		case message, ok := <-f.Messages:
+			if !ok {
+				return Message{}, f.Err
+			}
 			f.Took(message)
-			return message, ok
+			f.budget.Release(message.Weight)
+			message.Weight = 0
+			return message, nil
 		case f.Demand <- struct{}{}:
 		}
 	}

@@ -1,4 +1,4 @@
-package follow
+package reader
 
 import (
 	"errors"
@@ -15,14 +15,13 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
-var shop = Output{Instance: "shop", Prefix: "cdc.shop"}
-
 // outage is a NATS server whose stream can lose its end, while consumers and bookmarks keep their places.
 type outage struct {
 	*testing.T
 	options server.Options
 	server  *server.Server
 	js      jetstream.JetStream
+	source  Source
 	synced  string
 }
 
@@ -41,7 +40,8 @@ func newOutage(t *testing.T) *outage {
 	o.check(err)
 	o.restart(func() {})
 	o.js = gateway.Connect(t, address.String())
-	_, err = o.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: shop.stream(), Subjects: []string{shop.subjects(), stream.FenceSubject(shop.Instance)}})
+	o.source = Output(o.js, "shop", "cdc.shop")
+	_, err = o.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: o.source.stream(), Subjects: []string{"cdc.shop.>", stream.FenceSubject("shop")}})
 	o.check(err)
 	o.publish("old", 2)
 	o.restart(func() { o.check(os.CopyFS(o.synced, os.DirFS(o.messages()))) })
@@ -50,7 +50,7 @@ func newOutage(t *testing.T) *outage {
 }
 
 func (o *outage) messages() string {
-	return filepath.Join(o.options.StoreDir, "jetstream", "$G", "streams", shop.stream(), "msgs")
+	return filepath.Join(o.options.StoreDir, "jetstream", "$G", "streams", o.source.stream(), "msgs")
 }
 
 func (o *outage) restart(meanwhile func()) {
@@ -71,7 +71,7 @@ func (o *outage) restart(meanwhile func()) {
 // cutPower loses 3 to 6. A new writer then stores its fence as 3, and so many messages.
 func (o *outage) cutPower(count int) {
 	o.restart(func() { o.check(errors.Join(os.RemoveAll(o.messages()), os.CopyFS(o.messages(), os.DirFS(o.synced)))) })
-	_, err := o.js.Publish(o.Context(), stream.FenceSubject(shop.Instance), nil)
+	_, err := o.js.Publish(o.Context(), stream.FenceSubject("shop"), nil)
 	o.check(err)
 	o.publish("new", count)
 }
@@ -84,13 +84,13 @@ func (o *outage) publish(text string, count int) {
 }
 
 func (o *outage) read(from Position, count int) (*Feed, Message) {
-	feed, err := Start(o.Context(), o.js, shop, from, NewBudget(8<<20))
+	feed, err := o.source.Read(o.Context(), from)
 	o.check(err)
 	o.Cleanup(feed.Stop)
 	var message Message
 	for range count {
-		message = <-feed.Messages
-		feed.Took(message)
+		message, err = feed.Next()
+		o.check(err)
 	}
 	return feed, message
 }
@@ -100,18 +100,18 @@ func TestStoredPositionGoesBackWhenItsSequenceIsUsedAgain(t *testing.T) {
 		for _, count := range []int{1, 10} {
 			t.Run(fmt.Sprint("held ", held, ", then ", count), func(t *testing.T) {
 				o := newOutage(t)
-				bookmark, err := Open(t.Context(), o.js, shop, "reader")
+				bookmark, err := o.source.OpenBookmark(t.Context(), "reader")
 				o.check(err)
 				if held {
 					o.check(bookmark.Hold(t.Context(), ""))
 				}
-				feed, last := o.read(Position{Sequence: 1}, 6)
+				feed, last := o.read(Oldest(), 6)
 				feed.Stop()
 				bookmark.Move(last.After())
 				o.check(bookmark.save(t.Context()))
 
 				o.cutPower(count)
-				bookmark, err = Open(t.Context(), o.js, shop, "reader")
+				bookmark, err = o.source.OpenBookmark(t.Context(), "reader")
 				o.check(err)
 				position, _, _ := bookmark.State()
 				if position.Sequence > 4 {
@@ -129,7 +129,7 @@ func TestRunningFeedStopsWhenItsSequenceIsUsedAgain(t *testing.T) {
 	for _, count := range []int{1, 10} {
 		t.Run(fmt.Sprint("then ", count), func(t *testing.T) {
 			o := newOutage(t)
-			feed, _ := o.read(Position{Sequence: 1}, 6)
+			feed, _ := o.read(Oldest(), 6)
 			o.cutPower(count)
 			if next, open := <-feed.Messages; open || !errors.Is(feed.Err, ErrRolledBack) {
 				t.Errorf("the feed goes on with %q, or ends with %v", next.Data, feed.Err)
@@ -140,7 +140,7 @@ func TestRunningFeedStopsWhenItsSequenceIsUsedAgain(t *testing.T) {
 
 func TestRunningFeedOutlastsARestart(t *testing.T) {
 	o := newOutage(t)
-	feed, _ := o.read(Position{Sequence: 1}, 6)
+	feed, _ := o.read(Oldest(), 6)
 	o.restart(func() {})
 	o.publish("new", 1)
 	if next := <-feed.Messages; string(next.Data) != "new0" {

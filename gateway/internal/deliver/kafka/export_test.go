@@ -1,0 +1,4 @@
+package kafka
+
+// OptionsOf lets tests make a client with a producer's login.
+var OptionsOf = optionsOf
