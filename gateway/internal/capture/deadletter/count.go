@@ -11,10 +11,10 @@ import (
 
 // Counter counts an instance's waiting letters. The zero value is ready. It is not safe for concurrent use.
 type Counter struct {
-	// seen is the state of the stream at which shelved and settled were counted.
+	// seen is the state of the stream at which archived and settled were counted.
 	seen counted
-	// shelved counts the waiting letters that the stream no longer holds, and settled those that it holds and that wait no more.
-	shelved, settled uint64
+	// archived counts the waiting letters that the stream no longer holds, and settled those that it holds and that wait no more.
+	archived, settled uint64
 }
 
 type counted struct {
@@ -22,7 +22,7 @@ type counted struct {
 	deleted         int
 }
 
-// Count reads the receipts and the shelf again only when they may have changed.
+// Count reads the receipts and the archive again only when they may have changed.
 func (c *Counter) Count(ctx context.Context, js jetstream.JetStream, instance string) (uint64, error) {
 	b, err := newBox(ctx, js, instance)
 	if err != nil {
@@ -40,16 +40,16 @@ func (c *Counter) Count(ctx context.Context, js jetstream.JetStream, instance st
 		}
 		*c = fresh
 	}
-	return c.shelved + max(state.Subjects[Subject(instance)], c.settled) - c.settled, nil
+	return c.archived + max(state.Subjects[Subject(instance)], c.settled) - c.settled, nil
 }
 
 func (c *Counter) count(ctx context.Context, b *Box) error {
 	if err := b.load(ctx, 0); err != nil {
 		return err
 	}
-	for _, id := range b.shelf.ids {
+	for _, id := range b.archive.ids {
 		if id < c.seen.first && !b.settled[id] {
-			c.shelved++
+			c.archived++
 		}
 	}
 	for id := range b.settled {

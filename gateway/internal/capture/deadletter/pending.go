@@ -34,7 +34,7 @@ type Box struct {
 	stream   jetstream.Stream
 	instance string
 	settled  map[uint64]bool
-	shelf    shelf
+	archive  archive
 }
 
 // Open opens a box for the letters whose IDs are at least from.
@@ -54,12 +54,12 @@ func newBox(ctx context.Context, js jetstream.JetStream, instance string) (*Box,
 	return &Box{js: js, stream: s, instance: instance, settled: map[uint64]bool{}}, nil
 }
 
-// load reads the receipts before the shelf, since a settled letter leaves the shelf before its receipt is trimmed.
+// load reads the receipts before the archive, since a settled letter leaves the archive before its receipt is trimmed.
 func (b *Box) load(ctx context.Context, from uint64) error {
 	if err := b.loadReceipts(ctx, from); err != nil {
 		return err
 	}
-	return b.openShelf(ctx)
+	return b.openArchive(ctx)
 }
 
 func (b *Box) loadReceipts(ctx context.Context, from uint64) error {
@@ -100,9 +100,9 @@ func (b *Box) NextID(ctx context.Context, from uint64) (uint64, error) {
 		for b.settled[from] {
 			from++
 		}
-		at, _ := slices.BinarySearch(b.shelf.ids, from)
-		if at < len(b.shelf.ids) {
-			from = b.shelf.ids[at]
+		at, _ := slices.BinarySearch(b.archive.ids, from)
+		if at < len(b.archive.ids) {
+			from = b.archive.ids[at]
 		} else if msg, err := b.find(ctx, Subject(b.instance), from); msg == nil {
 			return 0, err
 		} else {
@@ -140,7 +140,7 @@ func (b *Box) Check(ctx context.Context, id uint64) error {
 
 // First returns the first stored letter whose ID is at least from, waiting or not, or nil.
 func (b *Box) First(ctx context.Context, from uint64) (*Letter, error) {
-	id, data, err := b.shelf.read(ctx, from)
+	id, data, err := b.archive.read(ctx, from)
 	if err == nil && id == 0 {
 		id, data, err = b.read(ctx, Subject(b.instance), from)
 	}

@@ -88,7 +88,7 @@ func (h *History) Catalog() *schema.Catalog {
 func (h *History) Version() int { return h.at.Version }
 
 // Load rebuilds a version from the nearest snapshot. If a power cut took the newest entries it
-// stops short, and CatchUp mends that.
+// stops short, and CatchUp repairs that.
 func (a Archive) Load(ctx context.Context, version int) (*History, error) {
 	return a.load(ctx, func(m mark) bool { return m.Version <= version }, nil)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
@@ -31,7 +32,7 @@ func (f *feeder) indirectWrite(statement schema.Statement, query *binlog.Query, 
 	}
 	// The server shows a table's triggers only to an account that may change them.
 	for _, database := range query.Session().Schemas {
-		if !f.namesTableIn(database, statement, result) && f.capturesIn(database) {
+		if !f.namesTableIn(database, statement, result) && f.coverage().databases[database] {
 			return "a trigger or view that uses the database " + database, nil
 		}
 	}
@@ -69,11 +70,26 @@ func (f *feeder) describe(name usedName) (through string, err error) {
 	return through, nil
 }
 
-func (f *feeder) capturesIn(database string) bool {
+// coverage is what the plan takes of the catalog.
+type coverage struct {
+	// databases are those with a captured table.
+	databases map[string]bool
+	// partial is set for each output that leaves out a table, other than the server's own.
+	partial []bool
+}
+
+func (f *feeder) coverage() *coverage {
+	if f.tables.covered != nil {
+		return f.tables.covered
+	}
+	p := f.txn.plan
+	c := &coverage{map[string]bool{}, make([]bool, len(p.Outputs))}
 	for table := range f.History.Catalog().Tables() {
-		if table.Schema == database && f.txn.plan.Captures(table.Name) {
-			return true
+		c.databases[table.Schema] = c.databases[table.Schema] || p.Captures(table.Name)
+		for i := range c.partial {
+			c.partial[i] = c.partial[i] || !conf.IsSystemSchema(table.Schema) && !p.Takes(i, table.Name)
 		}
 	}
-	return false
+	f.tables.covered = c
+	return c
 }

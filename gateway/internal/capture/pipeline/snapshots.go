@@ -27,24 +27,24 @@ func (f *feeder) follow(ctx context.Context) error {
 	if !f.Cursor.Snapshots.Pending() {
 		return f.reader.Follow(ctx, f)
 	}
-	taker := snapshot.NewTaker(snapshot.Options{
+	runner := snapshot.NewRunner(snapshot.Options{
 		Name: f.Name, Source: f.SourceConfig, Server: f.Source.Info(), Settings: f.SnapshotSettings, Cursor: f.Cursor, Log: f.Log,
 		Decode: f.dialect(),
 	}, snapshotSink{f})
-	f.onStatement = taker.Statement
+	f.onStatement = runner.Statement
 
 	ctx, stop := context.WithCancel(ctx)
-	var taking sync.WaitGroup
-	defer taking.Wait()
+	var running sync.WaitGroup
+	defer running.Wait()
 	defer stop()
 	failed := make(chan error, 1)
-	taking.Go(func() {
-		if err := fault.Contain(func() error { return taker.Run(ctx) }); err != nil {
+	running.Go(func() {
+		if err := fault.Contain(func() error { return runner.Run(ctx) }); err != nil {
 			failed <- err
 			stop()
 		}
 	})
-	err := f.reader.Follow(ctx, taker)
+	err := f.reader.Follow(ctx, runner)
 	select {
 	case err = <-failed:
 	default:

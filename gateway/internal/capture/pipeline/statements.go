@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -156,7 +155,7 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		if !keep {
 			continue
 		}
-		if !wanted || anyTable && !f.takesEveryTable(i) {
+		if !wanted || anyTable && f.coverage().partial[i] {
 			own.SQL = ""
 		}
 		if own.Table != nil {
@@ -180,13 +179,4 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		f.job.weight += int64(len(ddl.Table.Columns)) * itemWeight
 	}
 	return f.submitIfHeavy()
-}
-
-func (f *feeder) takesEveryTable(output int) bool {
-	for table := range f.History.Catalog().Tables() {
-		if !conf.IsSystemSchema(table.Name.Schema) && !f.txn.plan.Takes(output, table.Name) {
-			return false
-		}
-	}
-	return true
 }

@@ -77,14 +77,14 @@ func (s *Stats) Progress() uint64 { return s.BytesReceived.Load() + s.published.
 // Working reports whether changes wait for plugins or the stream.
 func (s *Stats) Working() bool { return s.queued.Load() > 0 }
 
-// Stopwatch adds up spells of time, with the one in progress. The zero value is stopped.
+// Stopwatch adds up periods of time, with the one in progress. The zero value is stopped.
 type Stopwatch struct {
 	mu    sync.Mutex
 	past  time.Duration
 	since time.Time
 }
 
-// Start begins a spell, unless one is in progress.
+// Start begins a period, unless one is in progress.
 func (s *Stopwatch) Start() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -93,14 +93,14 @@ func (s *Stopwatch) Start() {
 	}
 }
 
-// Stop ends any spell in progress.
+// Stop ends any period in progress.
 func (s *Stopwatch) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.past, s.since = s.total(), time.Time{}
 }
 
-// Total returns the time of all spells so far.
+// Total returns the time of all periods so far.
 func (s *Stopwatch) Total() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -38,6 +38,8 @@ type tables struct {
 	known  map[string]*table
 	routes map[*schema.Table]*plan.Route
 	counts map[schema.Name]*rowCount
+	// covered is worked out when it is first needed.
+	covered *coverage
 	// mapped holds the open transaction's table maps, and txn numbers that transaction.
 	mapped map[uint64]*table
 	txn    uint64
@@ -53,6 +55,7 @@ func (t *tables) reset(p *plan.Plan) {
 // forget drops what was worked out from definitions that the catalog no longer has.
 func (t *tables) forget(catalog *schema.Catalog) {
 	clear(t.known)
+	t.covered = nil
 	for definition, route := range t.routes {
 		if catalog.Table(definition.Name) != definition {
 			delete(t.routes, definition)
@@ -179,5 +182,5 @@ func (f *feeder) tableProblem(t *table, at change.Event, problem error) error {
 }
 
 func undecodable(name schema.Name, at binlog.Point, problem error) error {
-	return fault.Haltf("cannot decode rows of %s at %s: %w; run `sluice schema resync %[1]s`, exclude the table, or set on_table_error: skip", name, at, problem)
+	return fault.Resync(name.String()).Haltf("cannot decode rows of %s at %s: %w; run `sluice schema resync %[1]s`, exclude the table, or set on_table_error: skip", name, at, problem)
 }

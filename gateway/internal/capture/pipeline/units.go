@@ -43,7 +43,7 @@ func (f *feeder) rows(e *binlog.Event, at change.Event) error {
 	t, mapped := f.tables.mapped[id]
 	switch {
 	case !mapped:
-		return fault.Haltf("%s: rows of table id %d come without their table map; move on with `sluice cursor set`", f.where(at), id)
+		return fault.SetCursor("").Haltf("%s: rows of table id %d come without their table map; move on with `sluice cursor set`", f.where(at), id)
 	case t.problem != nil:
 		return f.tableProblem(t, at, t.problem)
 	case t.route == nil:

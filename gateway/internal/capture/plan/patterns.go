@@ -17,14 +17,14 @@ import (
 var ErrMisspelt = errors.New("correct it, or list it under tables.optional if its table does not exist yet")
 
 var (
-	// spelledOut is a pattern for one table, for all of one database, or for the tables of one name in any database.
-	spelledOut = regexp.MustCompile(`^(?:([\pL\d_-]{1,64})|\.\*)\\?\.(?:([\pL\d_-]{1,64})|\.\*)$`)
-	digits     = regexp.MustCompile(`\d`)
+	// literalName is a pattern for one table, for all of one database, or for the tables of one name in any database.
+	literalName = regexp.MustCompile(`^(?:([\pL\d_-]{1,64})|\.\*)\\?\.(?:([\pL\d_-]{1,64})|\.\*)$`)
+	digits      = regexp.MustCompile(`\d`)
 )
 
-// spelledPattern is a pattern, or one of its choices, that spells out a name, and what has been found for it.
+// literalPattern is a pattern, or one of its choices, that is a literal name, and what has been found for it.
 // Unlike a plugin's rule it may match nothing, as lists of tables to leave out often do.
-type spelledPattern struct {
+type literalPattern struct {
 	key, text string
 	// name has an empty part for a wildcard.
 	name schema.Name
@@ -36,7 +36,7 @@ type spelledPattern struct {
 	nearest string
 }
 
-func (d *Definition) spelledPatterns() (patterns []*spelledPattern) {
+func (d *Definition) literalPatterns() (patterns []*literalPattern) {
 	add := func(tables conf.Tables, output int) {
 		for i, text := range slices.Concat(tables.Include, tables.Exclude) {
 			key := "tables.include"
@@ -44,8 +44,8 @@ func (d *Definition) spelledPatterns() (patterns []*spelledPattern) {
 				key = "tables.exclude"
 			}
 			for _, choice := range plugin.Choices(text) {
-				if parts := spelledOut.FindStringSubmatch(choice); parts != nil && parts[1]+parts[2] != "" && !slices.Contains(tables.Optional, text) {
-					patterns = append(patterns, &spelledPattern{key: key, text: text, name: schema.Name{Schema: parts[1], Table: parts[2]}, output: output})
+				if parts := literalName.FindStringSubmatch(choice); parts != nil && parts[1]+parts[2] != "" && !slices.Contains(tables.Optional, text) {
+					patterns = append(patterns, &literalPattern{key: key, text: text, name: schema.Name{Schema: parts[1], Table: parts[2]}, output: output})
 				}
 			}
 		}
@@ -57,17 +57,17 @@ func (d *Definition) spelledPatterns() (patterns []*spelledPattern) {
 	return patterns
 }
 
-func (s *spelledPattern) accepted() plugin.Match {
-	return plugin.Match{Rule: s.key + " " + s.spelled()}
+func (s *literalPattern) accepted() plugin.Match {
+	return plugin.Match{Rule: s.key + " " + s.literal()}
 }
 
-func (s *spelledPattern) spelled() string {
+func (s *literalPattern) literal() string {
 	return cmp.Or(s.name.Schema, "*") + "." + cmp.Or(s.name.Table, "*")
 }
 
 // try compares the pattern with the name of a table or a database.
-func (s *spelledPattern) try(p *Plan, table schema.Name) {
-	spelled, name, shown := s.name.String(), table.String(), table.String()
+func (s *literalPattern) try(p *Plan, table schema.Name) {
+	literal, name, shown := s.name.String(), table.String(), table.String()
 	switch {
 	case s.matched:
 		return
@@ -76,14 +76,14 @@ func (s *spelledPattern) try(p *Plan, table schema.Name) {
 	case table.Table == "", s.name.Schema == "" && conf.IsSystemSchema(table.Schema):
 		return
 	case s.name.Schema == "":
-		spelled, name = s.name.Table, table.Table
+		literal, name = s.name.Table, table.Table
 	}
 	// Numbered tables, such as shards, are one digit apart by design.
-	if s.matched = strings.EqualFold(spelled, name); plugin.Edits(spelled, name) != 1 ||
-		strings.EqualFold(digits.ReplaceAllString(spelled, ""), digits.ReplaceAllString(name, "")) {
+	if s.matched = strings.EqualFold(literal, name); plugin.Edits(literal, name) != 1 ||
+		strings.EqualFold(digits.ReplaceAllString(literal, ""), digits.ReplaceAllString(name, "")) {
 		return
 	}
-	// The slip matters only if the table is not yet treated as the pattern would treat it.
+	// The typing error matters only if the table is not yet treated as the pattern would treat it.
 	if s.near = true; p.Takes(s.output, table) == (s.key == "tables.exclude") {
 		s.nearest = shown
 	}
@@ -92,7 +92,7 @@ func (s *spelledPattern) try(p *Plan, table schema.Name) {
 func (c RuleCheck) misspeltPattern() error {
 	for _, s := range c.patterns {
 		if !s.matched && s.nearest != "" {
-			return fault.Haltf("%s: %s names %s, which matches no table; the nearest name is %s: %w", s.key, s.text, s.spelled(), s.nearest, ErrMisspelt)
+			return fault.Haltf("%s: %s names %s, which matches no table; the nearest name is %s: %w", s.key, s.text, s.literal(), s.nearest, ErrMisspelt)
 		}
 	}
 	return nil

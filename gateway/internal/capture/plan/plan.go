@@ -130,7 +130,7 @@ func (d *Definition) Prefixes() []string {
 }
 
 // HasRules reports whether anything needs checking against the sources' tables.
-func (d *Definition) HasRules() bool { return d.HasPlugins() || len(d.spelledPatterns()) > 0 }
+func (d *Definition) HasRules() bool { return d.HasPlugins() || len(d.literalPatterns()) > 0 }
 
 // HasPlugins reports whether any chain has a plugin.
 func (d *Definition) HasPlugins() bool { return len(d.all()) > 0 }

@@ -83,5 +83,5 @@ func Blame(ctx context.Context, err error) error {
 	if ctx.Err() != nil || !errors.As(err, new(*plugin.Error)) {
 		return err
 	}
-	return fault.Haltf("%w; mend the plugin or its settings, and the instance goes on by itself", err)
+	return fault.Haltf("%w; fix the plugin or its settings, and the instance goes on by itself", err)
 }

@@ -52,7 +52,7 @@ func (b *Builder) SaveMatched(ctx context.Context, m Matched, matches []plugin.M
 type RuleCheck struct {
 	*plugin.RuleCheck
 	plan     *Plan
-	patterns []*spelledPattern
+	patterns []*literalPattern
 	// lookedUp has the tables that lookups name, in lower case.
 	lookedUp map[string]bool
 }
@@ -64,7 +64,7 @@ func (p *Plan) CheckRules(earlier Matched) RuleCheck {
 		outputs = append(outputs, o.Chain)
 	}
 	// A pattern is checked once. Its table may be dropped after that, or one with a similar name created.
-	patterns := slices.DeleteFunc(p.spelledPatterns(), func(s *spelledPattern) bool { return slices.Contains(earlier.Matches, s.accepted()) })
+	patterns := slices.DeleteFunc(p.literalPatterns(), func(s *literalPattern) bool { return slices.Contains(earlier.Matches, s.accepted()) })
 	lookedUp := map[string]bool{}
 	for _, l := range p.Lookups {
 		for name := range schema.Names(schema.Server{}, schema.Statement{SQL: l.SQL}) {
@@ -111,7 +111,7 @@ func (c RuleCheck) Err() error { return cmp.Or(c.RuleCheck.Err(), c.misspeltPatt
 func (c RuleCheck) Matches(complete bool) []plugin.Match {
 	matches := c.RuleCheck.Matches(complete)
 	for _, s := range c.patterns {
-		// A slip that does no harm today may do some once the other patterns change.
+		// A typing error that does no harm today may do some once the other patterns change.
 		if s.matched || complete && !s.near {
 			matches = append(matches, s.accepted())
 		}

@@ -17,7 +17,7 @@ var passingErrors = []uint16{
 	4031, // MySQL's ER_CLIENT_INTERACTION_TIMEOUT
 }
 
-// refused returns the reason of an error that trying again will not mend.
+// refused returns the reason of an error that trying again will not fix.
 func refused(err error) (reason string, ok bool) {
 	if answer, ok := errors.AsType[*mysql.MyError](err); ok {
 		return "the server refuses the query: " + answer.Message, !slices.Contains(passingErrors, answer.Code)

@@ -16,7 +16,7 @@ import (
 
 // task is the running snapshot, as it was prepared at one epoch.
 type task struct {
-	*Taker
+	*Runner
 	conn            *Conn
 	shape           *change.Table
 	where, order    string
@@ -26,7 +26,7 @@ type task struct {
 }
 
 // Run takes the queued snapshots, one after another. It fails only if the sink does.
-func (t *Taker) Run(ctx context.Context) error {
+func (t *Runner) Run(ctx context.Context) error {
 	defer debug.FreeOSMemory() // an idle process would keep that of the last chunk for minutes
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second}
 	for {
@@ -48,7 +48,7 @@ func (t *Taker) Run(ctx context.Context) error {
 // errReconnect follows a refusal, which may have left rows unread on the connection.
 var errReconnect = errors.New("reconnect")
 
-func (t *Taker) takeAll(ctx context.Context) error {
+func (t *Runner) takeAll(ctx context.Context) error {
 	conn, err := Connect(ctx, t.Source, t.Server.Identity)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (t *Taker) takeAll(ctx context.Context) error {
 }
 
 // next returns the first snapshot that can be taken, or nil if none is left.
-func (t *Taker) next(conn *Conn) *task {
+func (t *Runner) next(conn *Conn) *task {
 	for t.progress.Pending() {
 		if len(t.progress.Queue) == 0 {
 			sweep(t.progress, t.sink.Catalog(), t.sink.Captures)
@@ -80,7 +80,7 @@ func (t *Taker) next(conn *Conn) *task {
 		s := t.running()
 		table, err := Find(t.sink.Catalog(), t.sink.Captures, s.Table)
 		if err == nil {
-			return &task{Taker: t, conn: conn, shape: decode.Shape(table), where: s.Where, rate: s.Rate, prepared: t.epoch, lastChunkSentAt: time.Now()}
+			return &task{Runner: t, conn: conn, shape: decode.Shape(table), where: s.Where, rate: s.Rate, prepared: t.epoch, lastChunkSentAt: time.Now()}
 		}
 		t.finish(Failed, err.Error())
 	}

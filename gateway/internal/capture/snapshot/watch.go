@@ -43,13 +43,13 @@ type watched struct {
 }
 
 // invalidate makes the running snapshot be prepared anew, and drops the chunk that is under way.
-func (t *Taker) invalidate() {
+func (t *Runner) invalidate() {
 	t.epoch++
 	t.watch.known, t.watch.window = nil, nil
 	clear(t.watch.mapped)
 }
 
-func (t *Taker) observe(e *binlog.Event) {
+func (t *Runner) observe(e *binlog.Event) {
 	if len(t.progress.Queue) == 0 || len(e.Body) < tableIDSize {
 		return
 	}
@@ -66,7 +66,7 @@ func (t *Taker) observe(e *binlog.Event) {
 	}
 }
 
-func (t *Taker) examine(body []byte) *watched {
+func (t *Runner) examine(body []byte) *watched {
 	w := &t.watch
 	if w.known == nil {
 		w.known, w.mapped = map[string]*watched{}, map[[tableIDSize]byte]*watched{}
@@ -88,7 +88,7 @@ func (t *Taker) examine(body []byte) *watched {
 }
 
 // observeRows reports whether it could follow every change of the event.
-func (t *Taker) observeRows(table *watched, e *binlog.Event) bool {
+func (t *Runner) observeRows(table *watched, e *binlog.Event) bool {
 	w := &t.watch
 	defer w.batches.Reset()
 	if e.Load() != nil { // the reader meets the same error next
@@ -110,7 +110,7 @@ func (t *Taker) observeRows(table *watched, e *binlog.Event) bool {
 	return true
 }
 
-func (t *Taker) observeChange(shape *change.Table, before, after abi.Row) bool {
+func (t *Runner) observeChange(shape *change.Table, before, after abi.Row) bool {
 	w, keyed := &t.watch, true
 	w.from, w.to = w.from[:0], w.to[:0]
 	if before != nil {
@@ -133,7 +133,7 @@ func (t *Taker) observeChange(shape *change.Table, before, after abi.Row) bool {
 
 // readLater notes a row that got another key in a change that lacks some of its columns.
 // It may have moved from the keys that are still to be read to those that are done.
-func (t *Taker) readLater(from, to []byte) {
+func (t *Runner) readLater(from, to []byte) {
 	s := t.running()
 	waits := func(key []byte) bool {
 		return slices.ContainsFunc(s.Keys, func(other []byte) bool { return bytes.Equal(key, other) })
@@ -157,7 +157,7 @@ func (t *Taker) readLater(from, to []byte) {
 }
 
 // Statement is told what each statement did, from within Event.
-func (t *Taker) Statement(result schema.Result) {
+func (t *Runner) Statement(result schema.Result) {
 	if !t.progress.Pending() || len(result.Changes)+len(result.Targets) == 0 {
 		return
 	}
@@ -176,7 +176,7 @@ func (t *Taker) Statement(result schema.Result) {
 }
 
 // endTransaction saves the progress before the cursor moves, so that no checkpoint has the one without the other.
-func (t *Taker) endTransaction(step binlog.Step) {
+func (t *Runner) endTransaction(step binlog.Step) {
 	w := &t.watch
 	if w.touched {
 		w.lastTouch = step.To

@@ -154,7 +154,7 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func TestDoublesAreSpelledAsEncodingJSONDoes(t *testing.T) {
+func TestDoublesAreWrittenAsEncodingJSONDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		number := rapid.Float64().Draw(t, "number")
 		want, _ := json.Marshal(number)

@@ -21,7 +21,7 @@ const (
 var cascadeClause = regexp.MustCompile(`(?m)^\s*CONSTRAINT .* ON (DELETE|UPDATE) (CASCADE|SET NULL)`)
 
 // findCascades lists the tables whose rows foreign keys change without the binlog showing it.
-func (f *facts) findCascades(a *asker) (tables []string) {
+func (f *facts) findCascades(a *querier) (tables []string) {
 	if f.variables["innodb_native_foreign_keys"] == "OFF" {
 		return nil // MySQL 9.6 and later cascade above the engine, and log it
 	}

@@ -27,15 +27,15 @@ const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version',
 	'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_expire_logs_seconds', 'expire_logs_days', 'gtid_mode',
 	'log_replica_updates', 'log_slave_updates', 'gtid_slave_pos', 'innodb_native_foreign_keys')`
 
-// asker keeps the first error, so that a run of queries is checked once.
-type asker struct {
+// querier keeps the first error, so that a run of queries is checked once.
+type querier struct {
 	conn *client.Conn
 	err  error
 }
 
 // ask returns the rows of the first query that the server accepts. Its refusals are not errors:
 // statements differ between versions, and a missing privilege has a finding of its own.
-func (a *asker) ask(queries ...string) []row {
+func (a *querier) ask(queries ...string) []row {
 	for _, query := range queries {
 		if a.err != nil {
 			break
@@ -65,7 +65,7 @@ func rowsOf(result *mysql.Result) []row {
 }
 
 // column returns the values of a query that selects one column.
-func (a *asker) column(query string) (values []string) {
+func (a *querier) column(query string) (values []string) {
 	for _, r := range a.ask(query) {
 		for _, value := range r {
 			values = append(values, value)
@@ -75,7 +75,7 @@ func (a *asker) column(query string) (values []string) {
 }
 
 func gather(conn *client.Conn, address string) (*facts, error) {
-	a := &asker{conn: conn}
+	a := &querier{conn: conn}
 	f := &facts{address: address, variables: row{}}
 	for _, r := range a.ask(variablesQuery) {
 		f.variables[r["Variable_name"]] = r["Value"]

@@ -16,9 +16,9 @@ import (
 type BinlogFilter struct{ only, ignored string }
 
 // ReadBinlogFilter returns no filter if the server does not say.
-func ReadBinlogFilter(conn *client.Conn) BinlogFilter { return (&asker{conn: conn}).binlogFilter() }
+func ReadBinlogFilter(conn *client.Conn) BinlogFilter { return (&querier{conn: conn}).binlogFilter() }
 
-func (a *asker) binlogFilter() (f BinlogFilter) {
+func (a *querier) binlogFilter() (f BinlogFilter) {
 	if status := a.ask("SHOW BINARY LOG STATUS", "SHOW MASTER STATUS"); len(status) > 0 {
 		f = BinlogFilter{status[0]["Binlog_Do_DB"], status[0]["Binlog_Ignore_DB"]}
 	}
@@ -48,7 +48,7 @@ func (f BinlogFilter) Refuse(in *conf.Instance, src conf.Source, tables []schema
 	for _, pattern := range includes {
 		naming = append(naming, matcher(conf.Tables{Include: []string{pattern}, Lookaround: true}))
 		if len(in.Sources) == 1 { // in a group, it may be meant for another member
-			tables = append(tables, spelledTables(pattern)...)
+			tables = append(tables, impliedTables(pattern)...)
 		}
 	}
 	shared, outputs := matcher(in.Tables), make([]*conf.Matcher, len(in.Outputs))
@@ -73,8 +73,8 @@ func matcher(tables conf.Tables) *conf.Matcher {
 	return m
 }
 
-// spelledTables makes up tables in the database that a pattern begins with. Even their CREATE TABLE would not be logged.
-func spelledTables(pattern string) []schema.Name {
+// impliedTables makes up tables in the database that a pattern begins with. Even their CREATE TABLE would not be logged.
+func impliedTables(pattern string) []schema.Name {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil

@@ -23,7 +23,7 @@ import (
 
 const (
 	catalogTimeout = 20 * time.Second
-	fixPlugin      = "mend the plugin or its settings"
+	fixPlugin      = "fix the plugin or its settings"
 )
 
 func isPushed(p conf.Plugin) bool { return strings.HasPrefix(p.Use, plan.StoredPrefix) }
@@ -155,7 +155,7 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 	case errors.Is(err, plan.ErrMisspelt):
 		return []Finding{Failed(err)}
 	case err != nil: // only a lookup can fail in another way, and it would hold the instance back
-		return []Finding{failure(err.Error(), "mend the lookup's sql, or let the source's account read its tables")}
+		return []Finding{failure(err.Error(), "fix the lookup's sql, or let the source's account read its tables")}
 	case t.unread != nil:
 		return append(findings, Finding{Level: Warning, What: fmt.Sprintf("the plugins were not tried on all tables: %v", t.unread)})
 	case tried:

@@ -27,7 +27,7 @@ func selection(ctx context.Context, in *conf.Instance, src conf.Source) []Findin
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
-	a := &asker{conn: conn}
+	a := &querier{conn: conn}
 	filter := a.binlogFilter()
 	if len(in.Tables.Include) == 0 && filter == (BinlogFilter{}) {
 		return nil

@@ -10,7 +10,7 @@ import (
 
 // Retention returns how long a server keeps its binlog, or 0 if it keeps it for ever or does not say.
 func Retention(conn *client.Conn) time.Duration {
-	a := asker{conn: conn}
+	a := querier{conn: conn}
 	number := func(query string) (n float64) {
 		if values := a.column(query); len(values) > 0 {
 			n, _ = strconv.ParseFloat(values[0], 64)

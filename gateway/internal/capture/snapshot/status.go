@@ -15,8 +15,8 @@ const (
 	Waiting = "waiting"
 )
 
-// Standing is a snapshot as an operator sees it.
-type Standing struct {
+// Status is a snapshot as an operator sees it.
+type Status struct {
 	ID     string `json:"id,omitempty"`
 	Source string `json:"source"`
 	// Table is empty, and MoreTables set, for the tables that a snapshot of everything has yet to queue.
@@ -33,28 +33,28 @@ type Standing struct {
 }
 
 // Over reports whether the snapshot has ended, in any way.
-func (s Standing) Over() bool { return s.State != Running && s.State != Waiting }
+func (s Status) Over() bool { return s.State != Running && s.State != Waiting }
 
-// Standings lists a source's snapshots, oldest first.
-func Standings(source string, all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) (list []Standing) {
+// Statuses lists a source's snapshots, oldest first.
+func Statuses(source string, all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) (list []Status) {
 	if all == nil {
 		return nil
 	}
 	for i, s := range slices.Concat(all.Ended, all.Queue) {
-		standing := Standing{
+		status := Status{
 			ID: s.ID, Source: source, Table: s.Table, Where: s.Where, Repair: s.Repair,
 			State: cmp.Or(s.Outcome, Waiting), Reason: s.Reason, Rows: s.Rows, Estimate: s.Estimate,
 		}
 		if i == len(all.Ended) {
-			standing.State = Running
+			status.State = Running
 		}
 		if s.Rows > 0 && s.Estimate > s.Rows {
-			standing.SecondsLeft = 1 + int(float64(s.Busy)/float64(time.Second)*float64(s.Estimate-s.Rows)/float64(s.Rows))
+			status.SecondsLeft = 1 + int(float64(s.Busy)/float64(time.Second)*float64(s.Estimate-s.Rows)/float64(s.Rows))
 		}
-		list = append(list, standing)
+		list = append(list, status)
 	}
 	if all.Sweep != nil {
-		rest := Standing{Source: source, State: Waiting}
+		rest := Status{Source: source, State: Waiting}
 		if catalog != nil {
 			rest.MoreTables = len(Unswept(all, catalog, captures))
 		}
@@ -62,3 +62,9 @@ func Standings(source string, all *cursor.Snapshots, catalog *schema.Catalog, ca
 	}
 	return list
 }
+
+// Standing is the former name of Status.
+type Standing = Status
+
+// Standings is the former name of Statuses.
+var Standings = Statuses

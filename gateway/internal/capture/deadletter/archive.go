@@ -16,17 +16,17 @@ import (
 )
 
 const (
-	maxShelved     = 10_000
-	maxShelvedSize = 256 << 20
+	maxArchived     = 10_000
+	maxArchivedSize = 256 << 20
 )
 
-// ErrShelfFull reports that the stream must keep the letters that do not fit.
-var ErrShelfFull = fmt.Errorf("more than %d dead letters, or %d MiB of them, are waiting:"+
-	" mend the plugin and run `sluice dead-letters replay --all`, or run `sluice dead-letters discard --all`", maxShelved, maxShelvedSize>>20)
+// errArchiveFull reports that the stream must keep the letters that do not fit.
+var errArchiveFull = fmt.Errorf("more than %d dead letters, or %d MiB of them, are waiting:"+
+	" fix the plugin and run `sluice dead-letters replay --all`, or run `sluice dead-letters discard --all`", maxArchived, maxArchivedSize>>20)
 
-// shelf holds the waiting letters that trimming has reached, each as an object named by its ID.
+// archive holds the waiting letters that trimming has reached, each as an object named by its ID.
 // Without it, one letter would keep the stream from being trimmed.
-type shelf struct {
+type archive struct {
 	objects jetstream.ObjectStore // nil until it is needed
 	ids     []uint64              // in order
 	sizes   map[uint64]uint64
@@ -34,37 +34,37 @@ type shelf struct {
 	stale []string
 }
 
-func shelfBucket(instance string) string { return stream.Name(instance) + "_dead" }
+func archiveBucket(instance string) string { return stream.Name(instance) + "_dead" }
 
 func objectName(id uint64) string { return strconv.FormatUint(id, 10) }
 
-// streamID is the description of this stream's letters on the shelf.
+// streamID is the description of this stream's letters in the archive.
 func (b *Box) streamID() string { return b.stream.CachedInfo().Created.UTC().Format(time.RFC3339Nano) }
 
-func (b *Box) openShelf(ctx context.Context) error {
-	infos, err := store.ListObjects(ctx, b.js, shelfBucket(b.instance))
+func (b *Box) openArchive(ctx context.Context) error {
+	infos, err := store.ListObjects(ctx, b.js, archiveBucket(b.instance))
 	if err == nil && len(infos) > 0 {
-		b.shelf.objects, err = b.js.ObjectStore(ctx, shelfBucket(b.instance))
+		b.archive.objects, err = b.js.ObjectStore(ctx, archiveBucket(b.instance))
 	}
 	if err != nil {
-		return fmt.Errorf("list %s: %w", shelfBucket(b.instance), err)
+		return fmt.Errorf("list %s: %w", archiveBucket(b.instance), err)
 	}
-	b.shelf.sizes = map[uint64]uint64{}
+	b.archive.sizes = map[uint64]uint64{}
 	for _, info := range infos {
 		// The first release left no description.
 		own := info.Description == b.streamID() || info.Description == "" && info.ModTime.After(b.stream.CachedInfo().Created)
 		if id, err := strconv.ParseUint(info.Name, 10, 64); err == nil && own {
-			b.shelf.ids, b.shelf.sizes[id] = append(b.shelf.ids, id), info.Size
+			b.archive.ids, b.archive.sizes[id] = append(b.archive.ids, id), info.Size
 		} else if err == nil {
-			b.shelf.stale = append(b.shelf.stale, info.Name)
+			b.archive.stale = append(b.archive.stale, info.Name)
 		}
 	}
-	slices.Sort(b.shelf.ids)
+	slices.Sort(b.archive.ids)
 	return nil
 }
 
 // read returns the first letter whose ID is at least from, and that ID, which is 0 if there is none.
-func (s *shelf) read(ctx context.Context, from uint64) (uint64, []byte, error) {
+func (s *archive) read(ctx context.Context, from uint64) (uint64, []byte, error) {
 	at, _ := slices.BinarySearch(s.ids, from)
 	for _, id := range s.ids[at:] {
 		data, err := s.objects.GetBytes(ctx, objectName(id))
@@ -77,23 +77,23 @@ func (s *shelf) read(ctx context.Context, from uint64) (uint64, []byte, error) {
 	return 0, nil, nil
 }
 
-// Erase removes those of some letters that are on the shelf.
+// Erase removes those of some letters that are in the archive.
 func (b *Box) Erase(ctx context.Context, ids []uint64) error {
-	names := b.shelf.stale
+	names := b.archive.stale
 	for _, id := range ids {
-		if _, shelved := b.shelf.sizes[id]; shelved {
+		if _, archived := b.archive.sizes[id]; archived {
 			names = append(names, objectName(id))
-			delete(b.shelf.sizes, id)
+			delete(b.archive.sizes, id)
 		}
 	}
-	b.shelf.stale = nil
-	b.shelf.ids = slices.DeleteFunc(b.shelf.ids, func(id uint64) bool { _, kept := b.shelf.sizes[id]; return !kept })
-	return store.EraseObjects(ctx, b.js, shelfBucket(b.instance), names)
+	b.archive.stale = nil
+	b.archive.ids = slices.DeleteFunc(b.archive.ids, func(id uint64) bool { _, kept := b.archive.sizes[id]; return !kept })
+	return store.EraseObjects(ctx, b.js, archiveBucket(b.instance), names)
 }
 
-// StopExpiry lifts the age limit that the first release put on the shelf.
+// StopExpiry lifts the age limit that the first release put on the archive.
 func StopExpiry(ctx context.Context, js jetstream.JetStream, instance string) error {
-	s, err := js.Stream(ctx, "OBJ_"+shelfBucket(instance))
+	s, err := js.Stream(ctx, "OBJ_"+archiveBucket(instance))
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && s.CachedInfo().Config.MaxAge == 0 {
 		return nil
 	}
@@ -103,14 +103,14 @@ func StopExpiry(ctx context.Context, js jetstream.JetStream, instance string) er
 		_, err = js.UpdateStream(ctx, config)
 	}
 	if err != nil {
-		return fmt.Errorf("keep the letters in %s from expiring: %w", shelfBucket(instance), err)
+		return fmt.Errorf("keep the letters in %s from expiring: %w", archiveBucket(instance), err)
 	}
 	return nil
 }
 
-// Shelve readies an instance's letters for the trimming of all before a sequence. Those whose receipts may go are
+// Archive readies an instance's letters for the trimming of all before a sequence. Those whose receipts may go are
 // removed first. With an error, allowed is the sequence before which trimming loses no letter.
-func Shelve(ctx context.Context, js jetstream.JetStream, instance string, before uint64) (allowed uint64, err error) {
+func Archive(ctx context.Context, js jetstream.JetStream, instance string, before uint64) (allowed uint64, err error) {
 	b, err := newBox(ctx, js, instance)
 	if err != nil {
 		return 0, err
@@ -121,13 +121,13 @@ func Shelve(ctx context.Context, js jetstream.JetStream, instance string, before
 	if err := b.load(ctx, 0); err != nil {
 		return 0, err
 	}
-	if err := b.Erase(ctx, slices.DeleteFunc(slices.Clone(b.shelf.ids), func(id uint64) bool { return !b.settled[id] })); err != nil {
+	if err := b.Erase(ctx, slices.DeleteFunc(slices.Clone(b.archive.ids), func(id uint64) bool { return !b.settled[id] })); err != nil {
 		return 0, err
 	}
-	if b.shelf.objects, err = store.OpenObjects(ctx, js, shelfBucket(instance), b.stream.CachedInfo().Config.Replicas); err != nil {
+	if b.archive.objects, err = store.OpenObjects(ctx, js, archiveBucket(instance), b.stream.CachedInfo().Config.Replicas); err != nil {
 		return 0, err
 	}
-	return b.shelve(ctx, before, maxShelved)
+	return b.archiveBefore(ctx, before, maxArchived)
 }
 
 func (b *Box) hasRecordBefore(ctx context.Context, before uint64) (bool, error) {
@@ -139,11 +139,11 @@ func (b *Box) hasRecordBefore(ctx context.Context, before uint64) (bool, error) 
 	return false, nil
 }
 
-func (b *Box) shelve(ctx context.Context, before uint64, most int) (allowed uint64, err error) {
+func (b *Box) archiveBefore(ctx context.Context, before uint64, most int) (allowed uint64, err error) {
 	var from, size uint64
-	count := len(b.shelf.ids)
-	for _, id := range b.shelf.ids {
-		from, size = id+1, size+b.shelf.sizes[id]
+	count := len(b.archive.ids)
+	for _, id := range b.archive.ids {
+		from, size = id+1, size+b.archive.sizes[id]
 	}
 	for {
 		for b.settled[from] {
@@ -156,12 +156,15 @@ func (b *Box) shelve(ctx context.Context, before uint64, most int) (allowed uint
 		if from = id + 1; b.settled[id] {
 			continue
 		}
-		if count >= most || size >= maxShelvedSize {
-			return id, ErrShelfFull
+		if count >= most || size >= maxArchivedSize {
+			return id, errArchiveFull
 		}
-		if _, err := b.shelf.objects.Put(ctx, jetstream.ObjectMeta{Name: objectName(id), Description: b.streamID()}, bytes.NewReader(data)); err != nil {
+		if _, err := b.archive.objects.Put(ctx, jetstream.ObjectMeta{Name: objectName(id), Description: b.streamID()}, bytes.NewReader(data)); err != nil {
 			return id, fmt.Errorf("keep dead letter %d: %w", id, err)
 		}
 		count, size = count+1, size+uint64(len(data))
 	}
 }
+
+// Shelve is the former name of Archive.
+var Shelve = Archive

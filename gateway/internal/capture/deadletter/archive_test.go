@@ -38,7 +38,7 @@ func TestWaitingLettersOutliveTrimming(t *testing.T) {
 		must(js.Publish(ctx, receipt.Subject, receipt.Data))
 	}
 	trim := func(before uint64) {
-		must(Shelve(ctx, js, "shop", before))
+		must(Archive(ctx, js, "shop", before))
 		must(0, log.Purge(ctx, jetstream.WithPurgeSequence(before)))
 	}
 	var counter Counter
@@ -55,7 +55,7 @@ func TestWaitingLettersOutliveTrimming(t *testing.T) {
 
 	write("a", "b", "c", "d")
 	replay(2)
-	must(Shelve(ctx, js, "shop", 2)) // as when the trimming fails
+	must(Archive(ctx, js, "shop", 2)) // as when the trimming fails
 	expect("1a3c4d")
 	trim(4)
 	expect("1a3c4d")
@@ -63,17 +63,17 @@ func TestWaitingLettersOutliveTrimming(t *testing.T) {
 	expect("3c4d")
 	trim(7)
 	expect("3c4d")
-	expiry := func() time.Duration { return must(must(js.ObjectStore(ctx, shelfBucket("shop"))).Status(ctx)).TTL() }
+	expiry := func() time.Duration { return must(must(js.ObjectStore(ctx, archiveBucket("shop"))).Status(ctx)).TTL() }
 	if expiry() != 0 {
 		t.Errorf("they expire after %s", expiry())
 	}
-	must(js.UpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: shelfBucket("shop"), TTL: time.Hour}))
+	must(js.UpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: archiveBucket("shop"), TTL: time.Hour}))
 	if must(0, StopExpiry(ctx, js, "shop")); expiry() != 0 {
 		t.Errorf("those of the first release expire after %s", expiry())
 	}
 
 	write("e", "f")
-	if allowed, err := must(Open(ctx, js, "shop", 0)).shelve(ctx, 9, 3); allowed != 8 || !errors.Is(err, ErrShelfFull) {
+	if allowed, err := must(Open(ctx, js, "shop", 0)).archiveBefore(ctx, 9, 3); allowed != 8 || !errors.Is(err, errArchiveFull) {
 		t.Errorf("with room for one more, all before %d may go: %v", allowed, err)
 	}
 	must(0, js.DeleteStream(ctx, config.Name))

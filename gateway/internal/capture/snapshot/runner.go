@@ -46,7 +46,7 @@ type Chunk struct {
 	Partial, Replay bool
 }
 
-// Options is what a Taker works with.
+// Options is what a Runner works with.
 type Options struct {
 	Name   string
 	Source conf.Source
@@ -58,8 +58,8 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-// Taker stands between the binlog reader and the sink, and slips chunks in between transactions.
-type Taker struct {
+// Runner stands between the binlog reader and the sink, and slips chunks in between transactions.
+type Runner struct {
 	Options
 
 	// mu guards the sink and all below. The reader holds it for each event.
@@ -80,19 +80,19 @@ type waiter struct {
 	done chan error
 }
 
-// NewTaker returns a handler for the reader that starts at the cursor. Run must run beside that reader.
-func NewTaker(o Options, sink Sink) *Taker {
-	return &Taker{Options: o, sink: sink, progress: o.Cursor.Snapshots.Clone(), position: o.Cursor.Position.Clone()}
+// NewRunner returns a handler for the reader that starts at the cursor. Run must run beside that reader.
+func NewRunner(o Options, sink Sink) *Runner {
+	return &Runner{Options: o, sink: sink, progress: o.Cursor.Snapshots.Clone(), position: o.Cursor.Position.Clone()}
 }
 
-func (t *Taker) Begin(txn *change.Txn) error {
+func (t *Runner) Begin(txn *change.Txn) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.inTxn = true
 	return t.sink.Begin(txn)
 }
 
-func (t *Taker) Event(e *binlog.Event, at change.Event) error {
+func (t *Runner) Event(e *binlog.Event, at change.Event) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := t.sink.Event(e, at); err != nil {
@@ -102,7 +102,7 @@ func (t *Taker) Event(e *binlog.Event, at change.Event) error {
 	return nil
 }
 
-func (t *Taker) Step(step binlog.Step) error {
+func (t *Runner) Step(step binlog.Step) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.endTransaction(step)
@@ -114,23 +114,23 @@ func (t *Taker) Step(step binlog.Step) error {
 	return nil
 }
 
-func (t *Taker) Idle() error {
+func (t *Runner) Idle() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.sink.Idle()
 }
 
-func (t *Taker) Connected() { t.locked(t.sink.Connected) }
-func (t *Taker) CaughtUp()  { t.locked(t.sink.CaughtUp) }
+func (t *Runner) Connected() { t.locked(t.sink.Connected) }
+func (t *Runner) CaughtUp()  { t.locked(t.sink.CaughtUp) }
 
-func (t *Taker) locked(do func()) {
+func (t *Runner) locked(do func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	do()
 }
 
 // serve runs the waiting work if the reader has come far enough.
-func (t *Taker) serve() {
+func (t *Runner) serve() {
 	if w := t.waiter; w != nil && !t.inTxn && w.mark.ReachedBy(&t.position) {
 		t.waiter = nil
 		err := w.do()
@@ -143,7 +143,7 @@ func (t *Taker) serve() {
 
 // at runs work between two transactions, once the reader has passed the mark that choose returns.
 // The reader stands still while either function runs.
-func (t *Taker) at(ctx context.Context, choose func() (Mark, error), do func() error) (err error) {
+func (t *Runner) at(ctx context.Context, choose func() (Mark, error), do func() error) (err error) {
 	w := &waiter{do: do, done: make(chan error, 1)}
 	t.locked(func() {
 		if w.mark, err = choose(); err == nil {
@@ -164,7 +164,7 @@ func (t *Taker) at(ctx context.Context, choose func() (Mark, error), do func() e
 }
 
 // atEnd runs work once the reader has passed all that is in the binlog now.
-func (t *Taker) atEnd(ctx context.Context, conn *Conn, do func() error) error {
+func (t *Runner) atEnd(ctx context.Context, conn *Conn, do func() error) error {
 	var reader binlog.Point
 	t.locked(func() { reader = t.position.Point })
 	mark, err := conn.Mark(ctx, reader)
@@ -182,14 +182,14 @@ func fromSink(err error) error {
 }
 
 // running returns the first snapshot of the queue.
-func (t *Taker) running() *cursor.Snapshot { return &t.progress.Queue[0] }
+func (t *Runner) running() *cursor.Snapshot { return &t.progress.Queue[0] }
 
-func (t *Taker) save() { t.sink.Save(t.progress.Clone()) }
+func (t *Runner) save() { t.sink.Save(t.progress.Clone()) }
 
 // announce stores, before a chunk is sent, that the rows up to a key may be in the stream.
-func (t *Taker) announce(through []string) { t.sink.Store(t.unsure(through)) }
+func (t *Runner) announce(through []string) { t.sink.Store(t.unsure(through)) }
 
-func (t *Taker) unsure(through []string) *cursor.Snapshots {
+func (t *Runner) unsure(through []string) *cursor.Snapshots {
 	ahead := t.progress.Clone()
 	if s := &ahead.Queue[0]; !s.Unsure {
 		s.Unsure, s.Through = true, through
@@ -198,7 +198,7 @@ func (t *Taker) unsure(through []string) *cursor.Snapshots {
 }
 
 // send publishes a chunk of the running snapshot at the reader's position.
-func (t *Taker) send(conn *Conn, chunk Chunk) error {
+func (t *Runner) send(conn *Conn, chunk Chunk) error {
 	s, now := t.running(), time.Now()
 	chunk.Partial, chunk.Replay = s.Where != "" || s.Repair, s.Unsure
 	// A chunk that is read again may hold other rows, so it must not pass for the same transaction.
@@ -210,7 +210,7 @@ func (t *Taker) send(conn *Conn, chunk Chunk) error {
 }
 
 // finish ends the running snapshot.
-func (t *Taker) finish(outcome, reason string) {
+func (t *Runner) finish(outcome, reason string) {
 	if s := t.running(); outcome == Done {
 		t.Log.Info("snapshot done", "table", s.Table.String(), "rows", s.Rows)
 	} else {
