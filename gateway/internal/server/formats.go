@@ -11,6 +11,8 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/format/formats"
 )
 
+//go:generate go test -run TestSchemasListTheFormats -update
+
 // Formats lists every format that an output may name.
 var Formats = slices.Concat(formats.Own, canal.Formats)
 
