@@ -72,10 +72,10 @@ func (b *snapshotBench) fails(command string, texts ...string) string {
 }
 
 // awaitRows waits until the newest snapshot has read some rows, and returns how it stands.
-func (b *snapshotBench) awaitRows(rows uint64) (s snapshot.Standing) {
+func (b *snapshotBench) awaitRows(rows uint64) (s snapshot.Status) {
 	b.t.Helper()
 	b.Await(fmt.Sprint(rows, " rows of the snapshot"), func() bool {
-		var list []snapshot.Standing
+		var list []snapshot.Status
 		output, _ := b.Run("snapshot", "status", "--json")
 		if json.Unmarshal([]byte(output), &list) != nil || len(list) == 0 {
 			return false

@@ -54,7 +54,7 @@ func newSnapshotStart() *cobra.Command {
 	wait := cmd.Flags().Bool("wait", false, "show the progress, and exit when the snapshots end")
 	cmd.MarkFlagsMutuallyExclusive("wait", "json")
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		var earlier []snapshot.Standing
+		var earlier []snapshot.Status
 		if err := t.Get(ctx, t.path("/snapshots"), &earlier); err != nil {
 			return err
 		}
@@ -65,14 +65,14 @@ func newSnapshotStart() *cobra.Command {
 		if !*wait {
 			return out.print(queued, func(w io.Writer) { fmt.Fprintln(w, "queued; follow it with `sluice snapshot status --wait`") })
 		}
-		return t.awaitSnapshots(ctx, cmd.OutOrStdout(), func(s snapshot.Standing) bool {
+		return t.awaitSnapshots(ctx, cmd.OutOrStdout(), func(s snapshot.Status) bool {
 			return slices.Contains(queued.IDs, s.ID) || len(queued.IDs) == 0 && !overIn(earlier, s)
 		})
 	})
 }
 
-func overIn(list []snapshot.Standing, s snapshot.Standing) bool {
-	return slices.ContainsFunc(list, func(other snapshot.Standing) bool { return other.ID == s.ID && other.Over() })
+func overIn(list []snapshot.Status, s snapshot.Status) bool {
+	return slices.ContainsFunc(list, func(other snapshot.Status) bool { return other.ID == s.ID && other.Over() })
 }
 
 func newSnapshotCancel() *cobra.Command {
@@ -97,8 +97,8 @@ func newSnapshotStatus() *cobra.Command {
 	wait := cmd.Flags().Bool("wait", false, "show the progress until none is left, and fail if one fails meanwhile")
 	cmd.MarkFlagsMutuallyExclusive("wait", "json")
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		ofMember := func(s snapshot.Standing) bool { return t.member == "" || s.Source == t.member }
-		list, err := t.standings(ctx, ofMember)
+		ofMember := func(s snapshot.Status) bool { return t.member == "" || s.Source == t.member }
+		list, err := t.snapshots(ctx, ofMember)
 		if err != nil {
 			return err
 		}
@@ -115,24 +115,24 @@ func newSnapshotStatus() *cobra.Command {
 		if err != nil || !*wait {
 			return err
 		}
-		return t.awaitSnapshots(ctx, cmd.OutOrStdout(), func(s snapshot.Standing) bool { return ofMember(s) && !overIn(list, s) })
+		return t.awaitSnapshots(ctx, cmd.OutOrStdout(), func(s snapshot.Status) bool { return ofMember(s) && !overIn(list, s) })
 	})
 }
 
-func (t *target) standings(ctx context.Context, wanted func(snapshot.Standing) bool) (list []snapshot.Standing, err error) {
+func (t *target) snapshots(ctx context.Context, wanted func(snapshot.Status) bool) (list []snapshot.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	err = t.Get(ctx, t.path("/snapshots"), &list)
-	return slices.DeleteFunc(list, func(s snapshot.Standing) bool { return !wanted(s) }), err
+	return slices.DeleteFunc(list, func(s snapshot.Status) bool { return !wanted(s) }), err
 }
 
 // awaitSnapshots shows the wanted snapshots until all are over. It outlasts a gateway's restart, as they do.
-func (t *target) awaitSnapshots(ctx context.Context, out io.Writer, wanted func(snapshot.Standing) bool) (failure error) {
+func (t *target) awaitSnapshots(ctx context.Context, out io.Writer, wanted func(snapshot.Status) bool) (failure error) {
 	line := newProgressLine(out)
 	defer line.clear()
 	reported := map[string]bool{}
 	for {
-		list, err := t.standings(ctx, wanted)
+		list, err := t.snapshots(ctx, wanted)
 		for _, s := range list {
 			if s.Over() && !reported[s.ID] {
 				reported[s.ID] = true
@@ -142,7 +142,7 @@ func (t *target) awaitSnapshots(ctx context.Context, out io.Writer, wanted func(
 				}
 			}
 		}
-		switch next := slices.IndexFunc(list, func(s snapshot.Standing) bool { return !s.Over() }); {
+		switch next := slices.IndexFunc(list, func(s snapshot.Status) bool { return !s.Over() }); {
 		case exitStatus(withStatus(err)) == exitDenied:
 			return err
 		case err != nil:

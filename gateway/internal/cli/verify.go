@@ -34,7 +34,7 @@ func newVerify() *cobra.Command {
 		case err != nil:
 			return err
 		case done.Repair != "":
-			return t.awaitSnapshots(ctx, cmd.ErrOrStderr(), func(s snapshot.Standing) bool { return s.ID == done.Repair })
+			return t.awaitSnapshots(ctx, cmd.ErrOrStderr(), func(s snapshot.Status) bool { return s.ID == done.Repair })
 		case !done.Report.Matches():
 			return errors.New("the stream does not add up to the table; --repair snapshots what is needed")
 		}

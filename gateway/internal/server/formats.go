@@ -16,9 +16,6 @@ import (
 // Formats lists every format that an output may name.
 var Formats = slices.Concat(formats.Own, canal.Formats)
 
-// NewFormat returns the format that an output names.
-var NewFormat = Formats.New
-
 // CheckInstance lets each output's format, Canal's server and the relays check the settings that conf cannot.
 func CheckInstance(instance *conf.Instance) error {
 	for i, output := range instance.Outputs {
