@@ -28,7 +28,8 @@ const (
 	// reconnectCheck is how often a wait for an answer looks whether NATS has restarted.
 	reconnectCheck = 500 * time.Millisecond
 	// maxReopenings is how often in a row a lost consumer is replaced.
-	maxReopenings = 3
+	maxReopenings              = 3
+	reopenPause, reopenTimeout = 250 * time.Millisecond, 6 * time.Second
 	// consumerLifetime is how long NATS keeps the consumer of a reader that died or stalled.
 	consumerLifetime = time.Minute
 )
@@ -113,20 +114,24 @@ func (p *puller) pull(ctx context.Context, asked request, deliver func(Message, 
 	err := p.receive(ctx, asked, deliver)
 	for errors.Is(err, errLost) && ctx.Err() == nil && p.reopenings < maxReopenings {
 		p.reopenings++
-		p.close(ctx)
-		if err = p.open(ctx); err != nil && !errors.Is(err, ErrRolledBack) {
+		if err = p.reopen(ctx); err != nil && !errors.Is(err, ErrRolledBack) {
 			err = fmt.Errorf("%w: %w", errLost, err)
-			pause(ctx, time.Duration(p.reopenings)*time.Second)
 		}
 	}
 	return cmp.Or(ctx.Err(), err)
 }
 
-func pause(ctx context.Context, length time.Duration) {
+// reopen pauses first, since a server that is shutting down takes requests and never answers them.
+func (p *puller) reopen(ctx context.Context) error {
+	p.close(ctx)
 	select {
 	case <-ctx.Done():
-	case <-time.After(length):
+		return ctx.Err()
+	case <-time.After(time.Duration(p.reopenings*p.reopenings) * reopenPause):
 	}
+	ctx, cancel := context.WithTimeout(ctx, reopenTimeout)
+	defer cancel()
+	return p.open(ctx)
 }
 
 func (p *puller) receive(ctx context.Context, asked request, deliver func(Message, int) error) error {
