@@ -22,16 +22,16 @@ const (
 // Announce names address as the running server of a destination until ctx ends.
 // While another server holds that place, it waits for it.
 func (r *Registry) Announce(ctx context.Context, destination, address string, log *slog.Logger) {
-	turn, _ := r.turns.LoadOrStore(destination, make(chan struct{}, 1))
+	lock, _ := r.locks.LoadOrStore(destination, make(chan struct{}, 1))
 	select {
-	case turn.(chan struct{}) <- struct{}{}:
+	case lock.(chan struct{}) <- struct{}{}:
 	case <-ctx.Done():
 		return
 	}
 	withdrawn := make(chan struct{})
 	r.announcing.Go(func() {
 		r.keepAnnounced(ctx, destination, address, log)
-		<-turn.(chan struct{})
+		<-lock.(chan struct{})
 		close(withdrawn)
 	})
 	<-ctx.Done()

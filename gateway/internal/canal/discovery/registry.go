@@ -17,8 +17,8 @@ const canalRoot = "/otter/canal"
 type Registry struct {
 	*session
 	root string
-	// turns has a channel for each destination, which is full until its last announcement is withdrawn.
-	turns      sync.Map
+	// locks has a channel for each destination, which is full until its last announcement is withdrawn.
+	locks      sync.Map
 	announcing sync.WaitGroup
 }
 
@@ -49,7 +49,7 @@ type Subscription struct {
 	Cursor []byte
 }
 
-// Subscriptions returns a destination's subscriptions by client id.
+// Subscriptions relocks a destination's subscriptions by client id.
 func (r *Registry) Subscriptions(destination string) (map[string]Subscription, error) {
 	children, _, err := r.conn().Children(r.destination(destination))
 	if err != nil {

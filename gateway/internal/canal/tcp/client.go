@@ -90,7 +90,7 @@ func (c *client) attach(ctx context.Context, owner *session, settings conf.Outpu
 }
 
 func (c *client) detach() {
-	c.unread()
+	c.dropUnsent()
 	c.stopSaving()
 	if len(c.window.batches) == 0 {
 		c.window = nil
@@ -132,7 +132,7 @@ func (c *client) subscribe(ctx context.Context, filter string) error {
 }
 
 func (c *client) unsubscribe(ctx context.Context) error {
-	c.unread()
+	c.dropUnsent()
 	c.window = newWindow(c.window.acked.Position, c.settings.Canal.ThinTransactions)
 	c.metrics.subscribed(c.key.id, false)
 	return c.bookmark.Release(ctx)
@@ -171,7 +171,7 @@ func (c *client) rollback(id int64) error {
 
 func (c *client) forgetBatches() {
 	c.window.rollback()
-	c.unread()
+	c.dropUnsent()
 }
 
 func (c *client) requireOldest(verb string, id int64) error {

@@ -30,7 +30,7 @@ type fixture struct {
 	stop    func()
 }
 
-var byItems = conf.CanalOutput{BatchMode: ItemSize}
+var byItems = conf.CanalOutput{BatchMode: itemSize}
 
 func newFixture(t *testing.T, canal conf.CanalOutput) *fixture {
 	t.Parallel()

@@ -11,31 +11,27 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
 
-// The batch modes.
 const (
-	MemSize  = "memsize"
-	ItemSize = "itemsize"
-)
-
-const (
+	// itemSize is the batch mode that counts entries. The other counts bytes.
+	itemSize       = "itemsize"
 	defaultMemUnit = 1024
 	// catchUp is how long past its timeout a get waits for messages that the stream is known to hold.
 	catchUp = time.Second
 )
 
-// get answers with the next batch, once it is full or patience has run out.
-func (c *client) get(ctx context.Context, fetchSize int, patience time.Duration) (reply, error) {
+// get answers with the next batch, once it is full or the timeout has passed.
+func (c *client) get(ctx context.Context, fetchSize int, timeout time.Duration) (reply, error) {
 	if err := c.requireSubscription(); err != nil {
 		return nil, err
 	}
 	if fetchSize <= 0 {
 		return nil, refuse("fetch_size is %d, and must be at least 1", fetchSize)
 	}
-	want := budget{entries: fetchSize}
-	if !strings.EqualFold(c.settings.Canal.BatchMode, ItemSize) {
-		want = budget{bytes: fetchSize * int(min(cmp.Or(c.settings.Canal.MemUnit, defaultMemUnit), maxWindow))}
+	want := batchSize{entries: fetchSize}
+	if !strings.EqualFold(c.settings.Canal.BatchMode, itemSize) {
+		want = batchSize{bytes: fetchSize * int(min(cmp.Or(c.settings.Canal.MemUnit, defaultMemUnit), maxWindow))}
 	}
-	if err := c.fill(ctx, want, patience); err != nil {
+	if err := c.fill(ctx, want, timeout); err != nil {
 		if errors.Is(err, reader.ErrRolledBack) { // the connection ends, and its batches must not wait for the next
 			c.forgetBatches()
 		}
@@ -50,40 +46,40 @@ func (c *client) get(ctx context.Context, fetchSize int, patience time.Duration)
 	return append(reply{wire.AppendMessagesHead(nil, cut.id, cut.bytes)}, entries...), nil
 }
 
-// fill moves messages from the feed into the window until it can meet the budget, or memory is short.
-func (c *client) fill(ctx context.Context, want budget, patience time.Duration) error {
-	timeout, lastCall := time.After(patience), (<-chan time.Time)(nil)
-	for pressed, wanted := false, c.budget.Wanted(); ; {
-		if err := c.judge(pressed); err != nil {
+// fill moves messages from the feed into the window until it has a full batch, or memory is short.
+func (c *client) fill(ctx context.Context, want batchSize, timeout time.Duration) error {
+	expired, extraTime := time.After(timeout), (<-chan time.Time)(nil)
+	for lowMemory, wanted := false, c.budget.Wanted(); ; {
+		if err := c.decide(lowMemory); err != nil {
 			return err
 		}
-		if c.window.meets(want) || c.window.full() || pressed && c.window.ready.entries > 0 {
+		if c.window.meets(want) || c.window.full() || lowMemory && c.window.ready.entries > 0 {
 			return nil
 		}
-		if err := c.startFeed(ctx); err != nil || timeout == nil && c.feed.Drained() {
+		if err := c.startFeed(ctx); err != nil || expired == nil && c.feed.Drained() {
 			return err
 		}
-		pressed = false
+		lowMemory = false
 		select {
 		case message, ok := <-c.feed.Messages:
 			if !ok {
 				return c.feed.Err
 			}
 			taken, err := c.take(ctx, message)
-			if pressed = !taken; err != nil {
+			if lowMemory = !taken; err != nil {
 				return err
 			}
 		case c.feed.Demand <- struct{}{}:
 		case <-wanted:
-			c.owner.shed(c)
-			pressed, wanted = true, c.budget.Wanted()
-		case <-timeout:
-			timeout, lastCall = nil, time.After(catchUp)
-		case <-lastCall:
+			c.owner.freeMemory(c)
+			lowMemory, wanted = true, c.budget.Wanted()
+		case <-expired:
+			expired, extraTime = nil, time.After(catchUp)
+		case <-extraTime:
 			if !c.feed.Starved() { // or else it would give up its turn each time
 				return nil
 			}
-			lastCall = time.After(catchUp)
+			extraTime = time.After(catchUp)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -97,14 +93,14 @@ func (c *client) startFeed(ctx context.Context) (err error) {
 	return err
 }
 
-func (c *client) judge(pressed bool) error {
-	if err := c.window.judge(pressed); err != nil {
+func (c *client) decide(force bool) error {
+	if err := c.window.decide(force); err != nil {
 		return refuse("%s", err)
 	}
 	if c.window.passSkipped() {
 		c.bookmark.Move(c.window.acked.Position)
 	}
-	c.releaseSpent()
+	c.releaseFreed()
 	return nil
 }
 
@@ -121,7 +117,7 @@ func (c *client) take(ctx context.Context, message reader.Message) (taken bool, 
 			return false, nil
 		}
 		for _, held := range c.owner.clients {
-			held.unread()
+			held.dropUnsent()
 		}
 		if message.Weight, err = c.budget.Acquire(ctx, message.Size); err != nil {
 			return false, err

@@ -37,17 +37,17 @@ func TestBadConnectionsAreClosedAndHarmNoOther(t *testing.T) {
 	f.expect(good, 3, 0, "[ a ]")
 }
 
-func TestIdleGuestsDoNotLockClientsOut(t *testing.T) {
+func TestIdleConnectionsDoNotLockClientsOut(t *testing.T) {
 	f := newFixture(t, byItems)
 	early := f.dial().Subscribe("")
-	for range maxGuests + 10 {
+	for range maxAnonymous + 10 {
 		f.dial()
 	}
 	f.server.mu.Lock()
-	guests := len(f.server.guests)
+	anonymous := len(f.server.anonymous)
 	f.server.mu.Unlock()
-	if guests > maxGuests {
-		t.Errorf("%d guests", guests)
+	if anonymous > maxAnonymous {
+		t.Errorf("%d anonymous", anonymous)
 	}
 	f.expect(early, 1, -1, "")
 	f.dial().Subscribe("")
@@ -96,7 +96,7 @@ func FuzzReadPacket(f *testing.F) {
 		}
 		_, authErr := wire.ParseAuth(packet.Body)
 		request, err := wire.ParseRequest(packet.Body)
-		if (authErr == nil) != (err == nil) || patienceOf(request) < 0 {
+		if (authErr == nil) != (err == nil) || timeoutOf(request) < 0 {
 			t.Fatalf("%x: %v, %v, %+v", packet.Body, authErr, err, request)
 		}
 		_ = wire.EachEntry(frame, func(entry wire.Entry) {

@@ -25,23 +25,23 @@ const (
 
 var errNoRoomForReply = errors.New("the client does not take its batch, and too many others do not either")
 
-// unread lets go of all that was read for the client and not sent.
-func (c *client) unread() {
+// dropUnsent lets go of all that was read for the client and not sent.
+func (c *client) dropUnsent() {
 	c.stopFeed()
-	c.window.unread()
-	c.releaseSpent()
+	c.window.dropUnsent()
+	c.releaseFreed()
 }
 
-func (c *client) releaseSpent() {
-	c.budget.Release(c.window.spent)
-	c.window.spent = 0
+func (c *client) releaseFreed() {
+	c.budget.Release(c.window.freed)
+	c.window.freed = 0
 }
 
-// shed makes the session's clients let go of their messages, apart from the given one.
-func (s *session) shed(except *client) {
+// freeMemory makes the session's clients let go of their messages, apart from the given one.
+func (s *session) freeMemory(except *client) {
 	for _, c := range s.clients {
-		if c != except && (len(c.window.entries) > 0 || c.window.spent > 0 || c.feed != nil && len(c.feed.Messages) > 0) {
-			c.unread()
+		if c != except && (len(c.window.entries) > 0 || c.window.freed > 0 || c.feed != nil && len(c.feed.Messages) > 0) {
+			c.dropUnsent()
 		}
 	}
 }
@@ -75,7 +75,7 @@ func (s *session) writeFromFile(frame net.Buffers) error {
 		}
 	}
 	clear(frame)
-	s.shed(nil)
+	s.freeMemory(nil)
 	if err != nil {
 		s.server.log.Warn("closing a Canal connection", "from", s.conn.RemoteAddr(), "reason", err)
 		return fmt.Errorf("set a reply aside: %w", err)

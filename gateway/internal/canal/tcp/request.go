@@ -104,7 +104,7 @@ func (s *session) answer(kind wire.PacketType, request wire.Request) (reply, err
 	case wire.Unsubscription:
 		return success(), c.unsubscribe(ctx)
 	case wire.Get:
-		return c.get(s.ending, int(request.FetchSize), patienceOf(request))
+		return c.get(s.ending, int(request.FetchSize), timeoutOf(request))
 	case wire.ClientAck:
 		return nil, c.ack(request.BatchID)
 	default:
@@ -119,7 +119,7 @@ func (s *session) logIn(request wire.Request) error {
 		}
 		return refuse("auth failed for user:%.100s", request.User)
 	}
-	s.server.welcome(s)
+	s.server.removeAnonymous(s)
 	s.loggedIn, s.readIdle, s.writeIdle = true, idleTime(request.ReadTimeout), idleTime(request.WriteTimeout)
 	s.readTimer.Reset(s.readIdle)
 	s.writeTimer.Reset(s.writeIdle)
@@ -149,23 +149,23 @@ func (s *session) clientOf(ctx context.Context, request wire.Request) (*client, 
 	if len(s.clients) >= maxClients {
 		return nil, refuse("one connection may use at most %d client ids", maxClients)
 	}
-	c, err := s.server.take(key, s)
+	c, err := s.server.acquire(key, s)
 	if err != nil {
 		return nil, err
 	}
 	if err := c.attach(ctx, s, output); err != nil {
-		s.server.give(c)
+		s.server.release(c)
 		return nil, err
 	}
 	s.clients[key] = c
 	return c, nil
 }
 
-// forever is the patience of a get that waits without limit.
+// forever is the timeout of a get that waits without limit.
 const forever = time.Duration(math.MaxInt64)
 
-// patienceOf returns how long a get waits for a full batch.
-func patienceOf(get wire.Request) time.Duration {
+// timeoutOf returns how long a get waits for a full batch.
+func timeoutOf(get wire.Request) time.Duration {
 	units := [...]time.Duration{time.Nanosecond, time.Microsecond, time.Millisecond, time.Second, time.Minute, time.Hour, 24 * time.Hour}
 	unit := time.Millisecond
 	if get.Unit >= 0 && int(get.Unit) < len(units) {

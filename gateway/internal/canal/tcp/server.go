@@ -19,18 +19,18 @@ import (
 
 const (
 	maxConnections = 4096
-	// maxGuests bounds the connections that have not logged in. The oldest makes way for a new one.
-	maxGuests   = 256
-	acceptPause = 100 * time.Millisecond
+	// maxAnonymous bounds the connections that have not logged in yet. The oldest makes way for a new one.
+	maxAnonymous = 256
+	acceptPause  = 100 * time.Millisecond
 )
 
-// Destinations returns the canal-proto output of the instance with the given name.
-type Destinations func(name string) (conf.Output, bool)
+// outputFinder returns the canal-proto output of the instance with the given name.
+type outputFinder func(name string) (conf.Output, bool)
 
 // Server serves Canal's clients. It needs only JetStream, so it works on a standby gateway too.
 type Server struct {
 	js           jetstream.JetStream
-	destinations Destinations
+	destinations outputFinder
 	login        login
 	metrics      *metrics
 	log          *slog.Logger
@@ -38,14 +38,14 @@ type Server struct {
 	disk         *semaphore.Weighted
 	spoolDir     string
 
-	mu      sync.Mutex
-	clients map[clientKey]*client
-	guests  []*session
-	open    int
+	mu        sync.Mutex
+	clients   map[clientKey]*client
+	anonymous []*session
+	open      int
 }
 
 // New checks the settings and returns a server. Replies that must leave memory wait in spoolDir.
-func New(js jetstream.JetStream, settings conf.Canal, destinations Destinations, spoolDir string, log *slog.Logger) (*Server, error) {
+func New(js jetstream.JetStream, settings conf.Canal, destinations outputFinder, spoolDir string, log *slog.Logger) (*Server, error) {
 	login, err := newLogin(settings)
 	if err != nil {
 		return nil, err
@@ -69,47 +69,47 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 			continue
 		}
 		session := newSession(ctx, s, conn)
-		if !s.admit(session) {
+		if !s.addSession(session) {
 			session.close()
 			continue
 		}
 		sessions.Go(func() {
-			defer s.dismiss(session)
+			defer s.removeSession(session)
 			session.run()
 		})
 	}
 }
 
-func (s *Server) admit(guest *session) bool {
+func (s *Server) addSession(added *session) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open >= maxConnections {
 		return false
 	}
-	if len(s.guests) >= maxGuests {
-		s.guests[0].close()
-		s.guests = s.guests[1:]
+	if len(s.anonymous) >= maxAnonymous {
+		s.anonymous[0].close()
+		s.anonymous = s.anonymous[1:]
 	}
 	s.open++
-	s.guests = append(s.guests, guest)
+	s.anonymous = append(s.anonymous, added)
 	return true
 }
 
-func (s *Server) welcome(guest *session) {
+func (s *Server) removeAnonymous(known *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.guests = slices.DeleteFunc(s.guests, func(other *session) bool { return other == guest })
+	s.anonymous = slices.DeleteFunc(s.anonymous, func(other *session) bool { return other == known })
 }
 
-func (s *Server) dismiss(ended *session) {
-	s.welcome(ended)
+func (s *Server) removeSession(ended *session) {
+	s.removeAnonymous(ended)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open--
 }
 
-// take gives a client's state to one session, after ending the session that had it.
-func (s *Server) take(key clientKey, taker *session) (*client, error) {
+// acquire gives a client's state to one session, after ending the session that had it.
+func (s *Server) acquire(key clientKey, newOwner *session) (*client, error) {
 	for {
 		s.mu.Lock()
 		c := s.clients[key]
@@ -119,7 +119,7 @@ func (s *Server) take(key clientKey, taker *session) (*client, error) {
 		}
 		owner := c.owner
 		if owner == nil {
-			c.owner = taker
+			c.owner = newOwner
 		}
 		s.mu.Unlock()
 		if owner == nil {
@@ -129,14 +129,14 @@ func (s *Server) take(key clientKey, taker *session) (*client, error) {
 		owner.end()
 		select {
 		case <-owner.done:
-		case <-taker.closed.Done():
+		case <-newOwner.closed.Done():
 			return nil, net.ErrClosed
 		}
 	}
 }
 
-// give takes a client's state back from its session.
-func (s *Server) give(c *client) {
+// release takes a client's state back from its session.
+func (s *Server) release(c *client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c.owner = nil

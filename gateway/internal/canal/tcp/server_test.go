@@ -46,9 +46,9 @@ func TestASecondConnectionTakesOver(t *testing.T) {
 	old.Ack(acked)
 	f.expect(old, 1, 0, "]")
 	old.Request("GET", Object{"fetch_size": 100})
-	taker := f.dial().Subscribe("")
+	newOwner := f.dial().Subscribe("")
 	old.AwaitClose()
-	if id := f.expect(taker, 1, 0, "]"); id != 3 {
+	if id := f.expect(newOwner, 1, 0, "]"); id != 3 {
 		t.Errorf("batch id %d", id)
 	}
 }
@@ -120,7 +120,7 @@ func TestStatementsPassOnceByAnyOfTheirTables(t *testing.T) {
 }
 
 func TestDDLIsolationAndThinTransactions(t *testing.T) {
-	f := newFixture(t, conf.CanalOutput{BatchMode: ItemSize, DDLIsolation: true, ThinTransactions: true})
+	f := newFixture(t, conf.CanalOutput{BatchMode: itemSize, DDLIsolation: true, ThinTransactions: true})
 	f.commit(0, 1, "a")
 	f.commit(1, 1, "b")
 	f.statement(change.Alter, "d")
@@ -144,7 +144,7 @@ func TestFetchSizeCountsKilobytes(t *testing.T) {
 func TestTimeouts(t *testing.T) {
 	for want, get := range map[time.Duration]wire.Request{0: {Timeout: -1}, 3: {Timeout: 3}, time.Second: {Timeout: 1, Unit: 3},
 		48 * time.Hour: {Timeout: 2, Unit: 6}, time.Millisecond: {Timeout: 1, Unit: 99}, forever: {Timeout: 1 << 62, Unit: 6}} {
-		if got := patienceOf(get); got != want {
+		if got := timeoutOf(get); got != want {
 			t.Errorf("%+v: %s", get, got)
 		}
 	}
@@ -198,7 +198,7 @@ func TestOversizedPayloadsComeFromTheObjectStore(t *testing.T) {
 }
 
 func TestDeclaredClientsHoldTheStreamWithTheirFilter(t *testing.T) {
-	f := newFixture(t, conf.CanalOutput{BatchMode: ItemSize, Clients: map[string]string{"1001": `shop\.b`}})
+	f := newFixture(t, conf.CanalOutput{BatchMode: itemSize, Clients: map[string]string{"1001": `shop\.b`}})
 	Must(t, Reserve(t.Context(), f.js, "example", f.output))
 	AwaitFloor(t, f.js, "example", "canal_1001", 0)
 	f.commit(0, 1, "a", "b")

@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// promptness is the time allowed for logging in, and for the rest of a frame once it has begun.
-	promptness  = 5 * time.Second
-	defaultIdle = time.Hour
-	// farewell lets a connection that must end finish the acks that it has already sent.
-	farewell  = 200 * time.Millisecond
-	seedsSize = 8
+	// frameTimeout is the time allowed for logging in, and for the rest of a frame once it has begun.
+	frameTimeout = 5 * time.Second
+	defaultIdle  = time.Hour
+	// closeDelay lets a connection that must end finish the acks that it has already sent.
+	closeDelay = 200 * time.Millisecond
+	seedsSize  = 8
 )
 
 // session is one connection.
@@ -49,7 +49,7 @@ func newSession(ctx context.Context, server *Server, conn net.Conn) *session {
 	_, _ = rand.Read(s.seeds) // it never fails
 	s.ending, s.end = context.WithCancel(ctx)
 	s.closed, s.close = context.WithCancel(context.WithoutCancel(ctx))
-	context.AfterFunc(s.ending, func() { time.AfterFunc(farewell, s.close) })
+	context.AfterFunc(s.ending, func() { time.AfterFunc(closeDelay, s.close) })
 	context.AfterFunc(s.closed, func() {
 		s.end()
 		_ = conn.Close()
@@ -59,7 +59,7 @@ func newSession(ctx context.Context, server *Server, conn net.Conn) *session {
 
 func (s *session) run() {
 	defer close(s.done)
-	s.readTimer, s.writeTimer = time.AfterFunc(promptness, s.close), time.AfterFunc(promptness, s.close)
+	s.readTimer, s.writeTimer = time.AfterFunc(frameTimeout, s.close), time.AfterFunc(frameTimeout, s.close)
 	defer s.readTimer.Stop()
 	defer s.writeTimer.Stop()
 
@@ -91,7 +91,7 @@ func (s *session) await(packets <-chan wire.Packet) (packet wire.Packet, ok bool
 			return packet, ok
 		case <-s.wanted:
 			s.wanted = s.server.budget.Wanted()
-			s.shed(nil)
+			s.freeMemory(nil)
 		}
 	}
 }
@@ -99,7 +99,7 @@ func (s *session) await(packets <-chan wire.Packet) (packet wire.Packet, ok bool
 func (s *session) release(c *client) {
 	c.detach()
 	delete(s.clients, c.key)
-	s.server.give(c)
+	s.server.release(c)
 }
 
 // Read reads from the socket.
@@ -116,7 +116,7 @@ func (s *session) receive(packets chan<- wire.Packet) {
 		if _, err := input.Peek(1); err != nil {
 			return
 		}
-		slow := time.AfterFunc(promptness, s.close)
+		slow := time.AfterFunc(frameTimeout, s.close)
 		packet, err := readPacket(input)
 		slow.Stop()
 		if errors.Is(err, wire.ErrMalformed) {
@@ -136,7 +136,7 @@ func (s *session) send(parts ...[]byte) (int, error) {
 	clear(parts)
 	err := s.write(frame)
 	for _, c := range s.clients {
-		c.releaseSpent()
+		c.releaseFreed()
 	}
 	if s.loggedIn {
 		s.writeTimer.Reset(s.writeIdle)

@@ -18,7 +18,7 @@ const (
 	minBatchSize = maxWindow / 16384
 )
 
-// mark is a place among a client's entries, from which reading again gives the same verdicts.
+// mark is a position among a client's entries, from which reading again filters the same way.
 type mark struct {
 	reader.Position
 	recent
@@ -44,42 +44,42 @@ type batch struct {
 	executeTime int64
 }
 
-// budget is the size of a batch, in entries or else in bytes.
-type budget struct {
+// batchSize is the size of a batch, in entries or else in bytes.
+type batchSize struct {
 	entries, bytes int
 }
 
 // window is what lies between a client's last ack and the last message read for it. It does no I/O.
-// Batches reach from acked to sent, and entries from there to next. Those before judged have their verdict in skip.
+// Batches reach from acked to sent, and entries from there to next. The filter has set skip in those before decided.
 type window struct {
 	acked, sent mark
 	next        reader.Position
 	batches     []batch
 	entries     []entry
 	size        int
-	judged      int
-	// ready measures the judged entries that are not skipped.
-	ready budget
-	sieve sieve
-	// spent is the weight of the messages that have left, which the window's owner must release.
-	spent int64
+	decided     int
+	// ready measures the decided entries that are not skipped.
+	ready  batchSize
+	filter entryFilter
+	// freed is the weight of the messages that have left, which the window's owner must release.
+	freed int64
 }
 
 func newWindow(position reader.Position, thin bool) *window {
 	start := mark{Position: position}
-	return &window{acked: start, sent: start, next: position, sieve: sieve{thin: thin}}
+	return &window{acked: start, sent: start, next: position, filter: entryFilter{thin: thin}}
 }
 
 func (w *window) setFilter(text string) error {
-	changed, err := w.sieve.setFilter(text)
+	changed, err := w.filter.setText(text)
 	if changed {
-		w.forgetVerdicts()
+		w.resetFilter()
 	}
 	return err
 }
 
-func (w *window) forgetVerdicts() {
-	w.judged, w.ready, w.sieve.recent, w.sieve.searched = 0, budget{}, w.sent.recent, 0
+func (w *window) resetFilter() {
+	w.decided, w.ready, w.filter.recent, w.filter.searched = 0, batchSize{}, w.sent.recent, 0
 }
 
 // add appends a message's entries. A plugin's raw bytes have none, and only move the position.
@@ -111,16 +111,16 @@ func (w *window) add(message reader.Message) {
 
 func (w *window) full() bool { return w.size >= maxWindow }
 
-// judge gives verdicts to as many entries as it can, and if it is pressed to all.
-func (w *window) judge(pressed bool) error {
-	for w.judged < len(w.entries) {
-		count, err := w.sieve.judge(w.entries[w.judged:], pressed || w.full())
+// decide filters as many entries as it can, and with force all of them.
+func (w *window) decide(force bool) error {
+	for w.decided < len(w.entries) {
+		count, err := w.filter.decide(w.entries[w.decided:], force || w.full())
 		if count == 0 || err != nil {
 			return err
 		}
-		for end := w.judged + count; w.judged < end; w.judged++ {
-			e := &w.entries[w.judged]
-			if e.after.recent = w.sieve.recent; !e.skip {
+		for end := w.decided + count; w.decided < end; w.decided++ {
+			e := &w.entries[w.decided]
+			if e.after.recent = w.filter.recent; !e.skip {
 				w.ready.entries++
 				w.ready.bytes += len(e.Framed)
 			}
@@ -129,21 +129,21 @@ func (w *window) judge(pressed bool) error {
 	return nil
 }
 
-func (w *window) meets(want budget) bool {
+func (w *window) meets(want batchSize) bool {
 	return w.ready.entries >= want.entries && w.ready.bytes >= want.bytes
 }
 
 // cut sends the next batch, if there is anything to put in it. In bytes, the last entry overshoots.
-func (w *window) cut(id int64, want budget, isolateDDL bool) (framed [][]byte, cut batch) {
+func (w *window) cut(id int64, want batchSize, isolateDDL bool) (framed [][]byte, cut batch) {
 	end := 0
-	for alone := false; end < w.judged; end++ {
+	for alone := false; end < w.decided; end++ {
 		e := &w.entries[end]
 		if e.skip {
 			continue
 		}
 		isolated := isolateDDL && e.Event.IsDDL()
-		spent := want.entries > 0 && len(framed) == want.entries || want.bytes > 0 && cut.bytes > want.bytes
-		if len(framed) > 0 && (spent || alone || isolated) {
+		enough := want.entries > 0 && len(framed) == want.entries || want.bytes > 0 && cut.bytes > want.bytes
+		if len(framed) > 0 && (enough || alone || isolated) {
 			break
 		}
 		framed, alone = append(framed, e.Framed), isolated
@@ -168,7 +168,7 @@ func (w *window) ack() batch {
 // passSkipped passes leading entries that the client will never be sent, and reports whether that moves acked.
 func (w *window) passSkipped() bool {
 	count := 0
-	for count < w.judged && w.entries[count].skip {
+	for count < w.decided && w.entries[count].skip {
 		count++
 	}
 	if w.pass(count); len(w.batches) > 0 || w.acked == w.sent {
@@ -178,10 +178,10 @@ func (w *window) passSkipped() bool {
 	return true
 }
 
-// pass moves sent over leading entries that have their verdicts.
+// pass moves sent over leading entries that are decided.
 func (w *window) pass(count int) {
 	if count > 0 {
-		w.sent, w.judged = w.entries[count-1].after, w.judged-count
+		w.sent, w.decided = w.entries[count-1].after, w.decided-count
 		w.drop(count)
 	}
 }
@@ -189,7 +189,7 @@ func (w *window) pass(count int) {
 func (w *window) drop(count int) {
 	for i := range w.entries[:count] {
 		w.size -= len(w.entries[i].Framed) + entryOverhead
-		w.spent += w.entries[i].weight
+		w.freed += w.entries[i].weight
 	}
 	clear(w.entries[:count])
 	if w.entries = w.entries[count:]; len(w.entries) == 0 {
@@ -197,16 +197,16 @@ func (w *window) drop(count int) {
 	}
 }
 
-// unread forgets the entries that were not sent.
-func (w *window) unread() {
+// dropUnsent forgets the entries that were not sent.
+func (w *window) dropUnsent() {
 	w.drop(len(w.entries))
 	w.next = w.sent.Position
-	w.forgetVerdicts()
+	w.resetFilter()
 }
 
 // rollback forgets the batches too.
 func (w *window) rollback() {
 	w.sent, w.batches = w.acked, nil
-	w.unread()
+	w.dropUnsent()
 	w.size = 0
 }

@@ -55,23 +55,23 @@ func (r *run) compare(records group) error {
 	for key, p := range pairs {
 		r.report.Rows += uint64(p.source.count)
 		if keyed {
-			r.judge(key, p)
+			r.compareRow(key, p)
 		} else {
-			r.judgeCounts(key, p)
+			r.compareCounts(key, p)
 		}
 	}
 	return err
 }
 
-func (r *run) judge(key string, p *pair) {
+func (r *run) compareRow(key string, p *pair) {
 	switch {
 	case p.source.count == 0 && p.stream.count == 0:
 	case p.source.count == 0:
-		r.differ(key, Extra, nil)
+		r.differ(key, extra, nil)
 	case !p.mentioned && !r.past.whole:
 		r.report.Unseen++
 	case p.stream.count == 0:
-		r.differ(key, Missing, nil)
+		r.differ(key, missing, nil)
 	default:
 		var columns []string
 		for i, value := range p.stream.values {
@@ -80,23 +80,23 @@ func (r *run) judge(key string, p *pair) {
 			}
 		}
 		if len(columns) > 0 {
-			r.differ(key, Different, columns)
+			r.differ(key, different, columns)
 		} else if slices.Contains(p.stream.values, unknown) {
 			r.partly++
 		}
 	}
 }
 
-// judgeCounts compares the copies of one row in a table without a key, where a change cannot be applied twice.
-func (r *run) judgeCounts(key string, p *pair) {
+// compareCounts compares the copies of one row in a table without a key, where a change cannot be applied twice.
+func (r *run) compareCounts(key string, p *pair) {
 	switch {
 	case p.late:
 		r.busy++
 	case p.stream.count > p.source.count:
-		r.differ(key, Extra, nil)
+		r.differ(key, extra, nil)
 	case p.stream.count == p.source.count:
 	case r.past.whole:
-		r.differ(key, Missing, nil)
+		r.differ(key, missing, nil)
 	default:
 		r.report.Unseen += uint64(p.source.count - max(0, p.stream.count))
 	}

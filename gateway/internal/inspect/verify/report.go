@@ -13,9 +13,9 @@ import (
 
 // How a row differs.
 const (
-	Missing   = "missing"   // only the source has it
-	Extra     = "extra"     // only the stream has it
-	Different = "different" // some columns differ
+	missing   = "missing"   // only the source has it
+	extra     = "extra"     // only the stream has it
+	different = "different" // some columns differ
 )
 
 const (
@@ -33,7 +33,7 @@ type Report struct {
 	// Differing counts all the keys that differ, and Differences lists some or all of them.
 	Differing   uint64       `json:"differing"`
 	Differences []Difference `json:"differences,omitempty"`
-	// Unseen counts the rows that cannot be judged, because the stream lacks the table's whole history.
+	// Unseen counts the rows that cannot be compared, because the stream lacks the table's whole history.
 	Unseen uint64   `json:"unseen,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
 
@@ -94,7 +94,7 @@ func (r *run) repair() *cursor.Snapshot {
 	keyed, size := &cursor.Snapshot{Table: r.Table, Repair: true, Purge: r.takesBareDeletes()}, 0
 	for _, d := range r.report.Differences {
 		key, err := r.flatKey(d.Key)
-		if size += len(key); err != nil || size > snapshot.MaxKeyBytes || d.Kind == Extra && !keyed.Purge {
+		if size += len(key); err != nil || size > snapshot.MaxKeyBytes || d.Kind == extra && !keyed.Purge {
 			return whole
 		}
 		keyed.Keys = append(keyed.Keys, key)

@@ -15,23 +15,23 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// image is a row as a message spells it.
+// image is a row as a message writes it.
 type image map[string]json.RawMessage
 
-// layout names each of the table's present columns, or has "" for one that some version lacked or spelled otherwise.
+// layout names each of the table's present columns, or has "" for one that some version lacked or encoded another way.
 type layout []string
 
 func (r *run) layoutOf(version *abi.Table) layout {
 	names := make(layout, len(r.shape.Columns))
 	for i, now := range r.shape.Columns {
-		if slices.ContainsFunc(version.Columns, func(then abi.Column) bool { return spelledAlike(then, now) }) {
+		if slices.ContainsFunc(version.Columns, func(then abi.Column) bool { return sameEncoding(then, now) }) {
 			names[i] = now.Name
 		}
 	}
 	return names
 }
 
-func spelledAlike(a, b abi.Column) bool {
+func sameEncoding(a, b abi.Column) bool {
 	hasScale := a.Kind == abi.Decimal || a.Kind >= abi.Time && a.Kind <= abi.Timestamp
 	return a.Name == b.Name && a.Kind == b.Kind && (!hasScale || a.Type == b.Type)
 }

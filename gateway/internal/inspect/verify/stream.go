@@ -42,7 +42,7 @@ type past struct {
 	layouts             map[int]layout
 }
 
-// forget makes all before a document count for nothing.
+// forget makes the comparison ignore all that came before a document.
 func (p *past) forget(document, sequence uint64, whole bool) {
 	p.floor, p.floorSequence, p.whole, p.begin = document, sequence, whole, 0
 }
