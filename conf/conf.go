@@ -171,7 +171,7 @@ type Tables struct {
 	Include []string `koanf:"include"`
 	Exclude []string `koanf:"exclude"`
 	// Optional lists the patterns above whose tables need not exist, though a real name is one letter away.
-	Optional []string `koanf:"optional" json:",omitempty"`
+	Optional []string `koanf:"optional"`
 	// Lookaround also admits the Perl patterns that RE2 lacks, such as (?!tmp_), under a time limit.
 	Lookaround bool `koanf:"lookaround"`
 }

@@ -1,7 +1,6 @@
 package conf
 
 import (
-	"bytes"
 	"encoding/json"
 	"reflect"
 	"regexp"
@@ -45,12 +44,4 @@ func (r *reader) freeForm(node *yaml.Node, key string) (value any, err error) {
 func significantDigits(number string) int {
 	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
 	return len(strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0"))
-}
-
-// UnmarshalJSON reads a stored plugin, and keeps every digit of the numbers in its settings.
-func (p *Plugin) UnmarshalJSON(data []byte) error {
-	type plain Plugin
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return decoder.Decode((*plain)(p))
 }
