@@ -12,13 +12,12 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
-	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
-var stateColours = map[instance.State]colour{
-	instance.Streaming: green, instance.Paused: yellow, instance.Standby: yellow, instance.Starting: yellow, instance.Retrying: yellow,
-	instance.Stalled: yellow, instance.Halted: red,
+var stateColours = map[status.State]colour{
+	status.Streaming: green, status.Paused: yellow, status.Standby: yellow, status.Starting: yellow, status.Retrying: yellow,
+	status.Stalled: yellow, status.Halted: red,
 }
 
 func newStatus() *cobra.Command {
@@ -33,7 +32,7 @@ The exit status is 5 unless each is streaming or paused, runs its newest definit
 	gateway, out := remoteFlags(cmd), outputFlag(cmd)
 	cmd.ValidArgsFunction = gateway.completer("/instances")
 	return gateway.run(cmd, func(ctx context.Context, args []string) (err error) {
-		instances := make([]api.Instance, 1)
+		instances := make([]status.Instance, 1)
 		if len(args) == 0 {
 			instances, err = gateway.instances(ctx)
 		} else {
@@ -46,10 +45,10 @@ The exit status is 5 unless each is streaming or paused, runs its newest definit
 	})
 }
 
-func requireHealth(instances []api.Instance) error {
+func requireHealth(instances []status.Instance) error {
 	var names []string
 	for _, i := range instances {
-		if i.State != instance.Streaming && i.State != instance.Paused || i.Refused != "" || i.BlockedBy != "" {
+		if i.State != status.Streaming && i.State != status.Paused || i.Refused != "" || i.BlockedBy != "" {
 			names = append(names, i.Name)
 		}
 	}
@@ -59,7 +58,7 @@ func requireHealth(instances []api.Instance) error {
 	return exitError{fmt.Errorf("needs attention: %s", strings.Join(names, ", ")), exitUnhealthy}
 }
 
-func printStatuses(w io.Writer, instances []api.Instance) {
+func printStatuses(w io.Writer, instances []status.Instance) {
 	if len(instances) == 0 {
 		fmt.Fprintln(w, "no instances")
 	}
@@ -71,7 +70,7 @@ func printStatuses(w io.Writer, instances []api.Instance) {
 	}
 }
 
-func printStatus(w io.Writer, i api.Instance) {
+func printStatus(w io.Writer, i status.Instance) {
 	// parts joins those that are not empty.
 	parts := func(all ...string) (text string) {
 		for _, part := range all {
@@ -90,17 +89,17 @@ func printStatus(w io.Writer, i api.Instance) {
 	if i.Leader != "" {
 		heading += " on " + oneLine(i.Leader)
 	}
-	if i.State == instance.Streaming {
+	if i.State == status.Streaming {
 		heading += ", " + parts(describeLag(i.LagSeconds), commas(uint64(math.Round(i.RowsPerSecond)))+" rows/s")
 	}
 	fmt.Fprintln(w, heading)
 	line("reason", oneLine(i.Reason))
-	line("mend", i.Mend)
+	line("mend", i.Fix)
 	if i.Refused != "" {
 		line("refused", "an older definition runs: "+oneLine(i.Refused))
 	}
 	if i.SlowLookup != "" {
-		line("lookup", oneLine(instance.SlowLookupAdvice(i.SlowLookup)))
+		line("lookup", oneLine(status.SlowLookupAdvice(i.SlowLookup)))
 	}
 	for _, s := range i.Sources {
 		if len(i.Sources) == 1 {

@@ -6,84 +6,83 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/monitor"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
 const alarmInterval = time.Second
 
-func (m *member) alarm(kind alarm.Kind, text string) {
-	m.session.gateway.Bell.Ring(alarm.Alarm{Kind: kind, Instance: m.session.name, Source: m.name, Text: text})
-}
-
-func (s *session) alarm(kind alarm.Kind, text string) {
-	s.gateway.Bell.Ring(alarm.Alarm{Kind: kind, Instance: s.name, Text: text})
-}
-
-// trouble names a condition that has an alarm. One of the instance as a whole has no source.
-type trouble struct {
+// problem names a condition that has an alarm. One of the instance as a whole has no source.
+type problem struct {
 	kind   alarm.Kind
 	source string
 }
 
-// keepAlarmed rings once when a trouble begins, and once when it ends.
+// raisedAlarms holds the problems whose alarms are not cleared yet.
+type raisedAlarms map[problem]bool
+
 func (i *Instance) keepAlarmed(ctx context.Context) {
-	raised := map[trouble]bool{}
-	for awaitBeat(ctx, alarmInterval, nil) {
-		status := i.Status()
-		troubles := i.troubles(status)
-		for t, text := range troubles {
-			if !raised[t] {
-				raised[t] = true
-				i.gateway.Bell.Ring(alarm.Alarm{Kind: t.kind, Instance: i.name, Source: t.source, Text: text})
-			}
-		}
-		for t := range raised {
-			if _, lasts := troubles[t]; !lasts && status.isClearOf(t) {
-				delete(raised, t)
-				i.gateway.Bell.Ring(alarm.Alarm{Kind: t.kind, Instance: i.name, Source: t.source, Cleared: true})
-			}
+	raised := raisedAlarms{}
+	for monitor.AwaitTick(ctx, alarmInterval, nil) {
+		for _, a := range raised.update(i.Status(), i.gateway.MaxLag) {
+			i.gateway.Bell.Send(a)
 		}
 	}
 }
 
-// isClearOf keeps an alarm raised through the attempts to get past its cause.
-func (s Status) isClearOf(t trouble) bool {
+// update returns one alarm when a problem begins, and one when it ends.
+func (raised raisedAlarms) update(s status.Instance, maxLag time.Duration) (alarms []alarm.Alarm) {
+	problems := problemsOf(s, maxLag)
+	for p, text := range problems {
+		if !raised[p] {
+			raised[p] = true
+			alarms = append(alarms, alarm.Alarm{Kind: p.kind, Instance: s.Name, Source: p.source, Text: text})
+		}
+	}
+	for p := range raised {
+		if _, lasts := problems[p]; !lasts && p.isOver(s) {
+			delete(raised, p)
+			alarms = append(alarms, alarm.Alarm{Kind: p.kind, Instance: s.Name, Source: p.source, Cleared: true})
+		}
+	}
+	return alarms
+}
+
+// isOver keeps an alarm raised through the attempts to get past its cause.
+func (p problem) isOver(s status.Instance) bool {
 	for _, source := range s.Sources {
-		if source.Name == t.source {
-			return source.State == Stalled || source.State == Streaming && (t.kind == alarm.Halted || t.kind == alarm.Stalled || !source.Reached.IsZero())
+		if source.Name == p.source && s.Leading() {
+			return source.State == status.Stalled || source.State == status.Streaming && (p.kind == alarm.Halted || p.kind == alarm.Stalled || source.Flowing)
 		}
 	}
 	return s.Ready()
 }
 
-func (i *Instance) troubles(status Status) map[trouble]string {
-	troubles := map[trouble]string{}
-	if status.State == Halted && len(status.Sources) == 0 {
-		troubles[trouble{kind: alarm.Halted}] = status.Reason
-	}
-	if status.BlockedBy != "" {
-		troubles[trouble{kind: alarm.StreamFull}] = "the stream is full, and reading waits for consumer " + status.BlockedBy
-	}
-	for _, source := range status.Sources {
-		if source.State == Stalled && status.BlockedBy == "" {
-			troubles[trouble{alarm.Stalled, source.Name}] = source.Reason
+func problemsOf(s status.Instance, maxLag time.Duration) map[problem]string {
+	problems := map[problem]string{}
+	if !s.Leading() {
+		if s.State == status.Halted {
+			problems[problem{kind: alarm.Halted}] = s.Reason
 		}
+		return problems
 	}
-	s := i.currentSession()
-	if s == nil {
-		return troubles
+	if s.BlockedBy != "" {
+		problems[problem{kind: alarm.StreamFull}] = "the stream is full, and reading waits for consumer " + s.BlockedBy
 	}
-	for name, m := range s.members {
-		state, reason := m.condition.get()
-		if state == Halted {
-			troubles[trouble{alarm.Halted, name}] = reason
+	for _, source := range s.Sources {
+		if source.State == status.Halted {
+			problems[problem{alarm.Halted, source.Name}] = source.Reason
 		}
-		lag, kept := m.lag(), time.Duration(m.retention.Load())
-		if limit := i.gateway.MaxLag; limit > 0 && lag > limit && state != Paused {
-			troubles[trouble{alarm.Lag, name}] = fmt.Sprintf("the stream is %s behind the source", lag.Round(time.Second))
+		if source.State == status.Stalled && s.BlockedBy == "" {
+			problems[problem{alarm.Stalled, source.Name}] = source.Reason
+		}
+		lag, kept := source.Behind, source.Retention
+		if maxLag > 0 && lag > maxLag && !source.Paused {
+			problems[problem{alarm.Lag, source.Name}] = fmt.Sprintf("the stream is %s behind the source", lag.Round(time.Second))
 		}
 		if kept > 0 && lag > kept/4*3 {
-			troubles[trouble{alarm.Retention, name}] = fmt.Sprintf("the cursor is %s old, and the source keeps its binlog for %s: catch up, or keep it longer", lag.Round(time.Second), kept)
+			problems[problem{alarm.Retention, source.Name}] = fmt.Sprintf("the cursor is %s old, and the source keeps its binlog for %s: catch up, or keep it longer", lag.Round(time.Second), kept)
 		}
 	}
-	return troubles
+	return problems
 }

@@ -3,45 +3,75 @@ package instance
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/letters"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
 // The commands that an instance's leader answers.
 const (
-	StatusCommand control.Command[struct{}, Status]             = "status"
+	StatusCommand control.Command[struct{}, status.Instance]    = "status"
 	ResyncCommand control.Command[ResyncRequest, *schema.Table] = "resync"
+	// MoveCommand moves a source's cursor, or says what moving it would do.
+	MoveCommand control.Command[MoveRequest, decide.Move] = "move"
+	// HandoverCommand passes the instance to the named gateway, or with "" to any, and returns which.
+	HandoverCommand control.Command[string, string] = "handover"
+	// PurgeCommand removes stored messages, and leaves the cursor where it is.
+	PurgeCommand control.Command[PurgeRequest, Purged] = "purge"
+	// PluginErrorsCommand lists what plugins have lately said of the rows that they failed on, oldest first.
+	PluginErrorsCommand control.Command[struct{}, []PluginError] = "plugin_errors"
+
+	// SnapshotStartCommand answers with the IDs of the snapshots, and SnapshotCancelCommand with how many it ended.
+	SnapshotStartCommand  control.Command[SnapshotRequest, []string]     = "snapshot_start"
+	SnapshotCancelCommand control.Command[SnapshotRequest, int]          = "snapshot_cancel"
+	SnapshotStatusCommand control.Command[struct{}, []snapshot.Standing] = "snapshot_status"
+
+	// ReplayCommand and DiscardCommand answer with why some of the dead letters stay.
+	ReplayCommand  control.Command[letters.Request, map[uint64]string] = "replay"
+	DiscardCommand control.Command[letters.Request, map[uint64]string] = "discard"
+
+	// VerifyCommand starts a verification and answers with its ID. Ask VerifyStatusCommand until it gives the report:
+	// a verification that nobody asks about is dropped.
+	VerifyCommand       control.Command[VerifyRequest, string] = "verify"
+	VerifyStatusCommand control.Command[string, VerifyStatus]  = "verify_status"
+
+	// TapCommand reads the named tap, and UntapCommand ends it. With LookupCommand they serve a preview,
+	// which runs its own copies of the plugins, on any gateway.
+	TapCommand    control.Command[string, pipeline.Samples]   = "tap"
+	UntapCommand  control.Command[string, struct{}]           = "untap"
+	LookupCommand control.Command[LookupRequest, LookupReply] = "lookup"
 )
 
-func (s *session) commands() control.Handlers {
-	h := control.Handlers{}
-	StatusCommand.Handle(h, func(context.Context, struct{}) (Status, error) { return s.Status(), nil })
-	ResyncCommand.Handle(h, s.resync)
-	MoveCommand.Handle(h, s.move)
-	PurgeCommand.Handle(h, s.purge)
-	DiscardCommand.Handle(h, s.discard)
-	s.handleSnapshots(h)
-	s.handleVerify(h)
-	s.handlePlugins(h)
-	HandoverCommand.Handle(h, s.handOver)
+func (t *term) commands() control.Handlers {
+	h, v := control.Handlers{}, &verifier{term: t, running: map[string]*verification{}}
+	StatusCommand.Handle(h, func(context.Context, struct{}) (status.Instance, error) { return t.Status(), nil })
+	ResyncCommand.Handle(h, t.resync)
+	MoveCommand.Handle(h, t.move)
+	HandoverCommand.Handle(h, t.handOver)
+	PurgeCommand.Handle(h, t.purge)
+	PluginErrorsCommand.Handle(h, t.pluginErrors.list)
+	SnapshotStartCommand.Handle(h, t.startSnapshots)
+	SnapshotCancelCommand.Handle(h, t.cancelSnapshots)
+	SnapshotStatusCommand.Handle(h, func(context.Context, struct{}) ([]snapshot.Standing, error) { return t.sources.Snapshots(), nil })
+	ReplayCommand.Handle(h, t.letters.Replay)
+	DiscardCommand.Handle(h, t.letters.Discard)
+	VerifyCommand.Handle(h, v.start)
+	VerifyStatusCommand.Handle(h, v.status)
+	TapCommand.Handle(h, t.taps.Read)
+	UntapCommand.Handle(h, func(_ context.Context, name string) (struct{}, error) {
+		t.taps.Close(name)
+		return struct{}{}, nil
+	})
+	LookupCommand.Handle(h, t.lookUp)
 	return h
-}
-
-// member returns the named source, or with an empty name the only one.
-func (s *session) member(name string) (*member, error) {
-	names := slices.Sorted(maps.Keys(s.members))
-	if name == "" && len(names) == 1 {
-		name = names[0]
-	}
-	if m := s.members[name]; m != nil {
-		return m, nil
-	}
-	return nil, fmt.Errorf("name one of the sources of %s with --member: %s", s.name, strings.Join(names, ", "))
 }
 
 // ResyncRequest asks to replace a table's definition at the cursor.
@@ -52,30 +82,83 @@ type ResyncRequest struct {
 	Definition string `json:"definition,omitempty"`
 }
 
-func (s *session) resync(ctx context.Context, r ResyncRequest) (table *schema.Table, err error) {
-	m, err := s.member(r.Source)
+func (t *term) resync(ctx context.Context, r ResyncRequest) (*schema.Table, error) {
+	source, err := t.sources.Get(r.Source)
 	if err != nil {
 		return nil, err
 	}
-	err = m.interrupt(ctx, func(ctx context.Context) error {
-		if m.writer.Cursor(m.name) == nil {
-			return errors.New("the source has not been read yet, so it has no definitions to replace")
+	return source.Resync(ctx, r.Table, r.Definition)
+}
+
+// MoveRequest asks to move a cursor.
+type MoveRequest struct {
+	Source string `json:"source,omitempty"`
+	// To is now, earliest, FILE:OFFSET, a GTID, a GTID set or a time.
+	To string `json:"to"`
+	// Confirmed makes the move. Without it, the reply only describes it.
+	Confirmed bool `json:"confirmed,omitempty"`
+}
+
+func (t *term) move(ctx context.Context, r MoveRequest) (decide.Move, error) {
+	source, err := t.sources.Get(r.Source)
+	if err != nil {
+		return decide.Move{}, err
+	}
+	move, err := source.Move(ctx, r.To, r.Confirmed)
+	// The reply does without the positions' own GTID sets, which may be too large for it.
+	for _, p := range []*binlog.Position{&move.From, &move.To} {
+		if p.File != "" {
+			p.GTIDs = binlog.GTIDSet{}
 		}
-		src, err := m.connect(ctx)
-		if err != nil {
-			return err
-		}
-		defer src.Close()
-		c, h, err := m.resume(ctx, src)
-		if err != nil {
-			return err
-		}
-		if table, err = h.Resync(ctx, src, c.Position, r.Table, r.Definition); err != nil {
-			return err
-		}
-		m.log.Warn("a table's definition was replaced on the operator's orders", "table", r.Table.String(), "position", c.Position.String())
-		c.Schema = h.Version()
-		return m.writer.SetCursorByCommand(m.name, c)
-	})
-	return table, err
+	}
+	return move, err
+}
+
+// SnapshotRequest names some tables of a source, or with none all that it captures.
+type SnapshotRequest struct {
+	Source string        `json:"source,omitempty"`
+	Tables []schema.Name `json:"tables,omitempty"`
+	Where  string        `json:"where,omitempty"`
+	Rate   int           `json:"rate,omitempty"`
+}
+
+func (t *term) startSnapshots(ctx context.Context, r SnapshotRequest) ([]string, error) {
+	source, err := t.sources.Get(r.Source)
+	if err != nil {
+		return nil, err
+	}
+	return source.StartSnapshots(ctx, r.Tables, r.Where, r.Rate)
+}
+
+func (t *term) cancelSnapshots(ctx context.Context, r SnapshotRequest) (int, error) {
+	source, err := t.sources.Get(r.Source)
+	if err != nil {
+		return 0, err
+	}
+	return source.CancelSnapshots(ctx, r.Tables)
+}
+
+// LookupRequest asks to run one of the instance's declared lookups.
+type LookupRequest struct {
+	Source string           `json:"source"`
+	Name   string           `json:"name"`
+	Keys   [][]plugin.Value `json:"keys"`
+}
+
+// LookupReply is a lookup's result, or why the plugin should not have asked.
+type LookupReply struct {
+	Result plugin.LookupResult `json:"result"`
+	Bad    lookup.Bad          `json:"bad,omitempty"`
+}
+
+func (t *term) lookUp(ctx context.Context, r LookupRequest) (reply LookupReply, err error) {
+	source, err := t.sources.Get(r.Source)
+	if err != nil {
+		return reply, err
+	}
+	reply.Result, err = lookup.Declared(t.plans.Peek().Lookups).Run(lookup.On(ctx, source.SideLookups), r.Name, r.Keys)
+	if errors.As(err, &reply.Bad) {
+		return LookupReply{Bad: reply.Bad}, nil
+	}
+	return reply, err
 }

@@ -20,20 +20,20 @@ const (
 var moduleSweeps = rate.Sometimes{Interval: forgetInterval}
 
 // forgetChains frees what the store holds of chains that can never run again.
-func (s *session) forgetChains(ctx context.Context) {
+func (t *term) forgetChains(ctx context.Context) {
 	limited, cancel := context.WithTimeout(ctx, forgetTimeout)
 	defer cancel()
-	inUse := []string{s.plans.Peek().Version}
-	for _, source := range s.writer.Sources() {
-		for _, cut := range s.writer.Cursor(source).Cuts {
+	inUse := []string{t.plans.Peek().Version}
+	for _, source := range t.writer.Sources() {
+		for _, cut := range t.writer.Cursor(source).Cuts {
 			inUse = append(inUse, cut.Chain)
 		}
 	}
-	err := s.builder.Forget(limited, inUse)
+	err := t.builder.Forget(limited, inUse)
 	if err == nil {
-		moduleSweeps.Do(func() { err = plan.ForgetModules(limited, s.gateway.Store, time.Now().Add(-moduleGrace)) })
+		moduleSweeps.Do(func() { err = plan.ForgetModules(limited, t.gateway.Store, time.Now().Add(-moduleGrace)) })
 	}
 	if err != nil && ctx.Err() == nil {
-		s.log.Warn("cannot delete old chains and modules; trying again later", "reason", err)
+		t.log.Warn("cannot delete old chains and modules; trying again later", "reason", err)
 	}
 }

@@ -1,4 +1,5 @@
-// Package instance runs one instance: it takes the lease, opens the stream, and keeps each source flowing into it.
+// Package instance leads one instance. It takes the lease, and for each term as leader opens the stream,
+// starts a runner for each source and answers commands. It also reloads the configuration and raises alarms.
 package instance
 
 import (
@@ -16,9 +17,10 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
@@ -43,7 +45,7 @@ type Gateway struct {
 	MaxLag time.Duration
 	// Roster is nil when Alone is set.
 	Roster *lease.Roster
-	Bell   *alarm.Bell
+	Bell   *alarm.Sender
 	// Accompany, if set, starts what runs beside a leader, once its stream exists and before it publishes.
 	// That ends with ctx, which also ends when the configuration changes, and wait returns once it has.
 	Accompany func(ctx context.Context, c *conf.Instance) (wait func(), err error)
@@ -72,29 +74,29 @@ type Instance struct {
 	pluginErrors pluginErrors
 	lookupTimes  lookupTimes
 	highWater    stream.HighWater
+	// state is shown while this gateway does not lead. During a term, the sources tell the state.
+	state *status.Tracker
 	// streamed is set once any source has connected.
 	streamed atomic.Bool
 	// begun is set once the stream has a cursor for each source, from which on no write is missed.
 	begun atomic.Bool
-	// stranger is set while the stream is of other sources than this gateway's, and says so.
-	stranger atomic.Pointer[error]
+	// wrongSource is set while the stream is of other sources than this gateway's, and says so.
+	wrongSource atomic.Pointer[error]
 
 	// offered holds the newest configuration not yet looked at.
 	offered chan offer
 	// changed is signalled when a configuration has been taken up.
 	changed chan struct{}
 
-	// applying is held while a plan is checked and swapped in, and while a session starts.
+	// applying is held while a plan is checked and swapped in, and while a term starts.
 	applying sync.Mutex
 
 	mu      sync.Mutex
 	config  *conf.Instance
-	session *session
+	term    *term
 	stats   map[string]*pipeline.Stats
-	// condition is the instance's own. While a session runs, its sources tell the rest.
-	condition condition
-	leader    string
-	refused   string
+	leader  string
+	refused string
 }
 
 // New returns an instance that waits for Configure.
@@ -104,7 +106,7 @@ func New(name string, g *Gateway) *Instance {
 		offered: make(chan offer, 1), changed: make(chan struct{}, 1), stats: map[string]*pipeline.Stats{},
 	}
 	i.highWater.Path = filepath.Join(g.DataDir, "streams", name)
-	i.condition = condition{log: i.log, onHalt: i.onHalt, state: Starting}
+	i.state = status.NewTracker(i.log, i.onHalt)
 	i.builder = &plan.Builder{
 		Instance: name, Host: g.Plugins, Store: g.Store, NewFormat: g.NewFormat,
 		Env: i.pluginEnv, MaxPayload: stream.MaxPayload(g.JetStream.Conn()),
@@ -129,28 +131,28 @@ func (i *Instance) Config() *conf.Instance {
 
 // Run runs the instance until ctx ends. No failure ends it: each is retried or shown in Status.
 func (i *Instance) Run(ctx context.Context) {
-	var reloading sync.WaitGroup
-	reloading.Go(func() { i.keepConfigured(ctx) })
-	reloading.Go(func() { i.keepAlarmed(ctx) })
+	var background sync.WaitGroup
+	background.Go(func() { i.keepConfigured(ctx) })
+	background.Go(func() { i.keepAlarmed(ctx) })
 	defer i.plans.Swap(nil)
-	defer reloading.Wait()
+	defer background.Wait()
 	select {
 	case <-i.changed:
 	case <-ctx.Done():
 	}
 	if !i.gateway.Alone && ctx.Err() == nil {
-		k := &kinship{}
-		i.checkKinship(ctx, k)
-		reloading.Go(func() { i.keepPlaced(ctx, k) })
+		last := &sourceCheck{}
+		i.checkSources(ctx, last)
+		background.Go(func() { i.keepPlaced(ctx, last) })
 	}
 	defer i.gateway.Roster.Set(i.name, "")
-	candidate := &lease.Candidate{KV: i.gateway.Store.KV, Instance: i.name, Gateway: i.gateway.ID, Alone: i.gateway.Alone, MayBid: i.mayBid, OnStandby: i.standBy}
-	retry := newRetry()
-	var outranked uint64
+	candidate := &lease.Candidate{KV: i.gateway.Store.KV, Instance: i.name, Gateway: i.gateway.ID, Alone: i.gateway.Alone, CanLead: i.canLead, OnStandby: i.standBy}
+	backoff := runner.NewBackoff()
+	var minEpoch uint64
 	for ctx.Err() == nil {
-		err := candidate.Lead(ctx, outranked, i.lead)
+		err := candidate.Lead(ctx, minEpoch, i.lead)
 		if superseded, ok := errors.AsType[stream.SupersededError](err); ok {
-			outranked = superseded.Epoch
+			minEpoch = superseded.Epoch
 		}
 		if errors.As(err, new(lease.Handover)) || errors.Is(err, lease.ErrLost) {
 			i.log.Info("no longer leading", "reason", err)
@@ -160,13 +162,9 @@ func (i *Instance) Run(ctx context.Context) {
 			continue
 		}
 		i.gateway.Roster.Set(i.name, "")
-		i.condition.fail(err)
-		delay := retry.next()
-		if fault.IsHalt(err) {
-			delay = haltRetryDelay
-		}
+		i.state.Fail(err)
 		select {
-		case <-time.After(delay):
+		case <-time.After(backoff.After(err)):
 		case <-i.changed:
 		case <-ctx.Done():
 		}

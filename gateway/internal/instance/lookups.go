@@ -2,7 +2,6 @@ package instance
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -11,7 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 )
 
-// slowLookupWindow is the least time over which lookups are judged.
+// slowLookupWindow is the least time over which lookups are measured.
 const slowLookupWindow = time.Second
 
 // lookupTimes finds the lookup that changes wait for. All outputs share one cursor, so they all wait. The zero value is ready.
@@ -75,9 +74,4 @@ func (l *lookupTimes) slow() string {
 		}
 	}
 	return l.slowest
-}
-
-// SlowLookupAdvice says what a slow lookup means, and what to do.
-func SlowLookupAdvice(name string) string {
-	return fmt.Sprintf("every output waits for the lookup %s: make its query faster, or give its output an instance of its own", name)
 }

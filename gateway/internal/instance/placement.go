@@ -2,38 +2,36 @@ package instance
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/lease"
 )
 
-// HandoverCommand passes an instance to the named gateway, or with "" to any, and returns which.
-const HandoverCommand control.Command[string, string] = "handover"
+const placementInterval = time.Second
 
-const (
-	placementInterval = time.Second
-	probeTimeout      = 3 * time.Second
-)
-
-func (s *session) handOver(_ context.Context, named string) (string, error) {
-	if named == s.gateway.ID {
+func (t *term) handOver(_ context.Context, named string) (string, error) {
+	if named == t.gateway.ID {
 		return named, nil
 	}
-	to, err := s.gateway.Roster.Successor(s.name, named)
+	to, err := t.gateway.Roster.Successor(t.name, named)
 	if err == nil {
-		s.gateway.Roster.Rest()
-		s.stop(lease.Handover{To: to})
+		t.gateway.Roster.Rest()
+		t.stop(lease.Handover{To: to})
 	}
 	return to, err
 }
 
-// keepPlaced passes the instance on when another gateway has more room, a better right or a way to the sources, and
-// otherwise keeps track of whether this gateway's sources are those of the stream.
-func (i *Instance) keepPlaced(ctx context.Context, k *kinship) {
+// keepPlaced keeps track of whether this gateway's sources are those of the stream, and
+// passes the instance on when another gateway has the right sources, a way to them, or less to do.
+func (i *Instance) keepPlaced(ctx context.Context, last *sourceCheck) {
 	ticker := time.NewTicker(placementInterval)
 	defer ticker.Stop()
 	roster := i.gateway.Roster
@@ -44,76 +42,92 @@ func (i *Instance) keepPlaced(ctx context.Context, k *kinship) {
 		case <-ctx.Done():
 			return
 		}
-		i.checkKinship(ctx, k)
-		s := i.currentSession()
-		reach := i.reach(ctx, s != nil)
+		i.checkSources(ctx, last)
+		t := i.currentTerm()
+		reach := i.reach(ctx, t != nil)
 		roster.SetReach(i.name, reach)
-		if s == nil {
+		if t == nil {
 			continue
 		}
-		to := roster.Surplus(i.name)
-		if i.stranger.Load() != nil {
-			to, _ = roster.Successor(i.name, "")
-		} else if relief := roster.Reaching(i.name, lease.Standby, lease.Connected); relief != "" && reach == lease.CutOff {
-			to = relief
+		standby, _ := roster.Successor(i.name, "") // it is empty if there is none
+		to, rest := decide.Placement{
+			WrongSource: i.wrongSource.Load() != nil, CutOff: reach == lease.CutOff,
+			Standby: standby, Connected: roster.Reaching(i.name, lease.Standby, lease.Connected), Balance: roster.Surplus(i.name),
+		}.HandOver()
+		if rest {
 			roster.Rest()
 		}
 		if to != "" {
-			s.stop(lease.Handover{To: to})
+			t.stop(lease.Handover{To: to})
 		}
+	}
+}
+
+// sourceCheck is what the sources were last compared with, so that they are asked only when that changes.
+type sourceCheck struct {
+	config  *conf.Instance
+	servers map[string]string
+}
+
+// checkSources renews wrongSource and begun. While NATS or a source does not answer, the older result stays.
+func (i *Instance) checkSources(ctx context.Context, last *sourceCheck) {
+	ctx, cancel := context.WithTimeout(ctx, runner.ProbeTimeout)
+	defer cancel()
+	cursors, err := i.highWater.Cursors(ctx, i.gateway.JetStream, i.name)
+	if err != nil {
+		return
+	}
+	now := sourceCheck{i.Config(), map[string]string{}}
+	lacksCursor := func(source string) bool { return cursors[source] == nil }
+	i.begun.Store(!slices.ContainsFunc(slices.Collect(maps.Keys(now.config.Sources)), lacksCursor))
+	for name, c := range cursors {
+		now.servers[name] = fmt.Sprint(c.Position.Server, c.Read().IsZero())
+	}
+	if now.config == last.config && maps.Equal(now.servers, last.servers) {
+		return
+	}
+	switch err := runner.CheckSources(ctx, now.config, cursors); {
+	case err == nil:
+		*last = now
+		i.wrongSource.Store(nil)
+	case fault.IsHalt(err):
+		*last = now
+		i.wrongSource.Store(&err)
 	}
 }
 
 // reach tries the sources when they fail this leader, or when they are out of another leader's reach.
 func (i *Instance) reach(ctx context.Context, leading bool) lease.Reach {
-	retrying := func(s SourceStatus) bool { return s.State == Retrying }
+	retrying := func(s status.Source) bool { return s.State == status.Retrying }
 	switch {
-	case leading && slices.ContainsFunc(i.Status().Sources, retrying) && !reachesAll(ctx, i.Config()):
+	case leading && slices.ContainsFunc(i.Status().Sources, retrying) && !runner.ReachesAll(ctx, i.Config()):
 		return lease.CutOff
-	case !leading && i.gateway.Roster.Reaching(i.name, lease.Leader, lease.CutOff) != "" && reachesAll(ctx, i.Config()):
+	case !leading && i.gateway.Roster.Reaching(i.name, lease.Leader, lease.CutOff) != "" && runner.ReachesAll(ctx, i.Config()):
 		return lease.Connected
 	}
 	return ""
 }
 
-func reachesAll(ctx context.Context, c *conf.Instance) bool {
-	answers := func(settings conf.Source) bool {
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		src, err := source.Open(ctx, settings)
-		if err == nil {
-			src.Close()
-		}
-		return err == nil
-	}
-	for _, settings := range c.Sources {
-		if !slices.ContainsFunc(atEachAddress(settings), answers) {
-			return false
-		}
-	}
-	return true
-}
-
-// mayBid keeps a stranger from the lease while any other gateway could hold it. Alone it may
-// lead, halted, so that an operator who has replaced the source can move the cursor.
-func (i *Instance) mayBid() bool {
+// canLead is false when this gateway's source is not the stream's server or a replica of it, and another gateway could lead.
+// Alone it may lead, halted, so that an operator who has replaced the source can move the cursor.
+func (i *Instance) canLead() bool {
 	roster := i.gateway.Roster
-	return i.stranger.Load() == nil || len(roster.Others(i.name, lease.Leader))+len(roster.Others(i.name, lease.Standby)) == 0
+	return i.wrongSource.Load() == nil || len(roster.Others(i.name, lease.Leader))+len(roster.Others(i.name, lease.Standby)) == 0
 }
 
 func (i *Instance) standBy(leader string) {
 	i.mu.Lock()
 	i.leader = leader
 	i.mu.Unlock()
-	if refusal := i.stranger.Load(); refusal != nil {
+	if refusal := i.wrongSource.Load(); refusal != nil {
 		i.gateway.Roster.Set(i.name, "")
-		i.condition.fail(*refusal)
+		i.state.Fail(*refusal)
 		return
 	}
 	i.gateway.Roster.Set(i.name, lease.Standby)
 	if i.begun.Load() {
-		i.condition.set(Standby, "leader", leader)
+		i.state.Set(status.Standby, "leader", leader)
 	} else {
-		i.condition.set(Starting)
+		i.state.Set(status.Starting)
 	}
 }

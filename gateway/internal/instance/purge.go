@@ -10,15 +10,10 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/schema"
 )
-
-// PurgeCommand removes stored messages, and leaves the cursor where it is.
-const PurgeCommand control.Command[PurgeRequest, Purged] = "purge"
 
 // PurgeRequest names one table, some subjects of an output, or all.
 type PurgeRequest struct {
@@ -44,13 +39,13 @@ type Purged struct {
 	WaitingLetters uint64 `json:"waiting_letters"`
 }
 
-func (s *session) purge(ctx context.Context, r PurgeRequest) (purged Purged, err error) {
+func (t *term) purge(ctx context.Context, r PurgeRequest) (purged Purged, err error) {
 	if err := r.Check(); err != nil {
 		return purged, err
 	}
-	s.settingsMu.Lock()
-	prefixes := s.settings.Prefixes
-	s.settingsMu.Unlock()
+	t.settingsMu.Lock()
+	prefixes := t.settings.Prefixes
+	t.settingsMu.Unlock()
 	p := stream.Purge{Before: r.Before}
 	switch {
 	case r.Subject != "":
@@ -64,32 +59,12 @@ func (s *session) purge(ctx context.Context, r PurgeRequest) (purged Purged, err
 			own := change.TableSubject(prefix, r.Table.Schema, r.Table.Table)
 			p.Subjects = append(p.Subjects, own, own+".*")
 		}
-		if p.Sequences, err = s.eraseLetters(ctx, r); err != nil {
+		if p.Sequences, err = t.letters.Erase(ctx, r.Table, r.Before); err != nil {
 			return purged, err
 		}
 	}
-	purged.Messages, err = s.writer.Purge(ctx, p)
-	s.countLetters(ctx, true)
-	purged.WaitingLetters = s.letters.waiting.Load()
+	purged.Messages, err = t.writer.Purge(ctx, p)
+	t.letters.Recount(ctx)
+	purged.WaitingLetters = t.letters.Waiting()
 	return purged, err
-}
-
-// eraseLetters removes a table's dead letters from the shelf, and returns the IDs of those that the stream may hold.
-func (s *session) eraseLetters(ctx context.Context, r PurgeRequest) (ids []uint64, err error) {
-	s.letters.settling.Lock()
-	defer s.letters.settling.Unlock()
-	box, err := deadletter.Open(ctx, s.gateway.JetStream, s.name, 0)
-	if err != nil {
-		return nil, err
-	}
-	letter, err := box.First(ctx, 0)
-	for ; err == nil && letter != nil; letter, err = box.First(ctx, letter.ID+1) {
-		if letter.Table.Name == r.Table && (r.Before.IsZero() || letter.Time.Before(r.Before)) {
-			ids = append(ids, letter.ID)
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return ids, box.Erase(ctx, ids)
 }

@@ -2,13 +2,24 @@ package instance
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"reflect"
+	"slices"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
+
+// electionRetryDelay is how soon a configuration is tried again when NATS did not answer.
+const electionRetryDelay = time.Second
 
 // offer is a configuration, or why it could not be read.
 type offer struct {
@@ -35,8 +46,8 @@ func (i *Instance) keepConfigured(ctx context.Context) {
 	for {
 		select {
 		case <-forget.C:
-			if s := i.currentSession(); s != nil {
-				s.forgetChains(ctx)
+			if t := i.currentTerm(); t != nil {
+				t.forgetChains(ctx)
 			}
 			continue
 		case newest = <-i.offered:
@@ -46,7 +57,7 @@ func (i *Instance) keepConfigured(ctx context.Context) {
 		}
 		err := newest.err
 		if again = nil; err == nil {
-			// What refuses it may be mended elsewhere: in NATS, or by a column added to a table.
+			// What refuses it may be fixed elsewhere: in NATS, or by a column added to a table.
 			if err = i.apply(ctx, newest.config); err != nil {
 				again = time.After(reloadDelay(err))
 			}
@@ -55,6 +66,16 @@ func (i *Instance) keepConfigured(ctx context.Context) {
 			i.report(err)
 		}
 	}
+}
+
+// reloadDelay is the wait after a refused configuration. Each try may compile plugins, so only NATS's absence shortens it.
+func reloadDelay(err error) time.Duration {
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	if refused && refusal.Code == http.StatusServiceUnavailable || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) {
+		return electionRetryDelay
+	}
+	return runner.HaltRetryDelay
 }
 
 func (i *Instance) report(err error) {
@@ -71,7 +92,7 @@ func (i *Instance) report(err error) {
 	case running:
 		i.log.Error("refused the new configuration; the old one keeps running", "reason", err)
 	default:
-		i.condition.fail(fault.Haltf("%w", err))
+		i.state.Fail(fault.Haltf("%w", err))
 	}
 }
 
@@ -100,10 +121,10 @@ func (i *Instance) apply(ctx context.Context, c *conf.Instance) error {
 
 // adopt puts a configuration in force, with its plan if that is new.
 func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.Plan) error {
-	s := i.currentSession()
-	restart := s != nil && (!reflect.DeepEqual(old.Sources, c.Sources) || old.History != c.History || old.Paused != c.Paused)
-	if s != nil {
-		if err := s.prepare(ctx, c, next, !restart); err != nil {
+	t := i.currentTerm()
+	restart := t != nil && (!reflect.DeepEqual(old.Sources, c.Sources) || old.History != c.History || old.Paused != c.Paused)
+	if t != nil {
+		if err := t.prepare(ctx, c, next, !restart); err != nil {
 			if next != nil {
 				next.Release()
 			}
@@ -117,13 +138,18 @@ func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.
 		i.plans.Swap(next)
 	}
 	switch {
-	case s == nil:
-		i.condition.set(Starting)
+	case t == nil:
+		i.state.Set(status.Starting)
 		signal(i.changed)
 	case restart:
-		s.stop(errReconfigured)
+		t.stop(errReconfigured)
 	default:
-		s.reconfigured(!reflect.DeepEqual(old.Outputs, c.Outputs))
+		if !reflect.DeepEqual(old.Outputs, c.Outputs) {
+			signal(t.outputsChanged)
+		}
+		for _, r := range t.sources.Runners {
+			r.TryAgain()
+		}
 	}
 	if old != nil {
 		log := i.log
@@ -132,6 +158,41 @@ func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.
 		}
 		log.Info("reloaded", "chain", i.plans.Peek().Version)
 	}
+	return nil
+}
+
+// prepare checks a configuration against the running term, and readies the stream for it.
+func (t *term) prepare(ctx context.Context, c *conf.Instance, next *plan.Plan, sameSources bool) error {
+	if next == nil {
+		return t.widen(ctx, nil, &c.Stream)
+	}
+	if sameSources {
+		if err := t.sources.CheckReload(ctx, c, next); err != nil {
+			return err
+		}
+	}
+	if err := t.builder.Save(ctx, next); err != nil {
+		return err
+	}
+	return t.widen(ctx, next.Prefixes(), &c.Stream)
+}
+
+// widen adds prefixes to the stream, and sets its limits if given. The old prefixes stay
+// until the term ends, since a transaction in flight may use them.
+func (t *term) widen(ctx context.Context, prefixes []string, limits *conf.Stream) error {
+	t.settingsMu.Lock()
+	defer t.settingsMu.Unlock()
+	settings := t.settings
+	settings.Prefixes = slices.Concat(settings.Prefixes, prefixes)
+	slices.Sort(settings.Prefixes)
+	settings.Prefixes = slices.Compact(settings.Prefixes)
+	if limits != nil {
+		settings.Limits = *limits
+	}
+	if err := t.writer.Reconfigure(ctx, settings); err != nil {
+		return err
+	}
+	t.settings = settings
 	return nil
 }
 

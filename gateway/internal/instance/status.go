@@ -1,134 +1,101 @@
 package instance
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
-// Status is an instance as one gateway sees it. Its state is that of its worst source.
-type Status struct {
-	Name   string `json:"name"`
-	State  State  `json:"state"`
-	Reason string `json:"reason,omitempty"`
-	Leader string `json:"leader,omitempty"`
-	// Chain is the version of the plan that new transactions run on.
-	Chain string `json:"chain,omitempty"`
-	// Refused says why the newest configuration is not in force.
-	Refused string `json:"refused,omitempty"`
-	// BlockedBy names the consumer for which a full stream is waiting.
-	BlockedBy string `json:"blocked_by,omitempty"`
-
-	// SlowLookup names a lookup that changes spend most of their time waiting for.
-	SlowLookup string `json:"slow_lookup,omitempty"`
-
-	// The rest is set on the leader alone.
-	LeaderSince time.Time `json:"leader_since,omitzero"`
-	// LagSeconds is the largest that is known of any source.
-	LagSeconds *float64 `json:"lag_seconds,omitempty"`
-	// RowsPerSecond counts the captured rows that were read in the last two seconds.
-	RowsPerSecond float64        `json:"rows_per_second"`
-	Sources       []SourceStatus `json:"sources,omitempty"`
-	// Plugins are those that all outputs share.
-	Plugins []PluginStatus `json:"plugins,omitempty"`
-	Outputs []OutputStatus `json:"outputs,omitempty"`
-	// Stream and Consumers may be two seconds old.
-	Stream    *StreamStatus     `json:"stream,omitempty"`
-	Consumers []ConsumerStatus  `json:"consumers,omitempty"`
-	Expired   []ExpiredConsumer `json:"expired_consumers,omitempty"`
-	// DeadLetters counts those that wait.
-	DeadLetters uint64 `json:"dead_letters"`
-}
-
-// SourceStatus is one source of a leading instance.
-type SourceStatus struct {
-	Name     string `json:"name"`
-	State    State  `json:"state"`
-	Reason   string `json:"reason,omitempty"`
-	Position string `json:"position,omitempty"`
-	GTIDs    string `json:"gtids,omitempty"`
-	// Reached is the time up to which the source's commits are published.
-	Reached time.Time `json:"reached,omitzero"`
-	// LagSeconds is how far the stream is behind the source, or nil while that is not known.
-	LagSeconds *float64 `json:"lag_seconds,omitempty"`
-	SourceFigures
-}
-
-// Ready reports whether a write made from now on will be published.
-// A stalled instance is ready, or the consumer that it waits for could be kept from reaching it.
-func (s Status) Ready() bool {
-	return slices.Index(bestFirst, s.State) <= slices.Index(bestFirst, Stalled)
-}
-
 // Status returns what the instance is doing.
-func (i *Instance) Status() Status {
-	status := i.ownStatus()
-	// An idle instance has not noticed the fault, and a busy one sees only timeouts.
-	if fault := i.gateway.Fault(); fault != nil && status.State != Halted {
-		status.State, status.Reason = Retrying, fault.Error()
-		for n := range status.Sources {
-			status.Sources[n].State, status.Sources[n].Reason = status.State, status.Reason
-		}
+func (i *Instance) Status() status.Instance {
+	s := status.Instance{
+		Name: i.name, Sampled: time.Now().UTC(),
+		Standbys: []string{}, Sources: []status.Source{}, Plugins: []status.Plugin{}, Outputs: []status.Output{}, Consumers: []status.Consumer{},
 	}
-	return status
-}
-
-func (i *Instance) ownStatus() Status {
 	i.mu.Lock()
-	s, status := i.session, Status{Name: i.name, Leader: i.leader, Refused: i.refused}
+	t, config := i.term, cmp.Or(i.config, &conf.Instance{})
+	s.Leader, s.Refused, s.File, s.Revision = i.leader, i.refused, config.Path, config.Revision
 	i.mu.Unlock()
-	p := i.plans.Peek()
-	if p != nil {
-		status.Chain = p.Version
-	}
-	if s == nil {
-		status.State, status.Reason = i.condition.get()
-		return status
-	}
-	status.State, status.Leader, status.LeaderSince = Streaming, i.gateway.ID, s.began.UTC()
-	status.BlockedBy, _ = s.blockedBy.Load().(string)
-	status.DeadLetters, status.SlowLookup = s.letters.waiting.Load(), i.lookupTimes.slow()
-	for _, name := range slices.Sorted(maps.Keys(s.members)) {
-		source := s.members[name].status()
-		if slices.Index(bestFirst, source.State) > slices.Index(bestFirst, status.State) {
-			status.State, status.Reason = source.State, source.Reason
+	if p := i.plans.Peek(); p != nil {
+		s.Chain, s.Plugins = p.Version, describeChain(t, p.Chain, p.Plugins)
+		for _, o := range p.Outputs {
+			s.Outputs = append(s.Outputs, describeOutput(t, o))
 		}
-		if lag := source.LagSeconds; lag != nil && (status.LagSeconds == nil || *lag > *status.LagSeconds) {
-			status.LagSeconds = lag
+	}
+	if t != nil {
+		t.fill(&s)
+	} else {
+		c, _ := i.state.Get()
+		s.State, s.Reason, s.Fix = c.State, c.Reason, c.Fix.For(i.name, "")
+		for _, name := range slices.Sorted(maps.Keys(config.Sources)) {
+			s.Sources = append(s.Sources, status.Source{Name: name, State: c.State, Address: cmp.Or(config.Sources[name].Address, config.Sources[name].Dir)})
 		}
-		status.Sources = append(status.Sources, source)
 	}
-	if p != nil {
-		status.Plugins, status.Outputs = i.pluginsOf(p.Chain, p.Plugins), s.outputs(p)
+	// An idle instance has not noticed the fault, and a busy one sees only timeouts.
+	if err := i.gateway.Fault(); err != nil && s.State != status.Halted {
+		s.State, s.Reason = status.Retrying, err.Error()
+		for n := range s.Sources {
+			s.Sources[n].State, s.Sources[n].Reason = s.State, s.Reason
+		}
 	}
-	if found := s.survey.Load(); found != nil && found.stream != nil {
-		status.RowsPerSecond, status.Stream, status.Consumers = found.rowsPerSecond, new(*found.stream), slices.Clone(found.consumers)
-		status.Stream.FullSeconds, status.Expired = s.full.Total().Seconds(), found.expiries.Expired
-	}
-	return status
+	return s
 }
 
-func (m *member) status() SourceStatus {
-	status := SourceStatus{Name: m.name, LagSeconds: m.lagSeconds(), SourceFigures: m.figures()}
-	if status.State, status.Reason = m.condition.get(); status.State == Streaming {
-		if status.Reason = m.stall(); status.Reason != "" {
-			status.State = Stalled
-		}
+// fill adds what only the leader knows.
+func (t *term) fill(s *status.Instance) {
+	s.Leader, s.LeaderSince, s.Totals.DeadLetters = t.gateway.ID, t.began.UTC(), t.letters.Waiting()
+	s.BlockedBy, s.SlowLookup = t.waitingFor()
+	for _, r := range t.sources.Runners {
+		s.Sources = append(s.Sources, r.Status())
 	}
-	if c := m.writer.Cursor(m.name); c != nil {
-		status.Position, status.GTIDs = shorten(c.Position.String()), shorten(c.Position.GTIDs.String())
+	s.SumUp()
+	if t.monitor.Fill(s); s.Stream != nil {
+		s.Stream.FullSeconds = t.full.Total().Seconds()
 	}
-	if reached := m.stats.Reached.Load(); reached != 0 {
-		status.Reached = time.Unix(0, reached).UTC()
-	}
-	return status
 }
 
-// shorten keeps a GTID set of thousands of servers from making a reply too large for NATS.
-func shorten(gtids string) string {
-	const limit = 16 << 10
-	if len(gtids) > limit {
-		return gtids[:limit] + "…"
+// describeOutput has counters only if the term is not nil.
+func describeOutput(t *term, o *plan.Output) status.Output {
+	output := status.Output{Prefix: o.Prefix, Format: o.Output.Format, Plugins: describeChain(t, o.Chain, o.Plugins)}
+	if t == nil {
+		return output
 	}
-	return gtids
+	for _, p := range output.Plugins {
+		output.Counters.Errors += p.Counters.Errors
+		output.Counters.Seconds += p.Counters.Seconds
+	}
+	for _, r := range t.sources.Runners {
+		counts := r.Stats.Output(o.Prefix)
+		output.Counters.Messages += counts.Messages.Load()
+		output.Counters.Rows += counts.Rows.Load()
+		output.Counters.Bytes += counts.Bytes.Load()
+	}
+	return output
+}
+
+// describeChain has counters and digests only if the term is not nil.
+func describeChain(t *term, chain *plugin.Chain, configs []conf.Plugin) []status.Plugin {
+	steps := []status.Plugin{}
+	for n, work := range chain.Stats() {
+		config := configs[n]
+		step := status.Plugin{Name: work.Plugin, Kind: status.FilePlugin, OnError: config.OnError}
+		if t != nil {
+			step.SHA256, step.RowsOut, step.Custom = config.SHA256, work.RowsOut, t.counters.of(work.Plugin)
+			step.Counters = status.PluginCounters{Rows: work.RowsIn, Seconds: work.Time.Seconds(), Errors: work.Errors}
+		}
+		if plugin.IsStock(config.Use) {
+			step.Kind, step.SHA256 = status.StockPlugin, ""
+		} else if strings.HasPrefix(config.Use, plan.StoredPrefix) {
+			step.Kind = status.PushedPlugin
+		}
+		steps = append(steps, step)
+	}
+	return steps
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
@@ -23,10 +24,10 @@ type Cursor struct {
 
 // Move is what moving a cursor did, or would do.
 type Move struct {
-	Source      string            `json:"source"`
-	Kind        instance.MoveKind `json:"kind"`
-	Description string            `json:"description"`
-	From        string            `json:"from,omitempty"`
+	Source      string          `json:"source"`
+	Kind        decide.MoveKind `json:"kind"`
+	Description string          `json:"description"`
+	From        string          `json:"from,omitempty"`
 	// Target names the same place whenever it is sent, as "now" does not.
 	Target      string `json:"target"`
 	Repeated    string `json:"repeated,omitempty"`
@@ -71,7 +72,7 @@ func (s *Server) moveCursor(ctx context.Context, c *call) (any, error) {
 	}, nil
 }
 
-func describeMove(m instance.Move) string {
+func describeMove(m decide.Move) string {
 	place := func(p binlog.Position) string {
 		if p.Time.IsZero() {
 			return p.String()
@@ -80,11 +81,11 @@ func describeMove(m instance.Move) string {
 	}
 	var text string
 	switch m.Kind {
-	case instance.Stay:
+	case decide.Stay:
 		text = fmt.Sprintf("%s stays at %s. Nothing repeats and nothing is missed.", m.Source, place(m.To))
-	case instance.Rewind:
+	case decide.Rewind:
 		text = fmt.Sprintf("%s rewinds from %s to %s.\nThe changes between will repeat, with the header Sluice-Replay.", m.Source, place(m.From), place(m.To))
-	case instance.Skip:
+	case decide.Skip:
 		text = fmt.Sprintf("%s skips from %s to %s.\nThe changes between will be missed for good.", m.Source, place(m.From), place(m.To))
 	default:
 		text = fmt.Sprintf("%s goes to %s. Its cursor is lost or of another binlog.\nEarlier changes that were not read will be missed, and later ones that were will repeat.", m.Source, place(m.To))

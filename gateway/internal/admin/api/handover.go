@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
 const handoverPoll = 20 * time.Millisecond
@@ -16,8 +17,8 @@ type HandoverRequest struct {
 
 // Handover is an instance under its new leader.
 type Handover struct {
-	Leader string         `json:"leader"`
-	State  instance.State `json:"state"`
+	Leader string       `json:"leader"`
+	State  status.State `json:"state"`
 }
 
 func (s *Server) handOver(ctx context.Context, c *call) (any, error) {
@@ -33,10 +34,10 @@ func (s *Server) handOver(ctx context.Context, c *call) (any, error) {
 	for {
 		// A leader that is leaving may take the question and never answer.
 		asking, cancel := context.WithTimeout(ctx, time.Second)
-		status, err := instance.StatusCommand.Call(asking, s.nc, c.name, struct{}{})
+		found, err := instance.StatusCommand.Call(asking, s.nc, c.name, struct{}{})
 		cancel()
-		if err == nil && status.Leader == to && status.State != instance.Starting {
-			return Handover{to, status.State}, nil
+		if err == nil && found.Leader == to && found.State != status.Starting {
+			return Handover{to, found.State}, nil
 		}
 		select {
 		case <-time.After(handoverPoll):

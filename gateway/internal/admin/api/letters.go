@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/letters"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -159,7 +160,7 @@ func (s *Server) discardLetters(ctx context.Context, c *call) (any, error) {
 }
 
 // settleLetters gives the leader a command for some letters at a time, and counts those that no longer wait.
-func (s *Server) settleLetters(ctx context.Context, c *call, command control.Command[instance.LettersRequest, map[uint64]string], request ReplayRequest) (count int, failed []FailedLetter, err error) {
+func (s *Server) settleLetters(ctx context.Context, c *call, command control.Command[letters.Request, map[uint64]string], request ReplayRequest) (count int, failed []FailedLetter, err error) {
 	ids := request.IDs
 	if request.All == (len(ids) > 0) {
 		return 0, nil, fail(Invalid, "give either ids or all")
@@ -170,9 +171,9 @@ func (s *Server) settleLetters(ctx context.Context, c *call, command control.Com
 		}
 	}
 	slices.Sort(ids)
-	for some := range slices.Chunk(slices.Compact(ids), instance.MaxLetters) {
+	for some := range slices.Chunk(slices.Compact(ids), letters.MaxPerRequest) {
 		ctx, cancel := context.WithTimeout(ctx, replayTimeout)
-		staying, err := command.Call(ctx, s.nc, c.name, instance.LettersRequest{IDs: some, Original: request.Original})
+		staying, err := command.Call(ctx, s.nc, c.name, letters.Request{IDs: some, Original: request.Original})
 		if cancel(); err != nil {
 			return count, failed, err
 		}

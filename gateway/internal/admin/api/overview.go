@@ -8,8 +8,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
+
+// Where an instance is defined.
+const (
+	InFile = "file"
+	InNATS = "nats"
+	InFlag = "flag"
+)
+
+// Instance is a status.
+type Instance = status.Instance
 
 // Gateway is one process.
 type Gateway struct {
@@ -23,20 +34,33 @@ type Gateway struct {
 
 // view is what one gateway knows.
 type view struct {
-	Version   string     `json:"version"`
-	Started   time.Time  `json:"started"`
-	Instances []Instance `json:"instances"`
+	Version   string            `json:"version"`
+	Started   time.Time         `json:"started"`
+	Instances []status.Instance `json:"instances"`
 }
 
 // ownView describes one instance, or with an empty name all.
 func (s *Server) ownView(_ context.Context, name string) (view, error) {
 	v := view{Version: Version(), Started: s.started}
 	for _, i := range s.Instances() {
-		if status := i.Status(); name == "" || status.Name == name {
-			v.Instances = append(v.Instances, s.describe(status, i.Config()))
+		if found, config := i.Status(), i.Config(); name == "" || found.Name == name {
+			if found.DefinedIn = s.definedIn(config); config == nil {
+				found.Refused = "" // nothing older runs, and Reason says the same
+			}
+			v.Instances = append(v.Instances, found)
 		}
 	}
 	return v, nil
+}
+
+func (s *Server) definedIn(config *conf.Instance) string {
+	switch {
+	case s.storesDefinitions():
+		return InNATS
+	case s.Config.Path == "" || config != nil && config.Path == "":
+		return InFlag
+	}
+	return InFile
 }
 
 func (s *Server) listGateways(ctx context.Context, _ *call) (any, error) {
@@ -44,7 +68,7 @@ func (s *Server) listGateways(ctx context.Context, _ *call) (any, error) {
 	for _, a := range askView.ofAll(ctx, s, "") {
 		g := Gateway{Name: a.gateway, Answers: a.err == nil, Version: a.reply.Version, Started: a.reply.Started, Leads: []string{}, StandsBy: []string{}}
 		for _, i := range a.reply.Instances {
-			if i.State == instance.Standby {
+			if i.State == status.Standby {
 				g.StandsBy = append(g.StandsBy, i.Name)
 			} else if i.Leader == g.Name {
 				g.Leads = append(g.Leads, i.Name)
@@ -57,14 +81,14 @@ func (s *Server) listGateways(ctx context.Context, _ *call) (any, error) {
 
 // seen is an instance as one gateway sees it.
 type seen struct {
-	Instance
+	status.Instance
 	by string
 }
 
 // weight orders the views of an instance: its leader's, then one with a reason why there is no leader.
 func (v seen) weight() int {
 	switch {
-	case v.Leader == v.by && v.State != instance.Standby:
+	case v.Leader == v.by && v.State != status.Standby:
 		return 2
 	case v.Reason != "":
 		return 1
@@ -84,7 +108,7 @@ func (s *Server) survey(ctx context.Context, name string) []seen {
 	for _, name := range slices.Sorted(maps.Keys(views)) {
 		best := slices.MaxFunc(views[name], func(a, b seen) int { return cmp.Compare(a.weight(), b.weight()) })
 		for _, v := range views[name] {
-			if v.State == instance.Standby {
+			if v.State == status.Standby {
 				best.Standbys = append(best.Standbys, v.by)
 			}
 		}

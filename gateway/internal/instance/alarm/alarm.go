@@ -55,8 +55,8 @@ type Alarm struct {
 	Time     time.Time `json:"time"`
 }
 
-// Bell sends a gateway's alarms. A nil one sends nothing.
-type Bell struct {
+// Sender sends a gateway's alarms.
+type Sender struct {
 	gateway string
 	nc      *nats.Conn
 	webhook string
@@ -64,18 +64,23 @@ type Bell struct {
 	waiting chan []byte
 }
 
-// NewBell returns a bell whose webhook, if there is one, is called while Run runs.
-func NewBell(gateway string, nc *nats.Conn, webhook string, log *slog.Logger) *Bell {
-	return &Bell{gateway: gateway, nc: nc, webhook: webhook, log: log, waiting: make(chan []byte, maxWaiting)}
+// NewSender returns a sender whose webhook, if there is one, is called while Run runs.
+func NewSender(gateway string, nc *nats.Conn, webhook string, log *slog.Logger) *Sender {
+	return &Sender{gateway: gateway, nc: nc, webhook: webhook, log: log, waiting: make(chan []byte, maxWaiting)}
 }
 
-// Ring sends an alarm without waiting for its delivery.
-func (b *Bell) Ring(a Alarm) {
-	if b == nil {
-		return
-	}
-	a.Format, a.Gateway, a.Time = formatVersion, b.gateway, time.Now().UTC()
-	log := b.log.With("instance", a.Instance, "kind", string(a.Kind))
+// NewBell is NewSender.
+var NewBell = NewSender
+
+// Event sends an alarm that is never cleared. One of an instance as a whole has no source.
+func (s *Sender) Event(kind Kind, instance, source, text string) {
+	s.Send(Alarm{Kind: kind, Instance: instance, Source: source, Text: text})
+}
+
+// Send sends an alarm without waiting for its delivery.
+func (s *Sender) Send(a Alarm) {
+	a.Format, a.Gateway, a.Time = formatVersion, s.gateway, time.Now().UTC()
+	log := s.log.With("instance", a.Instance, "kind", string(a.Kind))
 	if a.Source != "" && a.Source != a.Instance {
 		log = log.With("source", a.Source)
 	}
@@ -86,29 +91,29 @@ func (b *Bell) Ring(a Alarm) {
 	}
 	data, err := json.Marshal(a)
 	if err == nil {
-		err = b.nc.Publish("_sluice."+a.Instance+".alarm."+string(a.Kind), data)
+		err = s.nc.Publish("_sluice."+a.Instance+".alarm."+string(a.Kind), data)
 	}
 	if err != nil {
 		log.Warn("cannot publish the alarm", "reason", err)
 	}
-	if b.webhook == "" {
+	if s.webhook == "" {
 		return
 	}
 	select {
-	case b.waiting <- data:
+	case s.waiting <- data:
 	default:
 		log.Warn("the webhook is too far behind, and misses this alarm")
 	}
 }
 
 // Run calls the webhook for each alarm, in order, until ctx ends.
-func (b *Bell) Run(ctx context.Context) {
+func (s *Sender) Run(ctx context.Context) {
 	for {
 		select {
-		case data := <-b.waiting:
-			_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, b.post(ctx, data) }, backoff.WithMaxTries(webhookTries))
+		case data := <-s.waiting:
+			_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, s.post(ctx, data) }, backoff.WithMaxTries(webhookTries))
 			if err != nil && ctx.Err() == nil {
-				b.log.Warn("the webhook missed an alarm: check alarms.webhook", "reason", err)
+				s.log.Warn("the webhook missed an alarm: check alarms.webhook", "reason", err)
 			}
 		case <-ctx.Done():
 			return
@@ -116,10 +121,10 @@ func (b *Bell) Run(ctx context.Context) {
 	}
 }
 
-func (b *Bell) post(ctx context.Context, data []byte) error {
+func (s *Sender) post(ctx context.Context, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, webhookTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, b.webhook, bytes.NewReader(data))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.webhook, bytes.NewReader(data))
 	if err != nil {
 		return withoutURL(err)
 	}

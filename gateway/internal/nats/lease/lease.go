@@ -41,7 +41,7 @@ type claim struct {
 	Heir string `json:"heir,omitempty"`
 }
 
-// Candidate is one gateway's bid for one instance.
+// Candidate is one gateway that wants to lead one instance.
 type Candidate struct {
 	KV       jetstream.KeyValue
 	Instance string
@@ -49,8 +49,8 @@ type Candidate struct {
 	Gateway string
 	// Alone spares the renewals where there can be no other gateway.
 	Alone bool
-	// MayBid is asked before each bid.
-	MayBid func() bool
+	// CanLead is asked before each attempt to take the lease.
+	CanLead func() bool
 	// OnStandby is told who leads, while the candidate waits.
 	OnStandby func(leader string)
 }
@@ -95,7 +95,7 @@ func (c *Candidate) acquire(ctx context.Context, minEpoch uint64) (claim, uint64
 			seen, since = revision, time.Now()
 		}
 		owner := cmp.Or(current.Holder, current.Heir)
-		if c.Alone || (owner == "" || owner == c.Gateway || time.Since(since) > duration) && c.MayBid() {
+		if c.Alone || (owner == "" || owner == c.Gateway || time.Since(since) > duration) && c.CanLead() {
 			mine := claim{Holder: c.Gateway, Epoch: max(current.Epoch, minEpoch) + 1}
 			if revision, err = c.write(ctx, mine, revision); !store.Raced(err) {
 				return mine, revision, err

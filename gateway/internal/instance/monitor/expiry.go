@@ -1,4 +1,4 @@
-package instance
+package monitor
 
 import (
 	"context"
@@ -18,35 +18,34 @@ import (
 // maxExpired bounds the expired consumers that are remembered. The latest are kept.
 const maxExpired = 20
 
-// ExpiredConsumer is a durable consumer that NATS was to remove once it was idle, and that is gone.
-type ExpiredConsumer struct {
-	Name string `json:"name"`
-	// Noticed is when it was found to be gone.
+// expired is the stored form of a status.ExpiredConsumer.
+type expired struct {
+	Name    string    `json:"name"`
 	Noticed time.Time `json:"noticed"`
 }
 
 // expiries follows the durable consumers that have an inactivity limit. It is stored, since one may expire while no gateway runs.
 type expiries struct {
 	// Stream is when their stream was created.
-	Stream  time.Time         `json:"stream"`
-	Limited []string          `json:"limited,omitempty"`
-	Expired []ExpiredConsumer `json:"expired,omitempty"`
+	Stream  time.Time `json:"stream"`
+	Limited []string  `json:"limited,omitempty"`
+	Expired []expired `json:"expired,omitempty"`
 }
 
-// noteExpiries compares the durable consumers with those of the survey before, which is nil at first.
-func (s *session) noteExpiries(ctx context.Context, before *expiries, info *jetstream.StreamInfo, durable map[string]*jetstream.ConsumerInfo) (*expiries, error) {
-	key := s.name + ".consumers"
+// noteExpiries compares the durable consumers with those of the poll before, which is nil at first.
+func (m *Monitor) noteExpiries(ctx context.Context, before *expiries, info *jetstream.StreamInfo, durable map[string]*jetstream.ConsumerInfo) (*expiries, error) {
+	key := m.Instance + ".consumers"
 	if before == nil {
 		before = &expiries{}
-		if err := s.gateway.Store.Get(ctx, key, before); err != nil && !errors.Is(err, store.ErrNotFound) {
+		if err := m.Store.Get(ctx, key, before); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
 	}
 	if !before.Stream.Equal(info.Created) {
 		before = &expiries{}
 	}
-	now := &expiries{Stream: info.Created, Expired: slices.DeleteFunc(slices.Clone(before.Expired), func(c ExpiredConsumer) bool {
-		return durable[c.Name] != nil || time.Since(c.Noticed) > s.Config().Stream.MaxAge
+	now := &expiries{Stream: info.Created, Expired: slices.DeleteFunc(slices.Clone(before.Expired), func(c expired) bool {
+		return durable[c.Name] != nil || time.Since(c.Noticed) > m.Config().Stream.MaxAge
 	})}
 	now.Limited = slices.DeleteFunc(slices.Collect(maps.Keys(durable)), func(name string) bool { return durable[name].Config.InactiveThreshold == 0 })
 	var gone []string
@@ -55,8 +54,8 @@ func (s *session) noteExpiries(ctx context.Context, before *expiries, info *jets
 			continue
 		}
 		// A list leaves out the consumers that have no leader just now.
-		if _, err := s.gateway.JetStream.Consumer(ctx, info.Config.Name, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
-			gone, now.Expired = append(gone, name), append(now.Expired, ExpiredConsumer{name, time.Now().UTC()})
+		if _, err := m.JetStream.Consumer(ctx, info.Config.Name, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
+			gone, now.Expired = append(gone, name), append(now.Expired, expired{name, time.Now().UTC()})
 		} else {
 			now.Limited = append(now.Limited, name)
 		}
@@ -64,12 +63,12 @@ func (s *session) noteExpiries(ctx context.Context, before *expiries, info *jets
 	slices.Sort(now.Limited)
 	now.Expired = now.Expired[max(0, len(now.Expired)-maxExpired):]
 	if !slices.Equal(now.Limited, before.Limited) || !slices.Equal(now.Expired, before.Expired) {
-		if err := s.gateway.Store.Put(ctx, key, now); err != nil {
+		if err := m.Store.Put(ctx, key, now); err != nil {
 			return nil, err
 		}
 	}
 	if len(gone) > 0 {
-		s.alarm(alarm.ConsumerExpired, fmt.Sprintf("the durable consumer %s had an inactivity limit and is gone, so the stream no longer keeps its changes:"+
+		m.Alarms.Event(alarm.ConsumerExpired, m.Instance, "", fmt.Sprintf("the durable consumer %s had an inactivity limit and is gone, so the stream no longer keeps its changes:"+
 			" create it without that limit, and take a snapshot if the stream was trimmed", strings.Join(gone, ", ")))
 	}
 	return now, nil

@@ -1,4 +1,4 @@
-package instance
+package letters
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
@@ -27,7 +28,7 @@ const replayedLetter = "dead-letter"
 
 // replayer takes dead letters through the current chain.
 type replayer struct {
-	*session
+	group    *runner.Group
 	plan     *plan.Plan
 	original bool
 	// sources holds those that are stopped, and tables the definitions that were compared with a server's.
@@ -35,16 +36,17 @@ type replayer struct {
 	tables  map[*schema.Table]error
 }
 
-// stoppedSource publishes nothing until resume is called, so that no newer change can come before a row that is read from it.
+// stoppedSource publishes nothing until resume is called.
 type stoppedSource struct {
 	conn   *snapshot.Conn
 	resume func()
 	err    error
 }
 
-func (s *session) replay(ctx context.Context, request LettersRequest) (map[uint64]string, error) {
-	return s.settleLetters(ctx, request.IDs, func(box *deadletter.Box, ids []uint64) (map[uint64]string, error) {
-		r := &replayer{s, s.plans.Acquire(), request.Original, map[string]stoppedSource{}, map[*schema.Table]error{}}
+// Replay takes letters through the current chain, and returns why some of them stay.
+func (k *Keeper) Replay(ctx context.Context, request Request) (map[uint64]string, error) {
+	return k.settle(ctx, request.IDs, func(box *deadletter.Box, ids []uint64) (map[uint64]string, error) {
+		r := &replayer{k.Sources, k.Sources.Plans.Acquire(), request.Original, map[string]stoppedSource{}, map[*schema.Table]error{}}
 		defer r.close()
 		staying := map[uint64]string{}
 		for _, id := range ids {
@@ -69,8 +71,8 @@ func (r *replayer) replayLetter(ctx context.Context, box *deadletter.Box, id uin
 	if err != nil {
 		return err
 	}
-	if m := r.members[letter.Source]; m != nil {
-		ctx = lookup.On(ctx, m.lookups)
+	if source, err := r.group.Get(letter.Source); err == nil {
+		ctx = lookup.On(ctx, source.Lookups)
 	}
 	txn, batch := letter.Changes()
 	renderings, err := r.render(ctx, letter, txn, batch)
@@ -106,7 +108,7 @@ func (r *replayer) render(ctx context.Context, letter *deadletter.Letter, txn *c
 	table := batches[0].Table.Origin
 	route, err := r.plan.Open(ctx, table, func(ctx context.Context, prefix string, shape *change.Table) (int, error) {
 		const earliest = 0 // so that the shape is looked for among all that the source gave
-		return r.shapes.Version(ctx, prefix, &shape.Table, letter.Source, earliest)
+		return r.group.Shapes.Version(ctx, prefix, &shape.Table, letter.Source, earliest)
 	})
 	if err != nil {
 		return nil, err
@@ -131,25 +133,25 @@ func (r *replayer) render(ctx context.Context, letter *deadletter.Letter, txn *c
 }
 
 func (r *replayer) present(ctx context.Context, letter *deadletter.Letter) ([]change.Batch, error) {
-	m := r.members[letter.Source]
-	if m == nil {
+	from, err := r.group.Get(letter.Source)
+	if err != nil {
 		return nil, fmt.Errorf("the instance no longer has the source %s", letter.Source)
 	}
-	source, stopped := r.sources[m.name]
+	source, stopped := r.sources[from.Name]
 	if !stopped {
-		source = m.stopForRows(ctx)
-		r.sources[m.name] = source
+		source.conn, source.resume, source.err = from.Hold(ctx)
+		r.sources[from.Name] = source
 	}
 	if source.err != nil {
 		return nil, source.err
 	}
-	table, err := snapshot.Find(m.catalog(), r.plan.Captures, letter.Table.Name)
+	table, err := snapshot.Find(from.Catalog(), r.plan.Captures, letter.Table.Name)
 	if err != nil {
 		return nil, err
 	}
 	shape := decode.Shape(table)
 	if _, compared := r.tables[table]; !compared {
-		today, err := baseline.LoadTable(ctx, source.conn.Conn(), m.catalog(), table.Name)
+		today, err := baseline.LoadTable(ctx, source.conn.Conn(), from.Catalog(), table.Name)
 		if err == nil && (today == nil || !reflect.DeepEqual(decode.Shape(today).Table, shape.Table)) {
 			err = fmt.Errorf("DDL has changed %s since the cursor, so let the instance catch up first", table.Name)
 		}
@@ -161,30 +163,6 @@ func (r *replayer) present(ctx context.Context, letter *deadletter.Letter) ([]ch
 	return letter.Present(shape, func(keyed abi.Row) (abi.Row, error) { return source.conn.ReadRow(shape, keyed) })
 }
 
-// stopForRows stops the source once all that it has published is visible to SELECT.
-func (m *member) stopForRows(ctx context.Context) stoppedSource {
-	conn, err := m.connectForRows(ctx)
-	if err != nil {
-		return stoppedSource{resume: func() {}, err: err}
-	}
-	if m.status().State == Streaming {
-		brief, cancel := context.WithTimeout(ctx, m.config.Timeout)
-		defer cancel()
-		_ = conn.CatchUp(brief, m.position) // the older changes that follow otherwise still end at the same row
-	}
-	stopped, resume, resumed := make(chan struct{}), make(chan struct{}), make(chan error, 1)
-	go func() {
-		resumed <- m.interrupt(ctx, func(context.Context) error { close(stopped); <-resume; return nil })
-	}()
-	select {
-	case <-stopped:
-		err = conn.Settle(ctx)
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	return stoppedSource{conn, func() { conn.Close(); close(resume); <-resumed }, err}
-}
-
 // publishAlone publishes messages as a whole transaction that moves no cursor.
 func (r *replayer) publishAlone(ctx context.Context, txn *change.Txn, rendering pipeline.Rendering) error {
 	messages, output := rendering.Messages, rendering.Output
@@ -193,7 +171,7 @@ func (r *replayer) publishAlone(ctx context.Context, txn *change.Txn, rendering 
 			place := format.Place{First: !slices.ContainsFunc(messages[:i], sealable), Last: !slices.ContainsFunc(messages[i+1:], sealable)}
 			m.Data = output.Format.Seal(m.Data, txn, place)
 		}
-		err := r.writer.Publish(ctx, &stream.Message{
+		err := r.group.Writer.Publish(ctx, &stream.Message{
 			Subject: m.Subject, Data: m.Data, Header: m.Header, Chain: r.plan.Version, Replay: replayedLetter, Limit: int(output.MaxMessageBytes), Urgent: true,
 		})
 		if err != nil {

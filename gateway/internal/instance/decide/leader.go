@@ -1,0 +1,57 @@
+package decide
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+)
+
+// CheckNames halts if a stream has cursors, and none is of a configured source.
+func CheckNames(stream string, configured map[string]conf.Source, stored []string) error {
+	if len(stored) == 0 || slices.ContainsFunc(stored, func(name string) bool { _, ok := configured[name]; return ok }) {
+		return nil
+	}
+	return chooseCursor.Haltf("stream %s is fed from other sources (%s): keep their names, give this instance another name, or say where to begin with `sluice cursor set`",
+		stream, strings.Join(stored, ", "))
+}
+
+// CheckServer halts unless a server is the cursor's own or a replica of it.
+func CheckServer(stream string, c *cursor.Cursor, s Server) error {
+	read := c.Read()
+	// Without GTIDs, only the address can tell.
+	if s.Identity == c.Position.Server || read.IsZero() && s.Address == c.Address ||
+		!intersection(read, s.Executed).IsZero() || sameMariaDBOrigin(read.String(), s.Executed.String()) {
+		return nil
+	}
+	return fault.Haltf("stream %s is fed from server %s, and %s is neither that server nor a replica of it:"+
+		" correct source.url, or give this deployment's instance another name", stream, c.Position.Server, s.Address)
+}
+
+// sameMariaDBOrigin finds a replica that is behind. MariaDB's sets hold only the newest DOMAIN-SERVER-NUMBER of each domain.
+func sameMariaDBOrigin(read, executed string) bool {
+	return slices.ContainsFunc(strings.Split(executed, ","), func(gtid string) bool {
+		return strings.Count(gtid, "-") == 2 && strings.Contains(","+read, ","+gtid[:strings.LastIndexByte(gtid, '-')+1])
+	})
+}
+
+// Placement is what a leader knows about itself and the other gateways.
+type Placement struct {
+	// WrongSource is set if its sources are not those of the stream, and CutOff if it cannot reach one.
+	WrongSource, CutOff bool
+	// Standby is the least loaded standby, Connected one that reaches every source, and Balance the one that balancing picks. Each may be empty.
+	Standby, Connected, Balance string
+}
+
+// HandOver returns the gateway that should lead instead, or "". With rest set, balancing must not give this gateway the instance back soon.
+func (p Placement) HandOver() (to string, rest bool) {
+	switch {
+	case p.WrongSource:
+		return p.Standby, false
+	case p.CutOff && p.Connected != "":
+		return p.Connected, true
+	}
+	return p.Balance, false
+}

@@ -1,0 +1,227 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// errStartOver ends an attempt to read that is to be followed at once by the next.
+var errStartOver = errors.New("start over")
+
+// Runner keeps one source flowing into the stream.
+type Runner struct {
+	Name  string
+	Stats *pipeline.Stats
+	// Lookups serves the live chain. Previews and verifications use SideLookups, so that the live chain never waits for them.
+	Lookups, SideLookups *lookup.Pool
+
+	group   *Group
+	config  conf.Source
+	archive history.Archive
+	log     *slog.Logger
+	created time.Time
+	paused  bool
+
+	state    *status.Tracker
+	activity activity
+	tryAgain chan struct{}
+	tasks    chan task
+	history  atomic.Pointer[history.History]
+	// address is the one that last answered, if any has.
+	address  atomic.Value
+	failover decide.Failover
+	// retention is how long the source keeps its binlog, or 0 if for ever or unknown.
+	retention atomic.Int64
+	filter    atomic.Pointer[check.BinlogFilter]
+
+	// abandoned holds the chains that failed to finish their interrupted transaction.
+	abandoned map[string]bool
+	// checked is the chain that was last checked against every table.
+	checked string
+	// warned holds the warnings of the source's checks that have been logged.
+	warned map[string]bool
+}
+
+// task is work that needs reading to be stopped.
+type task struct {
+	do   func(context.Context) error
+	done chan error
+}
+
+func newRunner(g *Group, name string, c *conf.Instance, stats *pipeline.Stats) *Runner {
+	config := c.Sources[name]
+	r := &Runner{
+		Name: name, Stats: stats, group: g, config: config, log: g.Log, created: time.Now(), paused: c.Paused,
+		archive:  history.Archive{Store: g.Builder.Store, Instance: g.Instance, Source: name, Settings: c.History},
+		failover: decide.Failover{Source: name, Settings: config.Failover, SkipPurged: config.OnPurged == "skip"},
+		tryAgain: make(chan struct{}, 1), tasks: make(chan task), abandoned: map[string]bool{}, warned: map[string]bool{},
+	}
+	r.Lookups, r.SideLookups = lookup.NewPool(r.source), lookup.NewPool(r.source)
+	r.Lookups.Follow(r.Catalog)
+	r.SideLookups.Follow(r.Catalog)
+	stats.Reached.Store(0) // another gateway may have led since
+	if name != g.Instance {
+		r.log = r.log.With("source", name)
+	}
+	r.state = status.NewTracker(r.log, g.OnHalt)
+	return r
+}
+
+// cursor returns a copy of the stored cursor, or nil.
+func (r *Runner) cursor() *cursor.Cursor { return r.group.Writer.Cursor(r.Name) }
+
+func (r *Runner) setCursor(c *cursor.Cursor) error { return r.group.Writer.SetCursor(r.Name, c) }
+
+// Catalog returns the newest definitions that were read, or nil.
+func (r *Runner) Catalog() *schema.Catalog {
+	if h := r.history.Load(); h != nil {
+		return h.Catalog()
+	}
+	return nil
+}
+
+// TryAgain ends the wait of a source that has failed or halted.
+func (r *Runner) TryAgain() {
+	select {
+	case r.tryAgain <- struct{}{}:
+	default:
+	}
+}
+
+// interrupt stops reading, runs do, and goes on from the cursor that do leaves.
+func (r *Runner) interrupt(ctx context.Context, do func(context.Context) error) error {
+	t := task{do, make(chan error, 1)}
+	select {
+	case r.tasks <- t:
+		return <-t.done
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Run reads the source until ctx ends. No failure ends it: each is retried or shown in Status.
+func (r *Runner) Run(ctx context.Context) {
+	defer r.Lookups.Close()
+	defer r.SideLookups.Close()
+	ctx = lookup.On(ctx, r.Lookups)
+	backoff := NewBackoff()
+	for ctx.Err() == nil {
+		reading, stop := context.WithCancel(ctx)
+		stopped := make(chan struct{})
+		go func() {
+			defer close(stopped)
+			r.keepStreaming(reading, backoff)
+		}()
+		var t task
+		select {
+		case t = <-r.tasks:
+		case <-ctx.Done():
+		}
+		stop()
+		<-stopped
+		if t.do != nil {
+			err := fault.Contain(func() error { return t.do(ctx) })
+			if err == nil {
+				r.state.Set(status.Starting)
+			}
+			t.done <- err
+		}
+	}
+}
+
+func (r *Runner) keepStreaming(ctx context.Context, backoff *Backoff) {
+	for {
+		// A source that is paused from the start takes a cursor first, so that it misses nothing meanwhile.
+		if r.paused && r.cursor() != nil {
+			r.state.Set(status.Paused)
+			r.learnRetention(ctx)
+			return
+		}
+		select {
+		case <-r.tryAgain:
+		default:
+		}
+		var connected bool
+		err := fault.Contain(func() error { return r.streamOnce(ctx, &connected) })
+		if ctx.Err() != nil {
+			return
+		}
+		if errors.Is(err, errStartOver) {
+			continue
+		}
+		if r.group.Writer.Sync() != nil {
+			<-ctx.Done() // the term ends, and reports why
+			return
+		}
+		r.state.Fail(withRollBack(err, r.group.Config()))
+		var again <-chan time.Time
+		if !fault.IsHalt(err) || !connected { // a halt in the binlog itself would only come again
+			again = time.After(backoff.After(err))
+		}
+		select {
+		case <-again:
+		case <-r.tryAgain:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// streamOnce connects and publishes until something fails. It sets connected once the binlog flows.
+func (r *Runner) streamOnce(ctx context.Context, connected *bool) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	src, err := r.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	c, h, err := r.resume(ctx, src)
+	if err != nil {
+		return err
+	}
+	if r.paused {
+		return errStartOver
+	}
+	g := r.group
+	if err := r.checkLogged(g.Config(), h.Catalog()); err != nil {
+		return err
+	}
+	if err := r.checkCurrentPlan(ctx, h.Catalog()); err != nil {
+		return err
+	}
+	earlier, err := r.recallPlans(ctx, c)
+	defer earlier.release()
+	if err != nil {
+		return err
+	}
+	err = pipeline.Run(ctx, pipeline.Options{
+		Instance: g.Instance, Name: r.Name, Source: src, Cursor: c, History: h, Shapes: g.Shapes, Writer: g.Writer,
+		Plans: g.Plans, Earlier: earlier, SpoolDir: g.SpoolDir, Stats: r.Stats, Log: r.log, Taps: g.Taps,
+		SourceConfig: r.source(), SnapshotSettings: func() conf.Snapshot { return g.Config().Snapshot },
+		OnConnected: func() {
+			*connected = true
+			g.OnStreaming()
+			r.activity.restart()
+			r.state.Set(status.Streaming, "position", c.Position.String())
+		},
+	})
+	if fault.IsHalt(err) && r.abandon(earlier) {
+		return errStartOver
+	}
+	return err
+}

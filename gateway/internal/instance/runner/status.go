@@ -1,0 +1,107 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
+)
+
+// Status returns what the source is doing.
+func (r *Runner) Status() status.Source {
+	condition, reconnects := r.state.Get()
+	stats := r.Stats
+	s := status.Source{
+		Name: r.Name, State: condition.State, Reason: condition.Reason, Fix: condition.Fix, Address: cmp.Or(r.config.Address, r.config.Dir),
+		Paused: condition.State == status.Paused, Flowing: stats.Reached.Load() != 0, Retention: time.Duration(r.retention.Load()),
+		BlockedSeconds: stats.Blocked.Total().Seconds(),
+		Counters: status.SourceCounters{
+			Rows: stats.RowsRead.Load(), Bytes: stats.BytesRead.Load(), Transactions: stats.Transactions.Load(), BytesReceived: stats.BytesReceived.Load(),
+			SkippedRows: stats.SkippedRows.Load(), DeadLetters: stats.DeadLetters.Load(), Reconnects: reconnects,
+			SkippedRowEvents: stats.SkippedRowEvents.Load(), SkippedStatements: stats.SkippedStatements.Load(),
+		},
+	}
+	s.Counters.Errors = reconnects + s.Counters.SkippedRowEvents + s.Counters.SkippedStatements
+	if s.State == status.Streaming {
+		if s.Reason = r.stall(); s.Reason != "" {
+			s.State = status.Stalled
+		}
+	}
+	live := r.config.Dir == ""
+	lag, known := stats.Lag(time.Now())
+	if c := r.cursor(); c != nil {
+		s.Position, s.GTIDs = shorten(c.Position.String()), shorten(c.Position.GTIDs.String())
+		// A source that is only idle says so within its timeout. After that, the cursor's age is the lag.
+		if !known && live && !c.Position.Time.IsZero() && time.Since(r.created) > r.config.Timeout {
+			lag, known = time.Since(c.Position.Time), true
+		}
+	}
+	if known {
+		s.LagSeconds = new(lag.Seconds())
+	}
+	if live {
+		s.Behind = lag
+	}
+	return s
+}
+
+// shorten keeps a GTID set of thousands of servers from making a reply too large for NATS.
+func shorten(gtids string) string {
+	const limit = 16 << 10
+	if len(gtids) > limit {
+		return gtids[:limit] + "…"
+	}
+	return gtids
+}
+
+// stallAfter is how long a connected source may do nothing. A server with nothing to send says so each second.
+const stallAfter = 10 * time.Second
+
+// activity tells, by the monotonic clock, how long a count has stood still.
+type activity struct {
+	mu    sync.Mutex
+	count uint64
+	since time.Time
+}
+
+func (a *activity) stillFor(count uint64) time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if count != a.count || a.since.IsZero() {
+		a.count, a.since = count, time.Now()
+	}
+	return time.Since(a.since)
+}
+
+func (a *activity) restart() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.since = time.Time{}
+}
+
+// stall says why a connected source publishes nothing, or returns "" if it is working or has nothing to do.
+// The alarms ask each second, which keeps the activity up to date.
+func (r *Runner) stall() string {
+	still := r.activity.stillFor(r.Stats.Progress())
+	full, trimError := r.group.Writer.Full()
+	consumer, lookup := r.group.WaitingFor()
+	switch {
+	case consumer != "":
+		return fmt.Sprintf("the stream is full: start or delete the consumer %s, or raise stream.max_bytes", consumer)
+	case full && trimError != nil:
+		return "the stream is full, and cannot be trimmed: " + trimError.Error()
+	case still < stallAfter:
+		return ""
+	case full:
+		return "the stream is full, and trimming frees no room: raise stream.max_bytes"
+	case lookup != "":
+		return status.SlowLookupAdvice(lookup)
+	case r.Stats.Working():
+		return fmt.Sprintf("plugins or NATS have taken no changes for over %s", stallAfter)
+	case r.config.Dir != "": // files send no heartbeat
+		return ""
+	}
+	return fmt.Sprintf("for over %s the source has sent no heartbeat and no changes that can be published yet", stallAfter)
+}
