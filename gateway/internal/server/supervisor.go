@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
@@ -68,7 +67,7 @@ func (s *supervisor) run(ctx context.Context) error {
 	defer s.reconcile(ctx, nil)
 	defer fail(nil)
 	if s.Config.Path == "" {
-		// With no file to mend, a gateway that cannot start is better ended.
+		// With no file to correct, a gateway that cannot start is better ended.
 		s.gateway.OnFailedStart = fail
 	}
 	w, err := newWatcher(s.Config, s.Log)
@@ -130,7 +129,7 @@ func (s *supervisor) read() (map[string]definition, error) {
 	for name, path := range files {
 		config, err := s.Config.LoadInstance(name, path)
 		if err == nil {
-			err = canal.CheckInstance(config)
+			err = CheckInstance(config)
 		}
 		definitions[name] = definition{config, err}
 	}

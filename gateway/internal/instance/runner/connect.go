@@ -59,14 +59,14 @@ func (r *Runner) open(ctx context.Context, config conf.Source) (source.Source, e
 	if !live {
 		return src, nil
 	}
-	findings := check.Source(ctx, server.Conn(), config)
-	if err := check.Err(findings); err != nil {
+	found := check.ReadServer(ctx, server.Conn(), config)
+	if err := check.Err(found.Findings); err != nil {
 		src.Close()
 		return nil, fault.Haltf("%w", err)
 	}
-	r.retention.Store(int64(check.Retention(server.Conn())))
-	r.filter.Store(new(check.ReadBinlogFilter(server.Conn())))
-	for _, finding := range findings {
+	r.retention.Store(int64(found.Retention))
+	r.filter.Store(&found.Filter)
+	for _, finding := range found.Findings {
 		if finding.Level == check.Warning && !r.warned[finding.What] {
 			r.warned[finding.What] = true
 			r.log.Warn(finding.What, "fix", finding.Fix)
