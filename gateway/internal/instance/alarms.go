@@ -52,7 +52,7 @@ func (raised raisedAlarms) update(s status.Instance, maxLag time.Duration) (alar
 func (p problem) isOver(s status.Instance) bool {
 	for _, source := range s.Sources {
 		if source.Name == p.source && s.Leading() {
-			return source.State == status.Stalled || source.State == status.Streaming && (p.kind == alarm.Halted || p.kind == alarm.Stalled || source.Flowing)
+			return source.State == status.Stalled || source.State == status.Streaming && (p.kind == alarm.Halted || p.kind == alarm.Stalled || !source.Reached.IsZero())
 		}
 	}
 	return s.Ready()

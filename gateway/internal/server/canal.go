@@ -29,14 +29,14 @@ func (s *supervisor) progress() (all []canal.Progress) {
 	instances, _ := s.all()
 	for _, i := range instances {
 		status := i.Status()
-		if len(status.Sources) == 0 {
+		if !status.Leading() {
 			continue
 		}
 		p := canal.Progress{Instance: status.Name, Reached: status.Sources[0].Reached}
 		for _, source := range status.Sources {
-			p.Transactions += source.Transactions
-			p.Rows += source.RowsRead
-			p.BytesReceived += source.BytesReceived
+			p.Transactions += source.Counters.Transactions
+			p.Rows += source.Counters.Rows
+			p.BytesReceived += source.Counters.BytesReceived
 			p.BlockedSeconds += source.BlockedSeconds
 			if source.Reached.Before(p.Reached) {
 				p.Reached = source.Reached

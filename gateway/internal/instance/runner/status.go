@@ -15,7 +15,7 @@ func (r *Runner) Status() status.Source {
 	stats := r.Stats
 	s := status.Source{
 		Name: r.Name, State: condition.State, Reason: condition.Reason, Fix: condition.Fix, Address: cmp.Or(r.config.Address, r.config.Dir),
-		Paused: condition.State == status.Paused, Flowing: stats.Reached.Load() != 0, Retention: time.Duration(r.retention.Load()),
+		Paused: condition.State == status.Paused, Retention: time.Duration(r.retention.Load()),
 		BlockedSeconds: stats.Blocked.Total().Seconds(),
 		Counters: status.SourceCounters{
 			Rows: stats.RowsRead.Load(), Bytes: stats.BytesRead.Load(), Transactions: stats.Transactions.Load(), BytesReceived: stats.BytesReceived.Load(),
@@ -28,6 +28,9 @@ func (r *Runner) Status() status.Source {
 		if s.Reason = r.stall(); s.Reason != "" {
 			s.State = status.Stalled
 		}
+	}
+	if reached := stats.Reached.Load(); reached != 0 {
+		s.Reached = time.Unix(0, reached).UTC()
 	}
 	live := r.config.Dir == ""
 	lag, known := stats.Lag(time.Now())

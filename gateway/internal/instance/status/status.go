@@ -80,8 +80,10 @@ type Source struct {
 	Counters       SourceCounters `json:"counters"`
 
 	Fix fault.Fix `json:"-"`
-	// Paused holds also while State shows a fault of the gateway, and Flowing once anything was read under this leader.
-	Paused, Flowing bool `json:"-"`
+	// Paused holds also while State shows a fault of the gateway.
+	Paused bool `json:"-"`
+	// Reached is the time up to which this leader has published the source's commits.
+	Reached time.Time `json:"-"`
 	// Behind is the lag that alarms watch, and Retention how long the source keeps its binlog. Each is 0 if it does not apply.
 	Behind, Retention time.Duration `json:"-"`
 }
