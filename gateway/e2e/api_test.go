@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
@@ -72,7 +73,7 @@ func (b *apiBench) join(name string) {
 
 // roles waits until one gateway leads and the other stands by.
 func (b *apiBench) roles() (leader, standby string) {
-	i := decodeReply[api.Instance](b.t, b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`, `"standbys":["`))
+	i := decodeReply[status.Instance](b.t, b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`, `"standbys":["`))
 	return i.Leader, i.Standbys[0]
 }
 

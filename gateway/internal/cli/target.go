@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/client"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -63,7 +63,7 @@ func (r *remote) run(cmd *cobra.Command, act func(ctx context.Context, args []st
 	return cmd
 }
 
-func (r *remote) instances(ctx context.Context) (instances []api.Instance, err error) {
+func (r *remote) instances(ctx context.Context) (instances []status.Instance, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	err = r.Get(ctx, "/instances", &instances)

@@ -25,7 +25,7 @@ func (i *Instance) keepAlarmed(ctx context.Context) {
 	raised := raisedAlarms{}
 	for monitor.AwaitTick(ctx, alarmInterval, nil) {
 		for _, a := range raised.update(i.Status(), i.gateway.MaxLag) {
-			i.gateway.Bell.Send(a)
+			i.gateway.Alarms.Send(a)
 		}
 	}
 }

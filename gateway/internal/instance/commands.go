@@ -30,9 +30,9 @@ const (
 	PluginErrorsCommand control.Command[struct{}, []PluginError] = "plugin_errors"
 
 	// SnapshotStartCommand answers with the IDs of the snapshots, and SnapshotCancelCommand with how many it ended.
-	SnapshotStartCommand  control.Command[SnapshotRequest, []string]     = "snapshot_start"
-	SnapshotCancelCommand control.Command[SnapshotRequest, int]          = "snapshot_cancel"
-	SnapshotStatusCommand control.Command[struct{}, []snapshot.Standing] = "snapshot_status"
+	SnapshotStartCommand  control.Command[SnapshotRequest, []string]   = "snapshot_start"
+	SnapshotCancelCommand control.Command[SnapshotRequest, int]        = "snapshot_cancel"
+	SnapshotStatusCommand control.Command[struct{}, []snapshot.Status] = "snapshot_status"
 
 	// ReplayCommand and DiscardCommand answer with why some of the dead letters stay.
 	ReplayCommand  control.Command[letters.Request, map[uint64]string] = "replay"
@@ -60,7 +60,7 @@ func (t *term) commands() control.Handlers {
 	PluginErrorsCommand.Handle(h, t.pluginErrors.list)
 	SnapshotStartCommand.Handle(h, t.startSnapshots)
 	SnapshotCancelCommand.Handle(h, t.cancelSnapshots)
-	SnapshotStatusCommand.Handle(h, func(context.Context, struct{}) ([]snapshot.Standing, error) { return t.sources.Snapshots(), nil })
+	SnapshotStatusCommand.Handle(h, func(context.Context, struct{}) ([]snapshot.Status, error) { return t.sources.Snapshots(), nil })
 	ReplayCommand.Handle(h, t.letters.Replay)
 	DiscardCommand.Handle(h, t.letters.Discard)
 	VerifyCommand.Handle(h, v.start)

@@ -45,10 +45,10 @@ type Gateway struct {
 	MaxLag time.Duration
 	// Roster is nil when Alone is set.
 	Roster *lease.Roster
-	Bell   *alarm.Sender
-	// Accompany, if set, starts what runs beside a leader, once its stream exists and before it publishes.
+	Alarms *alarm.Sender
+	// WhileLeading, if set, starts what runs beside a leader, once its stream exists and before it publishes.
 	// That ends with ctx, which also ends when the configuration changes, and wait returns once it has.
-	Accompany func(ctx context.Context, c *conf.Instance) (wait func(), err error)
+	WhileLeading func(ctx context.Context, c *conf.Instance) (wait func(), err error)
 	// StorageFault is set when NATS is embedded, and says why that can store nothing just now.
 	StorageFault func() error
 	// OnFailedStart, if set, is told of a halt before an instance has ever streamed, in place of the log.

@@ -121,10 +121,10 @@ func (i *Instance) openTerm(ctx context.Context, epoch uint64, stop context.Canc
 	t.writer, err = stream.Open(ctx, stream.Options{
 		Instance: i.name, Sources: slices.Collect(maps.Keys(config.Sources)), Settings: t.settings, Epoch: epoch, Replicas: i.gateway.Replicas,
 		JetStream: i.gateway.JetStream, Connect: i.gateway.Connect, OnFull: t.onFull, Log: i.log, HighWater: &i.highWater,
-		OnRemoved: func(text string) { i.gateway.Bell.Event(alarm.Trimmed, i.name, "", text) },
+		OnRemoved: func(text string) { i.gateway.Alarms.Event(alarm.Trimmed, i.name, "", text) },
 		// The dead letters that still wait must outlast the trimming.
 		BeforeTrim: func(ctx context.Context, before uint64) (uint64, error) {
-			return deadletter.Shelve(ctx, i.gateway.JetStream, i.name, before)
+			return deadletter.Archive(ctx, i.gateway.JetStream, i.name, before)
 		},
 		CanRewind: func(ctx context.Context, source string, from, to *cursor.Cursor) (bool, error) {
 			if settings, known := i.Config().Sources[source]; known {
@@ -147,13 +147,13 @@ func (t *term) assemble() {
 	g := t.gateway
 	t.sources = runner.NewGroup(runner.Env{
 		Instance: t.name, Config: t.Config, JetStream: g.JetStream, Writer: t.writer, Shapes: &history.Shapes{Store: g.Store, Instance: t.name},
-		Builder: t.builder, Plans: &t.plans, Taps: &t.taps, SpoolDir: g.SpoolDir, Alarms: g.Bell, Log: t.log,
+		Builder: t.builder, Plans: &t.plans, Taps: &t.taps, SpoolDir: g.SpoolDir, Alarms: g.Alarms, Log: t.log,
 		AddPrefixes: func(ctx context.Context, prefixes []string) error { return t.widen(ctx, prefixes, nil) },
 		WaitingFor:  t.waitingFor, OnStreaming: func() { t.streamed.Store(true) }, OnHalt: t.onHalt,
 	}, t.statsOf)
 	t.letters = &letters.Keeper{Sources: t.sources}
 	t.monitor = &monitor.Monitor{
-		Instance: t.name, Config: t.Config, JetStream: g.JetStream, Store: g.Store, Writer: t.writer, Alarms: g.Bell,
+		Instance: t.name, Config: t.Config, JetStream: g.JetStream, Store: g.Store, Writer: t.writer, Alarms: g.Alarms,
 		RowsRead: t.sources.RowsRead, AfterPoll: t.letters.Count,
 	}
 }
@@ -189,9 +189,9 @@ func (t *term) runServices(ctx context.Context, started func()) error {
 	for ctx.Err() == nil {
 		serving, end := context.WithCancel(ctx)
 		wait := func() {}
-		if t.gateway.Accompany != nil {
+		if t.gateway.WhileLeading != nil {
 			var err error
-			if wait, err = t.gateway.Accompany(serving, t.Config()); err != nil {
+			if wait, err = t.gateway.WhileLeading(serving, t.Config()); err != nil {
 				end()
 				return err
 			}

@@ -97,7 +97,7 @@ func run(ctx context.Context, o Options) error {
 	}
 	o.Log.Info("listening", "http", front.address, "nats", natsAddress)
 
-	gateway.Bell = alarm.NewBell(gateway.ID, gateway.JetStream.Conn(), string(o.Config.Alarms.Webhook), o.Log)
+	gateway.Alarms = alarm.NewSender(gateway.ID, gateway.JetStream.Conn(), string(o.Config.Alarms.Webhook), o.Log)
 	gateway.MaxLag = o.Config.Alarms.Lag
 	if !gateway.Alone {
 		gateway.Roster = lease.NewRoster(gateway.JetStream.Conn(), gateway.ID)
@@ -108,12 +108,12 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer canalService.Close()
-	gateway.Accompany = whileLeading(gateway, canalService)
+	gateway.WhileLeading = whileLeading(gateway, canalService)
 	operations := instances.newAPI(tokens, logbook)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
 	group.Go(func() error { return gateway.Roster.Run(ctx) })
-	group.Go(func() error { gateway.Bell.Run(ctx); return nil })
+	group.Go(func() error { gateway.Alarms.Run(ctx); return nil })
 	group.Go(func() error { return operations.AnswerPeers(ctx) })
 	group.Go(func() error { return warnOfEdits(ctx, o.Config, configText, o.Log) })
 	group.Go(func() error { return instances.run(ctx) })

@@ -43,13 +43,13 @@ func (t Tables) request(c *call) (instance.SnapshotRequest, error) {
 }
 
 func (s *Server) listSnapshots(ctx context.Context, c *call) (any, error) {
-	standings, err := instance.SnapshotStatusCommand.Call(ctx, s.nc, c.name, struct{}{})
-	for i := range standings {
-		if s := &standings[i]; c.readOnly && s.Where != "" { // it may name a value that a plugin hides, and the server's refusal may quote it
+	all, err := instance.SnapshotStatusCommand.Call(ctx, s.nc, c.name, struct{}{})
+	for i := range all {
+		if s := &all[i]; c.readOnly && s.Where != "" { // it may name a value that a plugin hides, and the server's refusal may quote it
 			s.Where, s.Reason = "***", ""
 		}
 	}
-	return list(standings), err
+	return list(all), err
 }
 
 func (s *Server) startSnapshots(ctx context.Context, c *call) (any, error) {

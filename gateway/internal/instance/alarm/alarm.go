@@ -69,9 +69,6 @@ func NewSender(gateway string, nc *nats.Conn, webhook string, log *slog.Logger) 
 	return &Sender{gateway: gateway, nc: nc, webhook: webhook, log: log, waiting: make(chan []byte, maxWaiting)}
 }
 
-// NewBell is NewSender.
-var NewBell = NewSender
-
 // Event sends an alarm that is never cleared. One of an instance as a whole has no source.
 func (s *Sender) Event(kind Kind, instance, source, text string) {
 	s.Send(Alarm{Kind: kind, Instance: instance, Source: source, Text: text})

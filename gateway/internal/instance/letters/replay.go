@@ -172,7 +172,7 @@ func (r *replayer) publishAlone(ctx context.Context, txn *change.Txn, rendering 
 			m.Data = output.Format.Seal(m.Data, txn, place)
 		}
 		err := r.group.Writer.Publish(ctx, &stream.Message{
-			Subject: m.Subject, Data: m.Data, Header: m.Header, Chain: r.plan.Version, Replay: replayedLetter, Limit: int(output.MaxMessageBytes), Urgent: true,
+			Subject: m.Subject, Data: m.Data, Header: m.Headers(), Chain: r.plan.Version, Replay: replayedLetter, Limit: int(output.MaxMessageBytes), Urgent: true,
 		})
 		if err != nil {
 			return err

@@ -14,10 +14,10 @@ import (
 var errNotStarted = errors.New("the source has not been read yet: see why with `sluice status`")
 
 // Snapshots lists the snapshots of every source.
-func (g *Group) Snapshots() (all []snapshot.Standing) {
+func (g *Group) Snapshots() (all []snapshot.Status) {
 	for _, r := range g.Runners {
 		if c := r.cursor(); c != nil {
-			all = append(all, snapshot.Standings(r.Name, c.Snapshots, r.Catalog(), g.Plans.Peek().Captures)...)
+			all = append(all, snapshot.Statuses(r.Name, c.Snapshots, r.Catalog(), g.Plans.Peek().Captures)...)
 		}
 	}
 	return all
