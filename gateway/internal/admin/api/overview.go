@@ -96,8 +96,8 @@ func (v seen) weight() int {
 	return 0
 }
 
-// survey returns the most telling view of one instance, or with an empty name of each.
-func (s *Server) survey(ctx context.Context, name string) []seen {
+// gather returns the most telling view of one instance, or with an empty name of each.
+func (s *Server) gather(ctx context.Context, name string) []seen {
 	views := map[string][]seen{}
 	for _, a := range askView.ofAll(ctx, s, name) {
 		for _, i := range a.reply.Instances {
@@ -118,11 +118,11 @@ func (s *Server) survey(ctx context.Context, name string) []seen {
 }
 
 func (s *Server) find(ctx context.Context, name string) (seen, error) {
-	if found := s.survey(ctx, name); len(found) > 0 {
+	if found := s.gather(ctx, name); len(found) > 0 {
 		return found[0], nil
 	}
 	var names []string
-	for _, i := range s.survey(ctx, "") {
+	for _, i := range s.gather(ctx, "") {
 		names = append(names, i.Name)
 	}
 	if len(names) == 0 {
@@ -132,7 +132,9 @@ func (s *Server) find(ctx context.Context, name string) (seen, error) {
 }
 
 func (s *Server) listInstances(ctx context.Context, _ *call) (any, error) {
-	return list(s.survey(ctx, "")), nil
+	return list(s.gather(ctx, "")), nil
 }
 
 func (s *Server) showInstance(ctx context.Context, c *call) (any, error) { return s.find(ctx, c.name) }
+
+func (s *Server) survey(ctx context.Context, name string) []seen { return s.gather(ctx, name) }
