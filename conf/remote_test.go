@@ -2,7 +2,6 @@ package conf_test
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -46,26 +45,4 @@ func requireGuardedAccount(t *testing.T, path string) {
 		_, err := c.ParseInstance("shop", []byte(text))
 		wantError(t, err, "give this source its own password")
 	}
-}
-
-func TestRedactedDefinitionHasNoSecretAndIsNotTakenBack(t *testing.T) {
-	for _, text := range []string{
-		"source: mysql://u:hunter2@h",
-		"source: 'mysql://u:hunter2@:x@h'",
-		"source: {url: mysql://u@h, Pass-Word: hunter2} # was hunter2",
-		"source: {url: mysql://h, user: &u hunter2, password: *u}",
-		"source: {url: mysql://u@h, password: 12345}",
-		"source: mysql://u@h\nplugins: [{use: mask, with: {key: hunter2}}]",
-		"source: mysql://u@h\noutputs: [{kafka: {password: hunter2}}]",
-	} {
-		shown, err := conf.Redact([]byte(text))
-		if err != nil || strings.Contains(string(shown), "hunter2") || strings.Contains(string(shown), "12345") {
-			t.Errorf("%s gives %s, %v", text, shown, err)
-		}
-		_, err = new(conf.Config).ParseInstance("shop", shown)
-		wantError(t, err, "write the real one")
-	}
-	const plain = "with: {columns: {shop.user.password: redact}}\n"
-	shown, _ := conf.Redact([]byte(plain))
-	equal(t, string(shown), plain)
 }

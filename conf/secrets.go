@@ -1,7 +1,8 @@
 package conf
 
 import (
-	"errors"
+	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,137 +10,113 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// A value is secret if its field has the type Secret, or if no field has its key. The words in a field's `secret` tag say more:
 const (
-	redacted = "***"
-	// maxTwins is the longest list in which secrets are kept, since each item is compared with every other.
-	maxTwins = 100
+	// tagURL marks a URL of which only the password is secret.
+	tagURL = "url"
+	// tagPlugin marks a plugin's own settings, which are secret unless the plugin declares them public.
+	tagPlugin = "plugin"
+	// tagDestination marks a key that says where the secrets beside and below it are sent.
+	tagDestination = "destination"
 )
 
-var (
-	// secretKey passes over a column's name in a plugin's settings, such as shop.user.password.
-	secretKey = regexp.MustCompile(`(?i)^[^.]*((password|passwd|passphrase|secret|token|salt|credential|webhook)[^.]*|keys?)\s*$`)
-	// urlPassword runs to the last @, as a source's URL is read.
-	urlPassword = regexp.MustCompile(`(?s)(://[^:]*:).*@`)
-	// webURL is hidden whole, since its path may be the secret.
-	webURL = regexp.MustCompile(`(?i)^\s*https?://`)
+const redacted = "***"
 
-	// destinations are the keys that say where the secrets beside them are sent.
-	destinations = []string{"use", "url", "standby", "tls", "allow_cleartext_password", "brokers", "use_tls", "sasl"}
-)
+// urlPassword runs to the last @, as a source's URL is read.
+var urlPassword = regexp.MustCompile(`(?s)(://[^:]*:).*@`)
 
-// Redact returns an instance's definition without its comments, and with *** for each password and key.
-func Redact(definition []byte) ([]byte, error) {
-	root, err := (&reader{name: "the definition"}).settings(definition)
+// IsPublic tells whether a plugin declares that a key of its `with` block holds no secret.
+// Only the plugin's Use and SHA256 are set, as they are written.
+type IsPublic func(plugin Plugin, key string) bool
+
+// Redact returns an instance's definition without its comments, and with *** for each secret.
+func Redact(definition []byte, isPublic IsPublic) ([]byte, error) {
+	root, err := (&reader{name: "the definition"}).settings(definition, isPublic)
 	if err != nil {
 		return nil, err
 	}
 	return root.encode(func(s *setting) string { return s.shown })
 }
 
-// HoldsSecret reports whether Redact would hide any of a plugin's settings.
-func HoldsSecret(with map[string]any) bool {
-	var node yaml.Node
-	if node.Encode(with) != nil {
-		return true
-	}
-	root, err := (&reader{}).expandSettings(&node)
-	return err != nil || root.find(func(s *setting) bool { return s.secret }) != nil
-}
-
-// KeepSecrets returns an edit of what Redact made of a stored definition, with the secrets back in their places.
-// It refuses an edit that would send one of them to another server or plugin.
-func KeepSecrets(name string, edited, stored []byte) ([]byte, error) {
-	r := &reader{name: name}
-	root, err := r.settings(edited)
-	if err != nil || root.find((*setting).hasStars) == nil {
-		return edited, err
-	}
-	old, err := (&reader{name: name}).settings(stored)
+// settings reads a definition, and decides what is shown of each value.
+func (r *reader) settings(text []byte, isPublic IsPublic) (*setting, error) {
+	node, err := parse(r.name, text)
 	if err != nil {
 		return nil, err
 	}
-	root.keep(old)
-	if lost := root.find((*setting).leftOut); lost != nil {
-		return nil, r.fail(lost.Node, "", errors.New("*** stands for a secret that was left out, and is kept only for the same server or plugin; write the real one"))
-	}
-	return root.encode(func(s *setting) string { return s.Value })
-}
-
-// refuseRedacted keeps what Redact wrote from being stored as a password or a mask's key.
-func (r *reader) refuseRedacted(node *yaml.Node) error {
-	root, err := (&reader{name: r.name}).expandSettings(node)
+	root, err := r.setting(node)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if lost := root.find((*setting).leftOut); lost != nil {
-		return r.fail(lost.Node, "", errors.New("*** stands for a secret that was left out; write the real one"))
-	}
-	return nil
+	found := secretFinder{isPublic, map[*yaml.Node]bool{}, map[*yaml.Node]bool{}}
+	found.visit(root, reflect.TypeFor[instanceFile](), "")
+	root.each(func(s *setting) {
+		switch s.shown = s.Value; {
+		case s.Kind != yaml.ScalarNode || s.Value == "" || isNull(s.Node):
+		case found.whole[s.Node]:
+			s.secret, s.shown = true, redacted
+		case found.urls[s.Node]:
+			s.secret, s.shown = urlPassword.MatchString(s.Value), urlPassword.ReplaceAllString(s.Value, "${1}"+redacted+"@")
+		}
+	})
+	return root, nil
 }
 
-func (s *setting) hasStars() bool { return strings.Contains(s.Value, redacted) }
-
-func (s *setting) leftOut() bool { return s.secret && s.Value == s.shown }
-
-// hide decides what is shown of a value. named says that its key names a secret.
-func (s *setting) hide(named bool) {
-	s.secret = s.Kind == yaml.ScalarNode && s.Value != "" && !isNull(s.Node)
-	switch {
-	case s.secret && named:
-		s.shown = redacted
-	case webURL.MatchString(s.Value):
-		s.shown = "https://" + redacted
-	default:
-		s.secret, s.shown = urlPassword.MatchString(s.Value), urlPassword.ReplaceAllString(s.Value, "${1}"+redacted+"@")
-	}
+// secretFinder walks a definition beside the structs that declare it.
+// It marks nodes, so a value that is secret in one place is secret wherever an alias repeats it.
+type secretFinder struct {
+	isPublic    IsPublic
+	whole, urls map[*yaml.Node]bool
 }
 
-// keep takes the secrets that s leaves out from its stored form.
-func (s *setting) keep(old *setting) {
-	same := func(key string) bool { return s.get(key).outline() == old.get(key).outline() }
-	switch {
-	case old == nil:
-	case s.Kind == yaml.ScalarNode && old.Kind == yaml.ScalarNode:
-		if old.secret && s.Value == old.shown {
-			s.Node = old.Node
-		}
-	case s.Kind == yaml.SequenceNode && old.Kind == yaml.SequenceNode:
-		for _, item := range s.children {
-			if item.find((*setting).hasStars) != nil {
-				item.keep(item.twin(s.children, old.children))
-			}
-		}
-	case s.Kind == yaml.SequenceNode && old.Kind == yaml.MappingNode: // a lone item has become a list
-		s.keep(&setting{Node: &yaml.Node{Kind: yaml.SequenceNode}, children: []*setting{old}})
-	case s.Kind != yaml.MappingNode:
-	case old.Kind == yaml.ScalarNode && urlPassword.MatchString(old.Value): // a source's URL has become a block
-		url := *old
-		url.key = scalarNode("url")
-		s.keep(&setting{Node: &yaml.Node{Kind: yaml.MappingNode}, children: []*setting{&url}})
-	case !slices.ContainsFunc(destinations, func(key string) bool { return !same(key) }):
+func tagged(tag reflect.StructTag, word string) bool {
+	return slices.Contains(strings.Fields(tag.Get("secret")), word)
+}
+
+func (f secretFinder) hide(s *setting) { s.each(func(s *setting) { f.whole[s.Node] = true }) }
+
+func (f secretFinder) visit(s *setting, t reflect.Type, tag reflect.StructTag) {
+	scalar, mapping := s.Kind == yaml.ScalarNode, s.Kind == yaml.MappingNode
+	switch kind := t.Kind(); {
+	case kind == reflect.Slice && s.Kind == yaml.SequenceNode, kind == reflect.Map && mapping:
 		for _, child := range s.children {
-			if child.find((*setting).hasStars) != nil {
-				child.keep(old.get(child.key.Value))
-			}
+			f.visit(child, t.Elem(), tag)
 		}
+	case kind == reflect.Slice: // a lone item stands for a list of one
+		f.visit(s, t.Elem(), tag)
+	case kind == reflect.Struct && mapping:
+		f.visitBlock(s, fieldsOf(t))
+	case scalar && (tagged(tag, tagURL) || kind == reflect.Struct): // a block may be written as its URL alone
+		f.urls[s.Node] = true
+	case !scalar, t == reflect.TypeFor[Secret](), kind == reflect.Interface:
+		f.hide(s)
 	}
 }
 
-// twin finds a list's item in the stored list, or returns nil if there is a doubt which it is.
-func (s *setting) twin(items, stored []*setting) *setting {
-	identity := func(item *setting) string { return item.get("use").outline() + item.get("prefix").outline() }
-	other := func(item *setting) bool { return identity(item) != identity(s) }
-	if max(len(items), len(stored)) > maxTwins {
-		return nil
+func (f secretFinder) visitBlock(block *setting, fields map[string]reflect.StructField) {
+	keys := slices.Sorted(maps.Keys(fields))
+	for _, child := range block.children {
+		switch key, known := match(child.key.Value, keys); {
+		case !known:
+			f.hide(child)
+		case tagged(fields[key].Tag, tagPlugin):
+			f.visitWith(child, Plugin{Use: block.text("use"), SHA256: block.text("sha256")})
+		default:
+			f.visit(child, fields[key].Type, fields[key].Tag)
+		}
 	}
-	items, stored = slices.DeleteFunc(slices.Clone(items), other), slices.DeleteFunc(slices.Clone(stored), other)
-	outline := s.outline()
-	unchanged := slices.DeleteFunc(slices.Clone(stored), func(item *setting) bool { return item.outline() != outline })
-	switch {
-	case len(unchanged) == 1:
-		return unchanged[0]
-	case len(items) == len(stored):
-		return stored[slices.Index(items, s)]
+	block.destinationKeys = slices.DeleteFunc(keys, func(key string) bool { return !tagged(fields[key].Tag, tagDestination) })
+}
+
+func (f secretFinder) visitWith(with *setting, plugin Plugin) {
+	if with.Kind != yaml.MappingNode {
+		f.hide(with)
+		return
 	}
-	return nil
+	for _, child := range with.children {
+		child.each(func(s *setting) { s.withKey = strings.ToLower(child.key.Value) })
+		if !f.isPublic(plugin, child.key.Value) {
+			f.hide(child)
+		}
+	}
 }

@@ -15,46 +15,24 @@ type setting struct {
 	// key is set in a mapping's children.
 	key      *yaml.Node
 	children []*setting
+
 	// shown is a scalar's value without its secret, if it holds one.
 	shown  string
 	secret bool
+	// kept is set once the value has been taken from the stored definition.
+	kept bool
+	// withKey is the key of a plugin's `with` block under which the setting stands, if any.
+	withKey string
+	// destinationKeys lists the keys of a block that say where its secrets are sent.
+	destinationKeys []string
 }
 
-// zone is what the keys above a node say of it.
-type zone struct{ inWith, secret bool }
-
-func (z zone) under(key string) zone {
-	_, with := match(key, []string{"with"})
-	// Only a plugin's own settings can hold a whole block of secrets.
-	return zone{z.inWith || with, z.inWith && z.secret || secretKey.MatchString(withoutSeparators.Replace(key))}
-}
-
-func (r *reader) settings(text []byte) (*setting, error) {
-	node, err := parse(r.name, text)
-	if err != nil {
-		return nil, err
-	}
-	return r.expandSettings(node)
-}
-
-func (r *reader) expandSettings(node *yaml.Node) (*setting, error) {
-	named := map[*yaml.Node]bool{}
-	root, err := r.setting(node, zone{}, named)
-	if err != nil {
-		return nil, err
-	}
-	// A value that is a secret in one place is one wherever an alias repeats it.
-	root.find(func(s *setting) bool { s.hide(named[s.Node]); return false })
-	return root, nil
-}
-
-func (r *reader) setting(node *yaml.Node, z zone, named map[*yaml.Node]bool) (*setting, error) {
+func (r *reader) setting(node *yaml.Node) (*setting, error) {
 	defer func() { r.depth-- }()
 	node, err := r.enter(node, "")
 	if err != nil {
 		return nil, err
 	}
-	named[node] = named[node] || z.secret
 	var entries []entry
 	if node.Kind == yaml.MappingNode {
 		entries, err = r.entries(node, "")
@@ -65,19 +43,24 @@ func (r *reader) setting(node *yaml.Node, z zone, named map[*yaml.Node]bool) (*s
 	}
 	s, seen := &setting{Node: node}, map[string]bool{}
 	for i := 0; err == nil && i < len(entries); i++ {
-		e, inner := entries[i], z
+		e := entries[i]
 		if e.key != nil {
 			if e.merged && seen[e.key.Value] {
 				continue
 			}
-			seen[e.key.Value], inner = true, z.under(e.key.Value)
+			seen[e.key.Value] = true
 		}
 		var child *setting
-		if child, err = r.setting(e.value, inner, named); err == nil {
+		if child, err = r.setting(e.value); err == nil {
 			child.key, s.children = e.key, append(s.children, child)
 		}
 	}
 	return s, err
+}
+
+// each visits s and every setting under it.
+func (s *setting) each(visit func(*setting)) {
+	s.find(func(s *setting) bool { visit(s); return false })
 }
 
 // find returns the first setting at or under s that is wanted, or nil.
@@ -108,20 +91,27 @@ func (s *setting) get(key string) *setting {
 	return s.children[at]
 }
 
+// text returns the value of a mapping's child, or "".
+func (s *setting) text(key string) string {
+	if child := s.get(key); child != nil {
+		return child.Value
+	}
+	return ""
+}
+
 // outline is equal for two settings that show the same. That of nil is empty.
 func (s *setting) outline() string {
 	if s == nil {
 		return ""
 	}
 	var text bytes.Buffer
-	s.find(func(s *setting) bool {
+	s.each(func(s *setting) {
 		text.WriteString(strconv.Quote(s.shown) + strconv.Itoa(len(s.children)))
 		for _, child := range s.children {
 			if child.key != nil {
 				text.WriteString(strconv.Quote(child.key.Value))
 			}
 		}
-		return false
 	})
 	return text.String()
 }

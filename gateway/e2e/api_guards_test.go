@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
 )
 
 func requireExit(t *testing.T, g *gateway.Gateway, status int, command string) string {
@@ -139,7 +140,8 @@ func TestAPIOverTLSWithItsOwnTokensAndFiles(t *testing.T) {
 
 	// Only the other gateway has the files, and nothing listens at their source.
 	source := "source: mysql://cdc:file-secret@" + gateway.FreeAddress(t)
-	owner.Instance("shop", source+" # was old-secret")
+	owner.Write("open.wasm", string(wasm.Module{Settings: wasm.Declare("token", "word")}.Bytes()))
+	owner.Instance("shop", source+" # was old-secret", "plugins: [{use: ../open.wasm, with: {token: shown, word: open-secret}}]")
 	owner.Instance("mistyped", source, "passwrod: typo-secret")
 	owner.Start()
 	g.Env = append(withTLS, "SLUICE_HTTP_LISTEN=127.0.0.1:0")
@@ -163,7 +165,7 @@ func TestAPIOverTLSWithItsOwnTokensAndFiles(t *testing.T) {
 	full := newAPIContract(t).caller(t, g, token)
 	full.url, full.client.Transport = address, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}
 	full.await("GET /instances", `"name":"mistyped","state":"halted"`, `"name":"shop","state":"retrying"`, `"defined_in":"file","file":"`+owner.Dir)
-	full.ok("GET /instances/shop/definition", nil, "source: mysql://cdc:***@")
+	full.ok("GET /instances/shop/definition", nil, "source: mysql://cdc:***@", "token: shown")
 	full.refused("GET /instances/mistyped/definition", nil, http.StatusUnprocessableEntity, api.Refused, "unknown key")
 	full.refused("GET /instances/mistyped/snapshots", nil, http.StatusServiceUnavailable, api.Unavailable, "mistyped is halted")
 	full.ok("POST /instances/shop/check", nil, `"ok":false`, `"part":"source of shop","level":"error"`)

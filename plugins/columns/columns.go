@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
-func init() { plugin.Register("columns", configure) }
+func init() { plugin.Register("columns", configure, plugin.Secrets{}) }
 
 type config struct {
 	Tables     plugin.Tables

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
-func init() { plugin.Register("enrich", configure) }
+func init() { plugin.Register("enrich", configure, plugin.Secrets{}) }
 
 type config struct {
 	Tables plugin.Tables

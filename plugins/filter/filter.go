@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
-func init() { plugin.Register("filter", configure) }
+func init() { plugin.Register("filter", configure, plugin.Secrets{}) }
 
 type config struct {
 	Tables plugin.Tables

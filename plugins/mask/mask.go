@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
-func init() { plugin.Register("mask", configure) }
+func init() { plugin.Register("mask", configure, plugin.Secrets{"key"}) }
 
 type config struct {
 	Columns map[string]string // rule to method

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
-func init() { plugin.Register("merge", configure) }
+func init() { plugin.Register("merge", configure, plugin.Secrets{}) }
 
 type config struct {
 	Tables plugin.Tables

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
-func init() { plugin.Register("route", configure) }
+func init() { plugin.Register("route", configure, plugin.Secrets{}) }
 
 type config struct {
 	Tables  plugin.Tables

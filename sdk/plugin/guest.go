@@ -31,13 +31,11 @@ func (g *guest) refuse(err error) []byte {
 
 func (g *guest) Configure(request []byte) []byte {
 	r := g.begin(request)
-	name := r.Str()
-	configure := find(name)
-	if configure == nil {
-		return g.refuse(errors.New("the module has no plugin named " + name + ": call plugin.Register from init, since main never runs"))
+	found, err := find(r.Str())
+	if err != nil {
+		return g.refuse(err)
 	}
-	var err error
-	if g.plugin, err = configure(r.Bytes()); err != nil {
+	if g.plugin, err = found.configure(r.Bytes()); err != nil {
 		return g.refuse(err)
 	}
 	if err := g.plugin.writeConfiguration(&g.reply); err != nil {
@@ -50,9 +48,7 @@ func (g *guest) Bind(request []byte) []byte {
 	r := g.begin(request)
 	binding := r.U32()
 	t := newTable(Name{r.Str(), r.Str()}, r.Table())
-	if len(r.Rest) > 0 { // the first release of the ABI ends here
-		t.readComputed(&r)
-	}
+	t.readComputed(&r)
 	if r.Err != nil {
 		return g.refuse(errors.New("cannot read the table: " + r.Err.Error()))
 	}

@@ -10,6 +10,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -57,12 +59,25 @@ type DDL struct {
 // Drop leaves the statement out of the stream.
 func (d *DDL) Drop() { d.dropped = true }
 
-var registry = map[string]func(with []byte) (*Plugin, error){}
+// registration is a plugin before it is configured.
+type registration struct {
+	configure func(with []byte) (*Plugin, error)
+	// keys is empty unless the plugin has declared its secrets.
+	keys    []string
+	secrets Secrets
+}
+
+var registry = map[string]*registration{}
 
 // Register makes a plugin known. The `with` block is decoded into a Config as by encoding/json,
 // and a key that Config lacks is refused. The name matters only in a module with several plugins.
-func Register[Config any](name string, configure func(Config) (*Plugin, error)) {
-	registry[name] = func(with []byte) (*Plugin, error) {
+func Register[Config any](name string, configure func(Config) (*Plugin, error), secrets ...Secrets) {
+	r := &registration{secrets: slices.Concat(secrets...)}
+	if len(secrets) > 0 {
+		r.keys = keysOf(reflect.TypeFor[Config]())
+	}
+	registry[name] = r
+	r.configure = func(with []byte) (*Plugin, error) {
 		var config Config
 		decoder := json.NewDecoder(bytes.NewReader(with))
 		decoder.DisallowUnknownFields()
@@ -93,11 +108,11 @@ func explain(err error) error {
 	return errors.New("with: " + strings.Replace(err.Error(), "json: unknown field", "unknown key", 1))
 }
 
-func find(name string) func([]byte) (*Plugin, error) {
-	if len(registry) == 1 {
-		for _, only := range registry {
-			return only
+func find(name string) (*registration, error) {
+	for registered, r := range registry {
+		if registered == name || len(registry) == 1 {
+			return r, r.secrets.check(r.keys)
 		}
 	}
-	return registry[name]
+	return nil, errors.New("the module has no plugin named " + name + ": call plugin.Register from init, since main never runs")
 }

@@ -19,7 +19,7 @@ func init() {
 			return nil, errors.New("with.percent must be above 0 and at most 100")
 		}
 		return &plugin.Plugin{Bind: with.bind}, nil
-	})
+	}, plugin.Secrets{})
 }
 
 func (with config) bind(t *plugin.Table) error {

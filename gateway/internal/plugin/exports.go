@@ -22,10 +22,11 @@ const (
 	entryBind
 	entryProcess
 	entryDDL
+	entrySettings // optional
 	entryCount
 )
 
-var entryNames = [entryCount]string{"sluice_buffer", "sluice_configure", "sluice_bind", "sluice_process", "sluice_ddl"}
+var entryNames = [entryCount]string{"sluice_buffer", "sluice_configure", "sluice_bind", "sluice_process", "sluice_ddl", "sluice_settings"}
 
 const versionPrefix = "sluice_abi_v"
 
@@ -41,6 +42,9 @@ func checkInterface(m wazero.CompiledModule) error {
 			result = api.ValueTypeI32
 		}
 		f := exports[name]
+		if f == nil && entry(e) == entrySettings {
+			continue
+		}
 		if f == nil || !slices.Equal(f.ParamTypes(), []api.ValueType{api.ValueTypeI32}) || !slices.Equal(f.ResultTypes(), []api.ValueType{result}) {
 			return fmt.Errorf("the module must export %s as (i32) -> %s", name, api.ValueTypeName(result))
 		}

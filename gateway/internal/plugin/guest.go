@@ -57,14 +57,17 @@ type call struct {
 
 type guestKey struct{}
 
-// startGuest instantiates and configures a copy, and returns its reply, which is valid until the next call.
-func startGuest(ctx context.Context, s *stage) (g *guest, reply abi.Reader, err error) {
+// startGuest starts a copy and sends it a first request. It returns the reply, which is valid until the next call.
+func startGuest(ctx context.Context, s *stage, first entry, request []byte) (g *guest, reply abi.Reader, err error) {
 	g = &guest{stage: s, bindings: map[*step]int{}, memory: linearMemory{limit: uint64(s.limits.Memory)}}
 	g.self = context.WithValue(context.Background(), guestKey{}, g)
 	if err := g.instantiate(); err != nil {
 		return nil, reply, err
 	}
-	if reply, err = g.configure(ctx); err != nil {
+	if err = g.initialize(ctx); err == nil {
+		reply, err = g.ask(ctx, first, request, 0)
+	}
+	if err != nil {
 		g.close()
 		return nil, reply, err
 	}
@@ -91,14 +94,12 @@ func (g *guest) instantiate() (err error) {
 	return nil
 }
 
-func (g *guest) configure(ctx context.Context) (abi.Reader, error) {
+func (g *guest) initialize(ctx context.Context) (err error) {
 	if initialize := g.module.ExportedFunction("_initialize"); initialize != nil {
 		// A tight limit is meant for rows, and must not stop a language's runtime from starting.
-		if _, err := g.run(ctx, initialize, 0, max(g.stage.limits.Time, startTime)); err != nil {
-			return abi.Reader{}, err
-		}
+		_, err = g.run(ctx, initialize, 0, max(g.stage.limits.Time, startTime))
 	}
-	return g.ask(ctx, entryConfigure, g.stage.configuration, 0)
+	return err
 }
 
 func (g *guest) close() {

@@ -38,6 +38,9 @@ type Host struct {
 	// patience bounds the wait for a compilation, which itself cannot be interrupted.
 	patience time.Duration
 
+	// publicKeys maps a pluginID to the result of PublicKeys. It outlives the compiled module.
+	publicKeys sync.Map
+
 	mu      sync.Mutex
 	modules map[[sha256.Size]byte]*module
 }

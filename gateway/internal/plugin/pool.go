@@ -26,7 +26,7 @@ func (s *stage) take(ctx context.Context) (g *guest, err error) {
 	}
 	s.mu.Unlock()
 	if g == nil && err == nil {
-		if g, _, err = startGuest(ctx, s); err != nil {
+		if g, _, err = startGuest(ctx, s, entryConfigure, s.configuration); err != nil {
 			err = s.blame("", err) // no row is at fault, so on_error must not apply
 		}
 	}

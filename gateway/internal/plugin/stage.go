@@ -85,7 +85,7 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 		}
 		return faultf("%v", err)
 	}
-	g, reply, err := startGuest(ctx, s)
+	g, reply, err := startGuest(ctx, s, entryConfigure, s.configuration)
 	if err != nil {
 		s.host.release(s.module)
 		return err

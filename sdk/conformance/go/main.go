@@ -1,4 +1,4 @@
-// This plugin uses every part of the Go SDK. Its twin in ../rust must give the same output.
+// This plugin uses every part of the Go SDK. The same plugin in ../rust must give the same output.
 package main
 
 import (
@@ -25,7 +25,7 @@ type config struct {
 func init() {
 	plugin.Register("conformance", func(with config) (*plugin.Plugin, error) {
 		return &plugin.Plugin{Bind: with.bind, Rename: rename, DDL: ddl, WithholdSQL: with.Withhold, Rules: with.rules()}, nil
-	})
+	}, plugin.Secrets{"text"})
 }
 
 func main() {}

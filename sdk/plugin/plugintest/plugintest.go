@@ -78,6 +78,7 @@ func (c Case) Run() (*Result, error) {
 	bind.U32(1)
 	bind.Name(c.Table.Schema, c.Table.Name)
 	bind.Table(c.Table)
+	bind.U32(0) // no column is computed
 	reply, err := open(guest.Bind(bind))
 	if err != nil {
 		return nil, err

@@ -4,6 +4,15 @@ use crate::json::{self, Json};
 use crate::table::same_name;
 use crate::{Error, Result};
 
+/// A key of the `with` block, in [`Plugin::KEYS`](crate::Plugin::KEYS).
+#[derive(Clone, Copy, Debug)]
+pub enum Key {
+    /// Sluice may show its value.
+    Public(&'static str),
+    /// Sluice shows `***` in place of its value.
+    Secret(&'static str),
+}
+
 /// The `with` block, or a value inside it.
 pub struct Config {
     path: String,

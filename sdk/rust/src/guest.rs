@@ -3,7 +3,7 @@
 use std::mem;
 
 use crate::wire::{Reader, Writer};
-use crate::{Batch, Config, Ddl, Name, Plugin, Result, Table, host};
+use crate::{Batch, Config, Ddl, Key, Name, Plugin, Result, Table, host};
 
 const OK: u8 = 0;
 const ERROR: u8 = 1;
@@ -31,6 +31,19 @@ impl<P: Plugin> Guest<P> {
         self.request = Vec::new(); // freed first, so that its memory can be used again
         self.request = vec![0; size];
         self.request.as_mut_ptr()
+    }
+
+    pub fn settings(&mut self, length: usize) -> u64 {
+        self.answer(length, |_, _, w| {
+            w.u32(P::KEYS.len());
+            for key in P::KEYS {
+                match key {
+                    Key::Public(name) => w.bytes(name).u8(0),
+                    Key::Secret(name) => w.bytes(name).u8(1),
+                };
+            }
+            Ok(())
+        })
     }
 
     pub fn configure(&mut self, length: usize) -> u64 {

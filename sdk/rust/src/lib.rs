@@ -46,7 +46,7 @@ mod wire;
 use std::fmt;
 
 pub use change::{Batch, Change, ChangeFields, Op, Row, Txn};
-pub use config::{Config, Setting};
+pub use config::{Config, Key, Setting};
 pub use host::{Level, Lookup, count, log, lookup};
 pub use pattern::{Pattern, Tables};
 pub use rule::{Rule, RuleKind};
@@ -62,6 +62,9 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// A configured plugin. Name it in [`export!`].
 pub trait Plugin: Sized + 'static {
+    /// Declares the keys of the `with` block. Sluice shows only the values of those that are listed as public.
+    const KEYS: &[Key] = &[];
+
     /// Reads the `with` block. A key that is not taken is refused.
     fn configure(with: &mut Config) -> Result<Self>;
 
@@ -143,6 +146,11 @@ macro_rules! export {
             #[unsafe(no_mangle)]
             extern "C" fn sluice_buffer(size: usize) -> *mut u8 {
                 GUEST.with_borrow_mut(|guest| guest.buffer(size))
+            }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn sluice_settings(length: usize) -> u64 {
+                GUEST.with_borrow_mut(|guest| guest.settings(length))
             }
 
             #[unsafe(no_mangle)]

@@ -80,8 +80,7 @@ impl Table {
         let (origin, name) = (r.name(), r.name());
         let slots = r.list(|r| Slot::new(r.column(), Source::Carried));
         let key = r.list(Reader::u32);
-        // The first release of the ABI ends here.
-        let computed = if r.0.is_empty() { Vec::new() } else { r.list(|r| (r.u32(), r.list(Reader::u32))) };
+        let computed = r.list(|r| (r.u32(), r.list(Reader::u32)));
         Self { name, origin, slots, key, computed, reads: Vec::new(), flags: 0, handler: None }
     }
 

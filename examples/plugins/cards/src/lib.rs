@@ -1,6 +1,6 @@
 //! This plugin hides all but the last four digits of card numbers in the text `columns`, in every table that has them.
 
-use sluice_plugin::{Config, Plugin, Result, Table, count};
+use sluice_plugin::{Config, Key, Plugin, Result, Table, count};
 
 struct Cards {
     columns: Vec<String>,
@@ -9,6 +9,8 @@ struct Cards {
 sluice_plugin::export!(Cards);
 
 impl Plugin for Cards {
+    const KEYS: &[Key] = &[Key::Public("columns")];
+
     fn configure(with: &mut Config) -> Result<Self> {
         Ok(Self { columns: with.take("columns")? })
     }

@@ -3,11 +3,10 @@ package api
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strconv"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -33,22 +32,16 @@ type CheckRequest struct {
 	Text *string `json:"text,omitempty"`
 }
 
-var lineInError = regexp.MustCompile(`^instance [\w-]+:(?: line )?(\d+)`)
-
 // Add records the findings about one part.
 func (f *Findings) Add(part string, findings []check.Finding) {
 	f.OK = (f.OK || len(f.Findings) == 0) && check.Err(findings) == nil
 	for _, found := range findings {
-		finding := Finding{Part: part, Level: found.Level.String(), What: found.What, Fix: found.Fix}
-		if line := lineInError.FindStringSubmatch(found.What); line != nil {
-			finding.Line, _ = strconv.Atoi(line[1])
-		}
-		f.Findings = append(f.Findings, finding)
+		f.Findings = append(f.Findings, Finding{Part: part, Level: found.Level.String(), What: found.What, Fix: found.Fix})
 	}
 }
 
-// vet refuses what a gateway would: a plugin that is missing or refuses its settings, and another instance's prefix.
-func (s *Server) vet(ctx context.Context, config *conf.Instance) error {
+// validateConfig refuses what a gateway would: a plugin that is missing or refuses its settings, and another instance's prefix.
+func (s *Server) validateConfig(ctx context.Context, config *conf.Instance) error {
 	for _, other := range s.survey(ctx, "") {
 		for _, theirs := range other.Outputs {
 			for _, ours := range config.Outputs {
@@ -73,21 +66,22 @@ func (s *Server) vet(ctx context.Context, config *conf.Instance) error {
 	return err
 }
 
-// judge vets a configuration, unless reading it gave an error.
-func (s *Server) judge(ctx context.Context, config *conf.Instance, err error) (f Findings) {
+// findings validates a configuration, unless reading it gave an error.
+func (s *Server) findings(ctx context.Context, config *conf.Instance, err error) (f Findings) {
 	if err == nil {
-		err = s.vet(ctx, config)
+		err = s.validateConfig(ctx, config)
 	}
 	if err != nil {
 		f.Add("configuration", []check.Finding{{Level: check.Error, What: err.Error()}})
+		f.Findings[0].Line = fault.Of(err).Line
 	} else {
 		f.Add("configuration", []check.Finding{{What: "instance " + config.Name + " is valid"}})
 	}
 	return f
 }
 
-func (s *Server) judgeWithSources(ctx context.Context, config *conf.Instance, err error) Findings {
-	f := s.judge(ctx, config, err)
+func (s *Server) findingsWithSources(ctx context.Context, config *conf.Instance, err error) Findings {
+	f := s.findings(ctx, config, err)
 	if err == nil {
 		check.Sources(ctx, s.Config, s.Gateway.Plugins, config, f.Add)
 	}
@@ -103,8 +97,8 @@ func (s *Server) validate(ctx context.Context, c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, config, err := s.read(stored, request.Text)
-	return s.judge(ctx, config, err), nil
+	_, config, err := s.read(ctx, stored, request.Text)
+	return s.findings(ctx, config, err), nil
 }
 
 func (s *Server) check(ctx context.Context, c *call) (any, error) {
@@ -117,11 +111,11 @@ func (s *Server) check(ctx context.Context, c *call) (any, error) {
 	case err != nil:
 		return nil, err
 	case request.Text != nil:
-		_, config, err := s.read(stored, *request.Text)
-		return s.judgeWithSources(ctx, config, err), nil
+		_, config, err := s.read(ctx, stored, *request.Text)
+		return s.findingsWithSources(ctx, config, err), nil
 	case stored.Revision != 0:
 		config, err := s.Parse(stored)
-		return s.judgeWithSources(ctx, config, err), nil
+		return s.findingsWithSources(ctx, config, err), nil
 	}
 	found, err := s.find(ctx, c.name)
 	if err != nil {
@@ -132,5 +126,5 @@ func (s *Server) check(ctx context.Context, c *call) (any, error) {
 
 func (s *Server) ownCheck(ctx context.Context, name string) (Findings, error) {
 	config, err := s.ownConfig(name)
-	return s.judgeWithSources(ctx, config, err), nil
+	return s.findingsWithSources(ctx, config, err), nil
 }

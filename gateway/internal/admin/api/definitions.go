@@ -9,8 +9,10 @@ import (
 	"math"
 	"net/url"
 	"os"
+	"path/filepath"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
@@ -75,10 +77,16 @@ func (s *Server) showDefinition(ctx context.Context, c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readStored(ctx, r, c.name, revision)
+	return s.readStored(ctx, r, c.name, revision)
 }
 
-func readStored(ctx context.Context, r *registry.Registry, name string, revision uint64) (any, error) {
+// isPublic asks a definition's plugins which settings may be shown. path is its file, if it has one.
+func (s *Server) isPublic(ctx context.Context, path string) conf.IsPublic {
+	dir, _ := filepath.Split(path)
+	return (&plan.Builder{Host: s.Gateway.Plugins, Store: s.Gateway.Store}).IsPublic(ctx, dir)
+}
+
+func (s *Server) readStored(ctx context.Context, r *registry.Registry, name string, revision uint64) (any, error) {
 	d, err := r.Get(ctx, name, revision)
 	if err != nil {
 		return nil, err
@@ -87,7 +95,7 @@ func readStored(ctx context.Context, r *registry.Registry, name string, revision
 	if err != nil {
 		return nil, err
 	}
-	text, err := conf.Redact(d.Text)
+	text, err := conf.Redact(d.Text, s.isPublic(ctx, ""))
 	return Definition{Name: name, DefinedIn: InNATS, Text: string(text), Paused: d.Paused, Revision: d.Revision, Revisions: list(revisions)}, err
 }
 
@@ -106,8 +114,8 @@ func (s *Server) ownConfig(name string) (*conf.Instance, error) {
 	return nil, fail(Unavailable, "%s is starting or stopping: try again", name)
 }
 
-// ownDefinition shows only a file that loads, since a secret under a mistyped key could not be told.
-func (s *Server) ownDefinition(_ context.Context, name string) (Definition, error) {
+// ownDefinition shows only a file that loads, since a typo can put a secret anywhere.
+func (s *Server) ownDefinition(ctx context.Context, name string) (Definition, error) {
 	config, err := s.ownConfig(name)
 	if err != nil {
 		return Definition{}, err
@@ -119,7 +127,7 @@ func (s *Server) ownDefinition(_ context.Context, name string) (Definition, erro
 			return d, err
 		}
 	}
-	text, err = conf.Redact(text)
+	text, err = conf.Redact(text, s.isPublic(ctx, config.Path))
 	d.Text = string(text)
 	return d, err
 }
@@ -149,9 +157,9 @@ func (s *Server) putDefinition(ctx context.Context, c *call) (any, error) {
 	case request.Revision != nil && *request.Revision != d.Revision:
 		return nil, registry.ErrChanged
 	}
-	text, config, err := s.read(d, request.Text)
+	text, config, err := s.read(ctx, d, request.Text)
 	if err == nil {
-		err = s.vet(ctx, config)
+		err = s.validateConfig(ctx, config)
 	}
 	if err != nil {
 		return nil, fail(Invalid, "%v", err)
@@ -163,19 +171,19 @@ func (s *Server) putDefinition(ctx context.Context, c *call) (any, error) {
 		}
 	}
 	c.note("revision", d.Revision)
-	return readStored(ctx, r, c.name, d.Revision)
+	return s.readStored(ctx, r, c.name, d.Revision)
 }
 
 // read parses an edit of a stored definition, and returns it with the secrets that it keeps.
-func (s *Server) read(stored registry.Definition, edited string) ([]byte, *conf.Instance, error) {
-	text, err := conf.KeepSecrets("instance "+stored.Name, []byte(edited), stored.Text)
+func (s *Server) read(ctx context.Context, stored registry.Definition, edited string) ([]byte, *conf.Instance, error) {
+	text, err := conf.KeepSecrets("instance "+stored.Name, []byte(edited), stored.Text, s.isPublic(ctx, ""))
 	if err != nil {
 		return nil, nil, err
 	}
 	config, err := s.Parse(registry.Definition{Name: stored.Name, Text: text})
 	if err != nil {
 		// Putting the secrets back lays the text out anew, and an error should count the editor's lines.
-		_, asEdited := s.Parse(registry.Definition{Name: stored.Name, Text: bytes.ReplaceAll([]byte(edited), []byte("***"), []byte("xxx"))})
+		_, asEdited := s.Parse(registry.Definition{Name: stored.Name, Text: []byte(edited)})
 		return nil, nil, cmp.Or(asEdited, err)
 	}
 	return text, config, nil
@@ -190,7 +198,7 @@ func (s *Server) pause(ctx context.Context, c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readStored(ctx, r, c.name, revision)
+	return s.readStored(ctx, r, c.name, revision)
 }
 
 func (s *Server) resume(ctx context.Context, c *call) (any, error) {
@@ -209,7 +217,7 @@ func (s *Server) resume(ctx context.Context, c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readStored(ctx, r, c.name, revision)
+	return s.readStored(ctx, r, c.name, revision)
 }
 
 func (s *Server) deleteInstance(ctx context.Context, c *call) (any, error) {

@@ -112,7 +112,7 @@ func (p *Preview) load(ctx context.Context) (string, error) {
 		return "", err
 	}
 	name := plugin.Name(cmp.Or(p.Replace, p.Candidate.Use))
-	amended, replaced, err := live.Amend(name, p.Candidate, p.Module)
+	amended, replaced, err := live.Amend(ctx, p.Host, name, p.Candidate, p.Module)
 	if err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
 const root = "../../../../"
@@ -56,6 +57,11 @@ func TestConformance(t *testing.T) {
 				t.Fatalf("%v\n%s", err, out)
 			}
 			wantIn(t, out.String(), `level=WARN msg="a line for the log"`)
+
+			public := suite.host.PublicKeys(t.Context(), plugin.Spec{Wasm: suite.wasm})
+			if got := strings.ToLower(strings.Join(public, " ")); got != "withhold numbers nested tables subject hide" {
+				t.Errorf("its public keys are %q", got)
+			}
 
 			// What no case may expect fails even an update.
 			for settings, want := range map[string][]string{

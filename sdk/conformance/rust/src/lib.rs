@@ -1,9 +1,9 @@
-//! This plugin uses every part of the Rust SDK. Its twin in ../go must give the same output.
+//! This plugin uses every part of the Rust SDK. The same plugin in ../go must give the same output.
 
 use std::collections::BTreeMap;
 
 use sluice_plugin::{Change, Column, Config, Ddl, Definition, Kind, Level, Name, Op, Plugin, Result, Row, Table, Tables, Template, Value};
-use sluice_plugin::{Rule, RuleKind, count, log, token};
+use sluice_plugin::{Key, Rule, RuleKind, count, log, token};
 
 struct Conformance {
     withhold: Option<bool>,
@@ -18,6 +18,16 @@ struct Conformance {
 sluice_plugin::export!(Conformance);
 
 impl Plugin for Conformance {
+    const KEYS: &[Key] = &[
+        Key::Public("withhold"),
+        Key::Secret("text"),
+        Key::Public("numbers"),
+        Key::Public("nested"),
+        Key::Public("tables"),
+        Key::Public("subject"),
+        Key::Public("hide"),
+    ];
+
     fn configure(with: &mut Config) -> Result<Self> {
         Ok(Self {
             withhold: with.take("withhold")?,

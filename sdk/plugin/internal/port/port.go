@@ -3,6 +3,7 @@ package port
 
 // Guest answers the requests of docs/abi.md. A reply is valid until the next call.
 type Guest interface {
+	Settings(request []byte) []byte
 	Configure(request []byte) []byte
 	Bind(request []byte) []byte
 	Process(request []byte) []byte

@@ -18,6 +18,9 @@ func allocate(size uint32) unsafe.Pointer {
 	return unsafe.Pointer(unsafe.SliceData(buffer))
 }
 
+//go:wasmexport sluice_settings
+func settings(length uint32) uint64 { return locate(NewGuest().Settings(buffer[:length])) }
+
 //go:wasmexport sluice_configure
 func configure(length uint32) uint64 {
 	guest = NewGuest()

@@ -1,12 +1,15 @@
 //! This plugin writes one column in lower case, in every table that has it.
 
-use sluice_plugin::{Config, Plugin, Result, Table};
+use sluice_plugin::{Config, Key, Plugin, Result, Table};
 
 struct LowerCase {
     column: Option<String>,
 }
 
 impl Plugin for LowerCase {
+    /// Sluice shows the values of public keys. Use `Key::Secret` for a password.
+    const KEYS: &[Key] = &[Key::Public("column")];
+
     fn configure(with: &mut Config) -> Result<Self> {
         Ok(Self { column: with.take("column")? })
     }
