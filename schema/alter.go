@@ -128,8 +128,8 @@ func (cmd *alterTable) apply(d *draft) {
 		return
 	}
 	change := Change{Kind: Alter, Name: old.Name, RowsChanged: cmd.rowsChanged}
-	if cmd.newName.Table != "" && d.spelledNew(cmd.newName) != old.Name {
-		change.Kind, change.Name, change.RenamedFrom = Rename, d.spelledNew(cmd.newName), old.Name
+	if cmd.newName.Table != "" && d.newServerName(cmd.newName) != old.Name {
+		change.Kind, change.Name, change.RenamedFrom = Rename, d.newServerName(cmd.newName), old.Name
 	}
 	change.Table = cmd.build(d, old).named(change.Name)
 	d.record(change)
@@ -158,7 +158,7 @@ func (cmd *alterTable) build(d *draft, old *Table) *Table {
 }
 
 func (cmd *alterTable) partnerChange(d *draft, partitioned *Table) Change {
-	change := Change{Kind: cmd.partnerKind, Name: d.spelled(cmd.partner), RowsChanged: true}
+	change := Change{Kind: cmd.partnerKind, Name: d.serverName(cmd.partner), RowsChanged: true}
 	switch cmd.partnerKind {
 	case Alter:
 		change.Table = d.tableOrUnknown(cmd.partner)

@@ -184,15 +184,15 @@ func (d *draft) writable(key Name) map[Name]entry {
 	return d.shards[i]
 }
 
-// spelled returns a name as the server reports it, whatever letter case a statement used.
-func (d *draft) spelled(name Name) Name {
+// serverName returns a name as the server reports it, whatever letter case a statement used.
+func (d *draft) serverName(name Name) Name {
 	if e := d.find(name); e.name != (Name{}) {
 		return e.name
 	}
-	return d.spelledNew(name)
+	return d.newServerName(name)
 }
 
-func (d *draft) spelledNew(name Name) Name {
+func (d *draft) newServerName(name Name) Name {
 	if e := d.find(Name{Schema: name.Schema}); e.database != nil {
 		name.Schema = e.name.Schema
 	}

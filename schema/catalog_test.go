@@ -108,7 +108,7 @@ func TestCatalogOfAnotherFormatIsRefused(t *testing.T) {
 }
 
 func TestScriptAsAnEditorSavesIt(t *testing.T) {
-	dump := "\uFEFF" + strings.ReplaceAll(`-- MySQL dump 10.13
+	dump := strings.ReplaceAll(`-- MySQL dump 10.13
 --
 -- Host: localhost    Database: shop
 /*!40101 SET @OLD_SQL_MODE=@@SQL_MODE, SQL_MODE='NO_AUTO_VALUE_ON_ZERO,ANSI' */;

@@ -40,7 +40,7 @@ func Touched(server Server, statement Statement) []Name {
 }
 
 func classify(s *session) (command, Result) {
-	s.noteAuthor()
+	s.detectServerWritten()
 	r := newReader(s)
 	for r.accept("SET STATEMENT") {
 		r.until("FOR")

@@ -102,7 +102,7 @@ func (cmd *createTable) apply(d *draft) {
 	if old != nil && cmd.ifNotExists && (!cmd.MariaDB || old.Unknown == "") {
 		return
 	}
-	table := cmd.build(d).named(d.spelledNew(cmd.name))
+	table := cmd.build(d).named(d.newServerName(cmd.name))
 	table.inheritDropped(d.Catalog)
 	d.record(Change{Kind: Create, Name: table.Name, Table: table, RowsChanged: cmd.selects || cmd.replace && old != nil})
 }

@@ -69,7 +69,7 @@ func (cmd *defineDatabase) apply(d *draft) {
 	if cmd.charset != nil {
 		database = &Database{Charset: *cmd.charset}
 	}
-	d.record(Change{Kind: cmd.kind, Name: d.spelled(cmd.name), Database: database})
+	d.record(Change{Kind: cmd.kind, Name: d.serverName(cmd.name), Database: database})
 }
 
 type dropDatabase struct {
@@ -94,6 +94,6 @@ func (cmd *dropDatabase) apply(d *draft) {
 		d.record(Change{Kind: Drop, Name: e.name})
 	}
 	if !cmd.ifExists || len(tables) > 0 || d.Database(cmd.name.Schema) != nil {
-		d.record(Change{Kind: Drop, Name: d.spelled(cmd.name)})
+		d.record(Change{Kind: Drop, Name: d.serverName(cmd.name)})
 	}
 }

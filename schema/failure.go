@@ -31,6 +31,6 @@ type failure struct {
 
 func (f failure) apply(d *draft) {
 	for _, name := range f.touched() {
-		d.record(Forget(d.spelled(name), fmt.Sprintf("a statement that changes it stopped halfway, with error %d", f.code)))
+		d.record(Forget(d.serverName(name), fmt.Sprintf("a statement that changes it stopped halfway, with error %d", f.code)))
 	}
 }

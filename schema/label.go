@@ -57,7 +57,7 @@ func literalBytes(literal string) (string, bool) {
 func (l label) in(s *session, charset string) (string, error) {
 	text := l.text
 	if charset == binaryCharset {
-		return spellBytes(text), nil
+		return formatBytes(text), nil
 	}
 	var err error
 	if l.raw {
@@ -81,13 +81,13 @@ func (l label) unsure(s *session, charset string) bool {
 // WithLabel returns the column with one of its labels settled as the text that SELECT gives for it.
 func (c Column) WithLabel(index int, text string) Column {
 	c.Labels = slices.Clone(c.Labels)
-	c.Labels[index] = spellBytes(text)
+	c.Labels[index] = formatBytes(text)
 	c.UnsureLabels = without(c.UnsureLabels, func(i int, _ []int) bool { return i == index })
-	c.Type = spellLabels(c.Base, c.Labels)
+	c.Type = formatLabels(c.Base, c.Labels)
 	return c
 }
 
-func spellBytes(text string) string {
+func formatBytes(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
@@ -96,7 +96,7 @@ func spellBytes(text string) string {
 
 var labelEscapes = strings.NewReplacer("'", "''", `\`, `\\`, "\x00", `\0`, "\n", `\n`, "\r", `\r`)
 
-func spellLabels(base string, labels []string) string {
+func formatLabels(base string, labels []string) string {
 	quoted := make([]string, len(labels))
 	for i, text := range labels {
 		quoted[i] = "'" + labelEscapes.Replace(text) + "'"

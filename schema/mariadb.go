@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// skipSettled takes out the clauses that IF [NOT] EXISTS disarms, and reports whether they were all there was.
-// MariaDB judges each against the table as it was before the statement.
+// skipSettled takes out the clauses that IF [NOT] EXISTS turns off, and reports whether they were all there was.
+// MariaDB checks each against the table as it was before the statement.
 func (a *alteration) skipSettled(t *Table) bool {
 	before := a.clauseCount()
 	a.skipSettledColumns(t)

@@ -24,7 +24,7 @@ func (cmd *dropTables) touched() []Name { return cmd.names }
 func (cmd *dropTables) apply(d *draft) {
 	for _, name := range cmd.names {
 		if !cmd.ifExists || d.Table(name) != nil {
-			d.record(Change{Kind: Drop, Name: d.spelled(name)})
+			d.record(Change{Kind: Drop, Name: d.serverName(name)})
 		}
 	}
 }
@@ -55,7 +55,7 @@ func (cmd renameTables) apply(d *draft) {
 	for i := 0; i < len(cmd); i += 2 {
 		// What the catalog lacks is a view, or was skipped by IF EXISTS.
 		if old := d.Table(cmd[i]); old != nil {
-			table := old.named(d.spelledNew(cmd[i+1]))
+			table := old.named(d.newServerName(cmd[i+1]))
 			d.record(Change{Kind: Rename, Name: table.Name, RenamedFrom: old.Name, Table: table})
 		}
 	}
@@ -82,7 +82,7 @@ func (d *draft) tableOrUnknown(name Name) *Table {
 	if table := d.Table(name); table != nil {
 		return table
 	}
-	return &Table{Name: d.spelled(name), Unknown: neverSeen}
+	return &Table{Name: d.serverName(name), Unknown: neverSeen}
 }
 
 func (t *Table) named(name Name) *Table {

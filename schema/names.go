@@ -11,7 +11,7 @@ import (
 func Names(server Server, statement Statement) iter.Seq[Name] {
 	return func(yield func(Name) bool) {
 		l := lexer{session: &session{server, statement}, src: statement.SQL}
-		l.noteAuthor()
+		l.detectServerWritten()
 		nameIn := func(t token) string { return (&reader{lexer: lexer{session: l.session}, tok: t}).name() }
 		var before [2]token // the nearest first
 		var inTables bool

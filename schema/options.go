@@ -10,8 +10,8 @@ type tableOptions struct {
 	sequence  *bool
 }
 
-// idleOptions take one value and change no column.
-var idleOptions = []string{
+// ignoredOptions take one value and change no column.
+var ignoredOptions = []string{
 	"ALGORITHM", "AUTOEXTEND_SIZE", "AUTO_INCREMENT", "AVG_ROW_LENGTH", "CHECKSUM", "COMMENT", "COMPRESSION",
 	"CONNECTION", "DATA DIRECTORY", "DELAY_KEY_WRITE", "ENCRYPTION", "ENGINE_ATTRIBUTE", "INDEX DIRECTORY",
 	"INSERT_METHOD", "KEY_BLOCK_SIZE", "LOCK", "MAX_ROWS", "MIN_ROWS", "PACK_KEYS", "PAGE_CHECKSUM", "PASSWORD",
@@ -33,7 +33,7 @@ func (o *tableOptions) accept(r *reader) bool {
 	case r.accept("SEQUENCE"):
 		r.accept("=")
 		o.sequence = new(r.take().text == "1")
-	case r.accept(idleOptions...):
+	case r.accept(ignoredOptions...):
 		r.accept("=")
 		r.take()
 	default:

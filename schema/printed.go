@@ -16,8 +16,8 @@ func PrintedByServer(sql string) bool {
 		(strings.HasPrefix(columns, "  `") || strings.HasPrefix(columns, `  "`)) && utf8.ValidString(sql)
 }
 
-// noteAuthor finds out from its layout whether the server wrote a statement.
-func (s *session) noteAuthor() {
+// detectServerWritten finds out from its layout whether the server wrote a statement.
+func (s *session) detectServerWritten() {
 	if !s.ServerWritten && !PrintedByServer(s.SQL) {
 		return
 	}

@@ -57,16 +57,16 @@ func ReadQuery(sql string, find func(Name) *Table) *Query {
 	return q
 }
 
-// doubt is the panic that ends the reading of a query.
-type doubt string
+// unknownQuery is the panic that ends the reading of a query.
+type unknownQuery string
 
-func doubtf(format string, args ...any) { panic(doubt(fmt.Sprintf(format, args...))) }
+func giveUpf(format string, args ...any) { panic(unknownQuery(fmt.Sprintf(format, args...))) }
 
 func readQuery(sql string, mode mysql.SQLMode, find func(Name) *Table) (q *Query) {
 	const unparsed = "it has syntax that Sluice does not know"
 	defer func() {
 		if cause := recover(); cause != nil {
-			reason, _ := cause.(doubt) // the parser's literals panic on a number of very many digits
+			reason, _ := cause.(unknownQuery) // the parser's literals panic on a number of very many digits
 			q = &Query{Unknown: cmp.Or(string(reason), unparsed)}
 		}
 	}()
@@ -74,10 +74,10 @@ func readQuery(sql string, mode mysql.SQLMode, find func(Name) *Table) (q *Query
 	p.SetSQLMode(mode)
 	statement, err := p.ParseOneStmt(sql, "", "")
 	if err != nil {
-		doubtf(unparsed)
+		giveUpf(unparsed)
 	}
 	r := &queryReader{find: find, inputs: map[any]*value{}}
-	walk(statement, r.survey)
+	walk(statement, r.inspect)
 	slices.Sort(r.markers)
 	return r.result(r.query(statement, nil))
 }
@@ -100,18 +100,18 @@ type queryReader struct {
 	conditions []*value
 }
 
-// survey finds the parameters, and whatever can bring in values that the text does not name.
-func (r *queryReader) survey(n ast.Node) bool {
+// inspect finds the parameters, and whatever can bring in values that the text does not name.
+func (r *queryReader) inspect(n ast.Node) bool {
 	switch n := n.(type) {
 	case *test_driver.ParamMarkerExpr:
 		r.markers = append(r.markers, n.Offset)
 	case *ast.VariableExpr:
 		if !n.IsSystem {
-			doubtf("it uses the variable @%s", n.Name)
+			giveUpf("it uses the variable @%s", n.Name)
 		}
 	case *ast.FuncCallExpr:
 		if n.Schema.O != "" {
-			doubtf("it calls the stored function %s.%s", n.Schema.O, n.FnName.O)
+			giveUpf("it calls the stored function %s.%s", n.Schema.O, n.FnName.O)
 		}
 	}
 	return true

@@ -44,7 +44,7 @@ func (a *alteration) readColumn(r *reader, def columnDef) error {
 	for !r.done() && err == nil {
 		if sql.Len() > maxRewrittenBytes {
 			err = errors.New("it has too many attributes")
-		} else if !def.setAside(r) && !skipIdleAttribute(r) {
+		} else if !def.setAside(r) && !skipIgnoredAttribute(r) {
 			r.copyToken(&sql)
 		}
 	}
@@ -218,8 +218,8 @@ func (def *columnDef) readGeneration(r *reader) {
 	r.accept("VIRTUAL", "STORED", "PERSISTENT")
 }
 
-// skipIdleAttribute passes an attribute that changes nothing in a row event.
-func skipIdleAttribute(r *reader) bool {
+// skipIgnoredAttribute passes an attribute that changes nothing in a row event.
+func skipIgnoredAttribute(r *reader) bool {
 	switch {
 	case r.accept("ON UPDATE"):
 		skipValue(r)

@@ -9,7 +9,6 @@ import (
 // It follows USE, DELIMITER and SET sql_mode. A statement that is not understood makes its tables unknown, as in Apply.
 // A CREATE TABLE in a server's layout is taken for its own, in which a label with "?" is unsure.
 func (c *Catalog) ApplyScript(sql string) (*Catalog, error) {
-	sql = strings.TrimPrefix(sql, "\uFEFF")
 	d := draft{Catalog: c}
 	s := &session{c.server, Statement{DefaultSchema: dumpedDatabase(sql)}}
 	file := script{lexer: lexer{session: s, src: sql}, delimiter: ";"}

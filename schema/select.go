@@ -42,7 +42,7 @@ func (r *queryReader) query(n ast.Node, outer *scope) []namedValue {
 		}
 		return columns
 	}
-	doubtf("it is not a SELECT")
+	giveUpf("it is not a SELECT")
 	return nil
 }
 
@@ -56,7 +56,7 @@ func fresh(columns []namedValue) (copies []namedValue) {
 
 func unite(columns, others []namedValue) {
 	if len(columns) != len(others) {
-		doubtf("the parts of a UNION differ in their columns")
+		giveUpf("the parts of a UNION differ in their columns")
 	}
 	for i, c := range columns {
 		c.from = append(c.from, others[i].value)
@@ -93,7 +93,7 @@ func renamed(columns []namedValue, names []ast.CIStr) []namedValue {
 
 func (r *queryReader) selection(n *ast.SelectStmt, s *scope) (columns []namedValue) {
 	if n.Kind != ast.SelectStmtKindSelect {
-		doubtf("it has a TABLE or VALUES statement")
+		giveUpf("it has a TABLE or VALUES statement")
 	}
 	if n.From != nil {
 		r.join(n.From.TableRefs, s)
@@ -107,7 +107,7 @@ func (r *queryReader) selection(n *ast.SelectStmt, s *scope) (columns []namedVal
 			columns = append(columns, namedValue{value: r.expression(field.Expr, s), name: field.AsName.O})
 		}
 		if len(columns) > maxColumns {
-			doubtf("it has more than %d columns", maxColumns)
+			giveUpf("it has more than %d columns", maxColumns)
 		}
 	}
 	r.condition(n.Where, s)
@@ -137,7 +137,7 @@ func (r *queryReader) join(n ast.ResultSetNode, s *scope) {
 	case *ast.TableSource:
 		s.columns = append(s.columns, r.source(n, s)...)
 	default:
-		doubtf("it reads from something that is neither a table nor a query")
+		giveUpf("it reads from something that is neither a table nor a query")
 	}
 }
 
@@ -163,11 +163,11 @@ func (r *queryReader) table(name Name, s *scope) (columns []namedValue) {
 				return slices.Clone(columns)
 			}
 		}
-		doubtf("it names %s without its database", name.Table)
+		giveUpf("it names %s without its database", name.Table)
 	}
 	table := r.find(name)
 	if table == nil || table.Unknown != "" {
-		doubtf("%s is a view, or a table whose definition is not known", name)
+		giveUpf("%s is a view, or a table whose definition is not known", name)
 	}
 	if !slices.Contains(r.tables, table) {
 		r.tables = append(r.tables, table)
@@ -216,7 +216,7 @@ func (r *queryReader) expression(n ast.ExprNode, s *scope) *value {
 // all expands * or TABLE.*.
 func (s *scope) all(table string) (columns []namedValue) {
 	if table == "" && s.merged {
-		doubtf("it has * with USING or NATURAL JOIN")
+		giveUpf("it has * with USING or NATURAL JOIN")
 	}
 	for _, c := range s.columns {
 		if !c.invisible && (table == "" || sameName(c.table, table)) {
@@ -234,7 +234,7 @@ func (s *scope) resolve(name *ast.ColumnName) *value {
 		v.from = append(v.from, named(s.columns, name.Table.O, name.Name.O)...)
 	}
 	if v.from == nil {
-		doubtf("it names the column %s, which none of its tables is known to have", name.Name.O)
+		giveUpf("it names the column %s, which none of its tables is known to have", name.Name.O)
 	}
 	return v
 }

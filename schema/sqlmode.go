@@ -29,7 +29,7 @@ var (
 	mariadbModes = slices.Concat(commonModes, []string{"EMPTY_STRING_IS_NULL", "SIMULTANEOUS_ASSIGNMENT", "TIME_ROUND_FRACTIONAL"})
 )
 
-// SQLModeNames spells a query event's sql_mode as SELECT @@sql_mode does.
+// SQLModeNames writes a query event's sql_mode as SELECT @@sql_mode does.
 func SQLModeNames(server Server, mode uint64) string {
 	known := mysqlModes
 	if server.MariaDB {

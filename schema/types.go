@@ -38,7 +38,7 @@ func (c *Column) isShape() bool {
 
 func (c *Column) bytesPerChar() int { return max(charBytes[c.Charset], 1) }
 
-// resolve makes the column that the server makes of a definition. A forced character set beats the column's own.
+// resolve makes the column that the server makes of a definition. A forced character set overrides the column's own.
 func (def *columnDef) resolve(s *session, tableCharset, forcedCharset string) (Column, error) {
 	c := def.Column
 	c.Type = c.Base
@@ -186,7 +186,7 @@ func (c *Column) setCharset(charset string, server Server) {
 		c.Base, c.Length = textHolding(bytes), 0
 	}
 	if c.Base == "enum" || c.Base == "set" {
-		c.Type = spellLabels(c.Base, c.Labels)
+		c.Type = formatLabels(c.Base, c.Labels)
 		return
 	}
 	if charset == binaryCharset {

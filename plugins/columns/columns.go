@@ -63,7 +63,7 @@ func (c config) rules() []plugin.Rule {
 		dropped := rule(name, kind, c.Tables)
 		dropped.Hides = true
 		if rules = append(rules, dropped); len(later) > 0 && !plugin.Lists(c.Optional, name) {
-			// A slip in the name can be caught only when such a table appears.
+			// A typo in the name can be caught only when such a table appears.
 			dropped.Kind, dropped.Tables, dropped.InEachTable = abi.Optional, later, true
 			rules = append(rules, dropped)
 		}

@@ -1,9 +1,9 @@
 package enrich
 
 import (
+	"encoding/binary"
 	"time"
 
-	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
@@ -61,11 +61,10 @@ func (c *cache) load(txn *plugin.Txn, keys [][]plugin.Value) {
 func (c *cache) rows(key []plugin.Value) [][]plugin.Value { return c.answers[c.id(key)].rows }
 
 func (c *cache) id(key []plugin.Value) string {
-	id := make(abi.Writer, 0, 64)
-	id.Str(c.source)
+	id := append(append(make([]byte, 0, 64), c.source...), 0)
 	for _, v := range key {
-		id.U8(uint8(v.Kind))
-		id.Value(v.Data, v.State)
+		id = binary.LittleEndian.AppendUint32(append(id, byte(v.Kind), byte(v.State)), uint32(len(v.Data)))
+		id = append(id, v.Data...)
 	}
 	return string(id)
 }

@@ -68,7 +68,7 @@ func (c config) selects(t *plugin.Table) bool {
 	return !slices.ContainsFunc(c.Params, func(name string) bool { return !plugin.Lists(names, name) })
 }
 
-// rules keeps a slip in a parameter from selecting no table.
+// rules keeps a typo in a parameter from selecting no table.
 func (c config) rules() (rules []plugin.Rule) {
 	for i := 0; len(c.Tables) == 0 && i < len(c.Params); i++ {
 		rules = append(rules, plugin.Rule{Text: c.Params[i], Column: regexp.QuoteMeta(c.Params[i])})

@@ -43,7 +43,7 @@ func configure(c config) (*plugin.Plugin, error) {
 			return fmt.Errorf("with.where: %w", err)
 		}
 		f := &filter{ops: ops, where: where, onRow: expression.readsRow(), matters: watch(t, c.Ignore)}
-		t.OnChange(f.judge)
+		t.OnChange(f.apply)
 		return nil
 	}}, nil
 }
@@ -57,7 +57,7 @@ type filter struct {
 	view    view // reused, so that no change allocates
 }
 
-func (f *filter) judge(c *plugin.Change) error {
+func (f *filter) apply(c *plugin.Change) error {
 	if c.Op == plugin.Update && f.onRow {
 		// Consumers hold the rows whose insert would pass.
 		held, holds := f.test(c, plugin.Insert, true), f.test(c, plugin.Insert, false)

@@ -26,7 +26,7 @@ const (
 	Required RuleKind = iota
 	// Optional may match nothing.
 	Optional
-	// Choice may match nothing, unless a real name is one slip away from it.
+	// Choice may match nothing, unless a real name is one letter away from it.
 	Choice
 	// Reveal lets the columns that it matches be published, although they come from hidden ones.
 	Reveal

@@ -22,8 +22,8 @@ const (
 	requestTimeout   = 5 * time.Second
 	objectTimeout    = 5 * time.Minute
 	retryPause       = 100 * time.Millisecond
-	// patience is how long requests may fail although the connection is up, as during an election.
-	patience = time.Minute
+	// maxRetryTime is how long requests may fail although the connection is up, as during an election.
+	maxRetryTime = time.Minute
 )
 
 var errClosed = errors.New("the consumer is closed")
@@ -244,7 +244,7 @@ func (f *feed) retry(ctx context.Context, request func(context.Context) error) e
 			brief, cancel := context.WithTimeout(ctx, requestTimeout)
 			err := request(brief)
 			cancel()
-			if err == nil || time.Since(since) > patience || slices.ContainsFunc(lastingErrors, func(e error) bool { return errors.Is(err, e) }) {
+			if err == nil || time.Since(since) > maxRetryTime || slices.ContainsFunc(lastingErrors, func(e error) bool { return errors.Is(err, e) }) {
 				return err
 			}
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // Rule is a part of a plugin's settings that names tables, and perhaps columns of them.
-// Sluice checks it against the sources before any row flows, so that a slip in a name does not go unnoticed.
+// Sluice checks it against the sources before any row flows, so that a typo in a name does not go unnoticed.
 type Rule struct {
 	// Text is the rule as the user wrote it.
 	Text   string

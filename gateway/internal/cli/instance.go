@@ -6,17 +6,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 func newInstance() *cobra.Command {
@@ -66,15 +63,8 @@ func describeOrigin(i api.Instance) string {
 
 // readText reads a file in UTF-8, or in UTF-16 with a byte order mark.
 func readText(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil || !utf8.ValidString(text) {
-		return "", fmt.Errorf("%s is not UTF-8: save it as UTF-8", path)
-	}
-	return text, nil
+	text, err := textfile.Read(path, 16)
+	return string(text), err
 }
 
 func (o *output) printRevision(d api.Definition) error {

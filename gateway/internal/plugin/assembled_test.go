@@ -15,7 +15,7 @@ import (
 type assembly wasm.Module
 
 func (a assembly) spec(onError string) Spec {
-	return Spec{Plugin: conf.Plugin{Use: "made", OnError: onError, Limits: patient}, Wasm: wasm.Module(a).Bytes()}
+	return Spec{Plugin: conf.Plugin{Use: "made", OnError: onError, Limits: longLimits}, Wasm: wasm.Module(a).Bytes()}
 }
 
 const (
@@ -113,11 +113,11 @@ func TestModulesThatAreRefused(t *testing.T) {
 }
 
 func TestTheWaitForACompilationEnds(t *testing.T) {
-	hurried := must(NewHost(""))
-	hurried.patience = time.Millisecond
+	limited := must(NewHost(""))
+	limited.compileTimeout = time.Millisecond
 	made := assembly{}.spec("")
-	hurried.modules[sha256.Sum256(made.Wasm)] = &module{users: 1, ready: make(chan struct{})} // as while it compiles
-	_, err := hurried.Load(t.Context(), []Spec{made}, Env{})
+	limited.modules[sha256.Sum256(made.Wasm)] = &module{users: 1, ready: make(chan struct{})} // as while it compiles
+	_, err := limited.Load(t.Context(), []Spec{made}, Env{})
 	wantError(t, err, "plugin made: ", "did not compile within 1ms")
 }
 

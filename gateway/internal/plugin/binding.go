@@ -67,19 +67,19 @@ func (b *Binding) extend(ctx context.Context, s *stage) error {
 		err = cmp.Or(requireColumns(rules, b.output), b.refuseLeaks(st, rules), st.describeLookups(ctx))
 	}
 	if err != nil {
-		return s.blame(originOf(b.output).String(), err)
+		return s.wrapError(originOf(b.output).String(), err)
 	}
 	if st.process || st.out != st.in || st.outputs != nil {
 		b.steps = append(b.steps, st)
 	}
-	st.announce(rules)
+	st.logHidden(rules)
 	b.advance(st)
 	b.all = append(b.all, st)
 	b.withholdsSQL = b.withholdsSQL || s.withholdsSQL
 	return nil
 }
 
-// plan binds a table on trial, which leaves nothing behind in the guest.
+// plan asks what the plugin would do with a table. The guest keeps no binding for it.
 func (s *stage) plan(ctx context.Context, table *change.Table) (*step, error) {
 	g, err := s.take(ctx)
 	if err != nil {
@@ -87,9 +87,9 @@ func (s *stage) plan(ctx context.Context, table *change.Table) (*step, error) {
 	}
 	defer s.giveBack(g)
 	st := &step{stage: s, refusals: map[string]*Error{}}
-	g.trial = st
+	g.planning = st
 	reply, err := g.ask(ctx, entryBind, s.bindRequest(0, table), 0)
-	g.trial = nil
+	g.planning = nil
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func (g *guest) binding(ctx context.Context, st *step) (int, error) {
 	request := st.stage.bindRequest(number, st.in)
 	reply, err := g.ask(ctx, entryBind, request, 0)
 	if err == nil && sha256.Sum256(reply.Rest) != st.digest {
-		err = faultf("it made two different plans for the same table: bind must be deterministic")
+		err = guestErrorf("it made two different plans for the same table: bind must be deterministic")
 	}
 	if err != nil {
 		g.broken = true

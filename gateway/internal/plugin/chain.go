@@ -43,7 +43,7 @@ func (h *Host) Load(ctx context.Context, specs []Spec, env Env) (*Chain, error) 
 		s := h.newStage(spec, env)
 		if err := s.load(ctx, spec); err != nil {
 			c.Close()
-			return nil, s.blame("", err)
+			return nil, s.wrapError("", err)
 		}
 		c.stages = append(c.stages, s)
 	}

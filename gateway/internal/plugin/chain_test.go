@@ -53,7 +53,7 @@ func TestOriginAndBatchFieldsCarryThrough(t *testing.T) {
 }
 
 func TestAnOutputsChainFollowsTheInstances(t *testing.T) {
-	shared := must(load(t, Env{}, append(stockSpecs("route {subject: 'by.{row.ratio}'}"), faulty("halt", patient))...).Bind(t.Context(), orders))
+	shared := must(load(t, Env{}, append(stockSpecs("route {subject: 'by.{row.ratio}'}"), faulty("halt", longLimits))...).Bind(t.Context(), orders))
 	_, err := load(t, Env{}, stockSpecs("mask {columns: {shop.orders.ratio: null}}")...).BindAfter(t.Context(), shared)
 	wantError(t, err, "route has already published the values of column ratio")
 
@@ -127,10 +127,10 @@ func TestUnusedCopiesAreClosed(t *testing.T) {
 	for range 2 {
 		must(command(t.Context(), chain, "a"))
 		g := s.idle[0]
-		if s.sweep(); g.module.IsClosed() {
+		if s.closeIdle(); g.module.IsClosed() {
 			t.Fatal("a copy in use was closed")
 		}
-		if s.sweep(); !g.module.IsClosed() || len(s.idle) > 0 {
+		if s.closeIdle(); !g.module.IsClosed() || len(s.idle) > 0 {
 			t.Fatal("an unused copy was kept")
 		}
 	}

@@ -80,7 +80,7 @@ func joinEach(starts, ends []string) (joined []string) {
 
 var asWritten = strings.NewReplacer(".*", "*", `\`, "")
 
-// choices gives a rule for each side of a |. One that matches nothing may be a slip, or a name from before or after a rename.
+// choices gives a rule for each side of a |. One that matches nothing may be a typo, or a name from before or after a rename.
 func (r *rule) choices() (choices []*rule) {
 	add := func(of *pattern, narrow func(*rule, *pattern)) {
 		if !strings.Contains(of.source, "|") {

@@ -74,8 +74,8 @@ func (s *stage) writeComputed(w *abi.Writer, table *change.Table) {
 	*w = append(*w, list...)
 }
 
-// announce logs the columns that a step hides without a rule of their own, once for each name.
-func (st *step) announce(rules []*rule) {
+// logHidden logs the columns that a step hides without a rule of their own, once for each name.
+func (st *step) logHidden(rules []*rule) {
 	hidden, columns := st.hidden(), st.in.Columns
 	if hidden == nil {
 		return
@@ -86,7 +86,7 @@ func (st *step) announce(rules []*rule) {
 		if at < 0 || ruled(i) || !slices.Contains(hidden, columns[i].Name) {
 			continue
 		}
-		if _, logged := st.stage.announced.LoadOrStore(columns[i].Name, true); !logged {
+		if _, logged := st.stage.loggedHidden.LoadOrStore(columns[i].Name, true); !logged {
 			st.stage.log.Info("hiding a column that may be computed from a hidden one; list it under with.reveal to publish it",
 				"table", originOf(st.in).String(), "column", columns[i].Name, "from", columns[sources[at]].Name)
 		}

@@ -36,12 +36,12 @@ func (s stream) Write(p []byte) (int, error) {
 
 func (g *guest) chargeLog(size int) {
 	if g.console.logged += max(size, minLogCost); g.console.logged > maxLogPerCall {
-		g.abort(faultf("it logged more than the limit of 1 MiB in one call"))
+		g.abort(guestErrorf("it logged more than the limit of 1 MiB in one call"))
 	}
 }
 
-// lastWords takes standard error, as the end of an error message.
-func (c *console) lastWords() string {
+// takeStderr takes standard error, as the end of an error message.
+func (c *console) takeStderr() string {
 	words := printable(c.stderr)
 	c.stderr = nil
 	if words == "" {

@@ -24,11 +24,11 @@ func (c *Chain) DDL(ctx context.Context, _ *change.Txn, ddl change.DDL) (out cha
 	for _, s := range c.stages {
 		// Later plugins see even a statement that is left out: mask may have to refuse it.
 		kept, err := s.ddl(ctx, &ddl)
-		if f, ok := errors.AsType[*fault](err); ok && writesRows(&ddl) {
-			err = s.blameRow(ddl.Origin.String(), f)
+		if f, ok := errors.AsType[*guestError](err); ok && writesRows(&ddl) {
+			err = s.wrapRowError(ddl.Origin.String(), f)
 		}
 		if err != nil {
-			return change.DDL{}, false, s.blame(ddl.Origin.String(), err)
+			return change.DDL{}, false, s.wrapError(ddl.Origin.String(), err)
 		}
 		keep = keep && kept
 		if s.withholdsSQL && writesRows(&ddl) {
@@ -78,7 +78,7 @@ func readDDL(r *abi.Reader, ddl *change.DDL) (keep bool, err error) {
 		return false, err
 	}
 	if !mayBecome(ddl.Name, name) || !mayBecome(ddl.RenamedFrom, former) {
-		return false, faultf("it gave a DDL statement a name that is empty, too long or uncalled for")
+		return false, guestErrorf("it gave a DDL statement a name that is empty, too long or uncalled for")
 	}
 	ddl.Name, ddl.RenamedFrom = name, former
 	return keep, nil

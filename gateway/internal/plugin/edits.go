@@ -28,8 +28,8 @@ type extra struct {
 	message []byte
 }
 
-// verdict sums up the edits of one change.
-type verdict struct {
+// outcome sums up the edits of one change.
+type outcome struct {
 	subject          int
 	op               abi.Op
 	dropped, touched bool
@@ -48,7 +48,7 @@ func (w *work) apply(st *step, items []item, edits *abi.Reader) error {
 			w.next.carry(&w.now, it)
 			continue
 		}
-		v := verdict{subject: it.subject, op: it.op, room: room}
+		v := outcome{subject: it.subject, op: it.op, room: room}
 		if w.readEdits(st, it, number, edits, &v); edits.Err != nil {
 			return malformed(edits.Err)
 		}
@@ -76,7 +76,7 @@ func (w *work) apply(st *step, items []item, edits *abi.Reader) error {
 }
 
 // readEdits takes the edits of one change off the front of r.
-func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *verdict) {
+func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *outcome) {
 	w.extras = w.extras[:0]
 	for len(r.Rest) > 0 && v.room >= 0 {
 		rest := r.Rest
@@ -116,7 +116,7 @@ func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *ver
 	}
 }
 
-func (w *work) readSet(st *step, it item, r *abi.Reader, v *verdict) {
+func (w *work) readSet(st *step, it item, r *abi.Reader, v *outcome) {
 	columns := st.out.Columns
 	image, i := r.U8(), r.Index(len(columns))
 	data, state := r.Value()
@@ -133,15 +133,15 @@ func (w *work) readSet(st *step, it item, r *abi.Reader, v *verdict) {
 	v.touched = true
 }
 
-func readOp(it item, r *abi.Reader, v *verdict) abi.Op {
+func readOp(it item, r *abi.Reader, v *outcome) abi.Op {
 	op := abi.Op(r.U8())
 	if !it.op.MayBecome(op) && v.failure == nil {
-		v.failure = faultf("it turned the operation %s into %s, but only insert, update and delete can become each other", it.op, op)
+		v.failure = guestErrorf("it turned the operation %s into %s, but only insert, update and delete can become each other", it.op, op)
 	}
 	return op
 }
 
-func (w *work) readSubject(it item, r *abi.Reader, v *verdict) int {
+func (w *work) readSubject(it item, r *abi.Reader, v *outcome) int {
 	text := r.Bytes()
 	if len(text) == 0 || v.failure != nil {
 		return it.subject
@@ -151,7 +151,7 @@ func (w *work) readSubject(it item, r *abi.Reader, v *verdict) int {
 	}
 	if len(text) > change.MaxSubjectSuffix || !change.ValidSubject(string(text)) {
 		// The subject may hold row data, so it is not quoted.
-		v.failure = faultf("it gave a subject that is not valid under the output's prefix: "+
+		v.failure = guestErrorf("it gave a subject that is not valid under the output's prefix: "+
 			"use up to %d bytes of tokens joined by dots, without *, > or white space", change.MaxSubjectSuffix)
 		return it.subject
 	}

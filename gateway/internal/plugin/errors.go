@@ -9,6 +9,7 @@ import (
 
 	"github.com/tetratelabs/wazero/sys"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -19,12 +20,18 @@ type Error struct {
 	Plugin string
 	Table  string // empty while loading
 	Reason string
+	// Crash is set for a trap, an exit or a passed limit, and not for a refusal.
+	Crash bool
+	fix   fault.Fix
 	// public, if set, stands for a Reason that may quote a row.
 	public string
 }
 
 // Error is safe to log.
 func (e *Error) Error() string { return e.describe(cmp.Or(e.public, e.Reason)) }
+
+// Unwrap lets fault.Of find the command that ends the error.
+func (e *Error) Unwrap() error { return &fault.Error{Fix: e.fix} }
 
 func (e *Error) describe(reason string) string {
 	if e.Table == "" {
@@ -41,37 +48,42 @@ func Reason(err error) string {
 	return err.Error()
 }
 
-// fault is an error that is the plugin's doing, unlike a cancelled context or a database that is down.
-type fault struct {
+// guestError is an error that is the plugin's doing, unlike a cancelled context or a database that is down.
+type guestError struct {
 	reason string
 	// summary is set if the reason has words of the plugin's own, and says what happened without them.
-	summary string
-	timeout bool
+	summary        string
+	crash, timeout bool
+	fix            fault.Fix
 }
 
-func (f *fault) Error() string { return f.reason }
+func (f *guestError) Error() string { return f.reason }
 
-func faultf(format string, args ...any) error { return &fault{reason: fmt.Sprintf(format, args...)} }
+func guestErrorf(format string, args ...any) error {
+	return &guestError{reason: fmt.Sprintf(format, args...)}
+}
+
+func crashf(format string, args ...any) error { return crashed(fmt.Sprintf(format, args...), "") }
 
 // reported is a failure in the plugin's own words.
-func reported(words []byte) *fault {
-	return &fault{reason: printable(words), summary: "it reported an error"}
+func reported(words []byte) *guestError {
+	return &guestError{reason: printable(words), summary: "it reported an error"}
 }
 
-// withLastWords is a failure in the host's words, and then any that the plugin printed.
-func withLastWords(summary, lastWords string) *fault {
-	if lastWords == "" {
-		return &fault{reason: summary}
+// crashed describes a trap, an exit or a passed limit, followed by what the plugin wrote to standard error.
+func crashed(summary, stderr string) *guestError {
+	if stderr == "" {
+		return &guestError{reason: summary, crash: true}
 	}
-	return &fault{reason: summary + lastWords, summary: summary}
+	return &guestError{reason: summary + stderr, summary: summary, crash: true}
 }
 
-func isFault(err error) bool { return errors.As(err, new(*fault)) }
+func isGuestError(err error) bool { return errors.As(err, new(*guestError)) }
 
-// blame names the plugin and the table in an error.
-func (s *stage) blame(table string, err error) error {
-	if f, ok := errors.AsType[*fault](err); ok {
-		return &Error{Plugin: s.name, Table: table, Reason: f.reason}
+// wrapError names the plugin and the table in an error.
+func (s *stage) wrapError(table string, err error) error {
+	if f, ok := errors.AsType[*guestError](err); ok {
+		return &Error{Plugin: s.name, Table: table, Reason: f.reason, Crash: f.crash, fix: f.fix}
 	}
 	if _, named := errors.AsType[*Error](err); named {
 		return err
@@ -79,9 +91,9 @@ func (s *stage) blame(table string, err error) error {
 	return fmt.Errorf("plugin %s: %w", s.name, err)
 }
 
-// blameRow is blame for a plugin that was given a row's values. Where Env asks for it, the error leaves out the plugin's own words.
-func (s *stage) blameRow(table string, f *fault) *Error {
-	e := &Error{Plugin: s.name, Table: table, Reason: f.reason}
+// wrapRowError is wrapError for a plugin that was given a row's values. Where Env asks for it, the error leaves out the plugin's own words.
+func (s *stage) wrapRowError(table string, f *guestError) *Error {
+	e := &Error{Plugin: s.name, Table: table, Reason: f.reason, Crash: f.crash}
 	if s.env.OnRowError != nil {
 		if s.env.OnRowError(e); f.summary != "" {
 			e.public = f.summary + " (`sluice plugin errors` shows its words, which may quote the row)"
@@ -94,7 +106,7 @@ func malformed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return faultf("its reply is malformed: %v", err)
+	return guestErrorf("its reply is malformed: %v", err)
 }
 
 // finish checks that a reply was read to its end without a fault.
@@ -105,16 +117,16 @@ func finish(r *abi.Reader) error {
 	return malformed(r.Err)
 }
 
-func describeTrap(trap error, lastWords string) error {
+func describeTrap(trap error, stderr string) error {
 	if exit, ok := errors.AsType[*sys.ExitError](trap); ok {
-		return withLastWords(fmt.Sprint("it exited with status ", exit.ExitCode()), lastWords)
+		return crashed(fmt.Sprint("it exited with status ", exit.ExitCode()), stderr)
 	}
 	cause, stack, _ := strings.Cut(strings.TrimPrefix(trap.Error(), "wasm error: "), "\n")
 	// Go prints a better stack than the one that wazero can see.
-	if stack != "" && !strings.Contains(lastWords, "\ngoroutine ") {
-		lastWords += "\n" + printable([]byte(readableStack(stack)))
+	if stack != "" && !strings.Contains(stderr, "\ngoroutine ") {
+		stderr += "\n" + printable([]byte(readableStack(stack)))
 	}
-	return withLastWords("it trapped ("+cause+")", lastWords)
+	return crashed("it trapped ("+cause+")", stderr)
 }
 
 // printable makes a plugin's text short, valid and harmless to a terminal. It keeps both ends of a long one.

@@ -28,13 +28,13 @@ var faultyModule = sync.OnceValue(func() []byte {
 	build.Env, build.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
 	must(0, build.Run())
 	wasm := must(os.ReadFile(path))
-	must(host.Load(context.Background(), []Spec{{Wasm: wasm, Plugin: conf.Plugin{Limits: patient}}}, Env{})) // keeps it compiled
+	must(host.Load(context.Background(), []Spec{{Wasm: wasm, Plugin: conf.Plugin{Limits: longLimits}}}, Env{})) // keeps it compiled
 	return wasm
 })
 
 var (
 	orders = parseTable("shop.orders do text, doc json null, ratio double null")
-	tight  = conf.Limits{Memory: 24 << 20, Output: 1 << 20, Time: patient.Time}
+	tight  = conf.Limits{Memory: 24 << 20, Output: 1 << 20, Time: longLimits.Time}
 )
 
 func faulty(onError string, limits conf.Limits) Spec {

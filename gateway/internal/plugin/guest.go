@@ -37,11 +37,11 @@ type guest struct {
 	boundBytes         int
 	// broken means that a call did not return, so the guest's state cannot be trusted.
 	broken bool
-	// unused means that it has been idle since the last sweep.
+	// unused means that it has been idle since closeIdle last ran.
 	unused bool
 
-	// trial is the step that is being bound on trial, and refusals are those of the step that is being processed.
-	trial    *step
+	// planning is the step whose plan is being asked for, and refusals are those of the step that is being processed.
+	planning *step
 	refusals map[string]*Error
 
 	current call
@@ -77,14 +77,14 @@ func startGuest(ctx context.Context, s *stage, first entry, request []byte) (g *
 func (g *guest) instantiate() (err error) {
 	compiled := g.stage.module.compiled
 	if need := uint64(compiled.ExportedMemories()["memory"].Min()) * pageSize; need > g.memory.limit {
-		return faultf("it starts with %s of memory, over its limit of %s (limits.memory)", humanize.IBytes(need), humanize.IBytes(g.memory.limit))
+		return crashf("it starts with %s of memory, over its limit of %s (limits.memory)", humanize.IBytes(need), humanize.IBytes(g.memory.limit))
 	}
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
 		WithStdout(stream{g, &g.console.stdout}).WithStderr(stream{g, &g.console.stderr}).
 		WithNanotime(g.nanotime, 1).WithNanosleep(g.sleep)
 	g.module, err = g.stage.host.runtime.InstantiateModule(experimental.WithMemoryAllocator(g.self, &g.memory), compiled, config)
 	if err != nil {
-		return faultf("it cannot be started: %v", err)
+		return guestErrorf("it cannot be started: %v", err)
 	}
 	for e, name := range entryNames {
 		g.entries[e] = g.module.ExportedFunction(name)
@@ -124,7 +124,7 @@ func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (
 	reply, ok := g.module.Memory().Read(address, length)
 	if !ok {
 		g.broken = true
-		return abi.Reader{}, faultf("its reply lies outside its memory")
+		return abi.Reader{}, guestErrorf("its reply lies outside its memory")
 	}
 	if int64(length) > int64(g.stage.limits.Output) {
 		return abi.Reader{}, g.stage.tooMuchOutput()
@@ -150,7 +150,7 @@ func (g *guest) send(ctx context.Context, request []byte) error {
 	}
 	if !g.module.Memory().Write(g.buffer, request) {
 		g.broken = true
-		return faultf("the buffer it gave lies outside its memory")
+		return guestErrorf("the buffer it gave lies outside its memory")
 	}
 	return nil
 }
@@ -181,11 +181,11 @@ func (g *guest) explain(ctx context.Context, trap error, stopped bool) error {
 	case stopped && ctx.Err() != nil:
 		return ctx.Err()
 	case stopped:
-		return &fault{reason: fmt.Sprintf("it ran past its time limit of %s (limits.time)", g.watch.limit), timeout: true}
+		return &guestError{reason: fmt.Sprintf("it ran past its time limit of %s (limits.time)", g.watch.limit), crash: true, timeout: true}
 	case g.memory.refused:
-		return g.memory.exceeded(g.console.lastWords())
+		return g.memory.exceeded(g.console.takeStderr())
 	}
-	return describeTrap(trap, g.console.lastWords())
+	return describeTrap(trap, g.console.takeStderr())
 }
 
 // abort ends the call in progress from inside an import. wazero recovers the panic.
@@ -202,7 +202,7 @@ func (g *guest) nanotime() int64 {
 // sleep takes no real time, but counts against the limit.
 func (g *guest) sleep(nanoseconds int64) {
 	if !g.watch.charge(time.Duration(nanoseconds)) {
-		g.abort(faultf("it slept past its time limit of %s (limits.time)", g.watch.limit))
+		g.abort(crashf("it slept past its time limit of %s (limits.time)", g.watch.limit))
 	}
 	g.clock += time.Duration(nanoseconds)
 }

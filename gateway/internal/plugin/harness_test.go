@@ -24,8 +24,8 @@ var (
 	host     *Host
 	cacheDir string
 	txn      = &change.Txn{Source: "shop", ID: "binlog.000001:4", Time: time.Unix(1_800_000_000, 0)}
-	// patient keeps a loaded machine from failing a test that is not about time.
-	patient = conf.Limits{Time: time.Minute}
+	// longLimits keeps a loaded machine from failing a test that is not about time.
+	longLimits = conf.Limits{Time: time.Minute}
 )
 
 func TestMain(m *testing.M) {
@@ -58,7 +58,7 @@ func stockSpecs(text string) (specs []Spec) {
 	for step := range strings.SplitSeq(text, " | ") {
 		use, with, _ := strings.Cut(step, " ")
 		use, onError, _ := strings.Cut(use, ":")
-		specs = append(specs, Spec{Plugin: conf.Plugin{Use: use, OnError: onError, Limits: patient, With: fromYAML[map[string]any](with)}})
+		specs = append(specs, Spec{Plugin: conf.Plugin{Use: use, OnError: onError, Limits: longLimits, With: fromYAML[map[string]any](with)}})
 	}
 	return specs
 }

@@ -35,8 +35,8 @@ type Host struct {
 	runtime  wazero.Runtime
 	cache    wazero.CompilationCache
 	cacheDir string
-	// patience bounds the wait for a compilation, which itself cannot be interrupted.
-	patience time.Duration
+	// compileTimeout bounds the wait for a compilation, which itself cannot be interrupted.
+	compileTimeout time.Duration
 
 	// publicKeys maps a pluginID to the result of PublicKeys. It outlives the compiled module.
 	publicKeys sync.Map
@@ -57,7 +57,7 @@ type module struct {
 // NewHost returns a host that keeps compiled code in cacheDir, or only in memory if that is empty.
 func NewHost(cacheDir string) (*Host, error) {
 	ctx := context.Background()
-	h := &Host{cache: wazero.NewCompilationCache(), cacheDir: cacheDir, patience: maxCompileTime, modules: map[[sha256.Size]byte]*module{}}
+	h := &Host{cache: wazero.NewCompilationCache(), cacheDir: cacheDir, compileTimeout: maxCompileTime, modules: map[[sha256.Size]byte]*module{}}
 	if cacheDir != "" {
 		var err error
 		if h.cache, err = wazero.NewCompilationCacheWithDir(cacheDir); err != nil {
@@ -87,7 +87,7 @@ func (h *Host) Close() error {
 	return errors.Join(h.runtime.Close(context.Background()), h.cache.Close(context.Background()))
 }
 
-// Check refuses a module that does not compile or is not a plugin. It gives the module no settings to judge.
+// Check refuses a module that does not compile or is not a plugin. It does not configure the plugin.
 func (h *Host) Check(ctx context.Context, wasm []byte) error {
 	m, err := h.acquire(ctx, wasm, sha256.Sum256(wasm))
 	if err == nil {
@@ -116,8 +116,8 @@ func (h *Host) acquire(ctx context.Context, wasm []byte, digest [sha256.Size]byt
 	select {
 	case <-m.ready:
 		err = m.err
-	case <-time.After(h.patience):
-		err = fmt.Errorf("the module did not compile within %s: make it smaller, or split its largest function", h.patience)
+	case <-time.After(h.compileTimeout):
+		err = fmt.Errorf("the module did not compile within %s: make it smaller, or split its largest function", h.compileTimeout)
 	case <-ctx.Done():
 		err = ctx.Err()
 	}

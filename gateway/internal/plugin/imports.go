@@ -36,7 +36,7 @@ func provideImports(ctx context.Context, r wazero.Runtime) error {
 func (g *guest) view(name string, address, length uint64) []byte {
 	data, ok := g.module.Memory().Read(uint32(address), uint32(length))
 	if !ok {
-		g.abort(faultf("it gave %s an address outside its memory", name))
+		g.abort(guestErrorf("it gave %s an address outside its memory", name))
 	}
 	return data
 }
@@ -66,10 +66,10 @@ func (s *stage) counter(name []byte) (string, error) {
 		return known, nil
 	}
 	if !counterName.Match(name) {
-		return "", faultf("a counter's name must be 1 to 64 of a-z, 0-9 and _")
+		return "", guestErrorf("a counter's name must be 1 to 64 of a-z, 0-9 and _")
 	}
 	if len(s.counters) == maxCounters {
-		return "", faultf("it has more than the limit of %d counters", maxCounters)
+		return "", guestErrorf("it has more than the limit of %d counters", maxCounters)
 	}
 	admitted := string(name)
 	s.counters[admitted] = admitted

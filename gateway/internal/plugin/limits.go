@@ -48,8 +48,8 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 
 func (m *linearMemory) Free() { m.bytes = nil }
 
-func (m *linearMemory) exceeded(lastWords string) error {
-	return withLastWords("it needs more than its memory limit of "+humanize.IBytes(m.limit)+" (limits.memory)", lastWords)
+func (m *linearMemory) exceeded(stderr string) error {
+	return crashed("it needs more than its memory limit of "+humanize.IBytes(m.limit)+" (limits.memory)", stderr)
 }
 
 // watchdog interrupts a call that runs too long, or whose context ends. It counts its own ticks
@@ -96,8 +96,8 @@ func (w *watchdog) tick() {
 		w.used += w.interval()
 	}
 	if w.used >= w.limit || w.ctx.Err() != nil {
-		// Emptying the tank hurries a guest that spends its time in imports. The guest
-		// may overwrite it, so this is done on every tick.
+		// Setting the fuel to zero makes the plugin check the stop flag at once, even if it spends
+		// its time in imports. The plugin may overwrite the fuel, so this is done on every tick.
 		w.stopped = true
 		w.stop.Set(1)
 		w.fuel.Set(0)

@@ -2,10 +2,12 @@ package plugin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -72,8 +74,11 @@ func (st *step) hidden() (names []string) {
 func (b *Binding) refuseLeaks(st *step, rules []*rule) error {
 	hidden := st.hidden()
 	if hidden != nil && st.in.Origin != nil && st.in.Origin.FromMetadata {
-		return faultf("the table's definition is from the binlog's metadata, which does not tell whether another column is computed from %s:"+
+		reason := fmt.Sprintf("the table's definition is from the binlog's metadata, which does not tell whether another column is computed from %s:"+
 			" give it with source.schema_file, or with `sluice schema resync %s --definition FILE`", hidden[0], originOf(st.in))
+		fix := fault.Resync(originOf(st.in).String())
+		fix.Command += " --definition FILE"
+		return &guestError{reason: reason, fix: fix}
 	}
 	for i := range st.out.Columns {
 		switch o := st.output(i); {
@@ -82,7 +87,7 @@ func (b *Binding) refuseLeaks(st *step, rules []*rule) error {
 				return err
 			}
 		case o.source == abi.SourceReplaced && st.stage.withholdsSQL && b.lineage[o.from].exposedBy != "":
-			return faultf("%s has already published the values of column %s: move %s before it", b.lineage[o.from].exposedBy, st.in.Columns[o.from].Name, st.stage.name)
+			return guestErrorf("%s has already published the values of column %s: move %s before it", b.lineage[o.from].exposedBy, st.in.Columns[o.from].Name, st.stage.name)
 		}
 	}
 	return nil
@@ -101,7 +106,7 @@ func (b *Binding) leak(st *step, i int, rules []*rule, hidden []string) error {
 	if how == "" || reveals(rules, name) {
 		return nil
 	}
-	return faultf("column %s %s %s, which is hidden: hide %[1]s too, or list it under with.reveal to publish it", name, how, other)
+	return guestErrorf("column %s %s %s, which is hidden: hide %[1]s too, or list it under with.reveal to publish it", name, how, other)
 }
 
 // advance makes a step's output the binding's.

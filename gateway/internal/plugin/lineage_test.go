@@ -56,7 +56,7 @@ func TestALookupThatAPluginDoesNotDeclareMayNotReadAHiddenColumn(t *testing.T) {
 		return LookupResult{Columns: parseTable("- email text").Columns, Rows: make([][]abi.Row, len(keys)), Query: query}, nil
 	}}
 	run := func(mask, action string) error {
-		binding := must(load(t, env, append(stockSpecs(mask), faulty("skip", patient))...).Bind(t.Context(), orders))
+		binding := must(load(t, env, append(stockSpecs(mask), faulty("skip", longLimits))...).Bind(t.Context(), orders))
 		must(binding.CheckLookups(t.Context()))
 		return binding.Process(t.Context(), txn, batch(orders, abi.Insert, action+"|NULL|NULL"), new(Result))
 	}

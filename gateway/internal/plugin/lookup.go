@@ -46,7 +46,7 @@ func SameColumns(a, b []abi.Column) bool {
 
 func (g *guest) lookup(stack []uint64) {
 	if g.current.lookupsLeft--; g.current.lookupsLeft < 0 {
-		g.abort(faultf("it made more than %d lookups, and %d for each change, in one call", lookupsPerCall, lookupsPerChange))
+		g.abort(guestErrorf("it made more than %d lookups, and %d for each change, in one call", lookupsPerCall, lookupsPerChange))
 	}
 	request := g.view("lookup", stack[0], stack[1])
 	if len(request) > int(g.stage.limits.Output) {
@@ -54,13 +54,13 @@ func (g *guest) lookup(stack []uint64) {
 	}
 	name, keys, err := readLookup(bytes.Clone(request))
 	if err != nil {
-		g.abort(faultf("its lookup is malformed: %v", err))
+		g.abort(guestErrorf("its lookup is malformed: %v", err))
 	}
 	if refusal := g.refusals[name]; refusal != nil {
 		g.abort(refusal)
 	}
-	if g.trial != nil {
-		g.trial.asked = append(g.trial.asked, name)
+	if g.planning != nil {
+		g.planning.asked = append(g.planning.asked, name)
 	}
 	g.watch.setWaiting(true)
 	g.current.lookupResult, err = g.stage.lookup(g.current.ctx, name, keys)
@@ -118,11 +118,11 @@ func (s *stage) lookup(ctx context.Context, name string, keys [][]Value) ([]byte
 
 func (s *stage) run(ctx context.Context, name string, keys [][]Value) (result LookupResult, err error) {
 	if s.env.Lookup == nil {
-		return result, faultf("lookup %q is not declared under lookups", name)
+		return result, guestErrorf("lookup %q is not declared under lookups", name)
 	}
 	switch result, err = s.env.Lookup(ctx, name, keys); {
 	case errors.Is(err, ErrBadLookup):
-		return result, faultf("lookup %q: %v", name, err)
+		return result, guestErrorf("lookup %q: %v", name, err)
 	case err != nil:
 		return result, fmt.Errorf("lookup %q: %w", name, err)
 	case len(result.Rows) != len(keys):
@@ -145,7 +145,7 @@ func (s *stage) query(ctx context.Context, name string, keys [][]Value) ([]byte,
 		w.U32(len(rows))
 		for _, row := range rows {
 			if w = append(w, row...); len(w) > int(s.limits.Output) {
-				return nil, faultf("lookup %q returned more than limits.output allows", name)
+				return nil, guestErrorf("lookup %q returned more than limits.output allows", name)
 			}
 		}
 	}

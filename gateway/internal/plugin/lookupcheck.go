@@ -64,9 +64,9 @@ func (st *step) describeLookups(ctx context.Context) error {
 		}
 		switch {
 		case l.column >= len(result.Columns):
-			return faultf("lookup %q has no column number %d", l.lookup, l.column)
+			return guestErrorf("lookup %q has no column number %d", l.lookup, l.column)
 		case result.Query != nil && len(l.parameters) != result.Parameters:
-			return faultf("lookup %q has %d ? marks, but it is given %d parameters", l.lookup, result.Parameters, len(l.parameters))
+			return guestErrorf("lookup %q has %d ? marks, but it is given %d parameters", l.lookup, result.Parameters, len(l.parameters))
 		}
 		l.query, l.table, l.name = result.reads(), st.in, st.out.Columns[i].Name
 	}
@@ -115,10 +115,10 @@ func (c *lookupCheck) checkUndeclared(ctx context.Context, st *step) error {
 			continue
 		}
 		result, err := st.stage.run(ctx, name, nil)
-		if isFault(err) {
+		if isGuestError(err) {
 			continue // it cannot be run either
 		} else if err != nil {
-			return st.stage.blame(originOf(st.in).String(), err)
+			return st.stage.wrapError(originOf(st.in).String(), err)
 		}
 		var uses []lookupUse
 		for i, column := range result.Columns {
@@ -172,8 +172,8 @@ func (c *lookupCheck) hiddenIn(ctx context.Context, table *schema.Table) (map[st
 	for _, own := range c.steps {
 		s := own.stage
 		st, err := s.plan(ctx, b.output)
-		if err != nil && !isFault(err) {
-			return nil, s.blame(table.Name.String(), err)
+		if err != nil && !isGuestError(err) {
+			return nil, s.wrapError(table.Name.String(), err)
 		}
 		if s.hides() {
 			b.noteHidden(hidden, s, st, err != nil)

@@ -24,7 +24,7 @@ const (
 func (g *guest) match(stack []uint64) {
 	source, name := g.view("match", stack[0], stack[1]), g.view("match", stack[2], stack[3])
 	if len(source) > maxPattern || len(name) > maxMatchedName {
-		g.abort(faultf("it gave match a pattern of over %d bytes, or a name of over %d", maxPattern, maxMatchedName))
+		g.abort(guestErrorf("it gave match a pattern of over %d bytes, or a name of over %d", maxPattern, maxMatchedName))
 	}
 	switch pattern := compilePattern(string(source)); {
 	case pattern == nil:

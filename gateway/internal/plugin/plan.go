@@ -51,7 +51,7 @@ func readPlan(r *abi.Reader, in *change.Table) (plan, error) {
 		return p, err
 	}
 	if repeats(p.reads) || repeats(shape.Key) {
-		return p, faultf("its plan lists a column twice")
+		return p, guestErrorf("its plan lists a column twice")
 	}
 	if flags&abi.PlanShape == 0 {
 		return p, nil
@@ -85,19 +85,19 @@ func (p *plan) readShape(r *abi.Reader) abi.Table {
 
 func (p *plan) check(shape abi.Table) error {
 	if !validName(shape.Schema) || !validName(shape.Name) {
-		return faultf("the names of a schema and a table must have 1 to %d bytes", maxName)
+		return guestErrorf("the names of a schema and a table must have 1 to %d bytes", maxName)
 	}
 	if len(shape.Columns) == 0 {
-		return faultf("it leaves the table with no columns")
+		return guestErrorf("it leaves the table with no columns")
 	}
 	seen := make(map[string]bool, len(shape.Columns))
 	for i, c := range shape.Columns {
 		if !validName(c.Name) {
-			return faultf("a column's name must have 1 to %d bytes", maxName)
+			return guestErrorf("a column's name must have 1 to %d bytes", maxName)
 		}
 		folded := strings.ToLower(c.Name)
 		if seen[folded] {
-			return faultf("it gives the table two columns named %q", c.Name)
+			return guestErrorf("it gives the table two columns named %q", c.Name)
 		}
 		seen[folded] = true
 		if err := p.checkOutput(p.outputs[i], c); err != nil {
@@ -114,9 +114,9 @@ func (p *plan) checkOutput(o output, c abi.Column) error {
 			return unfit(c)
 		}
 	case p.in.Columns[o.from].Nullable && !c.Nullable:
-		return faultf("column %q may hold NULL, so it must stay nullable", c.Name)
+		return guestErrorf("column %q may hold NULL, so it must stay nullable", c.Name)
 	case o.source == abi.SourceCarried && p.in.Columns[o.from].Kind != c.Kind:
-		return faultf("column %q changes its kind, so it must be replaced", c.Name)
+		return guestErrorf("column %q changes its kind, so it must be replaced", c.Name)
 	}
 	return nil
 }

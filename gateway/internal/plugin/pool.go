@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const sweepInterval = time.Minute
+const idleInterval = time.Minute
 
 var errClosed = errors.New("its chain is closed")
 
@@ -27,7 +27,7 @@ func (s *stage) take(ctx context.Context) (g *guest, err error) {
 	s.mu.Unlock()
 	if g == nil && err == nil {
 		if g, _, err = startGuest(ctx, s, entryConfigure, s.configuration); err != nil {
-			err = s.blame("", err) // no row is at fault, so on_error must not apply
+			err = s.wrapError("", err) // no row is at fault, so on_error must not apply
 		}
 	}
 	if err != nil {
@@ -51,13 +51,13 @@ func (s *stage) keep(g *guest) {
 		return
 	}
 	s.idle, g.unused = append(s.idle, g), false
-	if s.sweeper == nil {
-		s.sweeper = time.AfterFunc(sweepInterval, s.sweep)
+	if s.idleTimer == nil {
+		s.idleTimer = time.AfterFunc(idleInterval, s.closeIdle)
 	}
 }
 
-// sweep closes the copies that were not used since the last sweep, so that a quiet instance holds none.
-func (s *stage) sweep() {
+// closeIdle closes the copies that were not used since closeIdle last ran, so that a quiet instance holds none.
+func (s *stage) closeIdle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.idle) > 0 && s.idle[0].unused {
@@ -68,9 +68,9 @@ func (s *stage) sweep() {
 		g.unused = true
 	}
 	if len(s.idle) == 0 {
-		s.sweeper = nil
+		s.idleTimer = nil
 	} else {
-		s.sweeper.Reset(sweepInterval)
+		s.idleTimer.Reset(idleInterval)
 	}
 }
 
@@ -78,8 +78,8 @@ func (s *stage) close() {
 	s.mu.Lock()
 	idle, again := s.idle, s.closed
 	s.idle, s.closed = nil, true
-	if s.sweeper != nil {
-		s.sweeper.Stop()
+	if s.idleTimer != nil {
+		s.idleTimer.Stop()
 	}
 	s.mu.Unlock()
 	if again {

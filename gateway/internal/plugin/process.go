@@ -55,7 +55,7 @@ func (b *Binding) run(ctx context.Context, part change.Routed, out *Result) erro
 	w := &out.work
 	for _, st := range b.steps {
 		if err := w.pass(ctx, st); err != nil {
-			return st.stage.blame(originOf(st.in).String(), err)
+			return st.stage.wrapError(originOf(st.in).String(), err)
 		}
 	}
 	out.Failed = append(out.Failed, w.failed...)
@@ -98,7 +98,7 @@ func (w *work) pass(ctx context.Context, st *step) error {
 func (w *work) passRun(ctx context.Context, st *step, run []item) (changed bool, err error) {
 	items, size, failed := len(w.next.items), len(w.next.data), len(w.failed)
 	changed, err = w.attempt(ctx, st, run)
-	if f, ok := errors.AsType[*fault](err); ok && !w.halted {
+	if f, ok := errors.AsType[*guestError](err); ok && !w.halted {
 		w.next.truncate(items, size)
 		w.failed = w.failed[:failed]
 		changed, err = true, w.isolate(ctx, st, run, f)
@@ -114,7 +114,7 @@ func (w *work) passRun(ctx context.Context, st *step, run []item) (changed bool,
 
 // isolate finds the changes behind a call's fault by giving them to the plugin one at a time.
 // Unlike halving the batch, this pays for a restart or a timeout only once for each bad change.
-func (w *work) isolate(ctx context.Context, st *step, run []item, cause *fault) error {
+func (w *work) isolate(ctx context.Context, st *step, run []item, cause *guestError) error {
 	if len(run) > 1 {
 		for i := range run {
 			if _, err := w.passRun(ctx, st, run[i:i+1]); err != nil {
@@ -127,7 +127,7 @@ func (w *work) isolate(ctx context.Context, st *step, run []item, cause *fault) 
 		w.timeouts++
 	}
 	if w.timeouts > maxTimeouts {
-		return faultf("%s, on more than %d changes of one batch", cause.reason, maxTimeouts)
+		return crashf("%s, on more than %d changes of one batch", cause.reason, maxTimeouts)
 	}
 	return w.fail(st, run[0], cause)
 }
@@ -169,13 +169,13 @@ func (w *work) attempt(ctx context.Context, st *step, items []item) (changed boo
 
 // fail applies on_error to one change.
 func (w *work) fail(st *step, it item, cause error) error {
-	f, ok := errors.AsType[*fault](cause)
+	f, ok := errors.AsType[*guestError](cause)
 	if !ok {
 		return cause
 	}
 	s := st.stage
-	failure := s.blameRow(originOf(st.in).String(), f)
-	w.failed = append(w.failed, Failure{Plugin: s.name, Reason: f.reason, Err: failure, DeadLetter: s.onError == "dead_letter", Index: it.index})
+	failure := s.wrapRowError(originOf(st.in).String(), f)
+	w.failed = append(w.failed, Failure{Plugin: s.name, Reason: f.reason, Crash: f.crash, Err: failure, DeadLetter: s.onError == "dead_letter", Index: it.index})
 	if s.onError != "dead_letter" && s.onError != "skip" {
 		w.halted = true
 		return failure

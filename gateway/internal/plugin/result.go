@@ -28,6 +28,8 @@ type Failure struct {
 	// Reason may quote the row, and the text of Err is safe to log.
 	Reason string
 	Err    error
+	// Crash is as in Error.
+	Crash bool
 	// DeadLetter is true for on_error: dead_letter, and false for skip.
 	DeadLetter bool
 	// Index is the change's entry in the batch's Index.
@@ -103,7 +105,7 @@ func (r *Result) bytesOf(items []item) []byte {
 // groupBySubject brings each subject's items together, in their order. A subject gets a further part where
 // the operation changes, and where a row that moves would otherwise arrive before it has left its old subject.
 func (w *work) groupBySubject(table *change.Table, op abi.Op) {
-	// A plugin may spell out the subject that the batch came with.
+	// A plugin may name the subject that the batch came with.
 	own := w.subjects[0]
 	if own == "" {
 		own = change.SubjectToken(table.Schema) + "." + change.SubjectToken(table.Name)

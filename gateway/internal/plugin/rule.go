@@ -90,8 +90,8 @@ func (r *rule) matchesTable(names []string) bool {
 	return len(r.tables) == 0 || slices.ContainsFunc(r.tables, func(p *pattern) bool { return slices.ContainsFunc(names, p.MatchString) })
 }
 
-// spellsOut tells whether a pattern without wildcards matches a table.
-func (r *rule) spellsOut(names []string) bool {
+// namesExactly tells whether a pattern without wildcards matches a table.
+func (r *rule) namesExactly(names []string) bool {
 	return slices.ContainsFunc(r.tables, func(p *pattern) bool { return !p.hasWildcard() && slices.ContainsFunc(names, p.MatchString) })
 }
 
@@ -120,7 +120,7 @@ func requireColumns(rules []*rule, table *change.Table) error {
 			continue
 		}
 		if nearest, edits := r.nearestColumn(table); edits > 0 {
-			return faultf("the rule %s matches no column of %s: correct it or remove it; the nearest name is %s", r.text, nameOf(table), nearest)
+			return guestErrorf("the rule %s matches no column of %s: correct it or remove it; the nearest name is %s", r.text, nameOf(table), nearest)
 		}
 	}
 	return nil
@@ -145,7 +145,7 @@ const far = 1 << 20
 
 var patternSyntax = strings.NewReplacer(`.*`, "", `\`, "", "(", "", ")", "")
 
-// distance counts the edits from the name that the pattern seems to spell to one that it does not match.
+// distance counts the edits from the name that the pattern seems to mean to one that it does not match.
 func (p *pattern) distance(name string) int {
 	plain := patternSyntax.Replace(p.source[:min(len(p.source), maxMatchedName)])
 	// A part that is all wildcard costs nothing.

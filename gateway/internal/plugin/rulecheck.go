@@ -13,7 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// Match is something that a rule has matched. It excuses the rule once it has been dropped.
+// Match is something that a rule has matched. If that is dropped later, the rule is still accepted.
 type Match struct {
 	Rule string `json:"rule"`
 	// Table is as it arrived at the plugin. It is zero for a choice that was accepted without a match.
@@ -72,7 +72,7 @@ func NewRuleCheck(shared *Chain, outputs []*Chain, earlier []Match) *RuleCheck {
 
 func (s *search) open() bool { return s.match == nil && s.deferred == nil && len(s.gone) == 0 }
 
-// Open tells whether a rule has neither a match nor an excuse so far.
+// Open tells whether a rule has no match so far, and had none earlier.
 func (c *RuleCheck) Open() bool { return slices.ContainsFunc(c.searches, (*search).open) }
 
 // Offer tries the rules on a source table. uses tells whether its values reach an output's chain, or
@@ -106,8 +106,8 @@ func (c *RuleCheck) offer(ctx context.Context, stages []*stage, table *change.Ta
 		// A refusal is reported when the table is bound, if it ever is.
 		if st, err := s.plan(ctx, table); err == nil {
 			table = st.out
-		} else if !isFault(err) {
-			return nil, s.blame(originOf(table).String(), err)
+		} else if !isGuestError(err) {
+			return nil, s.wrapError(originOf(table).String(), err)
 		}
 	}
 	return table, nil
@@ -121,8 +121,8 @@ func (s *search) try(table *change.Table, unused bool) {
 	})
 	found, edits := Match{Rule: s.text, Table: nameOf(table), Origin: origin.Name}, 0
 	names := s.stage.namesOf(found.Table, found.Origin)
-	// A wildcard may match an unused table by chance. A rule that spells it out is meant for it, perhaps in another instance.
-	counts := !unused || s.spellsOut(names)
+	// A wildcard may match an unused table by chance. A rule that names it exactly is meant for it, perhaps in another instance.
+	counts := !unused || s.namesExactly(names)
 	if !counts && (len(s.tables) == 0 || slices.ContainsFunc(s.tables, (*pattern).hasWildcard)) {
 		return // nor is it a name to suggest
 	}
@@ -155,12 +155,12 @@ func (s *search) covered(table *change.Table, column string) bool {
 	})
 }
 
-// Err refuses the first rule that matches nothing, and has no excuse.
+// Err refuses the first rule that matches nothing, and never did.
 func (c *RuleCheck) Err() error {
 	return c.refuse(func(s *search) bool { return s.kind == abi.Required || s.edits == 1 })
 }
 
-// Misspelt is Err for the rules that are one slip away from a real name.
+// Misspelt is Err for the rules that are one letter away from a real name.
 func (c *RuleCheck) Misspelt() error {
 	return c.refuse(func(s *search) bool { return s.edits == 1 })
 }

@@ -33,22 +33,22 @@ type stage struct {
 	withholdsSQL  bool
 	rules         []*rule
 
-	log       *slog.Logger
-	logRate   *rate.Limiter
-	unlogged  atomic.Uint64
-	announced sync.Map // the names of the computed columns that were logged as hidden
-	described sync.Map // a lookup's name to its encoded columns
+	log          *slog.Logger
+	logRate      *rate.Limiter
+	unlogged     atomic.Uint64
+	loggedHidden sync.Map // the names of the computed columns that were logged as hidden
+	described    sync.Map // a lookup's name to its encoded columns
 
 	rowsIn, rowsOut, failures, nanoseconds atomic.Uint64
 
 	// permits has an element for each copy in use.
 	permits chan struct{}
 
-	mu       sync.Mutex
-	idle     []*guest    // the one used last is at the end
-	sweeper  *time.Timer // set while there are idle copies
-	closed   bool
-	counters map[string]string
+	mu        sync.Mutex
+	idle      []*guest    // the one used last is at the end
+	idleTimer *time.Timer // set while there are idle copies
+	closed    bool
+	counters  map[string]string
 }
 
 // Name is what a plugin is called in logs and errors, given its use key.
@@ -74,7 +74,7 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 	with := []byte("{}")
 	if len(spec.With) > 0 {
 		if with, err = json.Marshal(spec.With); err != nil {
-			return faultf("with: %v", err)
+			return guestErrorf("with: %v", err)
 		}
 	}
 	s.configuration.Str(s.name)
@@ -83,7 +83,7 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 		if ctx.Err() != nil {
 			return err
 		}
-		return faultf("%v", err)
+		return guestErrorf("%v", err)
 	}
 	g, reply, err := startGuest(ctx, s, entryConfigure, s.configuration)
 	if err != nil {
@@ -108,14 +108,14 @@ func source(spec Spec) (wasm []byte, digest [sha256.Size]byte, err error) {
 	case IsStock(spec.Use):
 		wasm, digest = stockModule, StockDigest()
 	default:
-		return nil, digest, faultf("there is no such stock plugin: use one of %s, or the path of a .wasm file", strings.Join(stockNames, ", "))
+		return nil, digest, guestErrorf("there is no such stock plugin: use one of %s, or the path of a .wasm file", strings.Join(stockNames, ", "))
 	}
 	if pin := strings.TrimSpace(spec.SHA256); pin != "" && !strings.EqualFold(pin, hex.EncodeToString(digest[:])) {
-		return nil, digest, faultf("the module's SHA-256 is %x, but sha256 pins it to %s", digest, pin)
+		return nil, digest, guestErrorf("the module's SHA-256 is %x, but sha256 pins it to %s", digest, pin)
 	}
 	return wasm, digest, nil
 }
 
 func (s *stage) tooMuchOutput() error {
-	return faultf("its output is over the limit of %s (limits.output)", humanize.IBytes(uint64(s.limits.Output)))
+	return crashf("its output is over the limit of %s (limits.output)", humanize.IBytes(uint64(s.limits.Output)))
 }

@@ -31,24 +31,24 @@ func validValue(kind abi.Kind, data []byte) bool {
 		whole, fraction, point := bytes.Cut(bytes.TrimPrefix(data, []byte("-")), []byte("."))
 		return digits(whole) && (!point || digits(fraction))
 	case abi.Date:
-		return spelled(data, "0000-00-00")
+		return fitsLayout(data, "0000-00-00")
 	case abi.Time:
 		clock := withoutFraction(bytes.TrimPrefix(data, []byte("-")))
-		return spelled(clock, "00:00:00") || spelled(clock, "000:00:00")
+		return fitsLayout(clock, "00:00:00") || fitsLayout(clock, "000:00:00")
 	case abi.DateTime:
-		return spelled(withoutFraction(data), "0000-00-00 00:00:00")
+		return fitsLayout(withoutFraction(data), "0000-00-00 00:00:00")
 	case abi.Timestamp:
 		instant, utc := bytes.CutSuffix(data, []byte("Z"))
-		return utc && spelled(withoutFraction(instant), "0000-00-00T00:00:00")
+		return utc && fitsLayout(withoutFraction(instant), "0000-00-00T00:00:00")
 	}
 	return false
 }
 
 func unfit(c abi.Column) error {
 	if c.Kind == abi.Text {
-		return faultf("its value for column %q is not valid UTF-8", c.Name)
+		return guestErrorf("its value for column %q is not valid UTF-8", c.Name)
 	}
-	return faultf("its value for column %q is not a valid %.64s", c.Name, c.Type)
+	return guestErrorf("its value for column %q is not a valid %.64s", c.Name, c.Type)
 }
 
 func finiteFloats(data []byte) bool {
@@ -81,8 +81,8 @@ func withoutFraction(text []byte) []byte {
 	return text
 }
 
-// spelled compares text with a layout in which 0 stands for any digit.
-func spelled(text []byte, layout string) bool {
+// fitsLayout compares text with a layout in which 0 stands for any digit.
+func fitsLayout(text []byte, layout string) bool {
 	if len(text) != len(layout) {
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // write appends a change, its copies and its messages to w.next.
-func (w *work) write(st *step, it item, v *verdict) error {
+func (w *work) write(st *step, it item, v *outcome) error {
 	edited := item{index: it.index, start: len(w.next.data), op: it.op}
 	if !v.dropped || slices.ContainsFunc(w.extras, func(e extra) bool { return !e.raw }) {
 		data, err := w.appendChange(w.next.room(it), st, it, v.touched)
@@ -101,14 +101,14 @@ func (p *plan) appendRow(buf []byte, in abi.Row, cells []cell) ([]byte, error) {
 			data, state = in.Value(p.outputs[i].from, width)
 			carried = true
 			if state == abi.Present && p.outputs[i].source == abi.SourceReplaced {
-				return nil, faultf("it replaces column %q, but did not set a value of it", p.out.Columns[i].Name)
+				return nil, guestErrorf("it replaces column %q, but did not set a value of it", p.out.Columns[i].Name)
 			}
 		}
 		if state == abi.Null && !carried && !p.out.Columns[i].Nullable {
-			return nil, faultf("it left NULL in column %q, which is not nullable", p.out.Columns[i].Name)
+			return nil, guestErrorf("it left NULL in column %q, which is not nullable", p.out.Columns[i].Name)
 		}
 		if buf = append(buf, data...); len(buf)-start > abi.MaxRowSize {
-			return nil, faultf("it made a row of more than 1 GiB")
+			return nil, guestErrorf("it made a row of more than 1 GiB")
 		}
 		abi.EndValue(buf, start, i, state)
 	}

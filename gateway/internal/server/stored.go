@@ -103,7 +103,7 @@ func (s *supervisor) parse(d registry.Definition) (*conf.Instance, error) {
 	for _, p := range allPlugins(config) {
 		// A bare name would be read from the working directory. Only the defaults block can give a path.
 		if !plugin.IsStock(p.Use) && !strings.HasPrefix(p.Use, plan.StoredPrefix) && !filepath.IsAbs(p.Use) {
-			return nil, fmt.Errorf("instance %s: there is no stock plugin %s: push yours with `sluice plugin push`, and write use: store:NAME", d.Name, p.Use)
+			return nil, fault.PushPlugin().Errorf("instance %s: there is no stock plugin %s: push yours with `sluice plugin push`, and write use: store:NAME", d.Name, p.Use)
 		}
 	}
 	return config, canal.CheckInstance(config)

@@ -10,7 +10,7 @@ pub enum RuleKind {
     Required,
     /// May match nothing.
     Optional,
-    /// May match nothing, unless a real name is one slip away from it.
+    /// May match nothing, unless a real name is one letter away from it.
     Choice,
     /// Lets the columns that it matches be published, although they come from hidden ones.
     Reveal,
@@ -18,7 +18,7 @@ pub enum RuleKind {
 
 /// A part of a plugin's settings that names tables, and perhaps columns of them.
 ///
-/// Sluice checks it against the sources before any row flows, so that a slip in a name does not go unnoticed.
+/// Sluice checks it against the sources before any row flows, so that a typo in a name does not go unnoticed.
 #[derive(Clone, Debug, Default)]
 pub struct Rule {
     /// The rule as the user wrote it.

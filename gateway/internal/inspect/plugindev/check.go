@@ -35,7 +35,7 @@ func (s *Suite) Test(ctx context.Context) ([]Result, error) { return s.each(ctx,
 // Update writes what the plugin makes of each case to the case's .expected file.
 func (s *Suite) Update(ctx context.Context) ([]Result, error) { return s.each(ctx, update) }
 
-func (s *Suite) each(ctx context.Context, judge func(expected string, got []byte) (verdict string, err error)) ([]Result, error) {
+func (s *Suite) each(ctx context.Context, decide func(expected string, got []byte) (verdict string, err error)) ([]Result, error) {
 	var results []Result
 	failed := 0
 	for _, path := range s.cases {
@@ -45,7 +45,7 @@ func (s *Suite) each(ctx context.Context, judge func(expected string, got []byte
 			return results, ctx.Err()
 		}
 		if err == nil {
-			result.Verdict, err = judge(sibling(path, ".expected"), got)
+			result.Verdict, err = decide(sibling(path, ".expected"), got)
 		}
 		if err != nil {
 			failed++

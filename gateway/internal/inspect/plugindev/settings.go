@@ -71,10 +71,10 @@ func parseSettings(text []byte) (*settings, error) {
 		return nil, err
 	}
 	instance, err := new(conf.Config).ParseInstance("test", definition)
+	if mistake, ok := errors.AsType[*conf.Error](err); ok {
+		return nil, &conf.Error{Key: strings.TrimPrefix(mistake.Key, "plugins[0]."), Reason: mistake.Reason}
+	}
 	if err != nil {
-		if _, reason, found := strings.Cut(err.Error(), "plugins[0]."); found {
-			return nil, errors.New(reason)
-		}
 		return nil, err
 	}
 	s.plugin = instance.Plugins[0]
@@ -99,7 +99,7 @@ func (s *settings) lookup(_ context.Context, name string, keys [][]plugin.Value)
 		if slices.ContainsFunc(key, func(v plugin.Value) bool { return v.Null }) {
 			continue // as in SQL, NULL equals nothing
 		}
-		for _, values := range l.Rows[spellKey(key)] {
+		for _, values := range l.Rows[formatKey(key)] {
 			row, err := lookupRow(result.Columns, values)
 			if err != nil {
 				return result, err
@@ -110,7 +110,7 @@ func (s *settings) lookup(_ context.Context, name string, keys [][]plugin.Value)
 	return result, nil
 }
 
-func spellKey(key []plugin.Value) string {
+func formatKey(key []plugin.Value) string {
 	parameters := make([]string, len(key))
 	for i, v := range key {
 		parameters[i] = sdk.Value{Kind: v.Kind, Data: v.Data}.String()

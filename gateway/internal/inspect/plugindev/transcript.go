@@ -58,7 +58,7 @@ func play(ctx context.Context, chain *plugin.Chain, steps []step) ([]outcome, er
 			run = t.statement
 		}
 		err := run(ctx, s)
-		if halt, ok := errors.AsType[*plugin.Error](err); ok && !isCrash(halt.Reason) {
+		if halt, ok := errors.AsType[*plugin.Error](err); ok && !halt.Crash {
 			return append(t.outcomes, outcome{Op: "halt", Table: halt.Table, Reason: halt.Reason}), nil
 		}
 		if err != nil {
@@ -66,11 +66,6 @@ func play(ctx context.Context, chain *plugin.Chain, steps []step) ([]outcome, er
 		}
 	}
 	return t.outcomes, nil
-}
-
-// isCrash tells the host's words for a trap, an exit or a passed limit from a plugin's own refusal.
-func isCrash(reason string) bool {
-	return strings.HasPrefix(reason, "it trapped (") || strings.HasPrefix(reason, "it exited with status") || strings.Contains(reason, " (limits.")
 }
 
 func (t *transcript) statement(ctx context.Context, s step) error {
@@ -129,7 +124,7 @@ func (t *transcript) rows(ctx context.Context, s step) error {
 	}
 	var made []outcome
 	for _, f := range result.Failed {
-		if isCrash(f.Reason) {
+		if f.Crash {
 			return fmt.Errorf("row %d: %s", f.Index+1, f.Reason)
 		}
 		made = append(made, outcome{Op: "fail", Table: tableName(s.batch.Table), Reason: f.Reason, index: f.Index})
@@ -162,7 +157,7 @@ func emitted(part *change.Routed) outcome {
 	return o
 }
 
-// appendChanges spells rows as the json format does.
+// appendChanges writes rows as the json format does.
 func appendChanges(made []outcome, txn *change.Txn, part *change.Routed) ([]outcome, error) {
 	encoder, err := jsonformat.New(conf.Output{RowsPerMessage: 1, MaxMessageBytes: maxFileSize}).Table(part.Table, 1)
 	if err != nil {

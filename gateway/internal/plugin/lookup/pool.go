@@ -49,7 +49,7 @@ func NewPool(source func() conf.Source) *Pool {
 func (p *Pool) Close() {
 	p.close()
 	for c := p.takeIdle(); c != nil; c = p.takeIdle() {
-		c.hangUp()
+		c.closeSocket()
 	}
 }
 
@@ -83,9 +83,9 @@ func (p *Pool) query(ctx context.Context, query conf.Lookup, keys [][]plugin.Val
 		return plugin.LookupResult{}, ctx.Err()
 	}
 	if c := p.takeIdle(); c != nil && c.source.Address != source.Address {
-		c.hangUp()
+		c.closeSocket()
 	} else if c != nil {
-		// The server may have dropped a connection while it was idle, and its last words then read as any error.
+		// The server may have dropped a connection while it was idle, and its closing message then looks like any other error.
 		result, err := p.queryOn(ctx, c, query, keys)
 		if err == nil || errors.Is(err, plugin.ErrBadLookup) || errors.Is(err, errTimeout) {
 			return result, err
@@ -106,7 +106,7 @@ func dial(ctx context.Context, source conf.Source) (*connection, error) {
 	c := &connection{Conn: conn, source: source, statements: map[string]*client.Stmt{}}
 	for _, setting := range []string{selectrow.Session, "SET SESSION TRANSACTION READ ONLY"} {
 		if _, err := conn.Execute(setting); err != nil {
-			c.hangUp()
+			c.closeSocket()
 			return nil, err
 		}
 	}
@@ -117,7 +117,7 @@ func dial(ctx context.Context, source conf.Source) (*connection, error) {
 func (p *Pool) queryOn(ctx context.Context, c *connection, query conf.Lookup, keys [][]plugin.Value) (plugin.LookupResult, error) {
 	result, err := c.query(ctx, query, keys, max(query.Timeout, c.source.Timeout))
 	if err != nil || len(c.statements) > maxStatements {
-		c.hangUp()
+		c.closeSocket()
 		return result, err
 	}
 	if p.idle <- c; p.closed.Err() != nil {
@@ -134,15 +134,15 @@ type connection struct {
 	timeout time.Duration
 }
 
-// hangUp closes the socket alone, which is safe while another goroutine reads it.
-func (c *connection) hangUp() { _ = c.Conn.Conn.Conn.Close() }
+// closeSocket closes the socket alone, which is safe while another goroutine reads it.
+func (c *connection) closeSocket() { _ = c.Conn.Conn.Conn.Close() }
 
-func (c *connection) query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value, patience time.Duration) (plugin.LookupResult, error) {
-	c.ReadTimeout = patience + serverGrace
+func (c *connection) query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value, timeout time.Duration) (plugin.LookupResult, error) {
+	c.ReadTimeout = timeout + serverGrace
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stopWatching := context.AfterFunc(ctx, c.hangUp)
-	timer := time.AfterFunc(patience, func() { cancel(errTimeout) })
+	stopWatching := context.AfterFunc(ctx, c.closeSocket)
+	timer := time.AfterFunc(timeout, func() { cancel(errTimeout) })
 	defer timer.Stop()
 
 	var a answer

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// tank lasts a fraction of a millisecond.
-	tank = 1 << 16
+	// fuelPerRefill is how much work a module does before it checks Stop again: a fraction of a millisecond.
+	fuelPerRefill = 1 << 16
 	// A check costs 1, and 1 more for so many bytes of its function, any of which may run before the next.
 	codeBytesPerUnit = 1024
 	// A bulk operation costs its length shifted right by this.
@@ -124,7 +124,7 @@ func (w *rewriter) refuel() []byte {
 	out := []byte{noLocals, opI32Const, 0, opMemoryGrow, 0, opDrop}
 	out = appendU32(append(out, opGlobalGet), w.stop())
 	out = append(out, opIf, typeVoid, opUnreachable, opEnd)
-	out = appendU32(append(appendI32(out, tank), opGlobalSet), w.fuel())
+	out = appendU32(append(appendI32(out, fuelPerRefill), opGlobalSet), w.fuel())
 	return append(out, opEnd)
 }
 

@@ -1,7 +1,7 @@
 // Package meter rewrites a WebAssembly module so that its host can interrupt it.
 //
-// Each loop, each function that calls another and each bulk operation spends fuel from a counter.
-// When that runs out the module calls an added function, which leaves compiled code for a moment, so
+// Each loop, each function that calls another and each bulk operation lowers a counter, called the fuel.
+// When that passes zero the module calls an added function, which leaves compiled code for a moment, so
 // that Go can preempt the goroutine, and traps if the host has set Stop. Everything added goes at
 // the end of its section, so no index in the module changes.
 //
