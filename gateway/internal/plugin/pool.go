@@ -56,7 +56,7 @@ func (s *stage) keep(g *guest) {
 	}
 }
 
-// closeIdle closes the copies that were not used since closeIdle last ran, so that a quiet instance holds none.
+// closeIdle closes the copies that were not used since it last ran, so that a quiet instance holds none.
 func (s *stage) closeIdle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

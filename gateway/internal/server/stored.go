@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
@@ -106,7 +105,7 @@ func (s *supervisor) parse(d registry.Definition) (*conf.Instance, error) {
 			return nil, fault.PushPlugin().Errorf("instance %s: there is no stock plugin %s: push yours with `sluice plugin push`, and write use: store:NAME", d.Name, p.Use)
 		}
 	}
-	return config, canal.CheckInstance(config)
+	return config, CheckInstance(config)
 }
 
 func allPlugins(c *conf.Instance) []conf.Plugin {
