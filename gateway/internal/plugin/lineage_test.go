@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -64,4 +66,15 @@ func TestALookupThatAPluginDoesNotDeclareMayNotReadAHiddenColumn(t *testing.T) {
 	wantError(t, run(mask+"}", "lookup"), "column email, from lookup customer, reads shop.user.email")
 	must(0, run(mask+"}", "nothing"))
 	must(0, run(mask+", reveal: [shop.orders.email]}", "lookup"))
+}
+
+func TestMaskingATableWithoutADefinitionNamesTheFix(t *testing.T) {
+	table := decode.Shape(&schema.Table{
+		Name: parseName("shop.user"), FromMetadata: true, Columns: []schema.Column{{Name: "email", Type: "text", Base: "text", Charset: "utf8mb4"}},
+	})
+	_, err := load(t, Env{}, stockSpecs("mask {columns: {shop.user.email: redact}}")...).Bind(t.Context(), table)
+	wantError(t, err, "from the binlog's metadata")
+	if got := fault.Of(err).Fix.For("shop", ""); got != "sluice schema resync shop.user --definition FILE --instance shop" {
+		t.Errorf("the fix is %q", got)
+	}
 }

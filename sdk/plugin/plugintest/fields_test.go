@@ -85,3 +85,26 @@ func TestAssigningToAStatementIsRefused(t *testing.T) {
 		t.Errorf("got %q", reply)
 	}
 }
+
+func TestSecretsAreDeclared(t *testing.T) {
+	type Common struct{ Tables string }
+	type config struct {
+		Common
+		Key     string `json:"api_key,omitempty"`
+		Skipped string `json:"-"`
+	}
+	settings := func(secrets ...plugin.Secrets) string {
+		plugin.Register("own", func(config) (*plugin.Plugin, error) { return new(plugin.Plugin), nil }, secrets...)
+		return string(port.NewGuest().Settings([]byte("\x03\x00\x00\x00own")))
+	}
+	if got := settings(); got != "\x00\x00\x00\x00\x00" {
+		t.Errorf("a plugin that says nothing declares %q", got)
+	}
+	if got := settings(plugin.Secrets{"API_key"}); got != "\x00\x02\x00\x00\x00\x06\x00\x00\x00Tables\x00\x07\x00\x00\x00api_key\x01" {
+		t.Errorf("got %q", got)
+	}
+	got := settings(plugin.Secrets{"key"})
+	if _, err := (plugintest.Case{Plugin: "own", Table: user}).Run(); err == nil || got != "\x01"+err.Error() {
+		t.Errorf("a name that is no key gives %q, and %v", got, err)
+	}
+}
