@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -54,7 +55,7 @@ func TestWhatAPluginAddsMayBeComputedFromAllThatItReads(t *testing.T) {
 func TestALookupThatAPluginDoesNotDeclareMayNotReadAHiddenColumn(t *testing.T) {
 	catalog := must(schema.NewCatalog(schema.Server{Version: 80402}).ApplyScript("CREATE DATABASE shop CHARSET utf8mb4; CREATE TABLE shop.user (email TEXT)"))
 	env := Env{Lookups: []string{"customer"}, Lookup: func(_ context.Context, _ string, keys [][]Value) (LookupResult, error) {
-		query := schema.ReadQuery("SELECT email FROM shop.user", catalog.Table)
+		query := sqlquery.Read("SELECT email FROM shop.user", catalog.Table)
 		return LookupResult{Columns: parseTable("- email text").Columns, Rows: make([][]abi.Row, len(keys)), Query: query}, nil
 	}}
 	run := func(mask, action string) error {

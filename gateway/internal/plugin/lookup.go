@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -35,8 +35,8 @@ type LookupResult struct {
 	// Rows has an entry for each key, in order, which holds that key's rows.
 	Rows [][]abi.Row
 	// A lookup with no keys also gives the number of ? marks, and what each column reads.
-	Parameters int           `json:",omitempty"`
-	Query      *schema.Query `json:",omitempty"`
+	Parameters int             `json:",omitempty"`
+	Query      *sqlquery.Query `json:",omitempty"`
 }
 
 // SameColumns reports whether rows of one list of columns can be read as rows of the other.

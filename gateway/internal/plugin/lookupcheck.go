@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -16,7 +17,7 @@ import (
 // lookupUse is a column of a lookup's result, on its way into a table's changes.
 type lookupUse struct {
 	lookup string
-	query  *schema.Query
+	query  *sqlquery.Query
 	column int
 	// table and name are what a rule under with.reveal calls it.
 	table *change.Table
@@ -42,8 +43,8 @@ func (l *lookedUp) parametersRead() (columns []int) {
 }
 
 // reads allows for a stand-in, such as a test's, which has no sql.
-func (r LookupResult) reads() *schema.Query {
-	return cmp.Or(r.Query, &schema.Query{Unknown: "its sql is not at hand"})
+func (r LookupResult) reads() *sqlquery.Query {
+	return cmp.Or(r.Query, &sqlquery.Query{Unknown: "its sql is not at hand"})
 }
 
 // describeLookups learns what the columns that a plan fills from lookups read.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
@@ -172,7 +173,7 @@ func (s *scenario) lookup(_ context.Context, name string, keys [][]Value) (Looku
 	result := LookupResult{Columns: parseTable("- name text, level int null").Columns}
 	if len(keys) == 0 {
 		if s.query != "" {
-			result.Query, result.Parameters = schema.ReadQuery(s.query, s.catalog.Table), strings.Count(s.query, "?")
+			result.Query, result.Parameters = sqlquery.Read(s.query, s.catalog.Table), strings.Count(s.query, "?")
 		}
 		return result, nil
 	}

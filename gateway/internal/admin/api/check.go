@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -36,7 +35,7 @@ type CheckRequest struct {
 func (f *Findings) Add(part string, findings []check.Finding) {
 	f.OK = (f.OK || len(f.Findings) == 0) && check.Err(findings) == nil
 	for _, found := range findings {
-		f.Findings = append(f.Findings, Finding{Part: part, Level: found.Level.String(), What: found.What, Fix: found.Fix})
+		f.Findings = append(f.Findings, Finding{Part: part, Level: found.Level.String(), What: found.What, Fix: found.Fix, Line: found.Line})
 	}
 }
 
@@ -72,8 +71,7 @@ func (s *Server) findings(ctx context.Context, config *conf.Instance, err error)
 		err = s.validateConfig(ctx, config)
 	}
 	if err != nil {
-		f.Add("configuration", []check.Finding{{Level: check.Error, What: err.Error()}})
-		f.Findings[0].Line = fault.Of(err).Line
+		f.Add("configuration", []check.Finding{check.Failed(err)})
 	} else {
 		f.Add("configuration", []check.Finding{{What: "instance " + config.Name + " is valid"}})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -18,7 +19,7 @@ type queries struct {
 	sync.Mutex
 	newest  func() *schema.Catalog
 	catalog *schema.Catalog
-	bySQL   map[string]*schema.Query
+	bySQL   map[string]*sqlquery.Query
 }
 
 // Follow gives the pool a source's tracked definitions. Without them it asks the server once, and misses later DDL.
@@ -36,7 +37,7 @@ func (p *Pool) Forget() {
 }
 
 // reads tells what the columns of a lookup read, given how the server describes them.
-func (p *Pool) reads(ctx context.Context, sql string, described plugin.LookupResult) (*schema.Query, error) {
+func (p *Pool) reads(ctx context.Context, sql string, described plugin.LookupResult) (*sqlquery.Query, error) {
 	known := &p.queries
 	known.Lock()
 	defer known.Unlock()
@@ -45,7 +46,7 @@ func (p *Pool) reads(ctx context.Context, sql string, described plugin.LookupRes
 		catalog = known.newest()
 	}
 	if known.catalog != catalog || known.bySQL == nil {
-		known.catalog, known.bySQL = catalog, map[string]*schema.Query{}
+		known.catalog, known.bySQL = catalog, map[string]*sqlquery.Query{}
 	}
 	q := known.bySQL[sql]
 	if q != nil && (q.Unknown != "" || fits(q, described)) {
@@ -57,11 +58,11 @@ func (p *Pool) reads(ctx context.Context, sql string, described plugin.LookupRes
 		return nil, err
 	}
 	if q.Unknown == "" && !fits(q, described) {
-		q = &schema.Query{Unknown: "the server gives it other columns than Sluice expects"}
+		q = &sqlquery.Query{Unknown: "the server gives it other columns than Sluice expects"}
 	}
 	if q.Unknown == "" && catalog != nil {
 		// Only the history knows what a column was once called, or computed from.
-		if tracked := schema.ReadQuery(sql, catalog.Table); fits(tracked, described) {
+		if tracked := sqlquery.Read(sql, catalog.Table); fits(tracked, described) {
 			addReads(q, tracked)
 		}
 	}
@@ -70,7 +71,7 @@ func (p *Pool) reads(ctx context.Context, sql string, described plugin.LookupRes
 }
 
 // addReads adds to each column of q what it reads by other definitions.
-func addReads(q, other *schema.Query) {
+func addReads(q, other *sqlquery.Query) {
 	for i, column := range other.Columns {
 		for _, ref := range column.Reads {
 			ref.Table += len(q.Tables)
@@ -80,21 +81,21 @@ func addReads(q, other *schema.Query) {
 	q.Tables = append(q.Tables, other.Tables...)
 }
 
-func fits(q *schema.Query, described plugin.LookupResult) bool {
-	return q.Unknown == "" && slices.EqualFunc(q.Columns, described.Columns, func(ours schema.ResultColumn, theirs abi.Column) bool {
+func fits(q *sqlquery.Query, described plugin.LookupResult) bool {
+	return q.Unknown == "" && slices.EqualFunc(q.Columns, described.Columns, func(ours sqlquery.ResultColumn, theirs abi.Column) bool {
 		return (ours.Name == "" || strings.EqualFold(ours.Name, theirs.Name)) &&
 			!slices.ContainsFunc(ours.Parameters, func(i int) bool { return i >= described.Parameters })
 	})
 }
 
-func (p *Pool) readsToday(ctx context.Context, sql string) (*schema.Query, error) {
+func (p *Pool) readsToday(ctx context.Context, sql string) (*sqlquery.Query, error) {
 	conn, err := mysqlconn.Dial(ctx, p.source())
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
 	tables := map[schema.Name]*schema.Table{}
-	q := schema.ReadQuery(sql, func(name schema.Name) *schema.Table {
+	q := sqlquery.Read(sql, func(name schema.Name) *schema.Table {
 		if tables[name] == nil && err == nil {
 			tables[name], err = baseline.PeekTable(ctx, conn, name)
 		}

@@ -1,12 +1,15 @@
-package schema
+package sqlquery
 
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/opcode"
 	"github.com/pingcap/tidb/pkg/parser/test_driver"
+
+	"github.com/sluice-cdc/sluice/schema"
 )
 
 // namedValue is a column of a table or of a query, with the name that qualifies it.
@@ -130,7 +133,7 @@ func (r *queryReader) join(n ast.ResultSetNode, s *scope) {
 			r.condition(n.On.Expr, &scope{outer: s.outer, columns: s.columns[first:]})
 		}
 		for _, c := range s.columns[second:] {
-			if n.NaturalJoin || slices.ContainsFunc(n.Using, func(used *ast.ColumnName) bool { return sameName(used.Name.O, c.name) }) {
+			if n.NaturalJoin || slices.ContainsFunc(n.Using, func(used *ast.ColumnName) bool { return strings.EqualFold(used.Name.O, c.name) }) {
 				r.conditions, s.merged = append(r.conditions, &value{from: named(s.columns[first:], "", c.name)}), true
 			}
 		}
@@ -144,7 +147,7 @@ func (r *queryReader) join(n ast.ResultSetNode, s *scope) {
 func (r *queryReader) source(n *ast.TableSource, s *scope) (columns []namedValue) {
 	alias := n.AsName.O
 	if name, ok := n.Source.(*ast.TableName); ok {
-		columns, alias = r.table(Name{name.Schema.O, name.Name.O}, s), cmp.Or(alias, name.Name.O)
+		columns, alias = r.table(schema.Name{Schema: name.Schema.O, Table: name.Name.O}, s), cmp.Or(alias, name.Name.O)
 	} else if n.Lateral {
 		columns = r.query(n.Source, s)
 	} else {
@@ -156,7 +159,7 @@ func (r *queryReader) source(n *ast.TableSource, s *scope) (columns []namedValue
 	return renamed(columns, n.ColumnNames)
 }
 
-func (r *queryReader) table(name Name, s *scope) (columns []namedValue) {
+func (r *queryReader) table(name schema.Name, s *scope) (columns []namedValue) {
 	if name.Schema == "" {
 		for ; s != nil; s = s.outer {
 			if columns, ok := s.with[name.Table]; ok {
@@ -219,7 +222,7 @@ func (s *scope) all(table string) (columns []namedValue) {
 		giveUpf("it has * with USING or NATURAL JOIN")
 	}
 	for _, c := range s.columns {
-		if !c.invisible && (table == "" || sameName(c.table, table)) {
+		if !c.invisible && (table == "" || strings.EqualFold(c.table, table)) {
 			columns = append(columns, namedValue{value: c.value, name: c.name})
 		}
 	}
@@ -241,7 +244,7 @@ func (s *scope) resolve(name *ast.ColumnName) *value {
 
 func named(columns []namedValue, table, name string) (values []*value) {
 	for _, c := range columns {
-		if sameName(c.name, name) && (table == "" || sameName(c.table, table)) {
+		if strings.EqualFold(c.name, name) && (table == "" || strings.EqualFold(c.table, table)) {
 			values = append(values, c.value)
 		}
 	}

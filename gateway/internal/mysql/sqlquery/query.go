@@ -1,4 +1,5 @@
-package schema
+// Package sqlquery tells which columns of which tables a SELECT reads.
+package sqlquery
 
 import (
 	"cmp"
@@ -10,17 +11,22 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 	"github.com/pingcap/tidb/pkg/parser/test_driver"
+
+	"github.com/sluice-cdc/sluice/schema"
 )
 
 // maxQueryBytes also bounds how deep a query can nest.
 const maxQueryBytes = 64 << 10
 
+// maxColumns is more than any server lets a result have.
+const maxColumns = 4096
+
 // Query tells whose values each column of a SELECT's result may hold.
 type Query struct {
 	// Unknown says why that cannot be told. Any column may then hold anything. It is empty when it can.
-	Unknown string         `json:"unknown,omitempty"`
-	Tables  []*Table       `json:"tables,omitempty"`
-	Columns []ResultColumn `json:"columns,omitempty"`
+	Unknown string          `json:"unknown,omitempty"`
+	Tables  []*schema.Table `json:"tables,omitempty"`
+	Columns []ResultColumn  `json:"columns,omitempty"`
 }
 
 // ResultColumn is one column of a Query.
@@ -38,11 +44,11 @@ type ColumnRef struct {
 	Column int `json:"column"`
 }
 
-// ReadQuery follows values through a SELECT whose tables are named with their databases. find returns nil for a name that is no table.
+// Read follows values through a SELECT whose tables are named with their databases. find returns nil for a name that is no table.
 //
 // A result column reads what its expression names. It also reads whatever a condition compares those with,
 // since after a.x = b.y either tells the other. A column that only chooses or orders the rows is not read.
-func ReadQuery(sql string, find func(Name) *Table) *Query {
+func Read(sql string, find func(schema.Name) *schema.Table) *Query {
 	switch {
 	case len(sql) > maxQueryBytes:
 		return &Query{Unknown: fmt.Sprintf("it is longer than %d KiB", maxQueryBytes>>10)}
@@ -62,7 +68,7 @@ type unknownQuery string
 
 func giveUpf(format string, args ...any) { panic(unknownQuery(fmt.Sprintf(format, args...))) }
 
-func readQuery(sql string, mode mysql.SQLMode, find func(Name) *Table) (q *Query) {
+func readQuery(sql string, mode mysql.SQLMode, find func(schema.Name) *schema.Table) (q *Query) {
 	const unparsed = "it has syntax that Sluice does not know"
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -92,8 +98,8 @@ type value struct {
 }
 
 type queryReader struct {
-	find    func(Name) *Table
-	tables  []*Table
+	find    func(schema.Name) *schema.Table
+	tables  []*schema.Table
 	inputs  map[any]*value
 	markers []int // the offset of each ?
 	// conditions has a value for each part of a WHERE, ON or HAVING.
