@@ -36,27 +36,6 @@ func TestDefinitionsInNATS(t *testing.T) {
 		}
 	}
 
-	g.Write("silent.wasm", string(wasm.Module{}.Bytes()))
-	g.Write("open.wasm", string(wasm.Module{Settings: wasm.Declare("token", "word")}.Bytes()))
-	requirePrints(t, g, "plugin push silent.wasm")
-	requirePrints(t, g, "plugin push open.wasm")
-	g.Write("spare.yaml", source+`paused: true
-plugins:
-  - {use: mask, with: {key: mask-secret, columns: {shop.t.note: hash}}}
-  - {use: 'store:silent', with: {word: silent-secret, n: 3}}
-  - {use: 'store:open', with: {token: shown, word: open-secret, unlisted: [other-secret]}}
-`)
-	requirePrints(t, g, "instance apply spare.yaml")
-	shown := requirePrints(t, g, "instance get spare", "{key: '***', columns: {shop.t.note: hash}}", "{word: '***', n: '***'}", "{token: shown, word: '***'")
-	requireNoSecret(t, shown)
-	g.Write("spare.yaml", strings.Replace(shown, "token: shown", "token: edited", 1))
-	requireNoSecret(t, requirePrints(t, g, "instance apply spare.yaml --json", "token: edited"))
-	g.Write("spare.yaml", strings.Replace(shown, "store:silent", "store:open", 1))
-	if output, err := g.Run("instance", "apply", "spare.yaml"); err == nil || !strings.Contains(output, "write the real one") {
-		t.Errorf("another plugin got the hidden settings: %v, %s", err, output)
-	}
-	requirePrints(t, g, "instance delete spare")
-
 	g.Write("shop.yaml", source)
 	requirePrints(t, g, "instance apply shop.yaml", "revision 1")
 	await("shop: streaming")
@@ -82,5 +61,24 @@ plugins:
 	db.Exec(t, "INSERT shop.t VALUES (3)")
 	requirePrints(t, g, "instance apply shop.yaml")
 	requireStory(t, gateway.Connect(t, g.NATS), db, "shop", "create a1 a2 a3")
+
+	g.Write("silent.wasm", string(wasm.Module{}.Bytes()))
+	g.Write("open.wasm", string(wasm.Module{Settings: wasm.Declare("token", "word")}.Bytes()))
+	requirePrints(t, g, "plugin push silent.wasm")
+	requirePrints(t, g, "plugin push open.wasm")
+	g.Write("spare.yaml", source+`paused: true
+plugins:
+  - {use: 'store:silent', with: {word: silent-secret, n: 3}}
+  - {use: 'store:open', with: {token: shown, word: open-secret, unlisted: [other-secret]}}
+`)
+	requirePrints(t, g, "instance apply spare.yaml")
+	shown := requirePrints(t, g, "instance get spare", "{word: '***', n: '***'}", "{token: shown, word: '***'")
+	requireNoSecret(t, shown)
+	g.Write("spare.yaml", strings.Replace(shown, "token: shown", "token: edited", 1))
+	requireNoSecret(t, requirePrints(t, g, "instance apply spare.yaml --json", "token: edited"))
+	g.Write("spare.yaml", strings.Replace(shown, "store:silent", "store:open", 1))
+	if output, err := g.Run("instance", "apply", "spare.yaml"); err == nil || !strings.Contains(output, "write the real one") {
+		t.Errorf("another plugin got the hidden settings: %v, %s", err, output)
+	}
 	requireNoSecret(t, g.Log())
 }

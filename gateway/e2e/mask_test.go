@@ -13,11 +13,12 @@ func TestAMaskedValueAppearsNowhere(t *testing.T) {
 	b.db.Exec(t, "CREATE TABLE shop.user_1 (id INT PRIMARY KEY, email TEXT, doc JSON); INSERT INTO shop.user_1 VALUES (1, 'private', NULL)")
 	mask := func(columns string) {
 		b.define("shop", "statements: publish", "original_sql: true", "plugins:", `- {use: merge, with: {tables: 'shop\.user_\d+', into: shop.user}}`,
-			"- {use: mask, with: {columns: {'sho*.user."+columns+"': redact}}}",
+			"- {use: mask, with: {key: mask-secret, columns: {'sho*.user."+columns+"': redact}}}",
 			"outputs: [{partition: {count: 2}}, {prefix: flat, format: canal-json}, {prefix: entries, format: canal-proto}]")
 	}
 	mask("email|doc")
 	b.begin()
+	requirePrints(t, b.Gateway, "instance get shop", "{key: '***', columns: {'sho*.user.email|doc': redact}}", "into: shop.user")
 	mask("emial")
 	b.WaitLog("the rule sho*.user.emial matches no column")
 
@@ -49,6 +50,7 @@ func TestAMaskedValueAppearsNowhere(t *testing.T) {
 	if strings.Contains(b.Log(), "private") {
 		t.Error("a masked value is in the log")
 	}
+	requireNoSecret(t, b.Log())
 }
 
 func TestCheckFindsAMisspeltColumnBeforeTheGatewayStarts(t *testing.T) {
