@@ -57,7 +57,7 @@ func (t *term) commands() control.Handlers {
 	MoveCommand.Handle(h, t.move)
 	HandoverCommand.Handle(h, t.handOver)
 	PurgeCommand.Handle(h, t.purge)
-	PluginErrorsCommand.Handle(h, t.pluginErrors.list)
+	PluginErrorsCommand.Handle(h, t.plugins.latestErrors)
 	SnapshotStartCommand.Handle(h, t.startSnapshots)
 	SnapshotCancelCommand.Handle(h, t.cancelSnapshots)
 	SnapshotStatusCommand.Handle(h, func(context.Context, struct{}) ([]snapshot.Status, error) { return t.sources.Snapshots(), nil })

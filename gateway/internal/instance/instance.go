@@ -65,15 +65,16 @@ func (g *Gateway) Fault() error {
 
 // Instance is one instance on one gateway.
 type Instance struct {
-	name         string
-	gateway      *Gateway
-	log          *slog.Logger
-	builder      *plan.Builder
-	plans        plan.Slot
-	counters     counters
-	pluginErrors pluginErrors
-	lookupTimes  lookupTimes
-	highWater    stream.HighWater
+	name    string
+	gateway *Gateway
+	log     *slog.Logger
+	builder *plan.Builder
+	plans   plan.Slot
+	plugins pluginStats
+	config  atomic.Pointer[conf.Instance]
+	// term is nil while this gateway does not lead.
+	term      atomic.Pointer[term]
+	highWater stream.HighWater
 	// state is shown while this gateway does not lead. During a term, the sources tell the state.
 	state *status.Tracker
 	// streamed is set once any source has connected.
@@ -90,11 +91,10 @@ type Instance struct {
 
 	// applying is held while a plan is checked and swapped in, and while a term starts.
 	applying sync.Mutex
+	// stats holds the counts of each source through every term. It needs applying.
+	stats map[string]*pipeline.Stats
 
 	mu      sync.Mutex
-	config  *conf.Instance
-	term    *term
-	stats   map[string]*pipeline.Stats
 	leader  string
 	refused string
 }
@@ -104,6 +104,7 @@ func New(name string, g *Gateway) *Instance {
 	i := &Instance{
 		name: name, gateway: g, log: g.Log.With("instance", name),
 		offered: make(chan offer, 1), changed: make(chan struct{}, 1), stats: map[string]*pipeline.Stats{},
+		plugins: pluginStats{counters: map[string]map[string]uint64{}, lookups: map[string]*lookupTime{}},
 	}
 	i.highWater.Path = filepath.Join(g.DataDir, "streams", name)
 	i.state = status.NewTracker(i.log, i.onHalt)
@@ -123,11 +124,7 @@ func (i *Instance) onHalt(log *slog.Logger, err error) {
 }
 
 // Config returns the configuration in force, or nil if none has loaded.
-func (i *Instance) Config() *conf.Instance {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return i.config
-}
+func (i *Instance) Config() *conf.Instance { return i.config.Load() }
 
 // Run runs the instance until ctx ends. No failure ends it: each is retried or shown in Status.
 func (i *Instance) Run(ctx context.Context) {

@@ -43,16 +43,15 @@ func (i *Instance) keepPlaced(ctx context.Context, last *sourceCheck) {
 			return
 		}
 		i.checkSources(ctx, last)
-		t := i.currentTerm()
+		t := i.term.Load()
 		reach := i.reach(ctx, t != nil)
 		roster.SetReach(i.name, reach)
 		if t == nil {
 			continue
 		}
-		standby, _ := roster.Successor(i.name, "") // it is empty if there is none
 		to, rest := decide.Placement{
 			WrongSource: i.wrongSource.Load() != nil, CutOff: reach == lease.CutOff,
-			Standby: standby, Connected: roster.Reaching(i.name, lease.Standby, lease.Connected), Balance: roster.Surplus(i.name),
+			Standbys: roster.Others(i.name, lease.Standby), Connected: roster.Others(i.name, lease.Standby, lease.Connected), Balance: roster.Surplus(i.name),
 		}.HandOver()
 		if rest {
 			roster.Rest()
@@ -102,7 +101,7 @@ func (i *Instance) reach(ctx context.Context, leading bool) lease.Reach {
 	switch {
 	case leading && slices.ContainsFunc(i.Status().Sources, retrying) && !runner.ReachesAll(ctx, i.Config()):
 		return lease.CutOff
-	case !leading && i.gateway.Roster.Reaching(i.name, lease.Leader, lease.CutOff) != "" && runner.ReachesAll(ctx, i.Config()):
+	case !leading && len(i.gateway.Roster.Others(i.name, lease.Leader, lease.CutOff)) > 0 && runner.ReachesAll(ctx, i.Config()):
 		return lease.Connected
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
@@ -46,7 +47,7 @@ func (i *Instance) keepConfigured(ctx context.Context) {
 	for {
 		select {
 		case <-forget.C:
-			if t := i.currentTerm(); t != nil {
+			if t := i.term.Load(); t != nil {
 				t.forgetChains(ctx)
 			}
 			continue
@@ -84,7 +85,7 @@ func (i *Instance) report(err error) {
 		reason = err.Error()
 	}
 	i.mu.Lock()
-	repeated, running := i.refused == reason, i.config != nil
+	repeated, running := i.refused == reason, i.Config() != nil
 	i.refused = reason
 	i.mu.Unlock()
 	switch {
@@ -121,7 +122,7 @@ func (i *Instance) apply(ctx context.Context, c *conf.Instance) error {
 
 // adopt puts a configuration in force, with its plan if that is new.
 func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.Plan) error {
-	t := i.currentTerm()
+	t := i.term.Load()
 	restart := t != nil && (!reflect.DeepEqual(old.Sources, c.Sources) || old.History != c.History || old.Paused != c.Paused)
 	if t != nil {
 		if err := t.prepare(ctx, c, next, !restart); err != nil {
@@ -131,9 +132,7 @@ func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.
 			return err
 		}
 	}
-	i.mu.Lock()
-	i.config = c
-	i.mu.Unlock()
+	i.config.Store(c)
 	if next != nil {
 		i.plans.Swap(next)
 	}
@@ -200,5 +199,34 @@ func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
+	}
+}
+
+const (
+	forgetInterval = 10 * time.Minute
+	forgetTimeout  = 30 * time.Second
+	// moduleGrace keeps a module whose chain or push is still being stored, also by a gateway whose clock is off.
+	moduleGrace = time.Hour
+)
+
+// moduleSweeps lets one instance at a time look after the modules, which all share.
+var moduleSweeps = rate.Sometimes{Interval: forgetInterval}
+
+// forgetChains frees what the store holds of chains that can never run again.
+func (t *term) forgetChains(ctx context.Context) {
+	limited, cancel := context.WithTimeout(ctx, forgetTimeout)
+	defer cancel()
+	inUse := []string{t.plans.Peek().Version}
+	for _, source := range t.writer.Sources() {
+		for _, cut := range t.writer.Cursor(source).Cuts {
+			inUse = append(inUse, cut.Chain)
+		}
+	}
+	err := t.builder.Forget(limited, inUse)
+	if err == nil {
+		moduleSweeps.Do(func() { err = plan.ForgetModules(limited, t.gateway.Store, time.Now().Add(-moduleGrace)) })
+	}
+	if err != nil && ctx.Err() == nil {
+		t.log.Warn("cannot delete old chains and modules; trying again later", "reason", err)
 	}
 }

@@ -19,8 +19,8 @@ func (i *Instance) Status() status.Instance {
 		Name: i.name, Sampled: time.Now().UTC(),
 		Standbys: []string{}, Sources: []status.Source{}, Plugins: []status.Plugin{}, Outputs: []status.Output{}, Consumers: []status.Consumer{},
 	}
+	t, config := i.term.Load(), cmp.Or(i.Config(), &conf.Instance{})
 	i.mu.Lock()
-	t, config := i.term, cmp.Or(i.config, &conf.Instance{})
 	s.Leader, s.Refused, s.File, s.Revision = i.leader, i.refused, config.Path, config.Revision
 	i.mu.Unlock()
 	if p := i.plans.Peek(); p != nil {
@@ -87,7 +87,7 @@ func describeChain(t *term, chain *plugin.Chain, configs []conf.Plugin) []status
 		config := configs[n]
 		step := status.Plugin{Name: work.Plugin, Kind: status.FilePlugin, OnError: config.OnError}
 		if t != nil {
-			step.SHA256, step.RowsOut, step.Custom = config.SHA256, work.RowsOut, t.counters.of(work.Plugin)
+			step.SHA256, step.RowsOut, step.Custom = config.SHA256, work.RowsOut, t.plugins.countersOf(work.Plugin)
 			step.Counters = status.PluginCounters{Rows: work.RowsIn, Seconds: work.Time.Seconds(), Errors: work.Errors}
 		}
 		if plugin.IsStock(config.Use) {

@@ -48,18 +48,6 @@ type term struct {
 	settings   stream.Settings
 }
 
-func (i *Instance) currentTerm() *term {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return i.term
-}
-
-func (i *Instance) setTerm(t *term) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.term = t
-}
-
 func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -67,7 +55,7 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 	if err != nil {
 		return err
 	}
-	defer i.setTerm(nil)
+	defer i.term.Store(nil)
 	i.gateway.Roster.Set(i.name, lease.Leader)
 
 	// The writer outlives the sources, to store their last checkpoint.
@@ -93,7 +81,7 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 	}
 	if <-ctx.Done(); errors.Is(context.Cause(ctx), lease.ErrLost) {
 		// The writer may yet wait seconds for an answer, and meanwhile must not pass for the leader.
-		i.setTerm(nil)
+		i.term.Store(nil)
 		i.gateway.Roster.Set(i.name, "")
 	}
 	others.Wait()
@@ -106,7 +94,7 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 func (i *Instance) openTerm(ctx context.Context, epoch uint64, stop context.CancelCauseFunc) (*term, error) {
 	i.applying.Lock()
 	defer i.applying.Unlock()
-	config, current := i.Config(), i.plans.Peek()
+	g, config, current := i.gateway, i.Config(), i.plans.Peek()
 	t := &term{
 		Instance: i, began: time.Now(), stop: stop, outputsChanged: make(chan struct{}, 1),
 		settings: stream.Settings{Prefixes: current.Prefixes(), Limits: config.Stream},
@@ -114,17 +102,17 @@ func (i *Instance) openTerm(ctx context.Context, epoch uint64, stop context.Canc
 	if err := i.builder.Save(ctx, current); err != nil {
 		return nil, err
 	}
-	if err := deadletter.StopExpiry(ctx, i.gateway.JetStream, i.name); err != nil {
+	if err := deadletter.StopExpiry(ctx, g.JetStream, i.name); err != nil {
 		return nil, err
 	}
 	var err error
 	t.writer, err = stream.Open(ctx, stream.Options{
-		Instance: i.name, Sources: slices.Collect(maps.Keys(config.Sources)), Settings: t.settings, Epoch: epoch, Replicas: i.gateway.Replicas,
-		JetStream: i.gateway.JetStream, Connect: i.gateway.Connect, OnFull: t.onFull, Log: i.log, HighWater: &i.highWater,
-		OnRemoved: func(text string) { i.gateway.Alarms.Event(alarm.Trimmed, i.name, "", text) },
+		Instance: i.name, Sources: slices.Collect(maps.Keys(config.Sources)), Settings: t.settings, Epoch: epoch, Replicas: g.Replicas,
+		JetStream: g.JetStream, Connect: g.Connect, OnFull: t.onFull, Log: i.log, HighWater: &i.highWater,
+		OnRemoved: func(text string) { g.Alarms.Event(alarm.Trimmed, i.name, "", text) },
 		// The dead letters that still wait must outlast the trimming.
 		BeforeTrim: func(ctx context.Context, before uint64) (uint64, error) {
-			return deadletter.Archive(ctx, i.gateway.JetStream, i.name, before)
+			return deadletter.Archive(ctx, g.JetStream, i.name, before)
 		},
 		CanRewind: func(ctx context.Context, source string, from, to *cursor.Cursor) (bool, error) {
 			if settings, known := i.Config().Sources[source]; known {
@@ -136,41 +124,22 @@ func (i *Instance) openTerm(ctx context.Context, epoch uint64, stop context.Canc
 	if err != nil {
 		return nil, err
 	}
-	t.assemble()
-	i.state.Set(status.Starting)
-	i.setTerm(t)
-	return t, nil
-}
-
-// assemble makes the parts that need the writer.
-func (t *term) assemble() {
-	g := t.gateway
 	t.sources = runner.NewGroup(runner.Env{
 		Instance: t.name, Config: t.Config, JetStream: g.JetStream, Writer: t.writer, Shapes: &history.Shapes{Store: g.Store, Instance: t.name},
 		Builder: t.builder, Plans: &t.plans, Taps: &t.taps, SpoolDir: g.SpoolDir, Alarms: g.Alarms, Log: t.log,
 		AddPrefixes: func(ctx context.Context, prefixes []string) error { return t.widen(ctx, prefixes, nil) },
 		WaitingFor:  t.waitingFor, OnStreaming: func() { t.streamed.Store(true) }, OnHalt: t.onHalt,
-	}, t.statsOf)
+	}, i.stats)
 	t.letters = &letters.Keeper{Sources: t.sources}
-	t.monitor = &monitor.Monitor{
-		Instance: t.name, Config: t.Config, JetStream: g.JetStream, Store: g.Store, Writer: t.writer, Alarms: g.Alarms,
-		RowsRead: t.sources.RowsRead, AfterPoll: t.letters.Count,
-	}
-}
-
-// statsOf returns a source's counts, which last through every term.
-func (i *Instance) statsOf(source string) *pipeline.Stats {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.stats[source] == nil {
-		i.stats[source] = pipeline.NewStats()
-	}
-	return i.stats[source]
+	t.monitor = &monitor.Monitor{Sources: t.sources, AfterPoll: t.letters.Count}
+	i.state.Set(status.Starting)
+	i.term.Store(t)
+	return t, nil
 }
 
 func (t *term) waitingFor() (consumer, lookup string) {
 	consumer, _ = t.blockedBy.Load().(string)
-	return consumer, t.lookupTimes.slow()
+	return consumer, t.plugins.slowLookup()
 }
 
 func (t *term) onFull(consumer string) {

@@ -96,7 +96,7 @@ func (v seen) weight() int {
 	return 0
 }
 
-// gather returns the most telling view of one instance, or with an empty name of each.
+// gather returns the best view of one instance, or with an empty name of each.
 func (s *Server) gather(ctx context.Context, name string) []seen {
 	views := map[string][]seen{}
 	for _, a := range askView.ofAll(ctx, s, name) {

@@ -10,15 +10,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
 // Collector reads a gateway's statuses at each scrape.
 type Collector struct {
-	Gateway  string
-	NATS     *nats.Conn
-	Statuses func() []status.Instance
+	Gateway   string
+	NATS      *nats.Conn
+	Instances func() []*instance.Instance
 }
 
 // Describe implements prometheus.Collector.
@@ -34,7 +35,8 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	s.with(api.Version(), api.Commit(), c.Gateway).put(buildInfo, 1)
 	s.put(natsConnected, oneIf(c.NATS.IsConnected()))
 	s.put(natsReconnects, float64(c.NATS.Stats().Reconnects))
-	for _, i := range c.Statuses() {
+	for _, running := range c.Instances() {
+		i := running.Status()
 		s.with(i.Name).instance(&i)
 	}
 }
@@ -65,7 +67,7 @@ func oneIf(condition bool) float64 {
 }
 
 func (s scrape) instance(i *status.Instance) {
-	for _, possible := range status.States() {
+	for _, possible := range status.States {
 		s.with(string(possible)).put(state, oneIf(i.State == possible))
 	}
 	s.put(refused, oneIf(i.Refused != ""))

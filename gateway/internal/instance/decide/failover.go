@@ -10,17 +10,6 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
-// Method is how a cursor goes on at a server that has answered.
-type Method int
-
-// The methods. ByGTID and ByTime are failovers to another server.
-const (
-	Unchanged  Method = iota
-	NewAddress        // the same server, reached at another address
-	ByGTID            // nothing repeats
-	ByTime            // the cursor goes back, and the repeats are marked
-)
-
 // Failover is what one source remembers between attempts to connect. Call Reset when one succeeds.
 type Failover struct {
 	Source   string
@@ -51,23 +40,22 @@ func (f *Failover) Failed(now time.Time) bool {
 	return f.failures >= f.Settings.Attempts
 }
 
-// Connected decides how a cursor, which may be nil, goes on at a server. For NewAddress and ByGTID it returns the cursor to store.
-// For ByTime, search the server's binlog from SearchFrom and call Searched.
-func (f *Failover) Connected(c *cursor.Cursor, s Server, now time.Time) (Method, *cursor.Cursor, error) {
+// Connected decides how a cursor, which may be nil, goes on at a server. It returns the cursor to store, if that changes.
+// With byTime set, GTIDs cannot tell the place: search the server's binlog from SearchFrom, and call Searched.
+func (f *Failover) Connected(c *cursor.Cursor, s Server, now time.Time) (next *cursor.Cursor, byTime bool, err error) {
 	switch {
 	case c == nil, c.Position.Server == s.Identity && c.Address == s.Address:
-		return Unchanged, nil, nil
 	case c.Position.Server == s.Identity:
-		next := c.Clone()
+		next = c.Clone()
 		next.Address = s.Address
-		return NewAddress, next, nil
 	case s.HasGTIDs && c.CountsGTIDs():
-		next, err := f.byGTID(c, s, now)
-		return ByGTID, next, err
+		next, err = f.byGTID(c, s, now)
 	case s.Folder:
-		return ByTime, nil, chooseCursor.Haltf("the cursor is of server %s, and these files are not: move on with `sluice cursor set`", c.Position.Server)
+		err = chooseCursor.Haltf("the cursor is of server %s, and these files are not: move on with `sluice cursor set`", c.Position.Server)
+	default:
+		byTime = true
 	}
-	return ByTime, nil, nil
+	return next, byTime, err
 }
 
 // chooseCursor ends a halt at which the operator must choose where to go on.

@@ -54,38 +54,38 @@ func TestServerAnswers(t *testing.T) {
 		cursor     *cursor.Cursor
 		server     Server
 		skipPurged bool
-		method     Method
+		byTime     bool
 		next       *cursor.Cursor
 		fails      failure
 	}{
-		"first start": {server: server("old", "db1", "A:1-10", ""), method: Unchanged},
-		"reconnect":   {cursor: at("A:1-10"), server: server("old", "db1", "A:1-12", ""), method: Unchanged},
+		"first start": {server: server("old", "db1", "A:1-10", "")},
+		"reconnect":   {cursor: at("A:1-10"), server: server("old", "db1", "A:1-12", "")},
 		"same server at another address": {
 			cursor: at("A:1-10", withGap(cursor.Gap{Rewind: "binlog.000004:4"})), server: server("old", "db2", "A:1-12", ""),
-			method: NewAddress, next: at("A:1-10", withGap(cursor.Gap{Rewind: "binlog.000004:4"}), func(c *cursor.Cursor) { c.Address = "db2" }),
+			next: at("A:1-10", withGap(cursor.Gap{Rewind: "binlog.000004:4"}), func(c *cursor.Cursor) { c.Address = "db2" }),
 		},
 		"replica promoted with all that was read": {
-			cursor: at("A:1-10"), server: server("new", "db2", "A:1-10,B:1-2", "A:1-10"), method: ByGTID, next: at("A:1-10", failedOver),
+			cursor: at("A:1-10"), server: server("new", "db2", "A:1-10,B:1-2", "A:1-10"), next: at("A:1-10", failedOver),
 		},
 		"another server at the same address": {
 			cursor: at("A:1-10"), server: server("new", "db1", "A:1-12", ""),
-			method: ByGTID, next: at("A:1-10", failedOver, func(c *cursor.Cursor) { c.Address = "db1" }),
+			next: at("A:1-10", failedOver, func(c *cursor.Cursor) { c.Address = "db1" }),
 		},
-		"MariaDB replica promoted": {cursor: at("0-1-10"), server: server("new", "db2", "0-2-12", ""), method: ByGTID, next: at("0-1-10", failedOver)},
+		"MariaDB replica promoted": {cursor: at("0-1-10"), server: server("new", "db2", "0-2-12", ""), next: at("0-1-10", failedOver)},
 		"failover inside a transaction": {
 			cursor: at("A:1-10", inside("A:11")), server: server("new", "db2", "A:1-11", ""),
-			method: ByGTID, next: at("A:1-10", inside("A:11"), failedOver, func(c *cursor.Cursor) { c.Newest = "" }),
+			next: at("A:1-10", inside("A:11"), failedOver, func(c *cursor.Cursor) { c.Newest = "" }),
 		},
 		"failover with a transaction stored beyond the position": {
 			cursor: at("A:1-10", func(c *cursor.Cursor) { c.Newest = gtid("A:11") }), server: server("new", "db2", "A:1-11", ""),
-			method: ByGTID, next: at("A:1-10", failedOver, func(c *cursor.Cursor) { c.Ahead = gtids("A:11") }),
+			next: at("A:1-10", failedOver, func(c *cursor.Cursor) { c.Ahead = gtids("A:11") }),
 		},
 		"failover beside a gap": {
 			cursor: at("A:1-10", withGap(cursor.Gap{First: 7, Rewind: "binlog.000004:4"})), server: server("new", "db2", "A:1-10", ""),
-			method: ByGTID, next: at("A:1-10", failedOver, withGap(cursor.Gap{First: 7})),
+			next: at("A:1-10", failedOver, withGap(cursor.Gap{First: 7})),
 		},
 		"failover from a server that had logged nothing": {
-			cursor: at("", nothingLogged), server: server("new", "db2", "B:1", ""), method: ByGTID, next: at("", nothingLogged, failedOver),
+			cursor: at("", nothingLogged), server: server("new", "db2", "B:1", ""), next: at("", nothingLogged, failedOver),
 		},
 		"replica is behind": {
 			cursor: at("A:1-10"), server: server("new", "db2", "A:1-7,B:1-50", ""), fails: waits("lacks transactions that were already read: A:8-10"),
@@ -98,24 +98,23 @@ func TestServerAnswers(t *testing.T) {
 			cursor: at("A:1-10"), server: server("new", "db2", "A:1-20", "A:1-15"), fails: halts("purged transactions that were never read: A:11-15", ""),
 		},
 		"the same with on_purged skip": {
-			cursor: at("A:1-10"), server: server("new", "db2", "A:1-20", "A:1-15"), skipPurged: true, method: ByGTID, next: at("A:1-10", failedOver),
+			cursor: at("A:1-10"), server: server("new", "db2", "A:1-20", "A:1-15"), skipPurged: true, next: at("A:1-10", failedOver),
 		},
 		"on_purged skip does not accept a replica that is behind": {
 			cursor: at("A:1-10"), server: server("new", "db2", "A:1-7", ""), skipPurged: true, fails: waits("already read"),
 		},
-		"neither server has GTIDs":      {cursor: at(""), server: server("new", "db2", "", ""), method: ByTime},
-		"only the old server has GTIDs": {cursor: at("A:1-10"), server: server("new", "db2", "", ""), method: ByTime},
-		"only the new server has GTIDs": {cursor: at(""), server: server("new", "db2", "B:1-5", ""), method: ByTime},
+		"neither server has GTIDs":      {cursor: at(""), server: server("new", "db2", "", ""), byTime: true},
+		"only the old server has GTIDs": {cursor: at("A:1-10"), server: server("new", "db2", "", ""), byTime: true},
+		"only the new server has GTIDs": {cursor: at(""), server: server("new", "db2", "B:1-5", ""), byTime: true},
 		"source changed to a folder":    {cursor: at(""), server: folder(false), fails: halts("the cursor is of server old, and these files are not", "")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			keepsUnchanged(t, c.cursor)
 			f := newFailover()
 			f.SkipPurged = c.skipPurged
-			method, next, err := f.Connected(c.cursor, c.server, noon)
-			if c.fails.require(t, err); err == nil {
-				requireEqual(t, "the method", c.method, method)
-			}
+			next, byTime, err := f.Connected(c.cursor, c.server, noon)
+			c.fails.require(t, err)
+			requireEqual(t, "by time", c.byTime, byTime)
 			requireEqual(t, "the next cursor", c.next, next)
 		})
 	}

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,17 +42,19 @@ func sameMariaDBOrigin(read, executed string) bool {
 type Placement struct {
 	// WrongSource is set if its sources are not those of the stream, and CutOff if it cannot reach one.
 	WrongSource, CutOff bool
-	// Standby is the least loaded standby, Connected one that reaches every source, and Balance the one that balancing picks. Each may be empty.
-	Standby, Connected, Balance string
+	// Connected are the standbys that reach every source. Each list has the least loaded first.
+	Standbys, Connected []string
+	// Balance is the gateway that balancing picks, if any.
+	Balance string
 }
 
 // HandOver returns the gateway that should lead instead, or "". With rest set, balancing must not give this gateway the instance back soon.
 func (p Placement) HandOver() (to string, rest bool) {
 	switch {
 	case p.WrongSource:
-		return p.Standby, false
-	case p.CutOff && p.Connected != "":
-		return p.Connected, true
+		return cmp.Or(p.Standbys...), false
+	case p.CutOff && len(p.Connected) > 0:
+		return p.Connected[0], true
 	}
 	return p.Balance, false
 }

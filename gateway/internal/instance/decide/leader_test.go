@@ -53,11 +53,11 @@ func TestLeaderHandsOver(t *testing.T) {
 		to   string
 		rest bool
 	}{
-		"all is well":                      {Placement{Standby: "b", Connected: "c"}, "", false},
-		"it leads too many":                {Placement{Standby: "b", Balance: "d"}, "d", false},
-		"only it cannot reach the source":  {Placement{CutOff: true, Standby: "b", Connected: "c", Balance: "d"}, "c", true},
-		"the source is down for all":       {Placement{CutOff: true, Standby: "b"}, "", false},
-		"it reads another deployment":      {Placement{WrongSource: true, CutOff: true, Standby: "b", Connected: "c", Balance: "d"}, "b", false},
+		"all is well":                      {Placement{Standbys: []string{"b", "c"}, Connected: []string{"c"}}, "", false},
+		"it leads too many":                {Placement{Standbys: []string{"b", "c"}, Balance: "d"}, "d", false},
+		"only it cannot reach the source":  {Placement{CutOff: true, Standbys: []string{"b", "c"}, Connected: []string{"c"}, Balance: "d"}, "c", true},
+		"the source is down for all":       {Placement{CutOff: true, Standbys: []string{"b", "c"}}, "", false},
+		"it reads another deployment":      {Placement{WrongSource: true, CutOff: true, Standbys: []string{"b", "c"}, Connected: []string{"c"}, Balance: "d"}, "b", false},
 		"the source was replaced, for all": {Placement{WrongSource: true}, "", false},
 	} {
 		if to, rest := c.HandOver(); to != c.to || rest != c.rest {

@@ -34,10 +34,10 @@ type expiries struct {
 
 // noteExpiries compares the durable consumers with those of the poll before, which is nil at first.
 func (m *Monitor) noteExpiries(ctx context.Context, before *expiries, info *jetstream.StreamInfo, durable map[string]*jetstream.ConsumerInfo) (*expiries, error) {
-	key := m.Instance + ".consumers"
+	key := m.Sources.Instance + ".consumers"
 	if before == nil {
 		before = &expiries{}
-		if err := m.Store.Get(ctx, key, before); err != nil && !errors.Is(err, store.ErrNotFound) {
+		if err := m.Sources.Builder.Store.Get(ctx, key, before); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
 	}
@@ -45,7 +45,7 @@ func (m *Monitor) noteExpiries(ctx context.Context, before *expiries, info *jets
 		before = &expiries{}
 	}
 	now := &expiries{Stream: info.Created, Expired: slices.DeleteFunc(slices.Clone(before.Expired), func(c expired) bool {
-		return durable[c.Name] != nil || time.Since(c.Noticed) > m.Config().Stream.MaxAge
+		return durable[c.Name] != nil || time.Since(c.Noticed) > m.Sources.Config().Stream.MaxAge
 	})}
 	now.Limited = slices.DeleteFunc(slices.Collect(maps.Keys(durable)), func(name string) bool { return durable[name].Config.InactiveThreshold == 0 })
 	var gone []string
@@ -54,7 +54,7 @@ func (m *Monitor) noteExpiries(ctx context.Context, before *expiries, info *jets
 			continue
 		}
 		// A list leaves out the consumers that have no leader just now.
-		if _, err := m.JetStream.Consumer(ctx, info.Config.Name, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
+		if _, err := m.Sources.JetStream.Consumer(ctx, info.Config.Name, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
 			gone, now.Expired = append(gone, name), append(now.Expired, expired{name, time.Now().UTC()})
 		} else {
 			now.Limited = append(now.Limited, name)
@@ -63,12 +63,12 @@ func (m *Monitor) noteExpiries(ctx context.Context, before *expiries, info *jets
 	slices.Sort(now.Limited)
 	now.Expired = now.Expired[max(0, len(now.Expired)-maxExpired):]
 	if !slices.Equal(now.Limited, before.Limited) || !slices.Equal(now.Expired, before.Expired) {
-		if err := m.Store.Put(ctx, key, now); err != nil {
+		if err := m.Sources.Builder.Store.Put(ctx, key, now); err != nil {
 			return nil, err
 		}
 	}
 	if len(gone) > 0 {
-		m.Alarms.Event(alarm.ConsumerExpired, m.Instance, "", fmt.Sprintf("the durable consumer %s had an inactivity limit and is gone, so the stream no longer keeps its changes:"+
+		m.Sources.Alarms.Event(alarm.ConsumerExpired, m.Sources.Instance, "", fmt.Sprintf("the durable consumer %s had an inactivity limit and is gone, so the stream no longer keeps its changes:"+
 			" create it without that limit, and take a snapshot if the stream was trimmed", strings.Join(gone, ", ")))
 	}
 	return now, nil

@@ -14,9 +14,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -32,14 +31,8 @@ const (
 
 // Monitor polls one instance's stream, for one term of its leader.
 type Monitor struct {
-	Instance  string
-	Config    func() *conf.Instance
-	JetStream jetstream.JetStream
-	Store     *store.Store
-	Writer    *stream.Writer
-	Alarms    *alarm.Sender
-	// RowsRead counts the captured rows of all sources, and AfterPoll lets other counts be renewed at the same pace.
-	RowsRead  func() uint64
+	Sources *runner.Group
+	// AfterPoll lets other counts be renewed at the same pace.
 	AfterPoll func(context.Context)
 
 	latest atomic.Pointer[sample]
@@ -77,8 +70,8 @@ func AwaitTick(ctx context.Context, period time.Duration, sooner <-chan struct{}
 func (m *Monitor) Run(ctx context.Context) {
 	// A consumer could otherwise come and expire between two polls.
 	created, wake := new(atomic.Bool), make(chan struct{}, 1)
-	advisories := "$JS.EVENT.ADVISORY.CONSUMER.CREATED." + stream.Name(m.Instance) + ".*"
-	if sub, err := m.JetStream.Conn().Subscribe(advisories, func(*nats.Msg) {
+	advisories := "$JS.EVENT.ADVISORY.CONSUMER.CREATED." + stream.Name(m.Sources.Instance) + ".*"
+	if sub, err := m.Sources.JetStream.Conn().Subscribe(advisories, func(*nats.Msg) {
 		if !created.Swap(true) {
 			time.AfterFunc(createdDelay, func() {
 				select {
@@ -91,9 +84,9 @@ func (m *Monitor) Run(ctx context.Context) {
 		defer func() { _ = sub.Unsubscribe() }() // both fail only when the connection is gone
 	}
 	var latest sample
-	rows, counted := m.RowsRead(), time.Now()
+	rows, counted := m.rowsRead(), time.Now()
 	for tick := 0; ; tick++ {
-		bytes, _ := m.Writer.Usage()
+		bytes, _ := m.Sources.Writer.Usage()
 		idle := latest.stream != nil && latest.stream.Bytes == bytes && len(latest.consumers) == 0
 		if created.Swap(false) || !idle || tick%idleTicks == 0 {
 			_ = m.poll(ctx, &latest) // a failure keeps the older numbers, and the writer reports it
@@ -104,16 +97,23 @@ func (m *Monitor) Run(ctx context.Context) {
 			return
 		}
 		if before, passed := rows, time.Since(counted); passed > pollInterval/2 {
-			rows, counted = m.RowsRead(), time.Now()
+			rows, counted = m.rowsRead(), time.Now()
 			latest.rowsPerSecond = float64(rows-before) / passed.Seconds()
 		}
 	}
 }
 
+func (m *Monitor) rowsRead() (rows uint64) {
+	for _, r := range m.Sources.Runners {
+		rows += r.Stats.RowsRead.Load()
+	}
+	return rows
+}
+
 func (m *Monitor) poll(ctx context.Context, latest *sample) error {
 	ctx, cancel := context.WithTimeout(ctx, pollInterval)
 	defer cancel()
-	info, err := m.Writer.Inspect(ctx)
+	info, err := m.Sources.Writer.Inspect(ctx)
 	if err != nil {
 		return err
 	}
@@ -125,13 +125,13 @@ func (m *Monitor) poll(ctx context.Context, latest *sample) error {
 	if err != nil {
 		return err
 	}
-	bytes, limits := m.Writer.Usage()
+	bytes, limits := m.Sources.Writer.Usage()
 	trimmed := stream.TrimmedSince(info)
 	var consumers []status.Consumer
 	for _, name := range slices.Sorted(maps.Keys(durable)) {
 		c := durable[name]
 		consumers = append(consumers, status.Consumer{
-			Name: name, Output: outputOf(c.Config, m.Config().Outputs), Backlog: c.NumPending + uint64(c.NumAckPending),
+			Name: name, Output: outputOf(c.Config, m.Sources.Config().Outputs), Backlog: c.NumPending + uint64(c.NumAckPending),
 			Unacknowledged: c.NumAckPending, Incomplete: !trimmed.IsZero() && c.Created.After(trimmed),
 		})
 	}
@@ -140,7 +140,7 @@ func (m *Monitor) poll(ctx context.Context, latest *sample) error {
 	slices.SortFunc(consumers, func(a, b status.Consumer) int { return cmp.Compare(a.Name, b.Name) })
 	latest.consumers, latest.expiries, latest.stream = consumers, expiries, &status.Stream{
 		Name: info.Config.Name, Messages: info.State.Msgs, Bytes: bytes, MaxBytes: int64(limits.MaxBytes),
-		TrimmedSince: trimmed, UnreadBefore: m.Writer.UnreadBefore().UTC(),
+		TrimmedSince: trimmed, UnreadBefore: m.Sources.Writer.UnreadBefore().UTC(),
 	}
 	return nil
 }
@@ -149,7 +149,7 @@ func (m *Monitor) durableConsumers(ctx context.Context, info *jetstream.StreamIn
 	if info.State.Consumers == 0 {
 		return nil, nil
 	}
-	found, err := m.JetStream.Stream(ctx, info.Config.Name)
+	found, err := m.Sources.JetStream.Stream(ctx, info.Config.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -97,18 +97,13 @@ func (r *Runner) carryCursor(ctx context.Context, src source.Source, address str
 		return err
 	}
 	c, how := r.cursor(), "by GTID, so nothing repeats"
-	method, next, err := r.failover.Connected(c, server, time.Now())
-	switch {
-	case err != nil || method == decide.Unchanged:
-		return err
-	case method == decide.NewAddress:
-		return r.setCursor(next)
-	case method == decide.ByGTID:
-		err = r.setCursor(next)
-	default:
+	next, byTime, err := r.failover.Connected(c, server, time.Now())
+	if byTime {
 		how, err = "by time, with the repeats marked", r.failOverByTime(ctx, src, server, c)
+	} else if next != nil {
+		err = r.setCursor(next)
 	}
-	if err == nil {
+	if err == nil && c != nil && c.Position.Server != server.Identity {
 		r.alarm(alarm.Failover, "server %s at %s has taken the place of %s; going on %s", server.Identity, address, c.Position.Server, how)
 	}
 	return err

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -52,11 +53,12 @@ type Group struct {
 	Runners []*Runner
 }
 
-// NewGroup returns runners that are not yet running. Each counts its work in statsOf its name.
-func NewGroup(env Env, statsOf func(source string) *pipeline.Stats) *Group {
+// NewGroup returns runners that are not yet running. They go on counting in stats, which gains any that it lacks.
+func NewGroup(env Env, stats map[string]*pipeline.Stats) *Group {
 	g, config := &Group{Env: env}, env.Config()
 	for _, name := range slices.Sorted(maps.Keys(config.Sources)) {
-		g.Runners = append(g.Runners, newRunner(g, name, config, statsOf(name)))
+		stats[name] = cmp.Or(stats[name], pipeline.NewStats())
+		g.Runners = append(g.Runners, newRunner(g, name, config, stats[name]))
 	}
 	return g
 }
@@ -75,12 +77,4 @@ func (g *Group) Get(name string) (*Runner, error) {
 		err = fault.NotFound.Errorf("%w", err)
 	}
 	return nil, err
-}
-
-// RowsRead counts the captured rows of all sources.
-func (g *Group) RowsRead() (rows uint64) {
-	for _, r := range g.Runners {
-		rows += r.Stats.RowsRead.Load()
-	}
-	return rows
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
@@ -37,7 +39,7 @@ type Runner struct {
 	paused  bool
 
 	state    *status.Tracker
-	activity activity
+	activity atomic.Pointer[activity]
 	tryAgain chan struct{}
 	tasks    chan task
 	history  atomic.Pointer[history.History]
@@ -216,7 +218,7 @@ func (r *Runner) streamOnce(ctx context.Context, connected *bool) error {
 		OnConnected: func() {
 			*connected = true
 			g.OnStreaming()
-			r.activity.restart()
+			r.activity.Store(nil)
 			r.state.Set(status.Streaming, "position", c.Position.String())
 		},
 	})
@@ -224,4 +226,38 @@ func (r *Runner) streamOnce(ctx context.Context, connected *bool) error {
 		return errStartOver
 	}
 	return err
+}
+
+const (
+	firstRetryDelay = 50 * time.Millisecond
+	maxRetryDelay   = 2 * time.Second
+	// HaltRetryDelay is how often a halt that may be fixed elsewhere, such as a missing grant, is looked at again.
+	HaltRetryDelay = 10 * time.Second
+	// A failure this long after the last one starts the delays afresh.
+	retryMemory = 30 * time.Second
+)
+
+// Backoff spaces out the attempts that follow failures.
+type Backoff struct {
+	delays *backoff.ExponentialBackOff
+	last   time.Time
+}
+
+// NewBackoff returns one that has seen no failure.
+func NewBackoff() *Backoff {
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval, delays.MaxInterval = firstRetryDelay, maxRetryDelay
+	return &Backoff{delays: delays}
+}
+
+// After returns how long to wait after a failure.
+func (b *Backoff) After(err error) time.Duration {
+	if fault.IsHalt(err) {
+		return HaltRetryDelay
+	}
+	if time.Since(b.last) > retryMemory {
+		b.delays.Reset()
+	}
+	b.last = time.Now()
+	return b.delays.NextBackOff()
 }

@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
@@ -62,32 +61,20 @@ func shorten(gtids string) string {
 // stallAfter is how long a connected source may do nothing. A server with nothing to send says so each second.
 const stallAfter = 10 * time.Second
 
-// activity tells, by the monotonic clock, how long a count has stood still.
+// activity is the source's count of progress, and since when it has stood still.
 type activity struct {
-	mu    sync.Mutex
 	count uint64
 	since time.Time
-}
-
-func (a *activity) stillFor(count uint64) time.Duration {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if count != a.count || a.since.IsZero() {
-		a.count, a.since = count, time.Now()
-	}
-	return time.Since(a.since)
-}
-
-func (a *activity) restart() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.since = time.Time{}
 }
 
 // stall says why a connected source publishes nothing, or returns "" if it is working or has nothing to do.
 // The alarms ask each second, which keeps the activity up to date.
 func (r *Runner) stall() string {
-	still := r.activity.stillFor(r.Stats.Progress())
+	last := r.activity.Load()
+	if count := r.Stats.Progress(); last == nil || last.count != count {
+		last = &activity{count, time.Now()}
+		r.activity.Store(last)
+	}
 	full, trimError := r.group.Writer.Full()
 	consumer, lookup := r.group.WaitingFor()
 	switch {
@@ -95,7 +82,7 @@ func (r *Runner) stall() string {
 		return fmt.Sprintf("the stream is full: start or delete the consumer %s, or raise stream.max_bytes", consumer)
 	case full && trimError != nil:
 		return "the stream is full, and cannot be trimmed: " + trimError.Error()
-	case still < stallAfter:
+	case time.Since(last.since) < stallAfter:
 		return ""
 	case full:
 		return "the stream is full, and trimming frees no room: raise stream.max_bytes"

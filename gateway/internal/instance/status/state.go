@@ -11,7 +11,7 @@ import (
 // State is what an instance or one of its sources is doing.
 type State string
 
-// The states, from the best to the worst.
+// The states.
 const (
 	Streaming State = "streaming"
 	Standby   State = "standby"
@@ -25,13 +25,11 @@ const (
 	Halted State = "halted"
 )
 
-var bestFirst = []State{Streaming, Standby, Paused, Stalled, Starting, Retrying, Halted}
-
-// States lists every state.
-func States() []State { return slices.Clone(bestFirst) }
+// States lists every state, from the best to the worst.
+var States = []State{Streaming, Standby, Paused, Stalled, Starting, Retrying, Halted}
 
 func (s State) worseThan(other State) bool {
-	return slices.Index(bestFirst, s) > slices.Index(bestFirst, other)
+	return slices.Index(States, s) > slices.Index(States, other)
 }
 
 // Condition is a state with its reason. Only a halt has a fix.

@@ -37,8 +37,8 @@ type claim struct {
 	Format int    `json:"format"`
 	Holder string `json:"holder,omitempty"` // empty once released
 	Epoch  uint64 `json:"epoch"`
-	// Heir is the gateway for which a released lease is kept, until it lapses.
-	Heir string `json:"heir,omitempty"`
+	// Successor is the gateway for which a released lease is kept, until it lapses.
+	Successor string `json:"heir,omitempty"`
 }
 
 // Candidate is one gateway that wants to lead one instance.
@@ -94,7 +94,7 @@ func (c *Candidate) acquire(ctx context.Context, minEpoch uint64) (claim, uint64
 		if revision != seen {
 			seen, since = revision, time.Now()
 		}
-		owner := cmp.Or(current.Holder, current.Heir)
+		owner := cmp.Or(current.Holder, current.Successor)
 		if c.Alone || (owner == "" || owner == c.Gateway || time.Since(since) > duration) && c.CanLead() {
 			mine := claim{Holder: c.Gateway, Epoch: max(current.Epoch, minEpoch) + 1}
 			if revision, err = c.write(ctx, mine, revision); !store.Raced(err) {
@@ -118,7 +118,7 @@ func (c *Candidate) hold(held claim, revision uint64, finished <-chan Handover, 
 	for {
 		select {
 		case handover := <-finished:
-			_, _ = c.write(context.Background(), claim{Epoch: held.Epoch, Heir: handover.To}, revision) // or else it lapses
+			_, _ = c.write(context.Background(), claim{Epoch: held.Epoch, Successor: handover.To}, revision) // or else it lapses
 			return
 		case <-ticker.C:
 		}

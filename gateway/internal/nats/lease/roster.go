@@ -34,10 +34,10 @@ const (
 
 const (
 	rosterSubject = "_sluice.gateways"
-	// calm is how long nothing must have changed before an instance is moved for balance.
-	calm = 5 * time.Second
-	// rest is how long a gateway is spared by balancing, once an instance was taken from it for another reason.
-	rest = 10 * time.Minute
+	// settleTime is how long nothing must have changed before an instance is moved for balance.
+	settleTime = 5 * time.Second
+	// restTime is how long a gateway is spared by balancing, once an instance was taken from it for another reason.
+	restTime = 10 * time.Minute
 )
 
 // presence is what each gateway says of itself every second.
@@ -166,20 +166,8 @@ func (r *Roster) SetReach(instance string, reach Reach) {
 	}
 }
 
-// Reaching returns the least loaded other gateway with a role and a reach for an instance, or "".
-func (r *Roster) Reaching(instance string, role Role, reach Reach) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, p := range slices.SortedFunc(maps.Values(r.peers), lighter) {
-		if p.Roles[instance] == role && p.Reach[instance] == reach {
-			return p.Gateway
-		}
-	}
-	return ""
-}
-
 // Rest keeps balancing from undoing a handover that was made for another reason.
-func (r *Roster) Rest() { r.update(func() { r.restUntil = time.Now().Add(rest) }) }
+func (r *Roster) Rest() { r.update(func() { r.restUntil = time.Now().Add(restTime) }) }
 
 // Peers lists the other gateways that were heard from lately.
 func (r *Roster) Peers() []string {
@@ -191,15 +179,15 @@ func (r *Roster) Peers() []string {
 	return slices.Collect(maps.Keys(r.peers))
 }
 
-// Others lists the other gateways that have a role for an instance, the least loaded first.
-func (r *Roster) Others(instance string, role Role) (names []string) {
+// Others lists the other gateways that have a role for an instance, and one of the reaches if any are given. The least loaded comes first.
+func (r *Roster) Others(instance string, role Role, reaches ...Reach) (names []string) {
 	if r == nil {
 		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, p := range slices.SortedFunc(maps.Values(r.peers), lighter) {
-		if p.Roles[instance] == role {
+		if p.Roles[instance] == role && (len(reaches) == 0 || slices.Contains(reaches, p.Reach[instance])) {
 			names = append(names, p.Gateway)
 		}
 	}
@@ -224,7 +212,7 @@ func (r *Roster) Successor(instance, named string) (string, error) {
 func (r *Roster) Surplus(instance string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Since(r.changed) < calm {
+	if time.Since(r.changed) < settleTime {
 		return ""
 	}
 	if moved, to := nextMove(append(slices.Collect(maps.Values(r.peers)), r.self)); moved == instance {

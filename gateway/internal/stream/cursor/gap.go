@@ -15,7 +15,7 @@ type Gap struct {
 	CommandsSince time.Time `json:"commands_since,omitzero"`
 }
 
-// Target spells the cursor's position as `sluice cursor set` takes it on a server, or returns "" if nothing tells it there.
+// Target writes the cursor's position as `sluice cursor set` takes it on a server, or returns "" if nothing tells it there.
 func (c *Cursor) Target(server string) string {
 	if p := c.Position; p.Server == server && p.File != "" {
 		return p.Point.String()
