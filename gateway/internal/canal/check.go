@@ -3,18 +3,14 @@
 package canal
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/canalformat"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/tcp"
-	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
-	"github.com/sluice-cdc/sluice/gateway/internal/format/formats"
 )
 
 // Check reports what is wrong with the canal block of sluice.yaml.
@@ -23,17 +19,6 @@ func Check(settings conf.Canal) error {
 		return errors.New("canal.zookeeper has nothing to announce: set canal.listen")
 	}
 	return tcp.Check(settings)
-}
-
-// CheckInstance reports what is wrong with the Canal and relay settings of an instance's outputs.
-func CheckInstance(instance *conf.Instance) error {
-	for i, output := range instance.Outputs {
-		_, err := slices.Concat(formats.Own, Formats).New(output)
-		if err = cmp.Or(err, CheckClients(output), deliver.Check(output)); err != nil {
-			return fmt.Errorf("instance %s: outputs[%d]: %w", instance.Name, i, err)
-		}
-	}
-	return nil
 }
 
 // CheckClients reports what is wrong with the TCP clients that an output lists.

@@ -52,7 +52,7 @@ func (p *progressLine) print(text string) {
 	p.printed = time.Now()
 }
 
-func describeStanding(s snapshot.Standing, instance string) string {
+func describeSnapshot(s snapshot.Status, instance string) string {
 	name := s.Table.String()
 	switch {
 	case s.Table.Table == "":

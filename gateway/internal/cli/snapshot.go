@@ -108,7 +108,7 @@ func newSnapshotStatus() *cobra.Command {
 			}
 			for _, s := range list {
 				if s.Over() || !*wait {
-					fmt.Fprintln(w, describeStanding(s, t.instance))
+					fmt.Fprintln(w, describeSnapshot(s, t.instance))
 				}
 			}
 		})
@@ -136,7 +136,7 @@ func (t *target) awaitSnapshots(ctx context.Context, out io.Writer, wanted func(
 		for _, s := range list {
 			if s.Over() && !reported[s.ID] {
 				reported[s.ID] = true
-				line.print(describeStanding(s, t.instance))
+				line.print(describeSnapshot(s, t.instance))
 				if s.State != snapshot.Done {
 					failure = fmt.Errorf("the snapshot of %s did not finish", s.Table)
 				}
@@ -150,7 +150,7 @@ func (t *target) awaitSnapshots(ctx context.Context, out io.Writer, wanted func(
 		case next < 0:
 			return failure
 		default:
-			line.show(describeStanding(list[next], t.instance))
+			line.show(describeSnapshot(list[next], t.instance))
 		}
 		select {
 		case <-time.After(snapshotPollInterval):

@@ -146,9 +146,9 @@ func (p *Partitioner) sortRuns(g *grouping) {
 
 // add puts a change in its partition's latest run if that has the same operation and is not
 // ahead of the run numbered earliest. Otherwise it begins a run. It returns the run's number.
-func (g *grouping) add(partition int, op abi.Op, change, earliest int) int {
+func (g *grouping) add(partition int, op abi.Op, place, earliest int) int {
 	at, slot := len(g.links), partition%slots
-	g.links = append(g.links, link{change: change})
+	g.links = append(g.links, link{change: place})
 	if slot >= len(g.latest) {
 		g.latest = append(g.latest, make([]int, slot+1-len(g.latest))...)
 	}
@@ -171,25 +171,11 @@ func (g *grouping) halve(c *Change, op abi.Op, columns int) {
 		c.After = nil
 		return
 	}
-	if !isWhole(c.After, columns) {
-		images, start := abi.StartRow(g.images, columns)
-		for i := range columns {
-			value, state := c.Value(i, columns)
-			images = append(images, value...)
-			abi.EndValue(images, start, i, state)
-		}
-		g.images, c.After = images, images[start:]
+	if start := len(g.images); !change.IsWhole(c.After, columns) {
+		g.images = change.AppendUpdated(g.images, c.Before, c.After, columns)
+		c.After = g.images[start:]
 	}
 	c.Before = nil
-}
-
-func isWhole(row abi.Row, columns int) bool {
-	for i := range columns {
-		if _, state := row.Value(i, columns); state == abi.Absent {
-			return false
-		}
-	}
-	return true
 }
 
 // release lets go of the batch's rows, which may be large.

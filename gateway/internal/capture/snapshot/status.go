@@ -62,9 +62,3 @@ func Statuses(source string, all *cursor.Snapshots, catalog *schema.Catalog, cap
 	}
 	return list
 }
-
-// Standing is the former name of Status.
-type Standing = Status
-
-// Standings is the former name of Statuses.
-var Standings = Statuses

@@ -122,7 +122,7 @@ func (t *Runner) observeChange(shape *change.Table, before, after abi.Row) bool 
 	if !keyed {
 		return false
 	}
-	if before != nil && after != nil && !bytes.Equal(w.from, w.to) && !isWhole(after, len(shape.Columns)) {
+	if before != nil && after != nil && !bytes.Equal(w.from, w.to) && !change.IsWhole(after, len(shape.Columns)) {
 		t.readLater(w.from, w.to)
 	}
 	if w.window != nil {

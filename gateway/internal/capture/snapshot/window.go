@@ -72,7 +72,7 @@ func (w *window) apply(c rowChange) {
 	case bytes.Equal(c.from, c.to):
 		delete(w.missing, string(c.to))
 		if i, found := w.find(c.to); found && w.rows[i] != nil {
-			w.rows[i] = overlay(w.rows[i], c.after, len(w.shape.Columns))
+			w.rows[i] = change.AppendUpdated(make([]byte, 0, max(len(w.rows[i]), len(c.after))), w.rows[i], c.after, len(w.shape.Columns))
 		}
 	default:
 		for _, key := range [][]byte{c.from, c.to} {
@@ -108,27 +108,4 @@ func (w *window) current() (rows, deleted []byte) {
 		return w.data, deleted
 	}
 	return slices.Concat(w.rows...), deleted
-}
-
-// overlay returns a row with the columns that an after image has.
-func overlay(row, after abi.Row, columns int) abi.Row {
-	patched, _ := abi.StartRow(make([]byte, 0, max(len(row), len(after))), columns)
-	for i := range columns {
-		value, state := after.Value(i, columns)
-		if state == abi.Absent {
-			value, state = row.Value(i, columns)
-		}
-		patched = append(patched, value...)
-		abi.EndValue(patched, 0, i, state)
-	}
-	return patched
-}
-
-func isWhole(row abi.Row, columns int) bool {
-	for i := range columns {
-		if _, state := row.Value(i, columns); state == abi.Absent {
-			return false
-		}
-	}
-	return true
 }

@@ -6,17 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-mysql-org/go-mysql/client"
-
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
 // BinlogFilter is a server's binlog-do-db and binlog-ignore-db, each a list with commas.
 type BinlogFilter struct{ only, ignored string }
-
-// ReadBinlogFilter returns no filter if the server does not say.
-func ReadBinlogFilter(conn *client.Conn) BinlogFilter { return (&querier{conn: conn}).binlogFilter() }
 
 func (a *querier) binlogFilter() (f BinlogFilter) {
 	if status := a.ask("SHOW BINARY LOG STATUS", "SHOW MASTER STATUS"); len(status) > 0 {

@@ -37,11 +37,6 @@ func ReadServer(ctx context.Context, conn *client.Conn, src conf.Source) Server 
 	return Server{f.findings(src), f.filter, cmp.Or(f.rdsRetention(), f.ownRetention())}
 }
 
-// Source returns the findings of ReadServer.
-func Source(ctx context.Context, conn *client.Conn, src conf.Source) []Finding {
-	return ReadServer(ctx, conn, src).Findings
-}
-
 func (f *facts) findings(src conf.Source) []Finding {
 	findings := []Finding{passed("%s runs version %s", f.address, f.variables["version"]), f.privileges(), f.binlog()}
 	if f.variables["log_bin"] == "ON" {

@@ -19,7 +19,7 @@ func problems(t *testing.T, s *mysqld.Server) (found []Finding) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	for _, finding := range Source(t.Context(), conn, src) {
+	for _, finding := range ReadServer(t.Context(), conn, src).Findings {
 		if finding.Level != OK {
 			found = append(found, finding)
 		}

@@ -1,0 +1,27 @@
+package change
+
+import "github.com/sluice-cdc/sluice/sdk/abi"
+
+// IsWhole reports whether the binlog left no column out of a row.
+func IsWhole(row abi.Row, columns int) bool {
+	for i := range columns {
+		if _, state := row.Value(i, columns); state == abi.Absent {
+			return false
+		}
+	}
+	return true
+}
+
+// AppendUpdated appends a row as an update leaves it: the columns of its after image, and the others as they were.
+func AppendUpdated(dst []byte, row, after abi.Row, columns int) []byte {
+	dst, start := abi.StartRow(dst, columns)
+	for i := range columns {
+		value, state := after.Value(i, columns)
+		if state == abi.Absent {
+			value, state = row.Value(i, columns)
+		}
+		dst = append(dst, value...)
+		abi.EndValue(dst, start, i, state)
+	}
+	return dst
+}
