@@ -36,7 +36,7 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 	definitions, err := registry.Open(ctx, js, 1)
 	requireNoError(t, err)
 	requireNoError(t, errorOf(js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "SLUICE_canal"})))
-	for _, instance := range []string{"shop", "shelved", "replayed"} {
+	for _, instance := range []string{"shop", "archived", "replayed"} {
 		config := jetstream.StreamConfig{Name: "SLUICE_" + instance, Subjects: []string{"_sluice." + instance + ".log.>", "cdc." + instance + ".>"}}
 		requireNoError(t, errorOf(js.CreateStream(ctx, config)))
 	}
@@ -44,11 +44,11 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 	requireNoError(t, err)
 	for _, subject := range []string{
 		"$KV.SLUICE_state.shop.value", "$KV.SLUICE_state.lease.shop", "$KV.SLUICE_state._plugins.mask", "$KV.SLUICE_instances.shop",
-		"$KV.SLUICE_canal.shop.reader", "_sluice.shop.log.dead", "_sluice.shelved.log.dead", "_sluice.replayed.log.replayed",
+		"$KV.SLUICE_canal.shop.reader", "_sluice.shop.log.dead", "_sluice.archived.log.dead", "_sluice.replayed.log.replayed",
 	} {
 		requireNoError(t, errorOf(js.Publish(ctx, subject, []byte(newerRecord))))
 	}
-	requireNoError(t, errorOf(deadletter.Shelve(ctx, js, "shelved", 2)))
+	requireNoError(t, errorOf(deadletter.Archive(ctx, js, "archived", 2)))
 	letter := func(instance string) error {
 		box, err := deadletter.Open(ctx, js, instance, 0)
 		if err != nil {
@@ -68,19 +68,19 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 
 	before := lastSequences()
 	for action, err := range map[string]error{
-		"read a value":          state.Get(ctx, "shop.value", new(any)),
-		"replace a value":       state.Put(ctx, "shop.value", 1),
-		"replace an object":     state.Put(ctx, "shop.value", strings.Repeat("large", 1<<16)),
-		"delete a value":        state.Delete(ctx, "shop.value"),
-		"roll a plugin back":    errorOf(state.RollBackPlugin(ctx, "mask", "")),
-		"take a lease":          candidate.Lead(ctx, 0, func(context.Context, uint64) error { return nil }),
-		"read a definition":     errorOf(definitions.Get(ctx, "shop", 0)),
-		"replace a definition":  errorOf(definitions.Put(ctx, registry.Definition{Name: "shop", Revision: 1})),
-		"delete a definition":   definitions.Delete(ctx, "shop"),
-		"open a bookmark":       errorOf(reader.Output(js, "shop", "cdc.shop").OpenBookmark(ctx, "reader")),
-		"read a letter":         letter("shop"),
-		"read a shelved letter": letter("shelved"),
-		"read a receipt":        letter("replayed"),
+		"read a value":            state.Get(ctx, "shop.value", new(any)),
+		"replace a value":         state.Put(ctx, "shop.value", 1),
+		"replace an object":       state.Put(ctx, "shop.value", strings.Repeat("large", 1<<16)),
+		"delete a value":          state.Delete(ctx, "shop.value"),
+		"roll a plugin back":      errorOf(state.RollBackPlugin(ctx, "mask", "")),
+		"take a lease":            candidate.Lead(ctx, 0, func(context.Context, uint64) error { return nil }),
+		"read a definition":       errorOf(definitions.Get(ctx, "shop", 0)),
+		"replace a definition":    errorOf(definitions.Put(ctx, registry.Definition{Name: "shop", Revision: 1})),
+		"delete a definition":     definitions.Delete(ctx, "shop"),
+		"open a bookmark":         errorOf(reader.Output(js, "shop", "cdc.shop").OpenBookmark(ctx, "reader")),
+		"read a letter":           letter("shop"),
+		"read an archived letter": letter("archived"),
+		"read a receipt":          letter("replayed"),
 	} {
 		if err == nil || !strings.Contains(err.Error(), "upgrade Sluice") {
 			t.Errorf("%s: %v", action, err)
