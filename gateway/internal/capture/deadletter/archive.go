@@ -165,6 +165,3 @@ func (b *Box) archiveBefore(ctx context.Context, before uint64, most int) (allow
 		count, size = count+1, size+uint64(len(data))
 	}
 }
-
-// Shelve is the former name of Archive.
-var Shelve = Archive
