@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/internal/textfile"
 )
@@ -51,7 +52,7 @@ func newInstanceList() *cobra.Command {
 	})
 }
 
-func describeOrigin(i api.Instance) string {
+func describeOrigin(i status.Instance) string {
 	switch {
 	case i.Revision != 0:
 		return fmt.Sprint("NATS revision ", i.Revision)

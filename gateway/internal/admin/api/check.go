@@ -41,7 +41,7 @@ func (f *Findings) Add(part string, findings []check.Finding) {
 
 // validateConfig refuses what a gateway would: a plugin that is missing or refuses its settings, and another instance's prefix.
 func (s *Server) validateConfig(ctx context.Context, config *conf.Instance) error {
-	for _, other := range s.survey(ctx, "") {
+	for _, other := range s.gather(ctx, "") {
 		for _, theirs := range other.Outputs {
 			for _, ours := range config.Outputs {
 				if other.Name != config.Name && ours.Overlaps(conf.Output{Prefix: theirs.Prefix}) {

@@ -19,9 +19,6 @@ const (
 	InFlag = "flag"
 )
 
-// Instance is a status.
-type Instance = status.Instance
-
 // Gateway is one process.
 type Gateway struct {
 	Name     string    `json:"name"`
@@ -136,5 +133,3 @@ func (s *Server) listInstances(ctx context.Context, _ *call) (any, error) {
 }
 
 func (s *Server) showInstance(ctx context.Context, c *call) (any, error) { return s.find(ctx, c.name) }
-
-func (s *Server) survey(ctx context.Context, name string) []seen { return s.gather(ctx, name) }

@@ -3,6 +3,7 @@ package decide
 import (
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
@@ -55,9 +56,10 @@ type MoveFacts struct {
 	Source, By string
 	To         binlog.Position
 	Server     Server
-	// Cursor is nil if there is none. Published then says whether the source may have had one before.
-	Cursor    *cursor.Cursor
-	Published bool
+	Cursor     *cursor.Cursor
+	// Without a cursor, Emptied says that the stream once held messages, and History is the error of reading the schema history.
+	Emptied bool
+	History error
 	// File matters only if the cursor names a file of this server.
 	File File
 	// Slack is how far commit times may be out of order.
@@ -90,7 +92,8 @@ func (m MoveFacts) Decide(now time.Time) (Move, *cursor.Cursor) {
 	next := &cursor.Cursor{Position: m.To}
 	switch {
 	case c == nil:
-		if m.Published { // and it is not known how much
+		// Unless the source was surely never read, it is not known how much of it was published.
+		if m.Emptied || m.History == nil || fault.Of(m.History).Kind != fault.NotFound {
 			next.Overrun, next.Replay = true, &cursor.Replay{Reason: replayRewind}
 		}
 	case move.Kind == Stay:

@@ -1,10 +1,12 @@
 package decide
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
@@ -119,9 +121,17 @@ func TestMove(t *testing.T) {
 		"to another server from a cursor without GTIDs": {
 			facts: MoveFacts{Cursor: at(""), To: position("new", 5, 500, "B:1-5"), Server: newWithGTIDs}, kind: Jump, replay: markedByTime,
 		},
-		"before the first start": {facts: MoveFacts{To: position("old", 1, 4, ""), Server: oldWithout}, kind: Jump},
+		"before the first start": {facts: MoveFacts{To: position("old", 1, 4, ""), Server: oldWithout, History: store.ErrNotFound}, kind: Jump},
 		"after the stream was deleted": {
-			facts: MoveFacts{To: position("old", 1, 4, ""), Server: oldWithout, Published: true},
+			facts: MoveFacts{To: position("old", 1, 4, ""), Server: oldWithout},
+			kind:  Jump, replay: &cursor.Replay{Reason: "rewind"}, overrun: true,
+		},
+		"after the stream was purged and the history deleted": {
+			facts: MoveFacts{To: position("old", 1, 4, ""), Server: oldWithout, Emptied: true, History: store.ErrNotFound},
+			kind:  Jump, replay: &cursor.Replay{Reason: "rewind"}, overrun: true,
+		},
+		"without a cursor, while NATS is slow to answer": {
+			facts: MoveFacts{To: position("old", 1, 4, ""), Server: oldWithout, History: context.DeadlineExceeded},
 			kind:  Jump, replay: &cursor.Replay{Reason: "rewind"}, overrun: true,
 		},
 	} {

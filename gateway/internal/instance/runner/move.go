@@ -73,8 +73,8 @@ func (r *Runner) decideMove(ctx context.Context, src source.Source, address stri
 	switch facts.Server, err = describe(src, address); {
 	case err != nil:
 	case facts.Cursor == nil:
-		_, err := r.archive.Start(ctx) // a history that cannot be read just now may well exist
-		facts.Published = r.group.Writer.Emptied() || !errors.Is(err, store.ErrNotFound)
+		_, facts.History = r.archive.Start(ctx)
+		facts.Emptied = r.group.Writer.Emptied()
 	case facts.Server.InFiles(facts.Cursor.Position):
 		facts.File, err = findFile(ctx, src, facts.Cursor.Position)
 	}
