@@ -20,8 +20,8 @@ func newRun() *cobra.Command {
 			"  sluice run --config sluice.yaml",
 	}
 	flags := gatewayFlags(cmd)
-	cmd.Flags().String("log-level", "", "log from this `level` up: debug, info, warn or error ($SLUICE_LOG_LEVEL, default info)")
-	cmd.Flags().String("log-format", "", "the log's `format`: text or json ($SLUICE_LOG_FORMAT, default text)")
+	flags.keyFlag("log-level", "log.level", "log from this `level` up: debug, info, warn or error ($SLUICE_LOG_LEVEL, default info)")
+	flags.keyFlag("log-format", "log.format", "the log's `format`: text or json ($SLUICE_LOG_FORMAT, default text)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, instance, err := flags.loadGateway()
 		if err != nil {

@@ -18,30 +18,32 @@ import (
 
 const gatewayRetryInterval = 250 * time.Millisecond
 
-// flagKeys gives the key of sluice.yaml that each flag overrides.
-var flagKeys = map[string]string{
-	"data-dir": "data_dir", "nats": "nats.url", "nats-listen": "nats.listen", "http-listen": "http.listen",
-	"log-level": "log.level", "log-format": "log.format", "token-file": "http.token_file",
-}
-
 // settings holds the flags that say where the configuration is and override parts of it.
 type settings struct {
 	cmd                       *cobra.Command
 	config, source, tokenFile string
+	// keys gives the key of sluice.yaml that a flag overrides, by the flag's name.
+	keys map[string]string
+}
+
+// keyFlag adds a flag that overrides a key of sluice.yaml.
+func (s *settings) keyFlag(name, key, usage string) *string {
+	s.keys[name] = key
+	return s.cmd.Flags().String(name, "", usage)
 }
 
 // locationFlags adds the flags that say where a gateway keeps its files.
 func locationFlags(cmd *cobra.Command) *settings {
-	s := &settings{cmd: cmd}
+	s := &settings{cmd: cmd, keys: map[string]string{"token-file": "http.token_file"}}
 	cmd.Flags().StringVarP(&s.config, "config", "c", "", "read this sluice.yaml `file` and the instances beside it ($SLUICE_CONFIG)")
-	cmd.Flags().String("data-dir", "", "the gateway's data `folder` ($SLUICE_DATA_DIR, default data)")
+	s.keyFlag("data-dir", "data_dir", "the gateway's data `folder` ($SLUICE_DATA_DIR, default data)")
 	return s
 }
 
 // natsFlags adds the flags of a command that connects to NATS itself.
 func natsFlags(cmd *cobra.Command) *settings {
 	s := locationFlags(cmd)
-	cmd.Flags().String("nats", "", "use the NATS server at this `url` ($SLUICE_NATS_URL)")
+	s.keyFlag("nats", "nats.url", "use the NATS server at this `url` ($SLUICE_NATS_URL)")
 	return s
 }
 
@@ -49,8 +51,8 @@ func natsFlags(cmd *cobra.Command) *settings {
 func gatewayFlags(cmd *cobra.Command) *settings {
 	s := natsFlags(cmd)
 	cmd.Flags().StringVar(&s.source, "source", "", "read mysql://user:password@host:3306, a `url`, as the instance \"default\" ($SLUICE_SOURCE)")
-	cmd.Flags().String("nats-listen", "", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
-	cmd.Flags().String("http-listen", "", "the `address` for health, metrics, the API and the console ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
+	s.keyFlag("nats-listen", "nats.listen", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
+	s.keyFlag("http-listen", "http.listen", "the `address` for health, metrics, the API and the console ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
 	cmd.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 { // not quoted, since a URL holds a password
@@ -66,7 +68,7 @@ func (s *settings) load() (*conf.Config, error) {
 		if value == "" { // an empty flag counts as not given
 			return "", nil
 		}
-		return flagKeys[name], value
+		return s.keys[name], value
 	})
 	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), flags, server.Formats.Names()...)
 }
