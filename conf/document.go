@@ -22,7 +22,7 @@ const (
 
 // parse returns the root of the one YAML document in text. Nodes keep their lines, for errors,
 // and their spelling, so that a password such as 007 or 1e3 is not read as a number.
-func parse(name string, text []byte) (*yaml.Node, error) {
+func parse(name string, text []byte) (*setting, error) {
 	if len(text) > maxFileMiB<<20 {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFileMiB)
 	}
@@ -31,7 +31,7 @@ func parse(name string, text []byte) (*yaml.Node, error) {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return (&expander{name: name}).expand(root, 1)
 		case err != nil:
 			line, reason := explainSyntax(err, text)
 			return nil, &Error{File: name, Line: line, Reason: errors.New(reason)}
@@ -85,71 +85,66 @@ func scalarNode(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 }
 
-// enter resolves an alias and applies the limits. The caller lowers depth when it is done.
-func (r *reader) enter(node *yaml.Node, key string) (*yaml.Node, error) {
-	r.depth++
-	r.values++
-	if r.depth > maxDepth || r.values > maxValues {
-		return nil, r.fail(node, "", fmt.Errorf("the file passes the limit of %d levels or %d values", maxDepth, maxValues))
+// expander turns the nodes of one document into settings.
+type expander struct {
+	name   string
+	values int
+}
+
+func (e *expander) fail(node *yaml.Node, format string, args ...any) error {
+	return &Error{File: e.name, Line: node.Line, Reason: fmt.Errorf(format, args...)}
+}
+
+func (e *expander) expand(node *yaml.Node, depth int) (*setting, error) {
+	if e.values++; depth > maxDepth || e.values > maxValues {
+		return nil, e.fail(node, "the file passes the limit of %d levels or %d values", maxDepth, maxValues)
 	}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
 	if !strings.HasPrefix(node.ShortTag(), "!!") || node.Anchor != "" && isNull(node) {
-		return nil, r.fail(node, key, errors.New("put a value that begins with ! or & in 'single quotes'"))
+		return nil, e.fail(node, "put a value that begins with ! or & in 'single quotes'")
 	}
-	return node, nil
+	s := &setting{Node: node}
+	for _, item := range node.Content {
+		child, err := e.expand(item, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		s.children = append(s.children, child)
+	}
+	if node.Kind == yaml.MappingNode {
+		return s, e.pairKeys(s)
+	}
+	return s, nil
 }
 
-type entry struct {
-	key, value *yaml.Node
-	merged     bool // it came through <<, so an earlier entry beats it
-}
-
-// entries lists a mapping's own entries, then those that it merges in.
-func (r *reader) entries(node *yaml.Node, key string) ([]entry, error) {
-	if node.Kind != yaml.MappingNode {
-		return nil, r.fail(node, key, fmt.Errorf("expected lines of `key: value`, found %s", describe(node)))
-	}
-	var own, merged []entry
-	for pair := range slices.Chunk(node.Content, 2) {
-		switch {
-		case pair[0].Kind != yaml.ScalarNode:
-			return nil, r.fail(pair[0], key, errors.New("a key must be plain text; put a value that begins with { or [ in 'single quotes'"))
-		case pair[0].ShortTag() != "!!merge":
-			own = append(own, entry{key: pair[0], value: pair[1]})
-		default:
-			more, err := r.mergedEntries(pair[1], key)
-			if err != nil {
-				return nil, err
+// pairKeys turns a mapping's keys and values into its own settings, followed by those that << adds.
+func (e *expander) pairKeys(s *setting) error {
+	var own, merged []*setting
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(s.children, 2) {
+		key, value := pair[0].Node, pair[1]
+		if key.Kind != yaml.ScalarNode {
+			return e.fail(key, "a key must be plain text; put a value that begins with { or [ in 'single quotes'")
+		} else if key.ShortTag() != "!!merge" {
+			value.key, own, seen[key.Value] = key, append(own, value), true
+			continue
+		}
+		for _, block := range value.items() {
+			if block.Kind != yaml.MappingNode {
+				return e.fail(block.Node, "<< takes a block of keys, found %s", describe(block.Node))
 			}
-			merged = append(merged, more...)
+			merged = append(merged, block.children...)
 		}
 	}
-	r.values += len(own)
-	return append(own, merged...), nil
-}
-
-func (r *reader) mergedEntries(node *yaml.Node, key string) (merged []entry, err error) {
-	defer func() { r.depth-- }()
-	if node, err = r.enter(node, key); err != nil {
-		return nil, err
-	}
-	if node.Kind == yaml.SequenceNode {
-		for _, item := range node.Content {
-			more, err := r.mergedEntries(item, key)
-			if err != nil {
-				return nil, err
-			}
-			merged = append(merged, more...)
+	for _, child := range merged {
+		if !seen[child.key.Value] {
+			child.merged, own, seen[child.key.Value] = true, append(own, child), true
 		}
-		return merged, nil
 	}
-	merged, err = r.entries(node, key)
-	for i := range merged {
-		merged[i].merged = true
-	}
-	return merged, err
+	s.children = own
+	return nil
 }
 
 func describe(node *yaml.Node) string {

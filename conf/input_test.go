@@ -50,6 +50,7 @@ func TestFilesAsPeopleSaveThemReadTheSame(t *testing.T) {
 		"lone item":       strings.Replace(clean, "[a.b]", "a.b", 1),
 		"zero and empty":  clean + "snapshot: {chunk_rows: 0}\nstatements: ''\noutputs: []\n",
 		"empty keys":      clean + "plugins:\nhistory:\n",
+		"merged spelling": strings.Replace(clean, "server_id: 10", "<<: {ServerID: 11}\n  server_id: 10", 1),
 		"merge key":       strings.Replace(clean, "server_id: 10", "<<: [{server_id: 010, password: other}]", 1),
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, read(t, text), want) })

@@ -99,7 +99,7 @@ func (c *Config) ParseInstance(name string, definition []byte) (*Instance, error
 // SourceInstance returns the instance named "default" that reads url, on top of the defaults block.
 func (c *Config) SourceInstance(url string) (*Instance, error) {
 	r, own := instanceReader("--source", commandLine), koanf.New(".")
-	source, err := r.source(scalarNode(url), "source")
+	source, err := r.source(&setting{Node: scalarNode(url)}, "source")
 	if err != nil {
 		return nil, err
 	}

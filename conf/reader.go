@@ -33,9 +33,7 @@ type reader struct {
 	dir    string // what relative paths are relative to
 	trust  trust
 	target reflect.Type // the struct that declares the keys
-
-	places        places
-	depth, values int
+	places places
 }
 
 func (r *reader) loadFile() (*koanf.Koanf, error) {
@@ -61,18 +59,15 @@ func (r *reader) Unmarshal(text []byte) (map[string]any, error) {
 	return r.mapping(root, "", r.target)
 }
 
-func (r *reader) fail(node *yaml.Node, key string, err error) error {
-	return &Error{File: r.name, Line: node.Line, Key: key, Reason: err}
+func (r *reader) fail(line int, key string, err error) error {
+	return &Error{File: r.name, Line: line, Key: key, Reason: err}
 }
 
 // value reads a node for a field of type t. A key left empty gives nil.
-func (r *reader) value(node *yaml.Node, key string, t reflect.Type, tag reflect.StructTag) (any, error) {
-	defer func() { r.depth-- }()
-	node, err := r.enter(node, key)
-	if err != nil || isNull(node) {
-		return nil, err
-	}
+func (r *reader) value(node *setting, key string, t reflect.Type, tag reflect.StructTag) (any, error) {
 	switch {
+	case isNull(node.Node):
+		return nil, nil
 	case t == reflect.TypeFor[sourceFile]():
 		return r.source(node, key)
 	case t == reflect.TypeFor[Start]():
@@ -86,33 +81,32 @@ func (r *reader) value(node *yaml.Node, key string, t reflect.Type, tag reflect.
 	}
 	text, err := r.scalar(node, t, tag)
 	if err != nil {
-		return nil, r.fail(node, key, err)
+		return nil, r.fail(node.Line, key, err)
 	}
 	return text, nil
 }
 
 // mapping reads the keys of a struct or a map.
-func (r *reader) mapping(node *yaml.Node, parent string, t reflect.Type) (map[string]any, error) {
-	entries, err := r.entries(node, parent)
-	if err != nil {
-		return nil, err
+func (r *reader) mapping(node *setting, parent string, t reflect.Type) (map[string]any, error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, r.fail(node.Line, parent, fmt.Errorf("expected lines of `key: value`, found %s", describe(node.Node)))
 	}
 	values, lines := map[string]any{}, map[string]int{}
-	for _, e := range entries {
-		name, field, err := findField(t, e.key.Value)
+	for _, child := range node.children {
+		name, field, err := findField(t, child.key.Value)
 		if err != nil {
-			return nil, r.fail(e.key, parent, err)
+			return nil, r.fail(child.key.Line, parent, err)
 		}
 		key := join(parent, name)
 		if line, seen := lines[name]; seen {
-			if e.merged {
+			if child.merged {
 				continue
 			}
-			return nil, r.fail(e.key, key, fmt.Errorf("already set on line %d", line))
+			return nil, r.fail(child.key.Line, key, fmt.Errorf("already set on line %d", line))
 		}
-		lines[name] = e.key.Line
-		r.places.add(key, r.name, e.key.Line)
-		value, err := r.value(e.value, key, field.Type, field.Tag)
+		lines[name] = child.key.Line
+		r.places.add(key, r.name, child.key.Line)
+		value, err := r.value(child, key, field.Type, field.Tag)
 		if err != nil {
 			return nil, err
 		}
@@ -123,14 +117,9 @@ func (r *reader) mapping(node *yaml.Node, parent string, t reflect.Type) (map[st
 	return values, nil
 }
 
-// list reads a sequence. A lone item stands for a list of one.
-func (r *reader) list(node *yaml.Node, parent string, element reflect.Type) ([]any, error) {
-	items := node.Content
-	if node.Kind != yaml.SequenceNode {
-		items = []*yaml.Node{node}
-	}
-	values := make([]any, 0, len(items))
-	for i, item := range items {
+func (r *reader) list(node *setting, parent string, element reflect.Type) ([]any, error) {
+	values := []any{}
+	for i, item := range node.items() {
 		key := fmt.Sprintf("%s[%d]", parent, i)
 		r.places.add(key, r.name, item.Line)
 		value, err := r.value(item, key, element, "")
@@ -138,17 +127,17 @@ func (r *reader) list(node *yaml.Node, parent string, element reflect.Type) ([]a
 			return nil, err
 		}
 		if value == nil && element.Kind() != reflect.Interface {
-			return nil, r.fail(item, key, errors.New("this item is empty; fill it in or remove it"))
+			return nil, r.fail(item.Line, key, errors.New("this item is empty; fill it in or remove it"))
 		}
 		values = append(values, value)
 	}
 	return values, nil
 }
 
-func (r *reader) scalar(node *yaml.Node, t reflect.Type, tag reflect.StructTag) (string, error) {
+func (r *reader) scalar(node *setting, t reflect.Type, tag reflect.StructTag) (string, error) {
 	role := tag.Get("conf")
 	if node.Kind != yaml.ScalarNode {
-		return "", fmt.Errorf("expected a single value, found %s; put a value that begins with { or [ in 'single quotes'", describe(node))
+		return "", fmt.Errorf("expected a single value, found %s; put a value that begins with { or [ in 'single quotes'", describe(node.Node))
 	} else if role == "url" {
 		return r.expandURL(strings.TrimSpace(node.Value))
 	}

@@ -31,20 +31,16 @@ type IsPublic func(plugin Plugin, key string) bool
 
 // Redact returns an instance's definition without its comments, and with *** for each secret.
 func Redact(definition []byte, isPublic IsPublic) ([]byte, error) {
-	root, err := (&reader{name: "the definition"}).settings(definition, isPublic)
+	root, err := findSecrets("the definition", definition, isPublic)
 	if err != nil {
 		return nil, err
 	}
 	return root.encode(func(s *setting) string { return s.shown })
 }
 
-// settings reads a definition, and decides what is shown of each value.
-func (r *reader) settings(text []byte, isPublic IsPublic) (*setting, error) {
-	node, err := parse(r.name, text)
-	if err != nil {
-		return nil, err
-	}
-	root, err := r.setting(node)
+// findSecrets reads a definition, and decides what is shown of each value.
+func findSecrets(name string, text []byte, isPublic IsPublic) (*setting, error) {
+	root, err := parse(name, text)
 	if err != nil {
 		return nil, err
 	}

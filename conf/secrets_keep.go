@@ -14,12 +14,11 @@ const maxComparedItems = 100
 // KeepSecrets returns an edit of what Redact made of a stored definition, with the secrets back in their places.
 // It refuses an edit that would send one of them to another server or plugin, or store *** as a secret.
 func KeepSecrets(name string, edited, stored []byte, isPublic IsPublic) ([]byte, error) {
-	r := &reader{name: name}
-	root, err := r.settings(edited, isPublic)
+	root, err := findSecrets(name, edited, isPublic)
 	if err != nil || !root.hasStars() {
 		return edited, err
 	}
-	old, err := (&reader{name: name}).settings(stored, isPublic)
+	old, err := findSecrets(name, stored, isPublic)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +30,7 @@ func KeepSecrets(name string, edited, stored []byte, isPublic IsPublic) ([]byte,
 		return !s.kept && (s.secret && s.Value == s.shown || hiddenKeys[s.withKey] && s.Value == redacted)
 	})
 	if lost != nil {
-		return nil, r.fail(lost.Node, "", errors.New("*** stands for a secret that was left out, and is kept only for the same server or plugin; write the real one"))
+		return nil, &Error{File: name, Line: lost.Line, Reason: errors.New("*** stands for a secret that was left out, and is kept only for the same server or plugin; write the real one")}
 	}
 	return root.encode(func(s *setting) string { return s.Value })
 }

@@ -9,12 +9,14 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// setting is a node of a definition, with aliases and merges expanded, so that each value stands in one place.
+// setting is a node of a document, with aliases and merges expanded, so that each value stands in one place.
 type setting struct {
 	*yaml.Node
 	// key is set in a mapping's children.
 	key      *yaml.Node
 	children []*setting
+	// merged says that the key came through <<, so that an earlier key beats it.
+	merged bool
 
 	// shown is a scalar's value without its secret, if it holds one.
 	shown  string
@@ -27,35 +29,12 @@ type setting struct {
 	destinationKeys []string
 }
 
-func (r *reader) setting(node *yaml.Node) (*setting, error) {
-	defer func() { r.depth-- }()
-	node, err := r.enter(node, "")
-	if err != nil {
-		return nil, err
+// items returns the items of a list. A lone item stands for a list of one.
+func (s *setting) items() []*setting {
+	if s.Kind == yaml.SequenceNode {
+		return s.children
 	}
-	var entries []entry
-	if node.Kind == yaml.MappingNode {
-		entries, err = r.entries(node, "")
-	} else {
-		for _, item := range node.Content {
-			entries = append(entries, entry{value: item})
-		}
-	}
-	s, seen := &setting{Node: node}, map[string]bool{}
-	for i := 0; err == nil && i < len(entries); i++ {
-		e := entries[i]
-		if e.key != nil {
-			if e.merged && seen[e.key.Value] {
-				continue
-			}
-			seen[e.key.Value] = true
-		}
-		var child *setting
-		if child, err = r.setting(e.value); err == nil {
-			child.key, s.children = e.key, append(s.children, child)
-		}
-	}
-	return s, err
+	return []*setting{s}
 }
 
 // each visits s and every setting under it.

@@ -46,9 +46,10 @@ func isFolderURL(text string) bool { return strings.HasPrefix(strings.ToLower(te
 
 // source reads a source and moves the account out of its url. It sets password and password_file together, so that
 // layers override each other's user and password however each was given.
-func (r *reader) source(node *yaml.Node, key string) (map[string]any, error) {
+func (r *reader) source(node *setting, key string) (map[string]any, error) {
 	if node.Kind == yaml.ScalarNode {
-		node = &yaml.Node{Kind: yaml.MappingNode, Line: node.Line, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Line: node.Line, Value: "url"}, node}}
+		url := &setting{Node: node.Node, key: &yaml.Node{Line: node.Line, Value: "url"}}
+		node = &setting{Node: &yaml.Node{Kind: yaml.MappingNode, Line: node.Line}, children: []*setting{url}}
 	}
 	values, err := r.mapping(node, key, reflect.TypeFor[sourceFile]())
 	if err != nil {
@@ -57,7 +58,7 @@ func (r *reader) source(node *yaml.Node, key string) (map[string]any, error) {
 	path, _ := values["password_file"].(string)
 	if path != "" {
 		if values["password"] != nil {
-			return nil, r.fail(node, key, errors.New("set password or password_file, not both"))
+			return nil, r.fail(node.Line, key, errors.New("set password or password_file, not both"))
 		}
 		values["password"] = ""
 	}
@@ -126,7 +127,7 @@ var startChoices = []string{"now", "earliest", "snapshot"}
 type wholeBlock map[string]any
 
 // start reads a start so that it replaces an inherited one.
-func (r *reader) start(node *yaml.Node, key string) (any, error) {
+func (r *reader) start(node *setting, key string) (any, error) {
 	if node.Kind == yaml.ScalarNode {
 		return r.value(node, key, reflect.TypeFor[string](), "")
 	}
@@ -139,7 +140,7 @@ func (r *reader) start(node *yaml.Node, key string) (any, error) {
 	case "file", "file offset", "gtid", "time":
 		return wholeBlock(block), nil
 	}
-	return nil, r.fail(node, key, errors.New("give exactly one of: file with an offset, gtid, time"))
+	return nil, r.fail(node.Line, key, errors.New("give exactly one of: file with an offset, gtid, time"))
 }
 
 // parseStart reads a start that is one word.

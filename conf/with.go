@@ -22,7 +22,7 @@ func ParseWith(text string) (map[string]any, error) {
 }
 
 // freeForm reads a plugin's settings into what JSON can carry.
-func (r *reader) freeForm(node *yaml.Node, key string) (value any, err error) {
+func (r *reader) freeForm(node *setting, key string) (value any, err error) {
 	switch tag := node.ShortTag(); {
 	case node.Kind == yaml.MappingNode:
 		return r.mapping(node, key, reflect.TypeFor[map[string]any]())
@@ -36,7 +36,7 @@ func (r *reader) freeForm(node *yaml.Node, key string) (value any, err error) {
 		value, err = r.expand(node.Value, verbatim)
 	}
 	if err != nil {
-		return nil, r.fail(node, key, err)
+		return nil, r.fail(node.Line, key, err)
 	}
 	return value, nil
 }
