@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -26,7 +27,7 @@ type Change struct {
 	Before, After Row
 
 	number int
-	edits  *abi.Writer
+	edits  *codec.Writer
 }
 
 // Row is one image of a change. Reading gives the value that arrived, even after it is set.
@@ -45,10 +46,10 @@ func (c *Change) load(rows []byte) []byte {
 		return nil
 	}
 	if c.Before.exists {
-		c.Before.data, rows = rows, rows[wordAt(rows, width-1)&abi.MaxRowSize:]
+		c.Before.data, rows = rows, rows[wordAt(rows, width-1)&codec.MaxRowSize:]
 	}
 	if c.After.exists {
-		c.After.data, rows = rows, rows[wordAt(rows, width-1)&abi.MaxRowSize:]
+		c.After.data, rows = rows, rows[wordAt(rows, width-1)&codec.MaxRowSize:]
 	}
 	return rows
 }
@@ -64,7 +65,7 @@ func (c *Change) all(rows []byte, count int) iter.Seq[*Change] {
 	}
 }
 
-func (c *Change) edit(tag uint8) *abi.Writer {
+func (c *Change) edit(tag uint8) *codec.Writer {
 	c.edits.U8(tag)
 	c.edits.U32(c.number)
 	return c.edits
@@ -79,28 +80,28 @@ func (c *Change) Latest(column *Column) Value {
 }
 
 // Drop leaves the change out. Its copies and emitted messages still go.
-func (c *Change) Drop() { c.edit(abi.EditDrop) }
+func (c *Change) Drop() { c.edit(codec.EditDrop) }
 
 // SetOp publishes the change as an Insert, an Update or a Delete. An image that the new operation needs and the
 // change lacks is a copy of the other. Op and the images still read as they arrived.
-func (c *Change) SetOp(op abi.Op) { c.edit(abi.EditOp).U8(uint8(op)) }
+func (c *Change) SetOp(op abi.Op) { c.edit(codec.EditOp).U8(uint8(op)) }
 
 // Route sends the change to a subject in place of its table's. The subject follows the output's
 // prefix; pass values through Token to make them part of it.
-func (c *Change) Route(subject string) { c.edit(abi.EditRoute).Str(subject) }
+func (c *Change) Route(subject string) { c.edit(codec.EditRoute).Str(subject) }
 
 // Copy sends the change, with all that is set in it, to one more subject.
-func (c *Change) Copy(subject string) { c.edit(abi.EditCopy).Str(subject) }
+func (c *Change) Copy(subject string) { c.edit(codec.EditCopy).Str(subject) }
 
 // CopyAs is Copy with another operation for the copy alone, as by SetOp.
 func (c *Change) CopyAs(subject string, op abi.Op) {
-	c.edit(abi.EditCopyAs).Str(subject)
+	c.edit(codec.EditCopyAs).Str(subject)
 	c.edits.U8(uint8(op))
 }
 
 // Emit publishes a message as it is. The empty subject is the change's own.
 func (c *Change) Emit(subject string, message []byte) {
-	c.edit(abi.EditEmit).Str(subject)
+	c.edit(codec.EditEmit).Str(subject)
 	c.edits.Bytes(message)
 }
 
@@ -112,14 +113,14 @@ func (r *Row) Get(c *Column) Value {
 	if !r.exists || c.read < 0 {
 		return Value{Kind: c.Kind, State: abi.Absent}
 	}
-	// A value that is present is found as by abi.Row.Value, without the call.
+	// A value that is present is found as by codec.Row.Value, without the call.
 	word, start := wordAt(r.data, c.read), uint32(4*r.width)
-	if word > abi.MaxRowSize {
-		_, state := abi.Row(r.data).Value(c.read, r.width)
+	if word > codec.MaxRowSize {
+		_, state := codec.Row(r.data).Value(c.read, r.width)
 		return Value{Kind: c.Kind, State: state}
 	}
 	if c.read > 0 {
-		start = wordAt(r.data, c.read-1) & abi.MaxRowSize
+		start = wordAt(r.data, c.read-1) & codec.MaxRowSize
 	}
 	return Value{Kind: c.Kind, Data: r.data[start:word:word]}
 }
@@ -143,7 +144,7 @@ func (r *Row) Set(c *Column, v Value) {
 	*edits = (*edits)[:start+size]
 	edit := (*edits)[start:]
 	head := (*[fixed]byte)(edit)
-	head[0], head[5], head[10] = abi.EditSet, r.image, uint8(abi.Present)
+	head[0], head[5], head[10] = codec.EditSet, r.image, uint8(abi.Present)
 	binary.LittleEndian.PutUint32(head[1:], uint32(r.change.number))
 	binary.LittleEndian.PutUint32(head[6:], uint32(c.out))
 	binary.LittleEndian.PutUint32(head[11:], uint32(len(v.Data)))
@@ -153,10 +154,10 @@ func (r *Row) Set(c *Column, v Value) {
 // setOther sets NULL or absent, and fails the change for a value of the wrong kind.
 func (r *Row) setOther(c *Column, v Value) {
 	if v.State == abi.Present {
-		r.change.edit(abi.EditFail).Str("column " + c.Name + " is " + c.published.Type + ", and was set to another kind of value")
+		r.change.edit(codec.EditFail).Str("column " + c.Name + " is " + c.published.Type + ", and was set to another kind of value")
 		return
 	}
-	w := r.change.edit(abi.EditSet)
+	w := r.change.edit(codec.EditSet)
 	w.U8(r.image)
 	w.U32(c.out)
 	w.Value(nil, v.State)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin/internal/port"
 )
@@ -14,18 +15,18 @@ func init() { port.NewGuest = func() port.Guest { return new(guest) } }
 type guest struct {
 	plugin *Plugin
 	tables []*Table // by binding, from 1
-	reply  abi.Writer
+	reply  codec.Writer
 	txn    Txn
 	change Change
 }
 
-func (g *guest) begin(request []byte) abi.Reader {
-	g.reply = append(g.reply[:0], abi.StatusOK)
-	return abi.Reader{Rest: request}
+func (g *guest) begin(request []byte) codec.Reader {
+	g.reply = append(g.reply[:0], codec.StatusOK)
+	return codec.Reader{Rest: request}
 }
 
 func (g *guest) refuse(err error) []byte {
-	g.reply = append(append(g.reply[:0], abi.StatusError), err.Error()...)
+	g.reply = append(append(g.reply[:0], codec.StatusError), err.Error()...)
 	return g.reply
 }
 
@@ -115,7 +116,7 @@ func (g *guest) Process(request []byte) []byte {
 			g.freshChange(op, t).number = number
 		}
 		if err != nil {
-			c.edit(abi.EditFail).Str(err.Error())
+			c.edit(codec.EditFail).Str(err.Error())
 		}
 	}
 	return g.reply

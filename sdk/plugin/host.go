@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin/internal/port"
 )
@@ -26,7 +27,7 @@ func Count(name string, n uint64) { port.Count(name, n) }
 // key's rows, which may be kept. A key holds the query's parameters. With no keys it gives the columns
 // alone, for use in Bind. If the database does not answer, Sluice ends the call and tries again later.
 func Lookup(name string, keys ...[]Value) (columns []abi.Column, rows [][][]Value) {
-	var w abi.Writer
+	var w codec.Writer
 	w.Str(name)
 	w.U32(len(keys))
 	for _, key := range keys {
@@ -36,20 +37,20 @@ func Lookup(name string, keys ...[]Value) (columns []abi.Column, rows [][][]Valu
 			w.Value(v.Data, v.State)
 		}
 	}
-	r := abi.Reader{Rest: port.Lookup(w)}
+	r := codec.Reader{Rest: port.Lookup(w)}
 	columns = r.Columns()
 	rows = make([][][]Value, len(keys))
 	for k := range rows {
 		for range r.Count() {
-			var row abi.Row
-			row, r.Rest = abi.CutRow(r.Rest, len(columns))
-			rows[k] = append(rows[k], values(append(abi.Row(nil), row...), columns))
+			var row codec.Row
+			row, r.Rest = codec.CutRow(r.Rest, len(columns))
+			rows[k] = append(rows[k], values(append(codec.Row(nil), row...), columns))
 		}
 	}
 	return columns, rows
 }
 
-func values(row abi.Row, columns []abi.Column) []Value {
+func values(row codec.Row, columns []abi.Column) []Value {
 	list := make([]Value, len(columns))
 	for i, c := range columns {
 		data, state := row.Value(i, len(columns))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -36,13 +37,13 @@ func Lists(list []string, text string) bool {
 	return slices.ContainsFunc(list, func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), strings.TrimSpace(text)) })
 }
 
-func (p *Plugin) writeConfiguration(w *abi.Writer) error {
+func (p *Plugin) writeConfiguration(w *codec.Writer) error {
 	for _, text := range p.Optional {
 		if !slices.ContainsFunc(p.Rules, func(r Rule) bool { return Lists([]string{text}, r.Text) }) {
 			return errors.New("with.optional lists " + text + ", which is not among the rules: spell it in the same way")
 		}
 	}
-	w.U8(flag(p.WithholdSQL, abi.WithholdSQL) | flag(len(p.Rules) > 0, abi.HasRules))
+	w.U8(flag(p.WithholdSQL, codec.WithholdSQL) | flag(len(p.Rules) > 0, codec.HasRules))
 	if len(p.Rules) == 0 {
 		return nil
 	}
@@ -53,7 +54,7 @@ func (p *Plugin) writeConfiguration(w *abi.Writer) error {
 		}
 		w.Str(r.Text)
 		w.U8(uint8(r.Kind))
-		w.U8(flag(r.Hides, abi.RuleHides) | flag(r.InEachTable, abi.RuleInEachTable))
+		w.U8(flag(r.Hides, codec.RuleHides) | flag(r.InEachTable, codec.RuleInEachTable))
 		w.U32(len(r.Tables))
 		for _, pattern := range r.Tables {
 			w.Str(pattern.source)

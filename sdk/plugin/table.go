@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -58,7 +59,7 @@ func newTable(origin Name, in abi.Table) *Table {
 	return t
 }
 
-func (t *Table) readComputed(r *abi.Reader) {
+func (t *Table) readComputed(r *codec.Reader) {
 	t.computed = map[*Column][]*Column{}
 	for range r.Count() {
 		c := t.columns[r.Index(len(t.columns))]
@@ -124,7 +125,7 @@ func (t *Table) find(name string) *Column {
 
 // reshape finds a column that must exist. If it does not, Bind fails when it returns.
 func (t *Table) reshape(name string) *Column {
-	t.flags |= abi.PlanShape
+	t.flags |= codec.PlanShape
 	if c := t.find(name); c != nil {
 		return c
 	}
@@ -134,7 +135,7 @@ func (t *Table) reshape(name string) *Column {
 
 // OnChange asks for the table's changes. An error fails that change alone, as on_error says.
 func (t *Table) OnChange(handle func(*Change) error) {
-	t.flags |= abi.PlanProcess
+	t.flags |= codec.PlanProcess
 	t.onChange = handle
 }
 
@@ -144,7 +145,7 @@ func (t *Table) Prefetch(prepare func(changes iter.Seq[*Change]) error) { t.pref
 
 // Exposes declares that the values read go into subjects or emitted messages, where no later plugin
 // can hide them. Sluice then refuses a chain that masks them afterwards.
-func (t *Table) Exposes() { t.flags |= abi.PlanExposes }
+func (t *Table) Exposes() { t.flags |= codec.PlanExposes }
 
 // Drop leaves a column out. Dropping part of the key leaves the table with none.
 func (t *Table) Drop(name string) { t.reshape(name).out = -1 }
@@ -157,7 +158,7 @@ func (t *Table) Rename(name, to string) { t.reshape(name).published.Name = to }
 func (t *Table) Replace(name string, as abi.Column) *Column {
 	c := t.reshape(name)
 	if c.in >= 0 {
-		c.source = abi.SourceReplaced
+		c.source = codec.SourceReplaced
 	}
 	c.published = abi.Column{Name: c.published.Name, Type: as.Type, Kind: as.Kind, Nullable: as.Nullable || c.Nullable}
 	return t.Column(name)
@@ -165,8 +166,8 @@ func (t *Table) Replace(name string, as abi.Column) *Column {
 
 // Add appends a column, which holds initial wherever it is not set.
 func (t *Table) Add(column abi.Column, initial Value) *Column {
-	t.flags |= abi.PlanShape
-	c := &Column{Column: column, published: column, source: abi.SourceAdded, constant: initial, in: -1, read: -1}
+	t.flags |= codec.PlanShape
+	c := &Column{Column: column, published: column, source: codec.SourceAdded, constant: initial, in: -1, read: -1}
 	t.columns, t.arrived = append(t.columns, c), append(t.arrived, column)
 	return c
 }
@@ -176,7 +177,7 @@ func (t *Table) Add(column abi.Column, initial Value) *Column {
 // so that Sluice can follow them. It lets a later plugin mask what would otherwise be refused.
 func (t *Table) AddLookedUp(column abi.Column, lookup string, index int, parameters ...*Column) *Column {
 	c := t.Add(column, Value{State: abi.Absent})
-	c.source, c.lookup = abi.SourceLookedUp, &lookedUp{name: lookup, column: index}
+	c.source, c.lookup = codec.SourceLookedUp, &lookedUp{name: lookup, column: index}
 	for _, p := range parameters {
 		c.lookup.parameters = append(c.lookup.parameters, p.in)
 	}
@@ -185,16 +186,16 @@ func (t *Table) AddLookedUp(column abi.Column, lookup string, index int, paramet
 
 // SetKey makes these columns the key.
 func (t *Table) SetKey(names ...string) {
-	t.flags |= abi.PlanShape
+	t.flags |= codec.PlanShape
 	t.key = nil
 	for _, name := range names {
 		t.key = append(t.key, t.reshape(name))
 	}
 }
 
-func (t *Table) writePlan(w *abi.Writer, name Name) {
+func (t *Table) writePlan(w *codec.Writer, name Name) {
 	if name != t.Name {
-		t.flags |= abi.PlanShape
+		t.flags |= codec.PlanShape
 	}
 	w.U8(t.flags)
 	w.Indexes(t.reads)
@@ -202,7 +203,7 @@ func (t *Table) writePlan(w *abi.Writer, name Name) {
 	for i, c := range kept {
 		c.out = i
 	}
-	if t.flags&abi.PlanShape != 0 {
+	if t.flags&codec.PlanShape != 0 {
 		w.Name(name.Schema, name.Table)
 		writeShape(w, kept, t.key)
 	}
@@ -211,15 +212,15 @@ func (t *Table) writePlan(w *abi.Writer, name Name) {
 
 func dropped(c *Column) bool { return c.out < 0 }
 
-func writeShape(w *abi.Writer, columns, key []*Column) {
+func writeShape(w *codec.Writer, columns, key []*Column) {
 	w.U32(len(columns))
 	for _, c := range columns {
 		w.Column(c.published)
 		w.U8(c.source)
 		switch c.source {
-		case abi.SourceAdded:
+		case codec.SourceAdded:
 			w.Value(c.constant.Data, c.constant.State)
-		case abi.SourceLookedUp:
+		case codec.SourceLookedUp:
 			w.Str(c.lookup.name)
 			w.U32(c.lookup.column)
 			w.Indexes(c.lookup.parameters)

@@ -52,7 +52,7 @@ type Txn struct {
 type Batch struct {
 	Table *Table
 	Op    abi.Op
-	// Data holds the changes back to back; abi.CutChange reads them.
+	// Data holds the changes back to back; codec.CutChange reads them.
 	Data []byte
 	// Index has an entry for each change: its place among the origin table's rows in the transaction.
 	Index []uint64

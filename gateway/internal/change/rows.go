@@ -1,9 +1,12 @@
 package change
 
-import "github.com/sluice-cdc/sluice/sdk/abi"
+import (
+	"github.com/sluice-cdc/sluice/internal/codec"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
 
 // IsWhole reports whether the binlog left no column out of a row.
-func IsWhole(row abi.Row, columns int) bool {
+func IsWhole(row codec.Row, columns int) bool {
 	for i := range columns {
 		if _, state := row.Value(i, columns); state == abi.Absent {
 			return false
@@ -13,15 +16,15 @@ func IsWhole(row abi.Row, columns int) bool {
 }
 
 // AppendUpdated appends a row as an update leaves it: the columns of its after image, and the others as they were.
-func AppendUpdated(dst []byte, row, after abi.Row, columns int) []byte {
-	dst, start := abi.StartRow(dst, columns)
+func AppendUpdated(dst []byte, row, after codec.Row, columns int) []byte {
+	dst, start := codec.StartRow(dst, columns)
 	for i := range columns {
 		value, state := after.Value(i, columns)
 		if state == abi.Absent {
 			value, state = row.Value(i, columns)
 		}
 		dst = append(dst, value...)
-		abi.EndValue(dst, start, i, state)
+		codec.EndValue(dst, start, i, state)
 	}
 	return dst
 }

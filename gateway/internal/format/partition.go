@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -17,7 +18,7 @@ const (
 
 // Change is one row's change. An insert has no Before, and a delete no After.
 type Change struct {
-	Before, After abi.Row
+	Before, After codec.Row
 	Index         uint64
 }
 
@@ -82,7 +83,7 @@ func (p *Partitioner) Runs(out *Buffer, batch *change.Batch, encode func(Run)) e
 	g.all = slices.Grow(g.all[:0], len(batch.Index))[:len(batch.Index)]
 	for i, index := range batch.Index {
 		c := &g.all[i]
-		c.Before, c.After, data = abi.CutChange(data, batch.Op, p.Columns)
+		c.Before, c.After, data = codec.CutChange(data, batch.Op, p.Columns)
 		c.Index = index
 	}
 	if p.Hash == nil && len(g.all) > 0 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -19,9 +20,9 @@ func TestTheOrderOfRuns(t *testing.T) {
 	batch := &change.Batch{Op: abi.Update}
 	for i, update := range [][2]uint64{{4097, 4097}, {1, 1}, {4097, 4097}, {2, 1}, {4097, 4097}, {1, 1}} {
 		for _, value := range update {
-			data, start := abi.StartRow(batch.Data, 1)
+			data, start := codec.StartRow(batch.Data, 1)
 			batch.Data = binary.LittleEndian.AppendUint64(data, value)
-			abi.EndValue(batch.Data, start, 0, abi.Present)
+			codec.EndValue(batch.Data, start, 0, abi.Present)
 		}
 		batch.Index = append(batch.Index, uint64(i))
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // Binding is a chain's plan for one version of one table. It needs no closing.
@@ -120,7 +120,7 @@ func (g *guest) binding(ctx context.Context, st *step) (int, error) {
 }
 
 func (s *stage) bindRequest(number int, table *change.Table) []byte {
-	var w abi.Writer
+	var w codec.Writer
 	origin := originOf(table)
 	w.U32(number)
 	w.Name(origin.Schema, origin.Table)

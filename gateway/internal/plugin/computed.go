@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // Plugins are told which columns are computed from which, so that they can hide both. That is kept with the table,
@@ -33,7 +33,7 @@ func computedIn(table *change.Table) [][]int {
 func (p *plan) computed() [][]int {
 	in, places := computedIn(p.in), make([][]int, len(p.in.Columns))
 	for i, o := range p.outputs {
-		if o.source != abi.SourceAdded {
+		if o.source != codec.SourceAdded {
 			places[o.from] = append(places[o.from], i)
 		}
 	}
@@ -50,7 +50,7 @@ func (p *plan) computed() [][]int {
 	}
 	added, out := outputsOf(read), make([][]int, len(p.outputs))
 	for i, o := range p.outputs {
-		if o.source != abi.SourceAdded {
+		if o.source != codec.SourceAdded {
 			out[i] = outputsOf(in[o.from])
 		} else if o.lookup == nil {
 			out[i] = added
@@ -60,8 +60,8 @@ func (p *plan) computed() [][]int {
 }
 
 // writeComputed ends a request to bind. It leaves out the columns that the plugin reveals.
-func (s *stage) writeComputed(w *abi.Writer, table *change.Table) {
-	var list abi.Writer
+func (s *stage) writeComputed(w *codec.Writer, table *change.Table) {
+	var list codec.Writer
 	count, rules := 0, s.rulesFor(table)
 	for i, sources := range computedIn(table) {
 		if sources != nil && !reveals(rules, table.Columns[i].Name) {

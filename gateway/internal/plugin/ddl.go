@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // DDL passes a statement through the chain, and returns it with its names and shape as they are to be
@@ -53,7 +53,7 @@ func writesRows(ddl *change.DDL) bool {
 }
 
 func (s *stage) ddl(ctx context.Context, ddl *change.DDL) (keep bool, err error) {
-	var w abi.Writer
+	var w codec.Writer
 	w.Str(ddl.Kind)
 	for _, name := range [...]schema.Name{ddl.Name, ddl.RenamedFrom, ddl.Origin} {
 		w.Name(name.Schema, name.Table)
@@ -71,7 +71,7 @@ func (s *stage) ddl(ctx context.Context, ddl *change.DDL) (keep bool, err error)
 	return readDDL(&reply, ddl)
 }
 
-func readDDL(r *abi.Reader, ddl *change.DDL) (keep bool, err error) {
+func readDDL(r *codec.Reader, ddl *change.DDL) (keep bool, err error) {
 	keep = r.Bool()
 	name, former := schema.Name{Schema: r.Str(), Table: r.Str()}, schema.Name{Schema: r.Str(), Table: r.Str()}
 	if err := finish(r); err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -40,7 +41,7 @@ type outcome struct {
 
 // apply appends items to w.next, with the edits made and in the step's output shape.
 // It returns an error when the whole reply is at fault, or the instance must halt.
-func (w *work) apply(st *step, items []item, edits *abi.Reader) error {
+func (w *work) apply(st *step, items []item, edits *codec.Reader) error {
 	clear(w.cells)
 	room, number := int(st.stage.limits.Output), uint32(0)
 	for _, it := range items {
@@ -76,7 +77,7 @@ func (w *work) apply(st *step, items []item, edits *abi.Reader) error {
 }
 
 // readEdits takes the edits of one change off the front of r.
-func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *outcome) {
+func (w *work) readEdits(st *step, it item, number uint32, r *codec.Reader, v *outcome) {
 	w.extras = w.extras[:0]
 	for len(r.Rest) > 0 && v.room >= 0 {
 		rest := r.Rest
@@ -88,24 +89,24 @@ func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *out
 			return
 		}
 		switch tag {
-		case abi.EditSet:
+		case codec.EditSet:
 			w.readSet(st, it, r, v)
-		case abi.EditDrop:
+		case codec.EditDrop:
 			v.dropped = true
-		case abi.EditRoute:
+		case codec.EditRoute:
 			v.subject = w.readSubject(it, r, v)
-		case abi.EditOp:
+		case codec.EditOp:
 			v.op = readOp(it, r, v)
-		case abi.EditCopy, abi.EditCopyAs:
+		case codec.EditCopy, codec.EditCopyAs:
 			copied := extra{subject: w.readSubject(it, r, v)}
-			if tag == abi.EditCopyAs {
+			if tag == codec.EditCopyAs {
 				copied.op = readOp(it, r, v)
 			}
 			w.extras = append(w.extras, copied)
 			v.room -= it.end - it.start // later, each copy has its own bytes
-		case abi.EditEmit:
+		case codec.EditEmit:
 			w.extras = append(w.extras, extra{subject: w.readSubject(it, r, v), raw: true, message: r.Bytes()})
-		case abi.EditFail:
+		case codec.EditFail:
 			v.failure = reported(r.Bytes())
 		default:
 			r.Fail(errEditTag)
@@ -116,7 +117,7 @@ func (w *work) readEdits(st *step, it item, number uint32, r *abi.Reader, v *out
 	}
 }
 
-func (w *work) readSet(st *step, it item, r *abi.Reader, v *outcome) {
+func (w *work) readSet(st *step, it item, r *codec.Reader, v *outcome) {
 	columns := st.out.Columns
 	image, i := r.U8(), r.Index(len(columns))
 	data, state := r.Value()
@@ -133,7 +134,7 @@ func (w *work) readSet(st *step, it item, r *abi.Reader, v *outcome) {
 	v.touched = true
 }
 
-func readOp(it item, r *abi.Reader, v *outcome) abi.Op {
+func readOp(it item, r *codec.Reader, v *outcome) abi.Op {
 	op := abi.Op(r.U8())
 	if !it.op.MayBecome(op) && v.failure == nil {
 		v.failure = guestErrorf("it turned the operation %s into %s, but only insert, update and delete can become each other", it.op, op)
@@ -141,7 +142,7 @@ func readOp(it item, r *abi.Reader, v *outcome) abi.Op {
 	return op
 }
 
-func (w *work) readSubject(it item, r *abi.Reader, v *outcome) int {
+func (w *work) readSubject(it item, r *codec.Reader, v *outcome) int {
 	text := r.Bytes()
 	if len(text) == 0 || v.failure != nil {
 		return it.subject

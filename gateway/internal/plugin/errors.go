@@ -10,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 const maxReason = 4 << 10
@@ -110,7 +110,7 @@ func malformed(err error) error {
 }
 
 // finish checks that a reply was read to its end without a fault.
-func finish(r *abi.Reader) error {
+func finish(r *codec.Reader) error {
 	if len(r.Rest) > 0 {
 		r.Fail(errors.New("it has bytes left over"))
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // entry is a function that a plugin exports.
@@ -64,13 +64,13 @@ func checkInterface(m wazero.CompiledModule) error {
 }
 
 func checkVersion(exports map[string]api.FunctionDefinition) error {
-	marker := fmt.Sprint(versionPrefix, abi.Version)
+	marker := fmt.Sprint(versionPrefix, codec.Version)
 	if exports[marker] != nil {
 		return nil
 	}
 	for name := range exports {
 		if version, ok := strings.CutPrefix(name, versionPrefix); ok {
-			return fmt.Errorf("the module is for ABI version %.16s, and this Sluice runs version %d: rebuild it with the matching SDK", version, abi.Version)
+			return fmt.Errorf("the module is for ABI version %.16s, and this Sluice runs version %d: rebuild it with the matching SDK", version, codec.Version)
 		}
 	}
 	return fmt.Errorf("the module is not a Sluice plugin: it does not export %s", marker)

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -57,7 +58,7 @@ func TestFaultsFailTheirRowAlone(t *testing.T) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	env := Env{Lookup: func(_ context.Context, _ string, keys [][]Value) (LookupResult, error) {
-		return LookupResult{Columns: orders.Columns, Rows: make([][]abi.Row, len(keys))}, nil
+		return LookupResult{Columns: orders.Columns, Rows: make([][]codec.Row, len(keys))}, nil
 	}}
 	for action, reason := range map[string][]string{
 		"loop":                             {"ran past its time limit of 400ms (limits.time)"},

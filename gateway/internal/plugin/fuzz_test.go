@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/wasm"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -15,14 +16,14 @@ func FuzzReplies(f *testing.F) {
 	table := parseTable("a.b id int key, name text null, doc json, at timestamp, price decimal")
 	row := "1|ann|{}|2026-12-25T10:00:00.5Z|1.50"
 	in := batch(table, abi.Update, row+" => "+row, row+" => 2|NULL|_|_|0")
-	var shape, edits abi.Writer
-	shape.U8(abi.PlanProcess | abi.PlanShape)
+	var shape, edits codec.Writer
+	shape.U8(codec.PlanProcess | codec.PlanShape)
 	shape.Indexes([]int{1})
 	shape.Name("c", "d")
 	shape.U32(3)
 	for source, column := range table.Columns[:3] {
 		shape.Column(column)
-		if shape.U8(uint8(source)); source == abi.SourceAdded {
+		if shape.U8(uint8(source)); source == codec.SourceAdded {
 			shape.Value([]byte("[1]"), abi.Present)
 		} else {
 			shape.U32(source)
@@ -30,10 +31,10 @@ func FuzzReplies(f *testing.F) {
 	}
 	shape.Indexes([]int{0})
 	for image := range uint8(2) {
-		edits = append(edits, abi.EditSet, 0, 0, 0, 0, image, 1, 0, 0, 0)
+		edits = append(edits, codec.EditSet, 0, 0, 0, 0, image, 1, 0, 0, 0)
 		edits.Value([]byte("x"), abi.Present)
 	}
-	for _, tag := range []uint8{abi.EditRoute, abi.EditCopy, abi.EditEmit} {
+	for _, tag := range []uint8{codec.EditRoute, codec.EditCopy, codec.EditEmit} {
 		edits = append(edits, tag, 0, 0, 0, 0)
 		edits.Str("e.f")
 	}
@@ -44,8 +45,8 @@ func FuzzReplies(f *testing.F) {
 	s := &stage{onError: "skip", limits: conf.Limits{Output: 4096}}
 	f.Fuzz(func(t *testing.T, planned, edited []byte) {
 		_, _, _ = readLookup(edited)
-		_, _ = readDDL(&abi.Reader{Rest: edited}, &change.DDL{Name: nameOf(table)})
-		p, err := readPlan(&abi.Reader{Rest: planned}, table)
+		_, _ = readDDL(&codec.Reader{Rest: edited}, &change.DDL{Name: nameOf(table)})
+		p, err := readPlan(&codec.Reader{Rest: planned}, table)
 		if err != nil {
 			return
 		}
@@ -54,7 +55,7 @@ func FuzzReplies(f *testing.F) {
 		w.begin(txn, in, len(table.Columns))
 		w.prepare(st)
 		w.writeRequest(st, 1, w.now.items)
-		if w.apply(st, w.now.items, &abi.Reader{Rest: edited}) != nil {
+		if w.apply(st, w.now.items, &codec.Reader{Rest: edited}) != nil {
 			return
 		}
 		if w.next.size() > w.now.size()+int(s.limits.Output) {
@@ -74,8 +75,8 @@ func checkPart(t *testing.T, part change.Routed) {
 	}
 	columns, rows := part.Table.Columns, 0
 	for rest := part.Data; len(rest) > 0; rows++ {
-		var row abi.Row
-		row, rest = abi.CutRow(rest, len(columns))
+		var row codec.Row
+		row, rest = codec.CutRow(rest, len(columns))
 		for i, c := range columns {
 			if data, state := row.Value(i, len(columns)); state == abi.Present && !validValue(c.Kind, data) || state == abi.Null && !c.Nullable {
 				t.Fatalf("%+v holds %q in state %d", c, data, state)

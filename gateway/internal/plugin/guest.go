@@ -12,7 +12,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/meter"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 const (
@@ -58,7 +58,7 @@ type call struct {
 type guestKey struct{}
 
 // startGuest starts a copy and sends it a first request. It returns the reply, which is valid until the next call.
-func startGuest(ctx context.Context, s *stage, first entry, request []byte) (g *guest, reply abi.Reader, err error) {
+func startGuest(ctx context.Context, s *stage, first entry, request []byte) (g *guest, reply codec.Reader, err error) {
 	g = &guest{stage: s, bindings: map[*step]int{}, memory: linearMemory{limit: uint64(s.limits.Memory)}}
 	g.self = context.WithValue(context.Background(), guestKey{}, g)
 	if err := g.instantiate(); err != nil {
@@ -107,9 +107,9 @@ func (g *guest) close() {
 }
 
 // ask sends a request about so many changes. It returns the reply after its status, valid until the next call.
-func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (abi.Reader, error) {
+func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (codec.Reader, error) {
 	if err := g.send(ctx, request); err != nil {
-		return abi.Reader{}, err
+		return codec.Reader{}, err
 	}
 	limit := g.stage.limits.Time
 	if e == entryConfigure {
@@ -118,20 +118,20 @@ func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (
 	g.current.lookupsLeft = lookupsPerCall + lookupsPerChange*changes
 	result, err := g.run(ctx, g.entries[e], uint64(len(request)), limit)
 	if err != nil {
-		return abi.Reader{}, err
+		return codec.Reader{}, err
 	}
 	address, length := uint32(result>>32), uint32(result)
 	reply, ok := g.module.Memory().Read(address, length)
 	if !ok {
 		g.broken = true
-		return abi.Reader{}, guestErrorf("its reply lies outside its memory")
+		return codec.Reader{}, guestErrorf("its reply lies outside its memory")
 	}
 	if int64(length) > int64(g.stage.limits.Output) {
-		return abi.Reader{}, g.stage.tooMuchOutput()
+		return codec.Reader{}, g.stage.tooMuchOutput()
 	}
-	r := abi.Reader{Rest: reply}
-	if r.Enum(abi.StatusError) == abi.StatusError {
-		return abi.Reader{}, reported(r.Rest)
+	r := codec.Reader{Rest: reply}
+	if r.Enum(codec.StatusError) == codec.StatusError {
+		return codec.Reader{}, reported(r.Rest)
 	}
 	return r, malformed(r.Err)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
@@ -126,7 +127,7 @@ func showTable(table *change.Table) string {
 
 // appendRow reads "1|ann|NULL|_", where _ is absent.
 func appendRow(buf []byte, columns []abi.Column, text string) []byte {
-	buf, start := abi.StartRow(buf, len(columns))
+	buf, start := codec.StartRow(buf, len(columns))
 	for i, field := range strings.Split(text, "|") {
 		v := sdk.Text(field)
 		switch kind := columns[i].Kind; {
@@ -144,12 +145,12 @@ func appendRow(buf []byte, columns []abi.Column, text string) []byte {
 			v = sdk.Double(must(strconv.ParseFloat(field, 64)))
 		}
 		buf = append(buf, v.Data...)
-		abi.EndValue(buf, start, i, v.State)
+		codec.EndValue(buf, start, i, v.State)
 	}
 	return buf
 }
 
-func showRow(row abi.Row, columns []abi.Column) string {
+func showRow(row codec.Row, columns []abi.Column) string {
 	fields := make([]string, len(columns))
 	for i, c := range columns {
 		data, state := row.Value(i, len(columns))
@@ -186,10 +187,10 @@ func showAs(op abi.Op, out *Result) (lines []string) {
 		}
 		columns, rest := part.Table.Columns, part.Data
 		for _, index := range part.Index {
-			var before, after abi.Row
+			var before, after codec.Row
 			var images []string
-			before, after, rest = abi.CutChange(rest, part.Op, len(columns))
-			for _, row := range []abi.Row{before, after} {
+			before, after, rest = codec.CutChange(rest, part.Op, len(columns))
+			for _, row := range []codec.Row{before, after} {
 				if row != nil {
 					images = append(images, showRow(row, columns))
 				}

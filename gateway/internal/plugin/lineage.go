@@ -8,8 +8,8 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // lineage is what the host knows of where a column's values come from, at one point in a chain.
@@ -58,7 +58,7 @@ func (st *step) hidden() (names []string) {
 	}
 	carried := make([]bool, len(st.in.Columns))
 	for i := range st.out.Columns {
-		if o := st.output(i); o.source == abi.SourceCarried {
+		if o := st.output(i); o.source == codec.SourceCarried {
 			carried[o.from] = true
 		}
 	}
@@ -82,11 +82,11 @@ func (b *Binding) refuseLeaks(st *step, rules []*rule) error {
 	}
 	for i := range st.out.Columns {
 		switch o := st.output(i); {
-		case o.source == abi.SourceCarried && st.stage.hides():
+		case o.source == codec.SourceCarried && st.stage.hides():
 			if err := b.leak(st, o.from, rules, hidden); err != nil {
 				return err
 			}
-		case o.source == abi.SourceReplaced && st.stage.withholdsSQL && b.lineage[o.from].exposedBy != "":
+		case o.source == codec.SourceReplaced && st.stage.withholdsSQL && b.lineage[o.from].exposedBy != "":
 			return guestErrorf("%s has already published the values of column %s: move %s before it", b.lineage[o.from].exposedBy, st.in.Columns[o.from].Name, st.stage.name)
 		}
 	}
@@ -118,9 +118,9 @@ func (b *Binding) advance(st *step) {
 	out, renamed := make([]lineage, len(st.out.Columns)), map[string]string{}
 	for i, c := range st.out.Columns {
 		switch o := st.output(i); {
-		case o.source == abi.SourceAdded:
+		case o.source == codec.SourceAdded:
 			out[i] = st.added(in, o)
-		case o.source == abi.SourceReplaced && st.stage.withholdsSQL:
+		case o.source == codec.SourceReplaced && st.stage.withholdsSQL:
 			out[i] = lineage{origin: in[o.from].origin, masked: true}
 		default:
 			out[i] = in[o.from]

@@ -8,26 +8,27 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 func TestWhatAPluginAddsMayBeComputedFromAllThatItReads(t *testing.T) {
 	// It reads column 1 and adds the column x, as a module of any age may.
-	var plan abi.Writer
-	plan.U8(abi.StatusOK)
-	plan.U8(abi.PlanProcess | abi.PlanShape)
+	var plan codec.Writer
+	plan.U8(codec.StatusOK)
+	plan.U8(codec.PlanProcess | codec.PlanShape)
 	plan.Indexes([]int{1})
 	plan.Name("shop", "user")
 	table := parseTable("shop.user id int, email text")
 	plan.U32(3)
 	for i, c := range table.Columns {
 		plan.Column(c)
-		plan.U8(abi.SourceCarried)
+		plan.U8(codec.SourceCarried)
 		plan.U32(i)
 	}
 	plan.Column(abi.Column{Name: "x", Type: "int", Kind: abi.Int})
-	plan.U8(abi.SourceAdded)
+	plan.U8(codec.SourceAdded)
 	plan.Value(nil, abi.Null)
 	plan.Indexes(nil)
 	adder := assembly{Plan: string(plan)}.spec("halt")
@@ -56,7 +57,7 @@ func TestALookupThatAPluginDoesNotDeclareMayNotReadAHiddenColumn(t *testing.T) {
 	catalog := must(schema.NewCatalog(schema.Server{Version: 80402}).ApplyScript("CREATE DATABASE shop CHARSET utf8mb4; CREATE TABLE shop.user (email TEXT)"))
 	env := Env{Lookups: []string{"customer"}, Lookup: func(_ context.Context, _ string, keys [][]Value) (LookupResult, error) {
 		query := sqlquery.Read("SELECT email FROM shop.user", catalog.Table)
-		return LookupResult{Columns: parseTable("- email text").Columns, Rows: make([][]abi.Row, len(keys)), Query: query}, nil
+		return LookupResult{Columns: parseTable("- email text").Columns, Rows: make([][]codec.Row, len(keys)), Query: query}, nil
 	}}
 	run := func(mask, action string) error {
 		binding := must(load(t, env, append(stockSpecs(mask), faulty("skip", longLimits))...).Bind(t.Context(), orders))

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -33,7 +34,7 @@ type Value struct {
 type LookupResult struct {
 	Columns []abi.Column
 	// Rows has an entry for each key, in order, which holds that key's rows.
-	Rows [][]abi.Row
+	Rows [][]codec.Row
 	// A lookup with no keys also gives the number of ? marks, and what each column reads.
 	Parameters int             `json:",omitempty"`
 	Query      *sqlquery.Query `json:",omitempty"`
@@ -77,7 +78,7 @@ func (g *guest) lookupResult(stack []uint64) {
 }
 
 func readLookup(request []byte) (name string, keys [][]Value, err error) {
-	r := abi.Reader{Rest: request}
+	r := codec.Reader{Rest: request}
 	name = r.Str()
 	keys = make([][]Value, r.Index(maxLookupValues+1))
 	room := maxLookupValues
@@ -128,7 +129,7 @@ func (s *stage) run(ctx context.Context, name string, keys [][]Value) (result Lo
 	case len(result.Rows) != len(keys):
 		return result, fmt.Errorf("lookup %q answered %d of %d keys", name, len(result.Rows), len(keys))
 	}
-	if described, ok := s.described.Load(name); ok && !SameColumns((&abi.Reader{Rest: described.([]byte)}).Columns(), result.Columns) {
+	if described, ok := s.described.Load(name); ok && !SameColumns((&codec.Reader{Rest: described.([]byte)}).Columns(), result.Columns) {
 		return result, &Error{Plugin: s.name, Reason: fmt.Sprintf("the columns of lookup %q have changed: name and CAST them in its sql", name)}
 	}
 	return result, nil
@@ -139,7 +140,7 @@ func (s *stage) query(ctx context.Context, name string, keys [][]Value) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	var w abi.Writer
+	var w codec.Writer
 	w.Columns(result.Columns)
 	for _, rows := range result.Rows {
 		w.U32(len(rows))

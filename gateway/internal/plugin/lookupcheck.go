@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // lookupUse is a column of a lookup's result, on its way into a table's changes.
@@ -204,7 +204,7 @@ func (b *Binding) noteHidden(hidden map[string]*stage, s *stage, st *step, refus
 	}
 }
 
-func readLookedUp(r *abi.Reader, inputs int) *lookedUp {
+func readLookedUp(r *codec.Reader, inputs int) *lookedUp {
 	l := &lookedUp{lookupUse: lookupUse{lookup: r.Str(), column: r.Index(maxColumns)}}
 	for n := r.Count(); n > 0 && r.Err == nil; n-- {
 		l.parameters = append(l.parameters, r.Index(inputs))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -34,17 +35,17 @@ type output struct {
 
 func (p *plan) output(i int) output {
 	if p.outputs == nil {
-		return output{source: abi.SourceCarried, from: i}
+		return output{source: codec.SourceCarried, from: i}
 	}
 	return p.outputs[i]
 }
 
-func readPlan(r *abi.Reader, in *change.Table) (plan, error) {
-	flags := r.Enum(abi.PlanProcess | abi.PlanShape | abi.PlanExposes)
-	p := plan{in: in, out: in, process: flags&abi.PlanProcess != 0, exposes: flags&abi.PlanExposes != 0}
+func readPlan(r *codec.Reader, in *change.Table) (plan, error) {
+	flags := r.Enum(codec.PlanProcess | codec.PlanShape | codec.PlanExposes)
+	p := plan{in: in, out: in, process: flags&codec.PlanProcess != 0, exposes: flags&codec.PlanExposes != 0}
 	p.reads = r.Indexes(len(in.Columns))
 	shape := in.Table
-	if flags&abi.PlanShape != 0 {
+	if flags&codec.PlanShape != 0 {
 		shape = p.readShape(r)
 	}
 	if err := finish(r); err != nil {
@@ -53,7 +54,7 @@ func readPlan(r *abi.Reader, in *change.Table) (plan, error) {
 	if repeats(p.reads) || repeats(shape.Key) {
 		return p, guestErrorf("its plan lists a column twice")
 	}
-	if flags&abi.PlanShape == 0 {
+	if flags&codec.PlanShape == 0 {
 		return p, nil
 	}
 	if err := p.check(shape); err != nil {
@@ -63,15 +64,15 @@ func readPlan(r *abi.Reader, in *change.Table) (plan, error) {
 	return p, nil
 }
 
-func (p *plan) readShape(r *abi.Reader) abi.Table {
+func (p *plan) readShape(r *codec.Reader) abi.Table {
 	shape := abi.Table{Schema: r.Str(), Name: r.Str()}
 	for n := r.Index(maxColumns + 1); n > 0 && r.Err == nil; n-- {
 		shape.Columns = append(shape.Columns, r.Column())
-		o := output{source: r.Enum(abi.SourceLookedUp)}
+		o := output{source: r.Enum(codec.SourceLookedUp)}
 		switch o.source {
-		case abi.SourceLookedUp:
-			o = output{source: abi.SourceAdded, state: abi.Absent, lookup: readLookedUp(r, len(p.in.Columns))}
-		case abi.SourceAdded:
+		case codec.SourceLookedUp:
+			o = output{source: codec.SourceAdded, state: abi.Absent, lookup: readLookedUp(r, len(p.in.Columns))}
+		case codec.SourceAdded:
 			o.constant, o.state = r.Value()
 			o.constant = bytes.Clone(o.constant)
 		default:
@@ -109,13 +110,13 @@ func (p *plan) check(shape abi.Table) error {
 
 func (p *plan) checkOutput(o output, c abi.Column) error {
 	switch {
-	case o.source == abi.SourceAdded:
+	case o.source == codec.SourceAdded:
 		if o.state == abi.Present && !validValue(c.Kind, o.constant) {
 			return unfit(c)
 		}
 	case p.in.Columns[o.from].Nullable && !c.Nullable:
 		return guestErrorf("column %q may hold NULL, so it must stay nullable", c.Name)
-	case o.source == abi.SourceCarried && p.in.Columns[o.from].Kind != c.Kind:
+	case o.source == codec.SourceCarried && p.in.Columns[o.from].Kind != c.Kind:
 		return guestErrorf("column %q changes its kind, so it must be replaced", c.Name)
 	}
 	return nil
@@ -128,13 +129,13 @@ func (p *plan) adopt(shape abi.Table) {
 	inPlace, sameLayout := len(from) == len(in.Columns), true
 	for i, o := range p.outputs {
 		from[i] = -1
-		if o.source != abi.SourceAdded && o.from < len(in.From) {
+		if o.source != codec.SourceAdded && o.from < len(in.From) {
 			if was, is := in.Columns[o.from], shape.Columns[i]; was.Type == is.Type && was.Kind == is.Kind {
 				from[i] = in.From[o.from]
 			}
 		}
-		inPlace = inPlace && o.source != abi.SourceAdded && o.from == i
-		sameLayout = sameLayout && o.source == abi.SourceCarried
+		inPlace = inPlace && o.source != codec.SourceAdded && o.from == i
+		sameLayout = sameLayout && o.source == codec.SourceCarried
 	}
 	if !inPlace || shape.Schema != in.Schema || shape.Name != in.Name || !slices.Equal(shape.Columns, in.Columns) || !slices.Equal(shape.Key, in.Key) {
 		p.out = &change.Table{Table: shape, Origin: in.Origin, From: from, Computed: p.computed()}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // maxTimeouts bounds the time spent on one batch. Past it the plugin is at fault, not the rows.
@@ -142,7 +142,7 @@ func (w *work) checkGrowth(st *step) error {
 
 // attempt makes one call for items and appends the outcome to w.next, unless that would be a mere copy.
 func (w *work) attempt(ctx context.Context, st *step, items []item) (changed bool, err error) {
-	var edits abi.Reader
+	var edits codec.Reader
 	if first := slices.IndexFunc(items, func(it item) bool { return !it.raw }); st.process && first >= 0 {
 		g, err := st.stage.take(ctx)
 		if err != nil {
@@ -198,8 +198,8 @@ func (w *work) writeRequest(st *step, binding int, items []item) (changes int) {
 			continue
 		}
 		for rest := w.now.data[it.start:it.end]; len(rest) > 0; {
-			var row abi.Row
-			row, rest = abi.CutRow(rest, width)
+			var row codec.Row
+			row, rest = codec.CutRow(rest, width)
 			r = project(r, row, width, st.reads)
 		}
 	}
@@ -208,12 +208,12 @@ func (w *work) writeRequest(st *step, binding int, items []item) (changes int) {
 }
 
 // project appends a row that has only the given columns.
-func project(buf []byte, row abi.Row, width int, columns []int) []byte {
-	buf, start := abi.StartRow(buf, len(columns))
+func project(buf []byte, row codec.Row, width int, columns []int) []byte {
+	buf, start := codec.StartRow(buf, len(columns))
 	for i, column := range columns {
 		data, state := row.Value(column, width)
 		buf = append(buf, data...)
-		abi.EndValue(buf, start, i, state)
+		codec.EndValue(buf, start, i, state)
 	}
 	return buf
 }

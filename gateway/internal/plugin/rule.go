@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
@@ -34,7 +35,7 @@ type pattern struct {
 	source string
 }
 
-func (s *stage) readRules(r *abi.Reader) (rules []*rule) {
+func (s *stage) readRules(r *codec.Reader) (rules []*rule) {
 	compiled, room := map[string]*pattern{}, maxRuleSteps
 	compile := func(source string) *pattern {
 		if compiled[source] == nil {
@@ -48,8 +49,8 @@ func (s *stage) readRules(r *abi.Reader) (rules []*rule) {
 	}
 	for n := r.Index(maxRules + 1); n > 0 && r.Err == nil; n-- {
 		next := &rule{stage: s, text: printable(r.Bytes()), kind: abi.RuleKind(r.Enum(uint8(abi.Reveal)))}
-		flags := r.Enum(abi.RuleHides | abi.RuleInEachTable)
-		next.hides, next.inEachTable = flags&abi.RuleHides != 0, flags&abi.RuleInEachTable != 0
+		flags := r.Enum(codec.RuleHides | codec.RuleInEachTable)
+		next.hides, next.inEachTable = flags&codec.RuleHides != 0, flags&codec.RuleInEachTable != 0
 		for tables := r.Count(); tables > 0 && r.Err == nil; tables-- {
 			next.tables = append(next.tables, compile(r.Str()))
 		}

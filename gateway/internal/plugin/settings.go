@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // maxSettingsReply bounds what the host remembers of one plugin.
@@ -50,7 +50,7 @@ func (h *Host) askPublicKeys(ctx context.Context, wasm []byte, id pluginID) (pub
 	if s.module.compiled.ExportedFunctions()[entryNames[entrySettings]] == nil {
 		return nil, nil
 	}
-	var request abi.Writer
+	var request codec.Writer
 	request.Str(id.name)
 	g, reply, err := startGuest(ctx, s, entrySettings, request)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // stage is one configured plugin of a chain, with its pool of copies.
@@ -28,7 +28,7 @@ type stage struct {
 	name          string
 	onError       string
 	limits        conf.Limits
-	configuration abi.Writer
+	configuration codec.Writer
 	stock         bool
 	withholdsSQL  bool
 	rules         []*rule
@@ -90,8 +90,8 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 		s.host.release(s.module)
 		return err
 	}
-	flags := reply.Enum(abi.WithholdSQL | abi.HasRules)
-	if s.withholdsSQL = flags&abi.WithholdSQL != 0; flags&abi.HasRules != 0 {
+	flags := reply.Enum(codec.WithholdSQL | codec.HasRules)
+	if s.withholdsSQL = flags&codec.WithholdSQL != 0; flags&codec.HasRules != 0 {
 		s.rules = s.readRules(&reply)
 	}
 	s.keep(g)

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqlquery"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
@@ -179,7 +180,7 @@ func (s *scenario) lookup(_ context.Context, name string, keys [][]Value) (Looku
 	}
 	var ids []string
 	for _, key := range keys {
-		id, rows := "NULL", []abi.Row(nil)
+		id, rows := "NULL", []codec.Row(nil)
 		if !key[0].Null {
 			id = sdk.Value{Kind: key[0].Kind, Data: key[0].Data}.String()
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -75,7 +76,7 @@ func (f *flow) carry(from *flow, it item) { f.add(it, from.data[it.start:it.end]
 // list appends an item for each change of a batch whose data is at f.data[start].
 func (f *flow) list(batch *change.Batch, start, subject, width int) {
 	for _, index := range batch.Index {
-		before, after, _ := abi.CutChange(f.data[start:], batch.Op, width)
+		before, after, _ := codec.CutChange(f.data[start:], batch.Op, width)
 		end := start + len(before) + len(after)
 		f.items = append(f.items, item{index: index, start: start, end: end, subject: subject, op: batch.Op})
 		start = end
@@ -98,7 +99,7 @@ type work struct {
 	subjects   []string
 	subjectIDs map[string]int
 
-	request abi.Writer
+	request codec.Writer
 	cells   []cell // for each output column of the before image, then of the after image
 	extras  []extra
 }

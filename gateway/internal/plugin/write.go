@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -34,7 +35,7 @@ func (w *work) write(st *step, it item, v *outcome) error {
 // addAs appends a change whose bytes are already in f.data, with the images that op needs.
 func (f *flow) addAs(it item, op abi.Op, subject, width int) {
 	if op != it.op {
-		before, after, _ := abi.CutChange(f.data[it.start:it.end], it.op, width)
+		before, after, _ := codec.CutChange(f.data[it.start:it.end], it.op, width)
 		if before == nil {
 			before = after
 		} else if after == nil {
@@ -54,15 +55,15 @@ func (f *flow) addAs(it item, op abi.Op, subject, width int) {
 }
 
 // appendLatest appends the after image. What an update left out of it has not changed.
-func appendLatest(buf []byte, before, after abi.Row, width int) []byte {
-	buf, start := abi.StartRow(buf, width)
+func appendLatest(buf []byte, before, after codec.Row, width int) []byte {
+	buf, start := codec.StartRow(buf, width)
 	for i := range width {
 		data, state := after.Value(i, width)
 		if state == abi.Absent {
 			data, state = before.Value(i, width)
 		}
 		buf = append(buf, data...)
-		abi.EndValue(buf, start, i, state)
+		codec.EndValue(buf, start, i, state)
 	}
 	return buf
 }
@@ -73,7 +74,7 @@ func (w *work) appendChange(buf []byte, st *step, it item, touched bool) (_ []by
 		return append(buf, data...), nil
 	}
 	width := len(st.out.Columns)
-	before, after, _ := abi.CutChange(data, it.op, len(st.in.Columns))
+	before, after, _ := codec.CutChange(data, it.op, len(st.in.Columns))
 	if before != nil {
 		buf, err = st.appendRow(buf, before, w.cells[:width])
 	}
@@ -84,9 +85,9 @@ func (w *work) appendChange(buf []byte, st *step, it item, touched bool) (_ []by
 }
 
 // appendRow appends one image in the output's shape.
-func (p *plan) appendRow(buf []byte, in abi.Row, cells []cell) ([]byte, error) {
+func (p *plan) appendRow(buf []byte, in codec.Row, cells []cell) ([]byte, error) {
 	width := len(p.in.Columns)
-	buf, start := abi.StartRow(buf, len(cells))
+	buf, start := codec.StartRow(buf, len(cells))
 	for i := range cells {
 		data, state := cells[i].data, cells[i].state
 		carried := false
@@ -95,22 +96,22 @@ func (p *plan) appendRow(buf []byte, in abi.Row, cells []cell) ([]byte, error) {
 		case p.outputs == nil:
 			data, state = in.Value(i, width)
 			carried = true
-		case p.outputs[i].source == abi.SourceAdded:
+		case p.outputs[i].source == codec.SourceAdded:
 			data, state = p.outputs[i].constant, p.outputs[i].state
 		default:
 			data, state = in.Value(p.outputs[i].from, width)
 			carried = true
-			if state == abi.Present && p.outputs[i].source == abi.SourceReplaced {
+			if state == abi.Present && p.outputs[i].source == codec.SourceReplaced {
 				return nil, guestErrorf("it replaces column %q, but did not set a value of it", p.out.Columns[i].Name)
 			}
 		}
 		if state == abi.Null && !carried && !p.out.Columns[i].Nullable {
 			return nil, guestErrorf("it left NULL in column %q, which is not nullable", p.out.Columns[i].Name)
 		}
-		if buf = append(buf, data...); len(buf)-start > abi.MaxRowSize {
+		if buf = append(buf, data...); len(buf)-start > codec.MaxRowSize {
 			return nil, guestErrorf("it made a row of more than 1 GiB")
 		}
-		abi.EndValue(buf, start, i, state)
+		codec.EndValue(buf, start, i, state)
 	}
 	return buf, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 	"github.com/sluice-cdc/sluice/sdk/plugin/internal/port"
@@ -73,7 +74,7 @@ func TestAssigningToATableIsRefused(t *testing.T) {
 
 func TestAssigningToAStatementIsRefused(t *testing.T) {
 	register(plugin.Plugin{DDL: func(d *plugin.DDL) error { d.SQL = ""; return nil }})
-	var configure, ddl abi.Writer
+	var configure, ddl codec.Writer
 	configure.Str("own")
 	configure.Str("{}")
 	for _, field := range []string{"drop", "shop", "user", "", "", "shop", "user", "DROP TABLE user"} {
@@ -81,7 +82,7 @@ func TestAssigningToAStatementIsRefused(t *testing.T) {
 	}
 	guest := port.NewGuest()
 	guest.Configure(configure)
-	if reply := guest.DDL(ddl); reply[0] != abi.StatusError || !strings.Contains(string(reply), "a field of the statement") {
+	if reply := guest.DDL(ddl); reply[0] != codec.StatusError || !strings.Contains(string(reply), "a field of the statement") {
 		t.Errorf("got %q", reply)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -18,13 +19,13 @@ type plan struct {
 	constants Row
 }
 
-func readPlan(r *abi.Reader, in abi.Table) *plan {
+func readPlan(r *codec.Reader, in abi.Table) *plan {
 	flags := r.U8()
-	p := &plan{process: flags&abi.PlanProcess != 0, out: in, from: map[string]abi.Column{}, constants: Row{}}
+	p := &plan{process: flags&codec.PlanProcess != 0, out: in, from: map[string]abi.Column{}, constants: Row{}}
 	for _, i := range r.Indexes(len(in.Columns)) {
 		p.reads = append(p.reads, in.Columns[i])
 	}
-	if flags&abi.PlanShape == 0 {
+	if flags&codec.PlanShape == 0 {
 		for _, c := range in.Columns {
 			p.from[c.Name] = c
 		}
@@ -35,16 +36,16 @@ func readPlan(r *abi.Reader, in abi.Table) *plan {
 		c, source := r.Column(), r.U8()
 		p.out.Columns = append(p.out.Columns, c)
 		switch source {
-		case abi.SourceAdded:
+		case codec.SourceAdded:
 			p.constants.read(c, r)
-		case abi.SourceLookedUp:
+		case codec.SourceLookedUp:
 			r.Str()
 			r.U32()
 			for range r.Count() {
 				r.U32()
 			}
 		default:
-			if p.from[c.Name] = in.Columns[r.U32()]; source == abi.SourceReplaced {
+			if p.from[c.Name] = in.Columns[r.U32()]; source == codec.SourceReplaced {
 				p.replaced = append(p.replaced, c.Name)
 			}
 		}
@@ -76,29 +77,29 @@ func (p *plan) reshape(in Row, exists bool) Row {
 }
 
 // apply returns what the edits make of one change.
-func (p *plan) apply(in Change, edits *abi.Reader) []Change {
+func (p *plan) apply(in Change, edits *codec.Reader) []Change {
 	images := []Row{p.reshape(in.Before, in.Op.Has(abi.Before)), p.reshape(in.After, in.Op.Has(abi.After))}
 	out, dropped := []Change{{Op: in.Op}}, 0
 	for len(edits.Rest) > 0 {
 		tag := edits.U8()
 		edits.U32()
 		switch tag {
-		case abi.EditDrop:
+		case codec.EditDrop:
 			dropped = 1
-		case abi.EditSet:
+		case codec.EditSet:
 			image := images[edits.U8()]
 			image.read(p.out.Columns[edits.U32()], edits)
-		case abi.EditRoute:
+		case codec.EditRoute:
 			out[0].Subject = edits.Str()
-		case abi.EditOp:
+		case codec.EditOp:
 			out[0].Op = abi.Op(edits.U8())
-		case abi.EditCopy:
+		case codec.EditCopy:
 			out = append(out, Change{Subject: edits.Str()})
-		case abi.EditCopyAs:
+		case codec.EditCopyAs:
 			out = append(out, Change{Subject: edits.Str(), Op: abi.Op(edits.U8())})
-		case abi.EditEmit:
+		case codec.EditEmit:
 			out = append(out, Change{Subject: edits.Str(), Message: bytes.Clone(edits.Bytes())})
-		case abi.EditFail:
+		case codec.EditFail:
 			return []Change{{Failure: string(edits.Bytes())}}
 		}
 	}

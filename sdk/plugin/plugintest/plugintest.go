@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 	"github.com/sluice-cdc/sluice/sdk/plugin/internal/port"
@@ -69,7 +70,7 @@ func (c Case) Run() (*Result, error) {
 	port.Lookup = c.lookup
 
 	guest := port.NewGuest()
-	var configure, bind abi.Writer
+	var configure, bind codec.Writer
 	configure.Str(c.Plugin)
 	configure.Str(cmp.Or(c.With, "{}"))
 	if _, err := open(guest.Configure(configure)); err != nil {
@@ -86,7 +87,7 @@ func (c Case) Run() (*Result, error) {
 	p := readPlan(reply, c.Table)
 	result.Table = p.out
 	for _, change := range c.Changes {
-		edits := new(abi.Reader)
+		edits := new(codec.Reader)
 		if p.process {
 			if edits, err = open(guest.Process(c.request(change, p.reads))); err != nil {
 				return nil, err
@@ -97,15 +98,15 @@ func (c Case) Run() (*Result, error) {
 	return result, nil
 }
 
-func open(reply []byte) (*abi.Reader, error) {
-	if reply[0] != abi.StatusOK {
+func open(reply []byte) (*codec.Reader, error) {
+	if reply[0] != codec.StatusOK {
 		return nil, errors.New(string(reply[1:]))
 	}
-	return &abi.Reader{Rest: reply[1:]}, nil
+	return &codec.Reader{Rest: reply[1:]}, nil
 }
 
 func (c Case) request(change Change, reads []abi.Column) []byte {
-	var w abi.Writer
+	var w codec.Writer
 	w.U32(1)
 	w.U8(uint8(change.Op))
 	w.I64(c.Time.UnixMicro())
@@ -121,13 +122,13 @@ func (c Case) request(change Change, reads []abi.Column) []byte {
 }
 
 func (c Case) lookup(request []byte) []byte {
-	r := abi.Reader{Rest: request}
+	r := codec.Reader{Rest: request}
 	name := r.Str()
 	lookup, ok := c.Lookups[name]
 	if !ok {
 		panic("plugintest: the case has no lookup named " + name)
 	}
-	var w abi.Writer
+	var w codec.Writer
 	w.Columns(lookup.Columns)
 	for range r.Count() {
 		key := make([]plugin.Value, r.Count())

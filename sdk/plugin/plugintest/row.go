@@ -5,16 +5,17 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	"github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
 func appendRow(buf []byte, row Row, columns []abi.Column) []byte {
-	buf, start := abi.StartRow(buf, len(columns))
+	buf, start := codec.StartRow(buf, len(columns))
 	for i, c := range columns {
 		v := encode(row, c)
 		buf = append(buf, v.Data...)
-		abi.EndValue(buf, start, i, v.State)
+		codec.EndValue(buf, start, i, v.State)
 	}
 	return buf
 }
@@ -52,7 +53,7 @@ func must[T any](v T, err error) T {
 }
 
 // read sets a column to the next value in r.
-func (row Row) read(c abi.Column, r *abi.Reader) {
+func (row Row) read(c abi.Column, r *codec.Reader) {
 	data, state := r.Value()
 	row.set(c.Name, plugin.Value{Kind: c.Kind, State: state, Data: data})
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 func (p *Preview) compareNext(ctx context.Context, tap string) error {
@@ -38,7 +38,7 @@ func (p *Preview) compareSample(ctx context.Context, table *schema.Table, sample
 	txn := &change.Txn{Source: sample.Source, ID: sample.Txn, Time: sample.Time}
 	width := len(decode.Shape(table).Columns)
 	for i := 0; i < len(sample.Index) && !p.enough(); i++ {
-		before, after, rest := abi.CutChange(sample.Data, sample.Op, width)
+		before, after, rest := codec.CutChange(sample.Data, sample.Op, width)
 		one := change.Batch{Op: sample.Op, Index: sample.Index[i : i+1], Data: slices.Clip(sample.Data[:len(before)+len(after)])}
 		sample.Data = rest
 		was, err := p.live.outcome(ctx, table, txn, one)

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/wire"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -168,7 +169,7 @@ func (p *protoTable) appendEntry(buf []byte, txn *change.Txn, batch *change.Batc
 	return closeEntry(buf, entry)
 }
 
-func (p *protoTable) appendImage(buf []byte, field wire.Field, image abi.Row, r format.Change, batch *change.Batch) []byte {
+func (p *protoTable) appendImage(buf []byte, field wire.Field, image codec.Row, r format.Change, batch *change.Batch) []byte {
 	for i := range p.columns {
 		value, state := image.Value(i, len(p.columns))
 		if state == abi.Absent {

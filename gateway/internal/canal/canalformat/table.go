@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqltext"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -92,7 +93,7 @@ func (t *table) Rows(out *format.Buffer, txn *change.Txn, batch *change.Routed) 
 func (t *table) measure(r format.Change, txn *change.Txn) int {
 	message, perRow := t.layout.size()
 	size, escapes := message+perRow+3*len(txn.Executed), 0
-	for _, image := range [...]abi.Row{r.Before, r.After} {
+	for _, image := range [...]codec.Row{r.Before, r.After} {
 		for i := 0; image != nil && i < len(t.columns); i++ {
 			value, _ := image.Value(i, len(t.columns))
 			size += change.Measure(value, func(buf, piece []byte) []byte {

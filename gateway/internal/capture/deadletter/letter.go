@@ -40,7 +40,7 @@ type Letter struct {
 
 	Table *schema.Table `json:"table"`
 	Op    abi.Op        `json:"op"`
-	// Change is in the flat form that abi.CutChange reads.
+	// Change is in the flat form that codec.CutChange reads.
 	Change []byte `json:"change"`
 }
 

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // RowReader returns the row that the source now has under the key of the given one, or nil.
-type RowReader func(abi.Row) (abi.Row, error)
+type RowReader func(codec.Row) (codec.Row, error)
 
 // Present returns the changes to publish in the letter's place, so that consumers end with its rows as they are now.
 // The letter's own values may be older than what they have since been sent. Shape is the table's present one.
@@ -20,10 +21,10 @@ func (l *Letter) Present(shape *change.Table, read RowReader) ([]change.Batch, e
 	if len(shape.Key) == 0 {
 		return nil, fmt.Errorf("%s has no key by which to find the row", l.Table.Name)
 	}
-	rawBefore, rawAfter, _ := abi.CutChange(l.Change, l.Op, len(original.Table.Columns))
+	rawBefore, rawAfter, _ := codec.CutChange(l.Change, l.Op, len(original.Table.Columns))
 	before, after := project(original.Table, shape, rawBefore, nil), project(original.Table, shape, rawAfter, rawBefore)
-	var now [2]abi.Row
-	for i, image := range []abi.Row{before, after} {
+	var now [2]codec.Row
+	for i, image := range []codec.Row{before, after} {
 		if image == nil {
 			continue
 		}
@@ -39,7 +40,7 @@ func (l *Letter) Present(shape *change.Table, read RowReader) ([]change.Batch, e
 		}
 	}
 	var batches []change.Batch
-	add := func(op abi.Op, images ...abi.Row) {
+	add := func(op abi.Op, images ...codec.Row) {
 		batch := original
 		batch.Table, batch.Op, batch.Data = shape, op, slices.Concat(images...)
 		batches = append(batches, batch)
@@ -61,16 +62,16 @@ func (l *Letter) Present(shape *change.Table, read RowReader) ([]change.Batch, e
 }
 
 // project gives a row another shape, taking what it lacks from fallback. A column that was renamed or retyped is absent.
-func project(from, to *change.Table, row, fallback abi.Row) abi.Row {
+func project(from, to *change.Table, row, fallback codec.Row) codec.Row {
 	if row == nil {
 		return nil
 	}
-	projected, _ := abi.StartRow(nil, len(to.Columns))
+	projected, _ := codec.StartRow(nil, len(to.Columns))
 	for i, column := range to.Columns {
 		var value []byte
 		state := abi.Absent
 		at := slices.IndexFunc(from.Columns, func(c abi.Column) bool { return strings.EqualFold(c.Name, column.Name) && c.Kind == column.Kind })
-		for _, image := range []abi.Row{row, fallback} {
+		for _, image := range []codec.Row{row, fallback} {
 			if at >= 0 && image != nil && state == abi.Absent {
 				value, state = image.Value(at, len(from.Columns))
 			}
@@ -79,12 +80,12 @@ func project(from, to *change.Table, row, fallback abi.Row) abi.Row {
 			state = abi.Absent
 		}
 		projected = append(projected, value...)
-		abi.EndValue(projected, 0, i, state)
+		codec.EndValue(projected, 0, i, state)
 	}
 	return projected
 }
 
-func keyOf(shape *change.Table, row abi.Row) (key [][]byte, whole bool) {
+func keyOf(shape *change.Table, row codec.Row) (key [][]byte, whole bool) {
 	for _, i := range shape.Key {
 		value, state := row.Value(i, len(shape.Columns))
 		if state != abi.Present {
@@ -95,7 +96,7 @@ func keyOf(shape *change.Table, row abi.Row) (key [][]byte, whole bool) {
 	return key, true
 }
 
-func sameKey(shape *change.Table, a, b abi.Row) bool {
+func sameKey(shape *change.Table, a, b codec.Row) bool {
 	keyA, _ := keyOf(shape, a)
 	keyB, _ := keyOf(shape, b)
 	return slices.EqualFunc(keyA, keyB, bytes.Equal)

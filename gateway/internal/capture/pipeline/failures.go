@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -68,7 +69,7 @@ func (j *job) inputChange(index uint64) (abi.Op, []byte) {
 	for _, batch := range j.input {
 		data := batch.Data
 		for _, i := range batch.Index {
-			_, _, rest := abi.CutChange(data, batch.Op, len(batch.Table.Columns))
+			_, _, rest := codec.CutChange(data, batch.Op, len(batch.Table.Columns))
 			if i == index {
 				return batch.Op, data[:len(data)-len(rest)]
 			}

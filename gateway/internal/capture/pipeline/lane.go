@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change/spill"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // lane is one output's state in the open transaction.
@@ -37,7 +37,7 @@ type pending struct {
 
 // enqueue puts a raw message behind the held one.
 func (l *lane) enqueue(p *pending) error {
-	w := make(abi.Writer, 4, 256)
+	w := make(codec.Writer, 4, 256)
 	w.Str(p.Subject)
 	w.Str(p.replay)
 	for _, n := range [...]int64{int64(p.Rows), int64(p.part.First), int64(p.part.End), int64(p.part.Number), int64(p.part.Of), int64(p.part.Layout)} {
@@ -73,7 +73,7 @@ func (l *lane) dequeue(visit func(*pending) error) error {
 		if err != nil {
 			return fmt.Errorf("read a transaction's messages back: %w", err)
 		}
-		r := abi.Reader{Rest: record}
+		r := codec.Reader{Rest: record}
 		p := pending{Message: format.Message{Subject: string(r.Bytes()), Raw: true}, replay: r.Str()}
 		p.Rows = int(r.I64())
 		p.part = cursor.Part{First: uint64(r.I64()), End: uint64(r.I64()), Number: int(r.I64()), Of: int(r.I64()), Layout: uint32(r.I64())}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -124,7 +125,7 @@ func (s snapshotSink) addRows(route *plan.Route, op abi.Op, data []byte) error {
 	for len(data) > 0 {
 		batch, first, rest := &change.Batch{Table: route.Shape, Op: op}, f.row, data
 		for len(rest) > 0 && len(data)-len(rest) < unitBytes && len(batch.Index)*columns < unitValues {
-			_, rest = abi.CutRow(rest, columns)
+			_, rest = codec.CutRow(rest, columns)
 			batch.Index = append(batch.Index, f.row)
 			f.row++
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -137,7 +138,7 @@ func (t *tap) catch(txn *change.Txn, batch *change.Batch) {
 	}
 	taken, size := 0, 0
 	for ; taken < len(batch.Index); taken++ {
-		before, after, _ := abi.CutChange(batch.Data[size:], batch.Op, len(batch.Table.Columns))
+		before, after, _ := codec.CutChange(batch.Data[size:], batch.Op, len(batch.Table.Columns))
 		if weight+size+len(before)+len(after) > tapWeight {
 			break
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 const (
@@ -37,7 +37,7 @@ type read struct {
 	keys               [][]byte
 	byRange, exhausted bool
 	// expected holds the keys to delete unless they were found.
-	expected []abi.Row
+	expected []codec.Row
 }
 
 func (k *task) copyChunks(ctx context.Context, q *query) error {
@@ -119,7 +119,7 @@ func (r *chunkReader) readRange(s *cursor.Snapshot) (chunk read, err error) {
 func (r *chunkReader) readKeys(s *cursor.Snapshot) (chunk read, err error) {
 	for count := min(len(s.Keys), r.limit(), 4*keysAtOnce); ; count = max(1, count/2) {
 		chunk.keys = s.Keys[:count]
-		rows := make([]abi.Row, count)
+		rows := make([]codec.Row, count)
 		for i, key := range chunk.keys {
 			if rows[i], err = keyRow(r.shape, key); err != nil {
 				return chunk, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -32,7 +33,7 @@ func AppendKeyPart(key, value []byte) []byte {
 }
 
 // appendKey appends a row's key, taking what the row lacks from fallback. It reports whether it found all of it.
-func appendKey(key []byte, shape *change.Table, row, fallback abi.Row) ([]byte, bool) {
+func appendKey(key []byte, shape *change.Table, row, fallback codec.Row) ([]byte, bool) {
 	for _, i := range shape.Key {
 		value, state := row.Value(i, len(shape.Columns))
 		if state == abi.Absent && fallback != nil {
@@ -47,7 +48,7 @@ func appendKey(key []byte, shape *change.Table, row, fallback abi.Row) ([]byte, 
 }
 
 // keyRow returns the row that has a key and no other column.
-func keyRow(shape *change.Table, key []byte) (abi.Row, error) {
+func keyRow(shape *change.Table, key []byte) (codec.Row, error) {
 	values := make([][]byte, len(shape.Columns))
 	for _, i := range shape.Key {
 		size, n := binary.Uvarint(key)
@@ -56,14 +57,14 @@ func keyRow(shape *change.Table, key []byte) (abi.Row, error) {
 		}
 		values[i], key = key[n:n+int(size)], key[n+int(size):]
 	}
-	row, _ := abi.StartRow(nil, len(values))
+	row, _ := codec.StartRow(nil, len(values))
 	for i, value := range values {
 		state := abi.Present
 		if value == nil {
 			state = abi.Absent
 		}
 		row = append(row, value...)
-		abi.EndValue(row, 0, i, state)
+		codec.EndValue(row, 0, i, state)
 	}
 	return row, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -92,7 +93,7 @@ func (q *query) compare(values []string, operator, lastOperator string) string {
 }
 
 // among selects the rows that have the keys of the given rows.
-func (q *query) among(rows []abi.Row) (string, error) {
+func (q *query) among(rows []codec.Row) (string, error) {
 	choices := []string{"FALSE"}
 	for _, row := range rows {
 		var equal []string
@@ -143,7 +144,7 @@ func (q *query) run(conn *Conn, sql string, expectedBytes int) (r result, err er
 	return r, err
 }
 
-func (q *query) literals(row abi.Row, extras [][]byte) (values []string, err error) {
+func (q *query) literals(row codec.Row, extras [][]byte) (values []string, err error) {
 	values = make([]string, len(q.key))
 	for i, k := range q.key {
 		switch {

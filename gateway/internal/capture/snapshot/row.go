@@ -2,13 +2,13 @@ package snapshot
 
 import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // ReadRow returns the row that has the key of the given one, or nil.
-func (c *Conn) ReadRow(shape *change.Table, keyed abi.Row) (abi.Row, error) {
+func (c *Conn) ReadRow(shape *change.Table, keyed codec.Row) (codec.Row, error) {
 	q := newQuery(shape, "", nil)
-	sql, err := q.among([]abi.Row{keyed})
+	sql, err := q.among([]codec.Row{keyed})
 	if err != nil {
 		return nil, err
 	}
@@ -16,6 +16,6 @@ func (c *Conn) ReadRow(shape *change.Table, keyed abi.Row) (abi.Row, error) {
 	if err != nil || found.rows == 0 {
 		return nil, err
 	}
-	row, _ := abi.CutRow(found.data, len(shape.Columns))
+	row, _ := codec.CutRow(found.data, len(shape.Columns))
 	return row, nil
 }

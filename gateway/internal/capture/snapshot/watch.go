@@ -9,8 +9,8 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 const tableIDSize = 6
@@ -100,8 +100,8 @@ func (t *Runner) observeRows(table *watched, e *binlog.Event) bool {
 	}
 	for _, batch := range w.batches.List {
 		for data := batch.Data; len(data) > 0; {
-			var before, after abi.Row
-			before, after, data = abi.CutChange(data, batch.Op, len(table.shape.Columns))
+			var before, after codec.Row
+			before, after, data = codec.CutChange(data, batch.Op, len(table.shape.Columns))
 			if !t.observeChange(table.shape, before, after) {
 				return false
 			}
@@ -110,7 +110,7 @@ func (t *Runner) observeRows(table *watched, e *binlog.Event) bool {
 	return true
 }
 
-func (t *Runner) observeChange(shape *change.Table, before, after abi.Row) bool {
+func (t *Runner) observeChange(shape *change.Table, before, after codec.Row) bool {
 	w, keyed := &t.watch, true
 	w.from, w.to = w.from[:0], w.to[:0]
 	if before != nil {

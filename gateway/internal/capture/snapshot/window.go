@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // maxEarlyBytes bounds the changes that are kept while a chunk's query runs. Past it the chunk is read again.
@@ -30,24 +30,24 @@ type window struct {
 	filled bool
 	data   []byte
 	// rows and index are made only once a change arrives. A dropped row is nil.
-	rows  []abi.Row
+	rows  []codec.Row
 	index map[string]int
 	// missing holds the keys that were asked for and not found, as rows, until a change touches them.
-	missing map[string]abi.Row
+	missing map[string]codec.Row
 }
 
 // rowChange has no from for an insert, and no to for a delete.
 type rowChange struct {
 	from, to []byte
-	after    abi.Row
+	after    codec.Row
 }
 
 func newWindow(shape *change.Table) *window {
-	return &window{shape: shape, moved: map[string]bool{}, missing: map[string]abi.Row{}}
+	return &window{shape: shape, moved: map[string]bool{}, missing: map[string]codec.Row{}}
 }
 
 // fill gives the window its chunk, and the keys to delete unless the chunk has them.
-func (w *window) fill(data []byte, expected []abi.Row) {
+func (w *window) fill(data []byte, expected []codec.Row) {
 	w.filled, w.data = true, data
 	for _, row := range expected {
 		key, _ := appendKey(nil, w.shape, row, nil)
@@ -89,8 +89,8 @@ func (w *window) find(key []byte) (int, bool) {
 		w.index = map[string]int{}
 		var own []byte
 		for rest := w.data; len(rest) > 0; {
-			var row abi.Row
-			row, rest = abi.CutRow(rest, len(w.shape.Columns))
+			var row codec.Row
+			row, rest = codec.CutRow(rest, len(w.shape.Columns))
 			own, _ = appendKey(own[:0], w.shape, row, nil)
 			w.index[string(own)], w.rows = len(w.rows), append(w.rows, row)
 		}

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -17,14 +18,14 @@ type cells [3]byte
 
 var threeColumns = &change.Table{Table: abi.Table{Columns: make([]abi.Column, 3), Key: []int{0}}}
 
-func (c cells) flat() abi.Row {
-	row, _ := abi.StartRow(nil, len(c))
+func (c cells) flat() codec.Row {
+	row, _ := codec.StartRow(nil, len(c))
 	for i, value := range c {
 		state := abi.Absent
 		if value != 0 {
 			row, state = append(row, value), abi.Present
 		}
-		abi.EndValue(row, 0, i, state)
+		codec.EndValue(row, 0, i, state)
 	}
 	return row
 }
@@ -66,22 +67,22 @@ func TestWindowLeavesOnlyCurrentRows(t *testing.T) {
 		for _, c := range changes[:early] {
 			w.apply(c)
 		}
-		w.fill(data, []abi.Row{cells{1}.flat(), cells{5}.flat()})
+		w.fill(data, []codec.Row{cells{1}.flat(), cells{5}.flat()})
 		for _, c := range changes[early:] {
 			w.apply(c)
 		}
 
 		rows, deleted := w.current()
 		for len(deleted) > 0 {
-			var row abi.Row
-			row, deleted = abi.CutRow(deleted, 3)
+			var row codec.Row
+			row, deleted = codec.CutRow(deleted, 3)
 			if id, _ := row.Value(0, 3); table[id[0]] != (cells{}) {
 				t.Fatalf("row %d exists and is deleted", id[0])
 			}
 		}
 		for len(rows) > 0 {
-			var row abi.Row
-			row, rows = abi.CutRow(rows, 3)
+			var row codec.Row
+			row, rows = codec.CutRow(rows, 3)
 			id, _ := row.Value(0, 3)
 			if !bytes.Equal(row, table[id[0]].flat()) {
 				t.Fatalf("published %v, but the row is %v", row, table[id[0]])

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -43,7 +44,7 @@ func batch(table *change.Table, op abi.Op, rows ...[]any) *change.Routed {
 	b := change.Batch{Table: table, Op: op}
 	for n, row := range rows {
 		var start int
-		b.Data, start = abi.StartRow(b.Data, len(row))
+		b.Data, start = codec.StartRow(b.Data, len(row))
 		for i, value := range row {
 			state := abi.Present
 			switch v := value.(type) {
@@ -56,7 +57,7 @@ func batch(table *change.Table, op abi.Op, rows ...[]any) *change.Routed {
 			default:
 				b.Data, _ = binary.Append(b.Data, binary.LittleEndian, v)
 			}
-			abi.EndValue(b.Data, start, i, state)
+			codec.EndValue(b.Data, start, i, state)
 		}
 		if op != abi.Update || n%2 == 1 {
 			b.Index = append(b.Index, uint64(len(b.Index)))

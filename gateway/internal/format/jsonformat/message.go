@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -28,7 +29,7 @@ type messageWriter struct {
 	start, limit int
 }
 
-func (w *messageWriter) add(index uint64, before, after abi.Row) {
+func (w *messageWriter) add(index uint64, before, after codec.Row) {
 	if len(before)+len(after) >= change.MeasuredRow {
 		w.out.Bytes = slices.Grow(w.out.Bytes, len(w.head)+len(w.sql)+envelopeReserve+w.measure(before, after))
 	}
@@ -50,8 +51,8 @@ func (w *messageWriter) add(index uint64, before, after abi.Row) {
 }
 
 // measure returns about how many bytes a change takes in a message.
-func (w *messageWriter) measure(before, after abi.Row) (size int) {
-	for _, row := range [...]abi.Row{before, after} {
+func (w *messageWriter) measure(before, after codec.Row) (size int) {
+	for _, row := range [...]codec.Row{before, after} {
 		for i := 0; row != nil && i < len(w.fields); i++ {
 			value, _ := row.Value(i, len(w.fields))
 			size += len(w.fields[i].label) + len("null") + change.Measure(value, w.fields[i].write)

@@ -3,6 +3,7 @@ package jsonformat
 import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -44,7 +45,7 @@ func (e *tableEncoder) Rows(out *format.Buffer, txn *change.Txn, rows *change.Ro
 }
 
 // appendChange appends one item of rows.
-func (e *tableEncoder) appendChange(dst []byte, op abi.Op, before, after abi.Row) []byte {
+func (e *tableEncoder) appendChange(dst []byte, op abi.Op, before, after codec.Row) []byte {
 	switch op {
 	case abi.Update:
 		dst = e.appendRow(append(dst, `{"before":`...), before)
@@ -57,7 +58,7 @@ func (e *tableEncoder) appendChange(dst []byte, op abi.Op, before, after abi.Row
 	return append(dst, '}')
 }
 
-func (e *tableEncoder) appendRow(dst []byte, row abi.Row) []byte {
+func (e *tableEncoder) appendRow(dst []byte, row codec.Row) []byte {
 	start := len(dst)
 	for i := range e.fields {
 		value, state := row.Value(i, len(e.fields))

@@ -13,7 +13,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/sluice-cdc/sluice/sdk"
+	"github.com/sluice-cdc/sluice"
 )
 
 // A template's name ends in .tmpl, which keeps Go from taking it for a package or a module.
@@ -79,11 +79,12 @@ func starter(name, language string) (fileSet, error) {
 		files[file] = bytes.ReplaceAll(content, []byte("{{name}}"), []byte(name))
 	}
 	if language == "rust" {
-		return files, errors.Join(err, files.copy(sdk.Sources, "rust", sdkFolder))
+		return files, errors.Join(err, files.copy(sluice.SDK, "sdk/rust", sdkFolder))
 	}
-	return files, errors.Join(err,
-		files.copy(sdk.Sources, "abi", sdkFolder+"/sdk/abi"),
-		files.copy(sdk.Sources, "plugin", sdkFolder+"/sdk/plugin"))
+	for _, folder := range []string{"internal/codec", "sdk/abi", "sdk/plugin"} {
+		err = errors.Join(err, files.copy(sluice.SDK, folder, path.Join(sdkFolder, folder)))
+	}
+	return files, err
 }
 
 func (files fileSet) copy(source fs.FS, from, to string) error {

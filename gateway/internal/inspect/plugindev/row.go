@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -22,7 +23,7 @@ func appendRow(buf []byte, columns []abi.Column, image object) ([]byte, error) {
 		}
 		values[i] = m.value
 	}
-	buf, start := abi.StartRow(buf, len(columns))
+	buf, start := codec.StartRow(buf, len(columns))
 	for i, value := range values {
 		state := abi.Present
 		var err error
@@ -36,7 +37,7 @@ func appendRow(buf []byte, columns []abi.Column, image object) ([]byte, error) {
 				return nil, fmt.Errorf("the value of column %s is not a valid %s", columns[i].Name, columns[i].Type)
 			}
 		}
-		abi.EndValue(buf, start, i, state)
+		codec.EndValue(buf, start, i, state)
 	}
 	return buf, nil
 }

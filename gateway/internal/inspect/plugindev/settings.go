@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
 )
@@ -94,7 +95,7 @@ func (s *settings) lookup(_ context.Context, name string, keys [][]plugin.Value)
 		}
 		result.Columns = append(result.Columns, described)
 	}
-	result.Rows = make([][]abi.Row, len(keys))
+	result.Rows = make([][]codec.Row, len(keys))
 	for k, key := range keys {
 		if slices.ContainsFunc(key, func(v plugin.Value) bool { return v.Null }) {
 			continue // as in SQL, NULL equals nothing
@@ -118,7 +119,7 @@ func formatKey(key []plugin.Value) string {
 	return strings.Join(parameters, ",")
 }
 
-func lookupRow(columns []abi.Column, values []yaml.Node) (row abi.Row, err error) {
+func lookupRow(columns []abi.Column, values []yaml.Node) (row codec.Row, err error) {
 	if len(values) != len(columns) {
 		return nil, fmt.Errorf("a row has %d values for %d columns", len(values), len(columns))
 	}

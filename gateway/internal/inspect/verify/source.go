@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -72,14 +73,14 @@ func sameKeys(in, out *change.Batch) bool {
 	if len(in.Table.Key) != len(out.Table.Key) {
 		return false
 	}
-	rows := make([]abi.Row, len(in.Index))
+	rows := make([]codec.Row, len(in.Index))
 	for i, rest := 0, in.Data; i < len(rows); i++ {
-		rows[i], rest = abi.CutRow(rest, len(in.Table.Columns))
+		rows[i], rest = codec.CutRow(rest, len(in.Table.Columns))
 	}
 	rest := out.Data
 	for _, index := range out.Index {
-		var row abi.Row
-		row, rest = abi.CutRow(rest, len(out.Table.Columns))
+		var row codec.Row
+		row, rest = codec.CutRow(rest, len(out.Table.Columns))
 		for k, column := range out.Table.Key {
 			is, _ := row.Value(column, len(out.Table.Columns))
 			was, _ := rows[index].Value(in.Table.Key[k], len(in.Table.Columns))

@@ -19,8 +19,8 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // replayedLetter is the Sluice-Replay of what comes of a dead letter.
@@ -160,7 +160,7 @@ func (r *replayer) present(ctx context.Context, letter *deadletter.Letter) ([]ch
 	if err := r.tables[table]; err != nil {
 		return nil, err
 	}
-	return letter.Present(shape, func(keyed abi.Row) (abi.Row, error) { return source.conn.ReadRow(shape, keyed) })
+	return letter.Present(shape, func(keyed codec.Row) (codec.Row, error) { return source.conn.ReadRow(shape, keyed) })
 }
 
 // publishAlone publishes messages as a whole transaction that moves no cursor.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binjson"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -152,7 +153,7 @@ func (d *Decoder) measure(m *image) (size int) {
 }
 
 func (d *Decoder) appendRow(dst []byte, batch *change.Batch, m, before *image) (_ []byte, err error) {
-	dst, start := abi.StartRow(dst, len(d.shape.Columns))
+	dst, start := codec.StartRow(dst, len(d.shape.Columns))
 	values := cursor{offset: m.nulls}
 	place, jsonColumn := 0, 0
 	for i := range d.columns {
@@ -176,13 +177,13 @@ func (d *Decoder) appendRow(dst []byte, batch *change.Batch, m, before *image) (
 				keepBinary(batch, dst[from:], raw)
 			}
 		}
-		if len(dst)-start > abi.MaxRowSize {
+		if len(dst)-start > codec.MaxRowSize {
 			err = errRowSize
 		}
 		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", d.shape.Columns[place].Name, err)
 		}
-		abi.EndValue(dst, start, place, state)
+		codec.EndValue(dst, start, place, state)
 		place++
 	}
 	return dst, nil

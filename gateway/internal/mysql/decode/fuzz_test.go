@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -50,8 +51,8 @@ func FuzzRows(f *testing.F) {
 		for _, batch := range batches {
 			width, data := len(batch.Table.Columns), batch.Data
 			for range len(batch.Index) * map[bool]int{true: 2, false: 1}[batch.Op == abi.Update] {
-				var row abi.Row
-				row, data = abi.CutRow(data, width)
+				var row codec.Row
+				row, data = codec.CutRow(data, width)
 				for i, column := range batch.Table.Columns {
 					if value, state := row.Value(i, width); state == abi.Present && !wellFormed(column.Kind, value) {
 						t.Fatalf("%s is %q", column.Type, value)

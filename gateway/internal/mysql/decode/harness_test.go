@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -135,8 +136,8 @@ func changesOf(batches []change.Batch) (all []changed) {
 	for _, batch := range batches {
 		data := batch.Data
 		for _, index := range batch.Index {
-			var before, after abi.Row
-			before, after, data = abi.CutChange(data, batch.Op, len(batch.Table.Columns))
+			var before, after codec.Row
+			before, after, data = codec.CutChange(data, batch.Op, len(batch.Table.Columns))
 			all = append(all, changed{batch.Op, index, spellRow(batch.Table, before), spellRow(batch.Table, after)})
 		}
 	}
@@ -150,7 +151,7 @@ func (s source) changes(t *testing.T, table *schema.Table, events []event) []cha
 	return changesOf(batches)
 }
 
-func spellRow(table *change.Table, row abi.Row) (values []string) {
+func spellRow(table *change.Table, row codec.Row) (values []string) {
 	for i := 0; row != nil && i < len(table.Columns); i++ {
 		value, state := row.Value(i, len(table.Columns))
 		if state == abi.Present {

@@ -8,7 +8,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/sluice-cdc/sluice/sdk/abi"
+	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 var errCompressed = errors.New("compressed data is malformed, or holds more than 1 GiB")
@@ -33,7 +33,7 @@ func inflate(data []byte) ([]byte, error) {
 	if wrapped {
 		r.bytes(2)
 	}
-	if r.short || header&method != zlib || size > abi.MaxRowSize {
+	if r.short || header&method != zlib || size > codec.MaxRowSize {
 		return nil, errCompressed
 	}
 	f := inflaters.Get().(*inflater)

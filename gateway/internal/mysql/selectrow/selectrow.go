@@ -12,6 +12,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -54,20 +55,20 @@ func (c *Converter) Append(dst []byte, row []mysql.FieldValue) ([]byte, error) {
 	if len(row) < len(c.encoders) {
 		return dst, fmt.Errorf("a row has %d columns where %d were expected", len(row), len(c.encoders))
 	}
-	dst, start := abi.StartRow(dst, len(c.encoders))
+	dst, start := codec.StartRow(dst, len(c.encoders))
 	for i, encode := range c.encoders {
 		if row[i].Type == mysql.FieldValueTypeNull {
-			abi.EndValue(dst, start, i, abi.Null)
+			codec.EndValue(dst, start, i, abi.Null)
 			continue
 		}
 		var ok bool
 		if dst, ok = encode(dst, &row[i]); !ok {
 			return dst[:start], fmt.Errorf("column %s is no longer of type %s", c.Columns[i].Name, c.Columns[i].Type)
 		}
-		if len(dst)-start > abi.MaxRowSize {
+		if len(dst)-start > codec.MaxRowSize {
 			return dst[:start], errTooLarge
 		}
-		abi.EndValue(dst, start, i, abi.Present)
+		codec.EndValue(dst, start, i, abi.Present)
 	}
 	return dst, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -79,7 +80,7 @@ func (a *answer) addKey(statement *client.Stmt, key []plugin.Value) error {
 		args[i] = argument(v)
 	}
 	var converter *selectrow.Converter
-	var rows []abi.Row
+	var rows []codec.Row
 	err := statement.ExecuteSelectStreaming(new(mysql.Result), func(values []mysql.FieldValue) error {
 		row, err := converter.Append(nil, values)
 		if a.size += len(row); a.size > maxResultSize {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -24,7 +25,7 @@ func Rows(table *change.Table, op abi.Op, images ...[]any) *change.Routed {
 	batch := &change.Routed{Batch: change.Batch{Table: table, Op: op}}
 	for n, image := range images {
 		var start int
-		batch.Data, start = abi.StartRow(batch.Data, len(image))
+		batch.Data, start = codec.StartRow(batch.Data, len(image))
 		for i, value := range image {
 			state := abi.Present
 			switch v := value.(type) {
@@ -37,7 +38,7 @@ func Rows(table *change.Table, op abi.Op, images ...[]any) *change.Routed {
 			default:
 				state = abi.Null
 			}
-			abi.EndValue(batch.Data, start, i, state)
+			codec.EndValue(batch.Data, start, i, state)
 		}
 		if op != abi.Update || n%2 == 0 {
 			batch.Index = append(batch.Index, uint64(len(batch.Index)))

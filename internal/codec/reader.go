@@ -1,9 +1,11 @@
-package abi
+package codec
 
 import (
 	"encoding/binary"
 	"errors"
 	"unicode/utf8"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 var (
@@ -102,11 +104,11 @@ func (r *Reader) Str() string {
 }
 
 // Value reads a state and, if that is Present, the data in place.
-func (r *Reader) Value() ([]byte, State) {
-	if state := State(r.Enum(uint8(Absent))); state != Present {
+func (r *Reader) Value() ([]byte, abi.State) {
+	if state := abi.State(r.Enum(uint8(abi.Absent))); state != abi.Present {
 		return nil, state
 	}
-	return r.Bytes(), Present
+	return r.Bytes(), abi.Present
 }
 
 // Indexes reads a list of numbers, each less than limit, and no more than limit of them.
@@ -119,22 +121,22 @@ func (r *Reader) Indexes(limit int) []int {
 }
 
 // Kind reads a kind.
-func (r *Reader) Kind() Kind {
-	kind := Kind(r.Enum(uint8(Vector)))
-	if kind < Int {
+func (r *Reader) Kind() abi.Kind {
+	kind := abi.Kind(r.Enum(uint8(abi.Vector)))
+	if kind < abi.Int {
 		r.Fail(errRange)
 	}
 	return kind
 }
 
 // Column reads a column's description.
-func (r *Reader) Column() Column {
-	return Column{Name: r.Str(), Type: r.Str(), Kind: r.Kind(), Nullable: r.Bool()}
+func (r *Reader) Column() abi.Column {
+	return abi.Column{Name: r.Str(), Type: r.Str(), Kind: r.Kind(), Nullable: r.Bool()}
 }
 
 // Columns reads a list of columns.
-func (r *Reader) Columns() []Column {
-	var columns []Column
+func (r *Reader) Columns() []abi.Column {
+	var columns []abi.Column
 	for n := r.Count(); n > 0 && r.Err == nil; n-- {
 		columns = append(columns, r.Column())
 	}
@@ -142,8 +144,8 @@ func (r *Reader) Columns() []Column {
 }
 
 // Table reads a table's description.
-func (r *Reader) Table() Table {
-	t := Table{Schema: r.Str(), Name: r.Str(), Columns: r.Columns()}
+func (r *Reader) Table() abi.Table {
+	t := abi.Table{Schema: r.Str(), Name: r.Str(), Columns: r.Columns()}
 	t.Key = r.Indexes(len(t.Columns))
 	return t
 }

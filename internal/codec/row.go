@@ -1,6 +1,10 @@
-package abi
+package codec
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
 
 // Row is one image of a row, read in place: a 32-bit word for each column, then the values
 // back to back. A word holds where its value ends, counted from the row's first byte, and two flags.
@@ -16,30 +20,20 @@ const (
 	MaxRowSize = offsetMask
 )
 
-// State tells a value from the two ways of having none.
-type State uint8
-
-// The states of a column in a Row.
-const (
-	Present State = iota
-	Null          // SQL NULL
-	Absent        // the binlog did not carry the column
-)
-
 // Value returns column i of a row that has the given number of columns.
-func (r Row) Value(i, columns int) ([]byte, State) {
+func (r Row) Value(i, columns int) ([]byte, abi.State) {
 	word := binary.LittleEndian.Uint32(r[i*wordSize:])
 	if word&nullFlag != 0 {
-		return nil, Null
+		return nil, abi.Null
 	}
 	if word&absentFlag != 0 {
-		return nil, Absent
+		return nil, abi.Absent
 	}
 	start := uint32(columns * wordSize)
 	if i > 0 {
 		start = binary.LittleEndian.Uint32(r[(i-1)*wordSize:]) & offsetMask
 	}
-	return r[start:word:word], Present
+	return r[start:word:word], abi.Present
 }
 
 // CutRow splits the first row off data, which must be well formed.
@@ -49,11 +43,11 @@ func CutRow(data []byte, columns int) (row Row, rest []byte) {
 }
 
 // CutChange splits the first change off data. An update is two rows and any other change is one.
-func CutChange(data []byte, op Op, columns int) (before, after Row, rest []byte) {
-	if op == Update || op == Delete {
+func CutChange(data []byte, op abi.Op, columns int) (before, after Row, rest []byte) {
+	if op == abi.Update || op == abi.Delete {
 		before, data = CutRow(data, columns)
 	}
-	if op != Delete {
+	if op != abi.Delete {
 		after, data = CutRow(data, columns)
 	}
 	return before, after, data
@@ -66,14 +60,14 @@ func StartRow(buf []byte, columns int) (grown []byte, start int) {
 }
 
 // EndValue closes column i of the row that begins at buf[start].
-func EndValue(buf []byte, start, i int, state State) {
+func EndValue(buf []byte, start, i int, state abi.State) {
 	word := uint32(len(buf) - start)
 	switch state {
-	case Null:
+	case abi.Null:
 		word |= nullFlag
-	case Absent:
+	case abi.Absent:
 		word |= absentFlag
-	case Present:
+	case abi.Present:
 	}
 	binary.LittleEndian.PutUint32(buf[start+i*wordSize:], word)
 }

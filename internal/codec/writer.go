@@ -1,6 +1,10 @@
-package abi
+package codec
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
 
 // Writer builds a message by appending fields to itself.
 type Writer []byte
@@ -42,9 +46,9 @@ func (w *Writer) Name(schema, table string) {
 }
 
 // Value appends a state and, if that is Present, the data.
-func (w *Writer) Value(data []byte, state State) {
+func (w *Writer) Value(data []byte, state abi.State) {
 	w.U8(uint8(state))
-	if state == Present {
+	if state == abi.Present {
 		w.Bytes(data)
 	}
 }
@@ -58,7 +62,7 @@ func (w *Writer) Indexes(indexes []int) {
 }
 
 // Column appends a column's description.
-func (w *Writer) Column(c Column) {
+func (w *Writer) Column(c abi.Column) {
 	w.Str(c.Name)
 	w.Str(c.Type)
 	w.U8(uint8(c.Kind))
@@ -66,7 +70,7 @@ func (w *Writer) Column(c Column) {
 }
 
 // Columns appends a list of columns.
-func (w *Writer) Columns(columns []Column) {
+func (w *Writer) Columns(columns []abi.Column) {
 	w.U32(len(columns))
 	for _, c := range columns {
 		w.Column(c)
@@ -74,7 +78,7 @@ func (w *Writer) Columns(columns []Column) {
 }
 
 // Table appends a table's description.
-func (w *Writer) Table(t Table) {
+func (w *Writer) Table(t abi.Table) {
 	w.Name(t.Schema, t.Name)
 	w.Columns(t.Columns)
 	w.Indexes(t.Key)

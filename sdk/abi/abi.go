@@ -1,10 +1,7 @@
-// Package abi defines the bytes that pass between Sluice and its plugins, as docs/abi.md gives them.
-//
-// A plugin written with package plugin needs only the descriptions: Table, Column, Kind, Op and State.
-// The rest reads and writes the bytes themselves, and is for the gateway and for SDKs.
+// Package abi describes the tables, columns and values that a plugin sees, as docs/abi.md gives them.
 package abi
 
-// Kind says how a column's values are laid out in a Row. Numbers are little-endian.
+// Kind says how a column's values are laid out. Numbers are little-endian.
 type Kind uint8
 
 // The kinds of value.
@@ -22,6 +19,16 @@ const (
 	Timestamp                 // text, 2026-12-25T10:00:00.123Z
 	JSON                      // the text that SELECT returns
 	Vector                    // 4 bytes for each dimension, IEEE 754
+)
+
+// State tells a value from the two ways of having none.
+type State uint8
+
+// The states of a value.
+const (
+	Present State = iota
+	Null          // SQL NULL
+	Absent        // the binlog did not carry the column
 )
 
 // Op is what happened to a row.
@@ -49,6 +56,25 @@ func (op Op) String() string {
 	return "unknown"
 }
 
+// The images of a change.
+const (
+	Before = iota
+	After
+)
+
+// Has tells whether a change of this operation has the image.
+func (op Op) Has(image uint8) bool {
+	if image == Before {
+		return op == Update || op == Delete
+	}
+	return image == After && op != Delete
+}
+
+// MayBecome tells whether an edit may give a change this other operation. A snapshot's rows are no changes.
+func (op Op) MayBecome(other Op) bool {
+	return op == other || op != Snapshot && other >= Insert && other <= Delete
+}
+
 // Column describes one column of a Table.
 type Column struct {
 	Name     string `json:"name"`
@@ -64,3 +90,18 @@ type Table struct {
 	Columns []Column `json:"columns"`
 	Key     []int    `json:"key"` // indexes into Columns
 }
+
+// RuleKind says what Sluice does about a rule in a plugin's settings.
+type RuleKind uint8
+
+// The kinds of rule.
+const (
+	// Required is refused unless it matches something in a source, or once did.
+	Required RuleKind = iota
+	// Optional may match nothing.
+	Optional
+	// Choice may match nothing, unless a real name is one letter away from it.
+	Choice
+	// Reveal lets the columns that it matches be published, although they come from hidden ones.
+	Reveal
+)
