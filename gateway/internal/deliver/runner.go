@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
@@ -175,8 +176,5 @@ func (r *runner) backOff(ctx context.Context, text string, reason error) {
 	}
 	r.log.Warn(text, "reason", reason)
 	r.backoff = min(max(2*r.backoff, minBackoff), maxBackoff)
-	select {
-	case <-ctx.Done():
-	case <-time.After(r.backoff):
-	}
+	wait.For(ctx, r.backoff)
 }

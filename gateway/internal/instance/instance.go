@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
@@ -46,7 +47,7 @@ type Gateway struct {
 	// Roster is nil when Alone is set.
 	Roster *lease.Roster
 	Alarms *alarm.Sender
-	// WhileLeading, if set, starts what runs beside a leader, once its stream exists and before it publishes.
+	// WhileLeading starts what runs beside a leader, once its stream exists and before it publishes.
 	// That ends with ctx, which also ends when the configuration changes, and wait returns once it has.
 	WhileLeading func(ctx context.Context, c *conf.Instance) (wait func(), err error)
 	// StorageFault is set when NATS is embedded, and says why that can store nothing just now.
@@ -133,11 +134,7 @@ func (i *Instance) Run(ctx context.Context) {
 	background.Go(func() { i.keepAlarmed(ctx) })
 	defer i.plans.Swap(nil)
 	defer background.Wait()
-	select {
-	case <-i.changed:
-	case <-ctx.Done():
-	}
-	if !i.gateway.Alone && ctx.Err() == nil {
+	if wait.On(ctx, i.changed) && !i.gateway.Alone {
 		last := &sourceCheck{}
 		i.checkSources(ctx, last)
 		background.Go(func() { i.keepPlaced(ctx, last) })
@@ -160,10 +157,6 @@ func (i *Instance) Run(ctx context.Context) {
 		}
 		i.gateway.Roster.Set(i.name, "")
 		i.state.Fail(err)
-		select {
-		case <-time.After(backoff.After(err)):
-		case <-i.changed:
-		case <-ctx.Done():
-		}
+		wait.AtMost(ctx, backoff.After(err), i.changed)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
@@ -32,16 +33,9 @@ func (t *term) handOver(_ context.Context, named string) (string, error) {
 // keepPlaced keeps track of whether this gateway's sources are those of the stream, and
 // passes the instance on when another gateway has the right sources, a way to them, or less to do.
 func (i *Instance) keepPlaced(ctx context.Context, last *sourceCheck) {
-	ticker := time.NewTicker(placementInterval)
-	defer ticker.Stop()
 	roster := i.gateway.Roster
 	defer roster.SetReach(i.name, "")
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for ticks := time.Tick(placementInterval); wait.On(ctx, ticks); {
 		i.checkSources(ctx, last)
 		t := i.term.Load()
 		reach := i.reach(ctx, t != nil)

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
@@ -139,12 +140,12 @@ func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.
 	switch {
 	case t == nil:
 		i.state.Set(status.Starting)
-		signal(i.changed)
+		wait.Wake(i.changed)
 	case restart:
 		t.stop(errReconfigured)
 	default:
 		if !reflect.DeepEqual(old.Outputs, c.Outputs) {
-			signal(t.outputsChanged)
+			wait.Wake(t.outputsChanged)
 		}
 		for _, r := range t.sources.Runners {
 			r.TryAgain()
@@ -193,13 +194,6 @@ func (t *term) widen(ctx context.Context, prefixes []string, limits *conf.Stream
 	}
 	t.settings = settings
 	return nil
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 const (

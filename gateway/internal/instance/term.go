@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/letters"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/monitor"
@@ -71,13 +72,11 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 	others.Go(func() { t.monitor.Run(ctx) })
 	started := make(chan struct{})
 	others.Go(func() { stop(t.runServices(ctx, sync.OnceFunc(func() { close(started) }))) })
-	select {
-	case <-started:
+	if wait.On(ctx, started) {
 		for _, r := range t.sources.Runners {
 			others.Go(func() { r.Run(ctx) })
 		}
 		others.Go(func() { stop(control.Serve(ctx, i.gateway.JetStream.Conn(), i.name, t.commands())) })
-	case <-ctx.Done():
 	}
 	if <-ctx.Done(); errors.Is(context.Cause(ctx), lease.ErrLost) {
 		// The writer may yet wait seconds for an answer, and meanwhile must not pass for the leader.
@@ -157,21 +156,15 @@ func (t *term) onFull(consumer string) {
 func (t *term) runServices(ctx context.Context, started func()) error {
 	for ctx.Err() == nil {
 		serving, end := context.WithCancel(ctx)
-		wait := func() {}
-		if t.gateway.WhileLeading != nil {
-			var err error
-			if wait, err = t.gateway.WhileLeading(serving, t.Config()); err != nil {
-				end()
-				return err
-			}
+		awaitEnd, err := t.gateway.WhileLeading(serving, t.Config())
+		if err != nil {
+			end()
+			return err
 		}
 		started()
-		select {
-		case <-t.outputsChanged:
-		case <-ctx.Done():
-		}
+		wait.On(ctx, t.outputsChanged)
 		end()
-		wait()
+		awaitEnd()
 	}
 	return nil
 }

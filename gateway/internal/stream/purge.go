@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 // Purge says which stored messages an operator wants gone.
@@ -45,14 +47,14 @@ func (w *Writer) Purge(ctx context.Context, p Purge) (removed uint64, err error)
 	if err != nil {
 		return 0, fmt.Errorf("purge stream %s: %w", info.Config.Name, err)
 	}
-	signal(w.trimNow) // which lets a writer that waits for room go on
+	wait.Wake(w.trimNow) // which lets a writer that waits for room go on
 	return removed, w.remeasure(ctx)
 }
 
 func (w *Writer) purgeHead(ctx context.Context, info *jetstream.StreamInfo, end uint64) (uint64, error) {
 	// The checkpoint that is left must outlast a power cut.
-	if err := sleep(ctx, settleTime); err != nil {
-		return 0, err
+	if !wait.For(ctx, settleTime) {
+		return 0, ctx.Err()
 	}
 	before, err := w.log.info(ctx)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
@@ -52,7 +53,7 @@ func (w *Writer) scanInBackground(ctx context.Context) {
 		}
 		if err != nil && w.failure.Err() == nil {
 			w.options.Log.Warn("cannot check the stream for damage; trying again later", "reason", err, "fix", "if this repeats, restart NATS")
-			if sleep(ctx, scanRetryDelay) != nil {
+			if !wait.For(ctx, scanRetryDelay) {
 				return
 			}
 		}
@@ -204,17 +205,8 @@ func (s scanner) eachHeader(ctx context.Context, stream jetstream.Stream, from, 
 			return err
 		}
 		if s.rest > 0 && time.Since(rested) > scanWork {
-			_ = sleep(ctx, s.rest) // the next message sees ctx
+			wait.For(ctx, s.rest) // the next message sees ctx
 			rested = time.Now()
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 )
 
@@ -26,7 +27,7 @@ func (w *Writer) count(size int64) {
 	w.written += size
 	w.setStatus(func() { w.stored += size })
 	if w.crowded() {
-		signal(w.trimNow)
+		wait.Wake(w.trimNow)
 	}
 }
 
@@ -52,7 +53,7 @@ func (w *Writer) awaitRoom(ctx context.Context) error {
 		}
 	}
 	for w.full() && ctx.Err() == nil && w.failure.Err() == nil {
-		signal(w.trimNow)
+		wait.Wake(w.trimNow)
 		w.room.Wait()
 	}
 	return ctx.Err()
@@ -75,7 +76,7 @@ func (w *Writer) Reconfigure(ctx context.Context, s Settings) error {
 	defer w.mu.Unlock()
 	w.setStatus(func() { w.options.Limits = s.Limits })
 	w.room.Broadcast()
-	signal(w.trimNow)
+	wait.Wake(w.trimNow)
 	return nil
 }
 
@@ -93,7 +94,7 @@ func (w *Writer) keepTrimmed(ctx context.Context) error {
 			holder = ""
 			w.room.Broadcast()
 			if w.moved {
-				signal(w.wake)
+				wait.Wake(w.wake)
 			}
 		}
 		w.mu.Unlock()
@@ -108,10 +109,7 @@ func (w *Writer) keepTrimmed(ctx context.Context) error {
 		case crowded:
 			delay, sooner = trimRetryDelay, nil
 		}
-		select {
-		case <-time.After(delay):
-		case <-sooner:
-		case <-ctx.Done():
+		if !wait.AtMost(ctx, delay, sooner) {
 			return nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
@@ -160,14 +161,7 @@ func (w *Writer) Advance(source, txn string, step binlog.Step, schema int) {
 func (w *Writer) markMoved() {
 	if !w.moved {
 		w.moved = true
-		signal(w.wake)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		wait.Wake(w.wake)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -63,11 +64,7 @@ func (t *Taps) Read(ctx context.Context, name string) (Samples, error) {
 	if err != nil || opened {
 		return Samples{}, err
 	}
-	select {
-	case <-tap.caught:
-	case <-time.After(tapWait):
-	case <-ctx.Done():
-	}
+	wait.AtMost(ctx, tapWait, tap.caught)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	samples := tap.Samples
@@ -120,10 +117,7 @@ func (t *Taps) offer(txn *change.Txn, batches []change.Routed) {
 		for i := range batches {
 			tap.catch(txn, &batches[i].Batch)
 		}
-		select {
-		case tap.caught <- struct{}{}:
-		default:
-		}
+		wait.Wake(tap.caught)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
@@ -40,7 +41,7 @@ func (t *Runner) Run(ctx context.Context) error {
 		}
 		if !errors.Is(err, errReconnect) {
 			t.Log.Warn("the snapshot will try again", "reason", err)
-			_ = sleep(ctx, pauses.NextBackOff()) // the next round sees ctx
+			wait.For(ctx, pauses.NextBackOff()) // the next round sees ctx
 		}
 	}
 }
@@ -173,9 +174,8 @@ func (k *task) rowsPerSecond() int { return cmp.Or(k.rate, k.Settings().RowsPerS
 
 // throttle waits until rows that began to be read at the given time are within the rate limit.
 func (k *task) throttle(ctx context.Context, since time.Time, rows int) error {
-	rate := k.rowsPerSecond()
-	if rate <= 0 {
-		return ctx.Err()
+	if rate := k.rowsPerSecond(); rate > 0 {
+		wait.For(ctx, time.Duration(rows)*time.Second/time.Duration(rate)-time.Since(since))
 	}
-	return sleep(ctx, time.Duration(rows)*time.Second/time.Duration(rate)-time.Since(since))
+	return ctx.Err()
 }

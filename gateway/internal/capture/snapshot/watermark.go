@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
 
@@ -177,23 +178,13 @@ func (c *Conn) CloseView() error { return c.exec("ROLLBACK") }
 func poll(ctx context.Context, done func() (bool, error)) error {
 	const longestPause = 20 * time.Millisecond
 	for pause := time.Duration(0); ; pause = min(longestPause, pause+pause/4+20*time.Microsecond) {
-		if err := sleep(ctx, pause); err != nil {
-			return err
+		if !wait.For(ctx, pause) {
+			return context.Cause(ctx)
 		}
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return context.Cause(ctx)
 }
 
 // CatchUp waits until a reader's position has passed all that is in the binlog now.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
 
@@ -115,7 +116,8 @@ func (k *task) tryWithoutView(ctx context.Context) (over bool, err error) {
 	if err != nil || over {
 		return over, err
 	}
-	return false, sleep(ctx, retryPause)
+	wait.For(ctx, retryPause)
+	return false, ctx.Err()
 }
 
 func (k *task) publishWhole(ctx context.Context, read func(visitor) error) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -58,12 +59,7 @@ func (m *Monitor) Fill(s *status.Instance) {
 // AwaitTick waits for the clock's next multiple of period, or for sooner, and reports false if ctx ends first.
 // Every instance then does its regular work at the same moment, and an idle process wakes once for all.
 func AwaitTick(ctx context.Context, period time.Duration, sooner <-chan struct{}) bool {
-	select {
-	case <-time.After(period - time.Duration(time.Now().UnixNano())%period):
-	case <-sooner:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
+	return wait.AtMost(ctx, period-time.Duration(time.Now().UnixNano())%period, sooner)
 }
 
 // Run polls until ctx ends.
@@ -73,12 +69,7 @@ func (m *Monitor) Run(ctx context.Context) {
 	advisories := "$JS.EVENT.ADVISORY.CONSUMER.CREATED." + stream.Name(m.Sources.Instance) + ".*"
 	if sub, err := m.Sources.JetStream.Conn().Subscribe(advisories, func(*nats.Msg) {
 		if !created.Swap(true) {
-			time.AfterFunc(createdDelay, func() {
-				select {
-				case wake <- struct{}{}:
-				default:
-				}
-			})
+			time.AfterFunc(createdDelay, func() { wait.Wake(wake) })
 		}
 	}); err == nil {
 		defer func() { _ = sub.Unsubscribe() }() // both fail only when the connection is gone

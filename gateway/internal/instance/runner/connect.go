@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
@@ -82,9 +83,7 @@ func (r *Runner) learnRetention(ctx context.Context) {
 			src.Close()
 			return
 		}
-		select {
-		case <-time.After(HaltRetryDelay):
-		case <-ctx.Done():
+		if !wait.For(ctx, HaltRetryDelay) {
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
@@ -97,12 +99,7 @@ func (r *Runner) Catalog() *schema.Catalog {
 }
 
 // TryAgain ends the wait of a source that has failed or halted.
-func (r *Runner) TryAgain() {
-	select {
-	case r.tryAgain <- struct{}{}:
-	default:
-	}
-}
+func (r *Runner) TryAgain() { wait.Wake(r.tryAgain) }
 
 // interrupt stops reading, runs do, and goes on from the cursor that do leaves.
 func (r *Runner) interrupt(ctx context.Context, do func(context.Context) error) error {
@@ -123,18 +120,15 @@ func (r *Runner) Run(ctx context.Context) {
 	backoff := NewBackoff()
 	for ctx.Err() == nil {
 		reading, stop := context.WithCancel(ctx)
-		stopped := make(chan struct{})
-		go func() {
-			defer close(stopped)
-			r.keepStreaming(reading, backoff)
-		}()
+		var streaming sync.WaitGroup
+		streaming.Go(func() { r.keepStreaming(reading, backoff) })
 		var t task
 		select {
 		case t = <-r.tasks:
 		case <-ctx.Done():
 		}
 		stop()
-		<-stopped
+		streaming.Wait()
 		if t.do != nil {
 			err := fault.Contain(func() error { return t.do(ctx) })
 			if err == nil {
@@ -146,7 +140,7 @@ func (r *Runner) Run(ctx context.Context) {
 }
 
 func (r *Runner) keepStreaming(ctx context.Context, backoff *Backoff) {
-	for {
+	for ctx.Err() == nil {
 		// A source that is paused from the start takes a cursor first, so that it misses nothing meanwhile.
 		if r.paused && r.cursor() != nil {
 			r.state.Set(status.Paused)
@@ -170,15 +164,10 @@ func (r *Runner) keepStreaming(ctx context.Context, backoff *Backoff) {
 			return
 		}
 		r.state.Fail(withRollBack(err, r.group.Config()))
-		var again <-chan time.Time
-		if !fault.IsHalt(err) || !connected { // a halt in the binlog itself would only come again
-			again = time.After(backoff.After(err))
-		}
-		select {
-		case <-again:
-		case <-r.tryAgain:
-		case <-ctx.Done():
-			return
+		if fault.IsHalt(err) && connected { // a halt in the binlog itself would only come again
+			wait.On(ctx, r.tryAgain)
+		} else {
+			wait.AtMost(ctx, backoff.After(err), r.tryAgain)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 // The server keeps a full 8 MB block in memory for ten seconds if anyone read it while it was being
@@ -28,12 +30,7 @@ func releaseBlocks(ctx context.Context, s *server.Server) {
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var before uint64
 	var busyUntil time.Time
-	for pause := quietSweep; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := quietSweep; wait.For(ctx, pause); {
 		metrics.Read(allocated)
 		now := allocated[0].Value.Uint64()
 		if float64(now-before) > busyRate*pause.Seconds() {

@@ -17,6 +17,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 const (
@@ -51,7 +52,7 @@ func (e *Embedded) keepRunning(ctx context.Context) {
 		}
 		e.log.Error("the embedded NATS server cannot write: free some disk space or file descriptors, and it goes on", "reason", cause)
 		for restarted := false; !restarted; {
-			if !pause(ctx, delays.NextBackOff()) || !e.awaitRoom(ctx) {
+			if !wait.For(ctx, delays.NextBackOff()) || !e.awaitRoom(ctx) {
 				return
 			}
 			restarted = e.restart()
@@ -74,7 +75,7 @@ func (e *Embedded) awaitFault(ctx context.Context) error {
 	})
 	defer sweeping.Wait()
 	defer stop()
-	for pause(ctx, faultPoll) {
+	for wait.For(ctx, faultPoll) {
 		if fault := r.log.firstFault(); fault != nil {
 			return fault
 		} else if !r.server.JetStreamEnabled() {
@@ -94,7 +95,7 @@ func (e *Embedded) awaitRoom(ctx context.Context) bool {
 		if !logged {
 			e.log.Warn("waiting for room", "reason", err)
 		}
-		if !pause(ctx, faultPoll) {
+		if !wait.For(ctx, faultPoll) {
 			return false
 		}
 	}
@@ -162,13 +163,4 @@ func checkRoom(dir string) error {
 		}
 	}
 	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) (goOn bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -8,10 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
@@ -66,17 +68,15 @@ func (c *Candidate) Lead(ctx context.Context, minEpoch uint64, lead func(ctx con
 	}
 	ctx, lose := context.WithCancelCause(ctx)
 	defer lose(nil)
-	finished, released := make(chan Handover, 1), make(chan struct{})
-	go func() {
-		defer close(released)
-		if !c.Alone {
-			c.hold(held, revision, finished, lose)
-		}
-	}()
+	finished := make(chan Handover, 1)
+	var holding sync.WaitGroup
+	if !c.Alone {
+		holding.Go(func() { c.hold(held, revision, finished, lose) })
+	}
 	err = lead(ctx, held.Epoch)
 	handover, _ := errors.AsType[Handover](err)
 	finished <- handover
-	<-released
+	holding.Wait()
 	if errors.Is(context.Cause(ctx), ErrLost) {
 		return ErrLost
 	}
@@ -103,9 +103,7 @@ func (c *Candidate) acquire(ctx context.Context, minEpoch uint64) (claim, uint64
 		} else {
 			c.OnStandby(owner)
 		}
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
+		if !wait.For(ctx, pollEvery) {
 			return claim{}, 0, ctx.Err()
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 // Role is what a gateway does for an instance.
@@ -92,13 +94,9 @@ func (r *Roster) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(renewEvery); ; {
 		r.update(func() {})
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		if !wait.On(ctx, ticks) {
 			_ = sub.Unsubscribe() // it fails only when the connection is gone
 			return nil
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
@@ -189,30 +190,20 @@ func (b *Bookmark) Move(position Position) {
 	b.mu.Lock()
 	b.wanted.Position = position
 	b.mu.Unlock()
-	select {
-	case b.moved <- struct{}{}:
-	default:
-	}
+	wait.Wake(b.moved)
 }
 
 // AutoSave stores the position as it moves, and a last time when ctx ends.
 func (b *Bookmark) AutoSave(ctx context.Context) error {
-	for {
-		select {
-		case <-b.moved:
-		case <-ctx.Done():
-			return b.save(context.WithoutCancel(ctx))
-		}
+	for wait.On(ctx, b.moved) {
 		began := time.Now()
 		if err := b.save(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
 		// Moving a consumer makes NATS count its backlog, which must stay a small share of its work.
-		select {
-		case <-time.After(max(savePause, 10*time.Since(began))):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, max(savePause, 10*time.Since(began)))
 	}
+	return b.save(context.WithoutCancel(ctx))
 }
 
 func (b *Bookmark) save(ctx context.Context) error {

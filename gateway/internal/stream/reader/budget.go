@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 // askInterval is how long a reader waits for memory before the others are asked for theirs, and then again.
@@ -51,13 +52,8 @@ func (b *Budget) Acquire(ctx context.Context, bytes int) (weight int64, err erro
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	asker.Go(func() {
-		for ticks := time.Tick(askInterval); ; {
-			select {
-			case <-ticks:
-				b.asking.Do(func() { close(*b.wanted.Swap(new(make(chan struct{})))) })
-			case <-waiting.Done():
-				return
-			}
+		for ticks := time.Tick(askInterval); wait.On(waiting, ticks); {
+			b.asking.Do(func() { close(*b.wanted.Swap(new(make(chan struct{})))) })
 		}
 	})
 	if err := b.room.Acquire(ctx, b.weigh(bytes)); err != nil {

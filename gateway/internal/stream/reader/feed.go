@@ -3,6 +3,8 @@ package reader
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 const (
@@ -61,9 +63,7 @@ func (s Source) ReadWithin(ctx context.Context, from Position, budget *Budget) (
 // new messages may wait long, so it reserves none, and is too small to matter.
 func (f *Feed) read(ctx context.Context, p *puller) (err error) {
 	for !f.low() {
-		select {
-		case <-f.took:
-		case <-ctx.Done():
+		if !wait.On(ctx, f.took) {
 			return ctx.Err()
 		}
 	}
@@ -99,12 +99,10 @@ func (f *Feed) acquire(ctx context.Context, bytes int) (weight int64, err error)
 	}
 	f.starved.Store(true)
 	defer f.starved.Store(false)
-	select {
-	case <-f.Demand:
-		return f.budget.Acquire(ctx, bytes)
-	case <-ctx.Done():
+	if !wait.On(ctx, f.Demand) {
 		return 0, ctx.Err()
 	}
+	return f.budget.Acquire(ctx, bytes)
 }
 
 // Next waits for a message and takes it out of the budget. It fails once the feed has ended.
@@ -128,10 +126,7 @@ func (f *Feed) Next() (Message, error) {
 func (f *Feed) Took(message Message) {
 	f.behind = message.pending > 0
 	if f.queued.Add(-message.Weight); f.low() {
-		select {
-		case f.took <- struct{}{}:
-		default:
-		}
+		wait.Wake(f.took)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
@@ -124,10 +125,8 @@ func (p *puller) pull(ctx context.Context, asked request, deliver func(Message, 
 // reopen pauses first, since a server that is shutting down takes requests and never answers them.
 func (p *puller) reopen(ctx context.Context) error {
 	p.close(ctx)
-	select {
-	case <-ctx.Done():
+	if !wait.For(ctx, time.Duration(p.reopenings*p.reopenings)*reopenPause) {
 		return ctx.Err()
-	case <-time.After(time.Duration(p.reopenings*p.reopenings) * reopenPause):
 	}
 	ctx, cancel := context.WithTimeout(ctx, reopenTimeout)
 	defer cancel()
@@ -168,15 +167,15 @@ func (p *puller) receive(ctx context.Context, asked request, deliver func(Messag
 }
 
 // next waits for an answer. It gives up early if the connection is not the one that the request was sent on.
-func (p *puller) next(ctx context.Context, wait time.Duration, reconnects uint64) (*nats.Msg, error) {
+func (p *puller) next(ctx context.Context, timeout time.Duration, reconnects uint64) (*nats.Msg, error) {
 	if waiting, _, _ := p.inbox.Pending(); waiting > 0 {
 		return p.inbox.NextMsgWithContext(ctx)
 	}
-	for ; ; wait -= reconnectCheck {
+	for ; ; timeout -= reconnectCheck {
 		brief, cancel := context.WithTimeout(ctx, reconnectCheck)
 		msg, err := p.inbox.NextMsgWithContext(brief)
 		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) || wait <= reconnectCheck || p.conn.Stats().Reconnects != reconnects {
+		if !errors.Is(err, context.DeadlineExceeded) || timeout <= reconnectCheck || p.conn.Stats().Reconnects != reconnects {
 			return msg, err
 		}
 	}
