@@ -5,7 +5,6 @@ package lease
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -138,29 +137,13 @@ func (c *Candidate) hold(held claim, revision uint64, finished <-chan Handover, 
 func (c *Candidate) read(ctx context.Context) (current claim, revision uint64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	entry, err := c.KV.Get(ctx, c.key())
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return current, 0, nil
-	}
-	if err == nil {
-		err = store.Decode("the lease", entry.Value(), formatVersion, &current)
-	}
-	if err != nil {
-		return current, 0, err
-	}
-	return current, entry.Revision(), nil
+	revision, err = store.ReadRecord(ctx, c.KV, c.key(), "the lease", formatVersion, &current)
+	return current, revision, err
 }
 
 func (c *Candidate) write(ctx context.Context, next claim, revision uint64) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	next.Format = formatVersion
-	data, err := json.Marshal(next)
-	if err != nil {
-		return 0, err
-	}
-	if revision == 0 {
-		return c.KV.Create(ctx, c.key(), data)
-	}
-	return c.KV.Update(ctx, c.key(), data, revision)
+	return store.ReplaceRecord(ctx, c.KV, c.key(), next, revision)
 }

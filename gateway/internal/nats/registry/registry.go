@@ -3,7 +3,6 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,15 +97,7 @@ func (r *Registry) Put(ctx context.Context, d Definition) (revision uint64, err 
 		return 0, err
 	}
 	d.Format = formatVersion
-	data, err := json.Marshal(d)
-	if err != nil {
-		return 0, err
-	}
-	if d.Revision == 0 {
-		revision, err = r.kv.Create(ctx, d.Name, data)
-	} else {
-		revision, err = r.kv.Update(ctx, d.Name, data, d.Revision)
-	}
+	revision, err = store.ReplaceRecord(ctx, r.kv, d.Name, d, d.Revision)
 	if store.Raced(err) {
 		return 0, fmt.Errorf("%s: %w", d.Name, ErrChanged)
 	}

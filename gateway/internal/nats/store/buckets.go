@@ -82,8 +82,3 @@ func openBucket[B any](ctx context.Context, js jetstream.JetStream, stream strin
 	// The first handle may ask for direct gets, which this gateway or another has turned off since.
 	return open()
 }
-
-// Raced reports whether a key was not created or updated because someone else wrote it first.
-func Raced(err error) bool {
-	return errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch)
-}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -153,10 +154,8 @@ func (s *Store) editPlugin(ctx context.Context, name string, edit func(*Plugin) 
 			return p, err
 		}
 		data, err := s.seal(ctx, pluginKeys+name, p)
-		if err == nil && revision == 0 {
-			_, err = s.KV.Create(ctx, pluginKeys+name, data)
-		} else if err == nil {
-			_, err = s.KV.Update(ctx, pluginKeys+name, data, revision)
+		if err == nil {
+			_, err = ReplaceRecord(ctx, s.KV, pluginKeys+name, json.RawMessage(data), revision)
 		}
 		if !Raced(err) {
 			return p, err

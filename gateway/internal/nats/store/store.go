@@ -49,6 +49,18 @@ func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, er
 	return &Store{KV: kv, objects: objects}, err
 }
 
+// OpenExisting opens the buckets for a reader that must create nothing. It returns ErrNotFound if no gateway has.
+func OpenExisting(ctx context.Context, js jetstream.JetStream) (s *Store, err error) {
+	s = new(Store)
+	if s.KV, err = js.KeyValue(ctx, stateBucket); err == nil {
+		s.objects, err = js.ObjectStore(ctx, objectBucket)
+	}
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		err = ErrNotFound
+	}
+	return s, err
+}
+
 // Put stores value under key, unless a newer version has stored something there.
 func (s *Store) Put(ctx context.Context, key string, value any) error {
 	if _, err := s.envelope(ctx, key); err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {

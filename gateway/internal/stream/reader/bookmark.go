@@ -103,14 +103,8 @@ func (b *Bookmark) locate(ctx context.Context) error {
 func (b *Bookmark) key() string { return b.source.Instance + "." + b.name }
 
 func (b *Bookmark) loadRecord(ctx context.Context) error {
-	stored, err := b.records.Get(ctx, b.key())
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
 	var found record
-	if err := store.Decode("its record in bucket "+bucket, stored.Value(), recordFormat, &found); err != nil {
+	if _, err := store.ReadRecord(ctx, b.records, b.key(), "its record in bucket "+bucket, recordFormat, &found); err != nil {
 		return err
 	}
 	if found.Stream.Equal(b.created) {
