@@ -87,12 +87,12 @@ func (w *Writer) encodeCursors() (storedCursors, error) {
 	if delta := w.base.delta(string(data), maxInlineCursors/4); delta != nil {
 		return storedCursors{Base: w.base.name, Delta: delta}, nil
 	}
-	w.base = newCursorBase(w.objectName(data), string(data))
-	if err := w.objects.put(w.failure, w.base.name, data); err != nil {
-		return storedCursors{}, fmt.Errorf("store cursors of %d bytes: %w", len(data), err)
+	name, err := w.putObject("cursors", data)
+	if err != nil {
+		return storedCursors{}, err
 	}
-	w.count(int64(len(data)))
-	return storedCursors{Base: w.base.name}, nil
+	w.base = newCursorBase(name, string(data))
+	return storedCursors{Base: name}, nil
 }
 
 func (l log) decodeCursors(ctx context.Context, stored storedCursors) (cursors map[string]*cursor.Cursor, base cursorBase, err error) {

@@ -58,7 +58,7 @@ func TestTrimmedObjectsLeaveNothingBehind(t *testing.T) {
 	f.size = 3 << 19
 	w := f.open()
 	f.store(w, 2)
-	_, err := w.objects.trim(t.Context(), func(string, uint64) (bool, error) { return false, nil })
+	_, err := w.log.trimObjects(t.Context(), func(string, uint64) (bool, error) { return false, nil })
 	f.check(err)
 	objects, err := f.js.Stream(t.Context(), "OBJ_"+RowsBucket(shop))
 	f.check(err)

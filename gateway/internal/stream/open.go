@@ -3,6 +3,7 @@ package stream
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -55,7 +56,6 @@ func Open(ctx context.Context, o Options) (*Writer, error) {
 	}
 	w := &Writer{
 		options: o, log: log{o.JetStream, stream, o.Instance}, created: stream.CachedInfo().Created,
-		objects: &oversized{js: o.JetStream, bucket: RowsBucket(o.Instance), replicas: o.Replicas},
 		cursors: map[string]*cursor.Cursor{}, reported: map[string]bool{},
 		storedSchemas: map[string]int{}, header: nats.Header{}, wake: make(chan struct{}, 1), trimNow: make(chan struct{}, 1),
 	}
@@ -173,4 +173,17 @@ func (l log) heldMessages(ctx context.Context, fence uint64) (bool, error) {
 		return false, err
 	}
 	return info.State.Subjects[subject] < fence, nil
+}
+
+var errElected = errors.New("another NATS server leads the stream now")
+
+// failOnElection spares the writer from waiting out requests that the stream's last leader took with it.
+func (w *Writer) failOnElection(leader string) error {
+	_, err := w.conn.Subscribe("$JS.EVENT.ADVISORY.STREAM.LEADER_ELECTED."+Name(w.options.Instance), func(msg *nats.Msg) {
+		var elected struct{ Leader string }
+		if json.Unmarshal(msg.Data, &elected) == nil && elected.Leader != leader {
+			w.fail(errElected)
+		}
+	})
+	return err
 }

@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"maps"
+	"runtime"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
 
@@ -20,13 +23,8 @@ const (
 	slowestRate = 256 << 10
 )
 
-// oversized keeps the payloads that are too large for a message. An object's name begins with
+// A payload that is too large for a message is kept as an object. An object's name begins with
 // its message's sequence, so that trimming knows when it may go.
-type oversized struct {
-	js       jetstream.JetStream
-	bucket   string
-	replicas int
-}
 
 // pointer is the payload of a message that stands for an object.
 type pointer struct {
@@ -44,36 +42,36 @@ func (w *Writer) sendOversized(m *Message) error {
 			return err
 		}
 	}
-	var p pointer
-	p.Object.Bucket, p.Object.Size = w.objects.bucket, len(m.Data)
-	p.Object.Name = w.objectName(m.Data)
-	if err := w.objects.put(w.failure, p.Object.Name, m.Data); err != nil {
-		return fmt.Errorf("store a payload of %d bytes: %w", len(m.Data), err)
+	name, err := w.putObject("a payload", m.Data)
+	if err != nil {
+		return err
 	}
-	w.count(int64(len(m.Data)))
+	var p pointer
+	p.Object.Bucket, p.Object.Name, p.Object.Size = RowsBucket(w.options.Instance), name, len(m.Data)
 	small := *m
-	small.Header = map[string][]string{ObjectHeader: {p.Object.Name}}
+	small.Header = map[string][]string{ObjectHeader: {name}}
 	maps.Copy(small.Header, m.Header)
-	var err error
 	if small.Data, err = json.Marshal(p); err != nil {
 		return err
 	}
 	return w.send(&small)
 }
 
-// objectName names an object of the next message. The checksum keeps a fenced writer from replacing the object of the message that took its place.
-func (w *Writer) objectName(data []byte) string {
-	return fmt.Sprintf("%d-%08x", w.batch.last+1, crc32.ChecksumIEEE(data))
-}
-
-func (o *oversized) put(ctx context.Context, name string, data []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+// putObject stores an object of the next message.
+func (w *Writer) putObject(what string, data []byte) (name string, err error) {
+	// The checksum keeps a fenced writer from replacing the object of the message that took its place.
+	name = fmt.Sprintf("%d-%08x", w.batch.last+1, crc32.ChecksumIEEE(data))
+	ctx, cancel := context.WithTimeout(w.failure, objectTimeout)
 	defer cancel()
-	objects, err := store.OpenObjects(ctx, o.js, o.bucket, o.replicas)
+	objects, err := store.OpenObjects(ctx, w.log.js, RowsBucket(w.options.Instance), w.options.Replicas)
 	if err == nil {
 		_, err = objects.Put(ctx, jetstream.ObjectMeta{Name: name}, &collecting{Reader: bytes.NewReader(data)})
 	}
-	return err
+	if err != nil {
+		return "", fmt.Errorf("store %s of %d bytes: %w", what, len(data), err)
+	}
+	w.count(int64(len(data)))
+	return name, nil
 }
 
 // Payload fetches the object that a message's ObjectHeader names.
@@ -91,12 +89,19 @@ func Payload(ctx context.Context, js jetstream.JetStream, instance, object strin
 	// The client would give the whole transfer the time of one request. Only a deadline ends its wait, so that is kept close.
 	transfer, cancel := context.WithTimeout(ctx, ackTimeout+time.Duration(info.Size/slowestRate)*time.Second)
 	defer cancel()
-	return readObject(transfer, objects, info)
+	reader, err := objects.Get(transfer, info.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	data := bytes.NewBuffer(make([]byte, 0, info.Size+bytes.MinRead)) // GetBytes would double its buffer as it fills
+	_, err = data.ReadFrom(&collecting{Reader: reader})
+	return data.Bytes(), err
 }
 
-// trim deletes the objects that are not needed, and returns the size of the others.
-func (o *oversized) trim(ctx context.Context, needed func(name string, sequence uint64) (bool, error)) (size int64, err error) {
-	infos, err := store.ListObjects(ctx, o.js, o.bucket)
+// trimObjects deletes the objects that are not needed, and returns the size of the others.
+func (l log) trimObjects(ctx context.Context, needed func(name string, sequence uint64) (bool, error)) (size int64, err error) {
+	infos, err := store.ListObjects(ctx, l.js, RowsBucket(l.instance))
 	if err != nil {
 		return 0, err
 	}
@@ -115,8 +120,27 @@ func (o *oversized) trim(ctx context.Context, needed func(name string, sequence 
 			stale = append(stale, info.Name)
 		}
 	}
-	if err := store.EraseObjects(ctx, o.js, o.bucket, stale); err != nil {
-		return 0, err
+	return size, store.EraseObjects(ctx, l.js, RowsBucket(l.instance), stale)
+}
+
+// PayloadSize returns the size of the object that a message's data stands for.
+func PayloadSize(data []byte) int {
+	var p pointer
+	_ = json.Unmarshal(data, &p) // the writer made it
+	return p.Object.Size
+}
+
+// collecting runs the collector as a large payload passes. Beside it, NATS's spent chunks would grow to half its size.
+type collecting struct {
+	io.Reader
+	passed int
+}
+
+func (c *collecting) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	if c.passed += n; c.passed >= change.LargeRow {
+		c.passed = 0
+		runtime.GC()
 	}
-	return size, nil
+	return n, err
 }

@@ -80,7 +80,7 @@ func setUp(ctx context.Context, js jetstream.JetStream, instance string, replica
 		return existing, nil
 	}
 	if existing != nil {
-		if err := (log{js, existing, instance}).checkFormat(ctx); err != nil {
+		if _, _, err := (log{js, existing, instance}).newestEpoch(ctx); err != nil { // which checks its format
 			return nil, err
 		}
 	}

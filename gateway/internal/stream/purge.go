@@ -86,7 +86,7 @@ func (w *Writer) purgeSubjects(ctx context.Context, p Purge, end uint64) (uint64
 	if err := errors.Join(failure, w.acceptRemoval(ctx, info)); err != nil {
 		return 0, err
 	}
-	_, err = w.objects.trim(ctx, func(_ string, sequence uint64) (bool, error) {
+	_, err = w.log.trimObjects(ctx, func(_ string, sequence uint64) (bool, error) {
 		if sequence >= end || sequence < info.State.FirstSeq {
 			return true, nil
 		}

@@ -62,13 +62,15 @@ func (l log) newest(ctx context.Context, kind string) (record, error) {
 	return readRecord(l.stream.GetLastMsgForSubject(ctx, LogSubject(l.instance, kind)))
 }
 
-// checkFormat refuses a stream that a newer version has written to.
-func (l log) checkFormat(ctx context.Context) error {
-	_, err := l.newest(ctx, fenceKind)
-	if err == nil {
-		_, err = l.newest(ctx, checkpointKind)
+// newestEpoch returns the highest epoch that has written to the stream, and the sequence of the newest fence.
+// It refuses a stream that a newer version has written to.
+func (l log) newestEpoch(ctx context.Context) (epoch, fenceSequence uint64, err error) {
+	fence, err := l.newest(ctx, fenceKind)
+	if err != nil {
+		return 0, 0, err
 	}
-	return err
+	checkpoint, err := l.newest(ctx, checkpointKind) // it outlives a fence that was trimmed
+	return max(fence.Epoch, checkpoint.Epoch), fence.sequence, err
 }
 
 // checkpointBefore returns the last checkpoint before a sequence that NATS can read.

@@ -25,15 +25,11 @@ func (e SupersededError) Error() string {
 // fence makes every other writer's next message fail, since each expects to follow its own last one.
 // It returns the fence's sequence.
 func (l log) fence(ctx context.Context, js jetstream.JetStream, epoch uint64) (uint64, error) {
-	previous, err := l.newest(ctx, fenceKind)
+	highest, previous, err := l.newestEpoch(ctx)
 	if err != nil {
 		return 0, err
 	}
-	checkpoint, err := l.newest(ctx, checkpointKind) // it outlives a fence that was trimmed
-	if err != nil {
-		return 0, err
-	}
-	if highest := max(previous.Epoch, checkpoint.Epoch); highest > epoch {
+	if highest > epoch {
 		return 0, SupersededError{highest}
 	}
 	data, err := json.Marshal(record{Format: formatVersion, Epoch: epoch})
@@ -43,8 +39,8 @@ func (l log) fence(ctx context.Context, js jetstream.JetStream, epoch uint64) (u
 	// Expecting the last fence, not the last message, lets a new leader in while the old one still writes.
 	// NATS meets no expectation of a fence that it has and cannot read.
 	var expectations []jetstream.PublishOpt
-	if previous.sequence != 0 {
-		expectations = append(expectations, jetstream.WithExpectLastSequencePerSubject(previous.sequence))
+	if previous != 0 {
+		expectations = append(expectations, jetstream.WithExpectLastSequencePerSubject(previous))
 	}
 	ack, err := js.Publish(ctx, LogSubject(l.instance, fenceKind), data, expectations...)
 	if err != nil {

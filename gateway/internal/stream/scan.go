@@ -133,15 +133,16 @@ func (s scanner) scan(ctx context.Context, from uint64, whole bool) (found *gap,
 
 // wholePayloads returns the names of the objects that have all their chunks. Unless it reads them, it takes NATS's word.
 func (s scanner) wholePayloads(ctx context.Context, read bool) (map[string]bool, error) {
-	objects, err := store.ListObjects(ctx, s.log.js, s.objects.bucket)
+	name := RowsBucket(s.log.instance)
+	objects, err := store.ListObjects(ctx, s.log.js, name)
 	if err != nil || len(objects) == 0 {
 		return nil, err
 	}
-	bucket, err := s.log.js.Stream(ctx, "OBJ_"+s.objects.bucket)
+	bucket, err := s.log.js.Stream(ctx, "OBJ_"+name)
 	if err != nil {
 		return nil, err
 	}
-	chunkPrefix, chunks := "$O."+s.objects.bucket+".C.", map[string]uint64{}
+	chunkPrefix, chunks := "$O."+name+".C.", map[string]uint64{}
 	if read {
 		var last uint64
 		if last, err = lastReadable(ctx, bucket); err == nil {

@@ -239,7 +239,7 @@ func (w *Writer) measure(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	objects, err := w.objects.trim(ctx, func(name string, sequence uint64) (bool, error) {
+	objects, err := w.log.trimObjects(ctx, func(name string, sequence uint64) (bool, error) {
 		return sequence >= info.State.FirstSeq || name == oldest.Base, nil
 	})
 	return int64(info.State.Bytes) + objects, err

@@ -50,7 +50,6 @@ type Writer struct {
 	options    Options
 	log        log
 	conn       *nats.Conn
-	objects    *oversized
 	created    time.Time
 	emptied    bool
 	replicated bool
@@ -155,6 +154,14 @@ func (w *Writer) Advance(source, txn string, step binlog.Step, schema int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.setStatus(func() { w.cursors[source].Advance(txn, step, schema) })
+	w.markMoved()
+}
+
+// SetSnapshots records the progress of a source's snapshots, after the messages that it covers.
+func (w *Writer) SetSnapshots(source string, progress *cursor.Snapshots) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.setStatus(func() { w.cursors[source].Snapshots = progress })
 	w.markMoved()
 }
 
