@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -28,7 +29,7 @@ func (l *Letter) Present(shape *change.Table, read RowReader) ([]change.Batch, e
 		if image == nil {
 			continue
 		}
-		if _, whole := keyOf(shape, image); !whole {
+		if _, whole := snapshot.AppendKey(nil, shape, image, nil); !whole {
 			return nil, fmt.Errorf("the key of %s has changed since, or the binlog left it out", l.Table.Name)
 		}
 		found, err := read(image)
@@ -85,19 +86,8 @@ func project(from, to *change.Table, row, fallback codec.Row) codec.Row {
 	return projected
 }
 
-func keyOf(shape *change.Table, row codec.Row) (key [][]byte, whole bool) {
-	for _, i := range shape.Key {
-		value, state := row.Value(i, len(shape.Columns))
-		if state != abi.Present {
-			return nil, false
-		}
-		key = append(key, value)
-	}
-	return key, true
-}
-
 func sameKey(shape *change.Table, a, b codec.Row) bool {
-	keyA, _ := keyOf(shape, a)
-	keyB, _ := keyOf(shape, b)
-	return slices.EqualFunc(keyA, keyB, bytes.Equal)
+	keyA, _ := snapshot.AppendKey(nil, shape, a, nil)
+	keyB, _ := snapshot.AppendKey(nil, shape, b, nil)
+	return bytes.Equal(keyA, keyB)
 }

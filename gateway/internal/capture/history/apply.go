@@ -45,8 +45,8 @@ func (h *History) Apply(ctx context.Context, src source.Source, txn *change.Txn,
 	if len(changes) == 0 {
 		return statement, result, nil
 	}
-	entry := Entry{Before: before.Clone(), Txn: txn.ID, Time: txn.Time, SQL: statement.SQL, Changes: changes}
-	return statement, result, h.record(ctx, entry, catalog)
+	at := mark{Before: before.Clone(), Txn: txn.ID, Time: txn.Time}
+	return statement, result, h.record(ctx, entry{at, statement.SQL, changes}, catalog)
 }
 
 // corrections returns the definitions that a resync gave for tables that the next statement creates.

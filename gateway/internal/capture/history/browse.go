@@ -83,7 +83,7 @@ func (a Archive) Revisions(ctx context.Context, name schema.Name, version int) (
 		}
 		begun = true
 	}
-	h, err := a.load(ctx, func(v mark) bool { return v.Version <= version }, func(h *History, e *Entry) {
+	h, err := a.load(ctx, upTo(version), func(h *History, e *entry) {
 		begin(h)
 		for _, c := range e.Changes {
 			if server := h.Catalog().Server(); key(server, c.Name) == key(server, name) || key(server, c.RenamedFrom) == key(server, name) {
@@ -99,13 +99,13 @@ func (a Archive) Revisions(ctx context.Context, name schema.Name, version int) (
 }
 
 // revision describes a change of the entry that h is about to apply.
-func (h *History) revision(e *Entry, c schema.Change) Revision {
+func (h *History) revision(e *entry, c schema.Change) Revision {
 	return Revision{e.Version, e.Before.String(), e.Txn, e.Time, e.SQL, c, h.Catalog().Table(cmp.Or(c.RenamedFrom, c.Name))}
 }
 
 // Timeline lists the last changes to any table up to a version, oldest first.
 func (a Archive) Timeline(ctx context.Context, version, limit int) (list []Revision, err error) {
-	_, err = a.load(ctx, func(v mark) bool { return v.Version <= version }, func(h *History, e *Entry) {
+	_, err = a.load(ctx, upTo(version), func(h *History, e *entry) {
 		for _, c := range e.Changes {
 			if c.Name.Table != "" {
 				list = append(list[max(0, len(list)+1-limit):], h.revision(e, c))

@@ -20,13 +20,9 @@ import (
 	"github.com/sluice-cdc/sluice/schema"
 )
 
-// Entry is one statement that changed definitions, or an operator's correction.
-type Entry struct {
-	Version int `json:"version"`
-	// Before is the position before the entry's transaction, from which it applies.
-	Before  binlog.Position `json:"before"`
-	Txn     string          `json:"txn,omitempty"`
-	Time    time.Time       `json:"time"`
+// entry is one statement that changed definitions, or an operator's correction.
+type entry struct {
+	mark
 	SQL     string          `json:"sql,omitempty"`
 	Changes []schema.Change `json:"changes"`
 }
@@ -41,10 +37,11 @@ type state struct {
 
 // mark locates a version.
 type mark struct {
-	Version int             `json:"version"`
-	Before  binlog.Position `json:"before"`
-	Txn     string          `json:"txn,omitempty"`
-	Time    time.Time       `json:"time"`
+	Version int `json:"version"`
+	// Before is the position before the version's transaction, from which it applies.
+	Before binlog.Position `json:"before"`
+	Txn    string          `json:"txn,omitempty"`
+	Time   time.Time       `json:"time"`
 }
 
 // index lists the retained snapshots, oldest first.
@@ -90,11 +87,13 @@ func (h *History) Version() int { return h.at.Version }
 // Load rebuilds a version from the nearest snapshot. If a power cut took the newest entries it
 // stops short, and CatchUp repairs that.
 func (a Archive) Load(ctx context.Context, version int) (*History, error) {
-	return a.load(ctx, func(m mark) bool { return m.Version <= version }, nil)
+	return a.load(ctx, upTo(version), nil)
 }
 
+func upTo(version int) func(mark) bool { return func(m mark) bool { return m.Version <= version } }
+
 // load applies the newest snapshot and then the entries that pass, or with visit set, the oldest snapshot.
-func (a Archive) load(ctx context.Context, passes func(mark) bool, visit func(*History, *Entry)) (*History, error) {
+func (a Archive) load(ctx context.Context, passes func(mark) bool, visit func(*History, *entry)) (*History, error) {
 	h := &History{archive: a}
 	if err := a.Store.Get(ctx, a.key("index"), &h.index); err != nil {
 		return nil, err
@@ -111,9 +110,9 @@ func (a Archive) load(ctx context.Context, passes func(mark) bool, visit func(*H
 		return nil, err
 	}
 	for {
-		var e Entry
+		var e entry
 		err := a.Store.Get(ctx, a.entryKey(h.at.Version+1), &e)
-		if errors.Is(err, store.ErrNotFound) || err == nil && !passes(e.mark()) {
+		if errors.Is(err, store.ErrNotFound) || err == nil && !passes(e.mark) {
 			return h, nil
 		}
 		if err != nil {
@@ -126,17 +125,15 @@ func (a Archive) load(ctx context.Context, passes func(mark) bool, visit func(*H
 	}
 }
 
-func (e *Entry) mark() mark { return mark{e.Version, e.Before, e.Txn, e.Time} }
-
-func (h *History) advance(e *Entry, catalog *schema.Catalog) {
+func (h *History) advance(e *entry, catalog *schema.Catalog) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.state.Catalog, h.at = catalog, e.mark()
+	h.state.Catalog, h.at = catalog, e.mark
 	delete(h.Later, e.Txn)
 }
 
 // record stores an entry before anything that depends on it is published.
-func (h *History) record(ctx context.Context, e Entry, catalog *schema.Catalog) error {
+func (h *History) record(ctx context.Context, e entry, catalog *schema.Catalog) error {
 	e.Version = h.at.Version + 1
 	if err := h.archive.Store.Put(ctx, h.archive.entryKey(e.Version), e); err != nil {
 		return err

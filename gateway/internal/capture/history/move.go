@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -44,19 +45,16 @@ func (a Archive) CarryOver(ctx context.Context, src source.Source, to binlog.Pos
 		return nil, err
 	}
 	last := version
-	_, err = a.load(ctx, func(v mark) bool { return v.Version <= version }, func(_ *History, e *Entry) {
-		again := !e.Time.Before(since)
-		for _, committed := range ahead[e.SQL] {
-			again = again || binlog.SameInstant(committed, e.Time)
-		}
-		if again && e.Txn != "" {
+	_, err = a.load(ctx, upTo(version), func(_ *History, e *entry) {
+		sameCommit := func(committed time.Time) bool { return binlog.SameInstant(committed, e.Time) }
+		if e.Txn != "" && (!e.Time.Before(since) || slices.ContainsFunc(ahead[e.SQL], sameCommit)) {
 			last = min(last, e.Version-1)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return a.cutBack(ctx, func(v mark) bool { return v.Version <= last })
+	return a.cutBack(ctx, upTo(last))
 }
 
 // cutBack loads a version and forgets the later snapshots, which a second reading may number differently.

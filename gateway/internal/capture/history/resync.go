@@ -33,8 +33,8 @@ func (h *History) Resync(ctx context.Context, src source.Source, at binlog.Posit
 		return nil, fmt.Errorf("the definition of %s is not understood: %s", name, table.Unknown)
 	}
 	changes := []schema.Change{{Kind: schema.Alter, Name: table.Name, Table: table}}
-	entry := Entry{Before: at.Clone(), Time: cmp.Or(at.Time, time.Now()), SQL: definition, Changes: changes}
-	return table, h.record(ctx, entry, h.Catalog().With(changes))
+	from := mark{Before: at.Clone(), Time: cmp.Or(at.Time, time.Now())}
+	return table, h.record(ctx, entry{from, definition, changes}, h.Catalog().With(changes))
 }
 
 func (h *History) parseDefinition(name schema.Name, definition string) (*schema.Table, error) {

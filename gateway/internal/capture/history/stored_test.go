@@ -10,7 +10,7 @@ import (
 
 // The records hold types of schema and sdk/abi. These files have every field of them, so none can change its stored name unnoticed.
 func TestStoredRecordsAreReadWhole(t *testing.T) {
-	for name, record := range map[string]any{"entry": new(Entry), "state": new(state), "index": new(index), "shape": new(Shape)} {
+	for name, record := range map[string]any{"entry": new(entry), "state": new(state), "index": new(index), "shape": new(Shape)} {
 		stored, readErr := os.ReadFile("testdata/" + name + ".json")
 		decodeErr := json.Unmarshal(stored, record)
 		again, err := json.MarshalIndent(record, "", " ")

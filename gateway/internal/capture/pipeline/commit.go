@@ -19,7 +19,6 @@ func (e *emitter) step(ctx context.Context, it *item) error {
 			return err
 		}
 		e.Stats.Transactions.Add(1)
-		e.txn, e.lanes = nil, e.lanes[:0]
 	}
 	if !it.step.Time.IsZero() {
 		e.Stats.Reached.Store(it.step.Time.UnixNano())
@@ -43,6 +42,7 @@ func (e *emitter) commit(ctx context.Context, rows uint64) error {
 			return err
 		}
 	}
+	e.txn, e.lanes = nil, e.lanes[:0]
 	return nil
 }
 

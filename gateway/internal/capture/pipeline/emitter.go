@@ -29,8 +29,6 @@ type emitter struct {
 	counted *plan.Plan
 }
 
-func newEmitter(o *Options) *emitter { return &emitter{Options: o} }
-
 func (e *emitter) close() {
 	for i := range e.lanes {
 		e.lanes[i].behind.Reset()

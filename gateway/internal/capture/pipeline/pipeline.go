@@ -131,7 +131,7 @@ func (q *queue) submit(j *job) error {
 
 // emitAll publishes jobs until the queue closes. After a failure it only discards them.
 func (q *queue) emitAll(onFailure func(error)) (err error) {
-	e := newEmitter(q.options)
+	e := &emitter{Options: q.options}
 	defer e.close()
 	for j := range q.jobs {
 		j.done.Wait()

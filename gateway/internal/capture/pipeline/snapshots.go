@@ -34,39 +34,29 @@ func (f *feeder) follow(ctx context.Context) error {
 	}, snapshotSink{f})
 	f.onStatement = runner.Statement
 
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer stop()
-	failed := make(chan error, 1)
+	defer stop(nil)
 	running.Go(func() {
 		if err := fault.Contain(func() error { return runner.Run(ctx) }); err != nil {
-			failed <- err
-			stop()
+			stop(err)
 		}
 	})
 	err := f.reader.Follow(ctx, runner)
-	select {
-	case err = <-failed:
-	default:
-	}
-	return err
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // snapshotSink is the feeder as snapshots see it.
 type snapshotSink struct{ *feeder }
 
-func (s snapshotSink) Catalog() *schema.Catalog        { return s.History.Catalog() }
-func (s snapshotSink) Captures(name schema.Name) bool  { return s.current.Captures(name) }
-func (s snapshotSink) Save(progress *cursor.Snapshots) { s.saveProgress(progress, false) }
-func (s snapshotSink) Store(progress *cursor.Snapshots) {
-	s.saveProgress(progress, true)
-}
+func (s snapshotSink) Catalog() *schema.Catalog       { return s.History.Catalog() }
+func (s snapshotSink) Captures(name schema.Name) bool { return s.current.Captures(name) }
 
-func (s snapshotSink) saveProgress(progress *cursor.Snapshots, store bool) {
+func (s snapshotSink) Save(progress *cursor.Snapshots, checkpoint bool) {
 	s.closeUnit()
 	s.add(item{inOrder: func(_ context.Context, e *emitter) error {
-		if e.Writer.SetSnapshots(e.Name, progress); store {
+		if e.Writer.SetSnapshots(e.Name, progress); checkpoint {
 			return e.Writer.Checkpoint()
 		}
 		return nil
@@ -97,11 +87,7 @@ func (s snapshotSink) Send(chunk *snapshot.Chunk) error {
 		s.addPhase(route, format.Phase{Name: "end", Partial: chunk.Partial})
 	}
 	rows := f.row
-	f.add(item{txn: f.txn, inOrder: func(ctx context.Context, e *emitter) error {
-		err := e.commit(ctx, rows)
-		e.txn, e.lanes = nil, e.lanes[:0]
-		return err
-	}})
+	f.add(item{txn: f.txn, inOrder: func(ctx context.Context, e *emitter) error { return e.commit(ctx, rows) }})
 	if len(chunk.Rows) >= change.LargeRow { // or the next would be read beside it
 		return f.drain()
 	}

@@ -44,10 +44,7 @@ func NewStats() *Stats {
 
 // Output returns the counts of the output with a prefix.
 func (s *Stats) Output(prefix string) *OutputStats {
-	counts, ok := s.outputs.Load(prefix)
-	if !ok {
-		counts, _ = s.outputs.LoadOrStore(prefix, new(OutputStats))
-	}
+	counts, _ := s.outputs.LoadOrStore(prefix, new(OutputStats))
 	return counts.(*OutputStats)
 }
 

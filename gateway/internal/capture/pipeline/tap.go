@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -98,11 +99,7 @@ func (t *Taps) Close(name string) {
 
 func (t *Taps) expire() {
 	now := time.Now()
-	for name, tap := range t.taps {
-		if now.After(tap.expires) {
-			delete(t.taps, name)
-		}
-	}
+	maps.DeleteFunc(t.taps, func(_ string, tap *tap) bool { return now.After(tap.expires) })
 	t.active.Store(len(t.taps) > 0)
 }
 

@@ -32,8 +32,8 @@ func AppendKeyPart(key, value []byte) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(value))), value...)
 }
 
-// appendKey appends a row's key, taking what the row lacks from fallback. It reports whether it found all of it.
-func appendKey(key []byte, shape *change.Table, row, fallback codec.Row) ([]byte, bool) {
+// AppendKey appends a row's key, taking what the row lacks from fallback. It reports whether it found all of it.
+func AppendKey(key []byte, shape *change.Table, row, fallback codec.Row) ([]byte, bool) {
 	for _, i := range shape.Key {
 		value, state := row.Value(i, len(shape.Columns))
 		if state == abi.Absent && fallback != nil {

@@ -95,8 +95,8 @@ func compareNames(a, b schema.Name) int {
 	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
 }
 
-// Unswept lists, in order, the tables that a sweep has yet to queue.
-func Unswept(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) (names []schema.Name) {
+// unswept lists, in order, the tables that a sweep has yet to queue.
+func unswept(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) (names []schema.Name) {
 	if all.Sweep == nil {
 		return nil
 	}
@@ -113,7 +113,7 @@ func Unswept(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schem
 const sweptAtOnce = 16
 
 func sweep(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) {
-	names := Unswept(all, catalog, captures)
+	names := unswept(all, catalog, captures)
 	if all.Sweep = nil; len(names) > sweptAtOnce {
 		names = names[:sweptAtOnce]
 		all.Sweep = &names[sweptAtOnce-1]

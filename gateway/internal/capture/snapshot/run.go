@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
@@ -178,4 +180,25 @@ func (k *task) throttle(ctx context.Context, since time.Time, rows int) error {
 		wait.For(ctx, time.Duration(rows)*time.Second/time.Duration(rate)-time.Since(since))
 	}
 	return ctx.Err()
+}
+
+// refusal is an error that will come again unless the table changes.
+type refusal struct{ error }
+
+var passingErrors = []uint16{
+	mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_TABLE_DEF_CHANGED,
+	mysql.ER_NEED_REPREPARE, mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED, mysql.ER_USER_LIMIT_REACHED, mysql.ER_FILSORT_ABORT,
+	1927, // MariaDB's ER_CONNECTION_KILLED
+	4031, // MySQL's ER_CLIENT_INTERACTION_TIMEOUT
+}
+
+// refused returns the reason of an error that trying again will not fix.
+func refused(err error) (reason string, ok bool) {
+	if answer, ok := errors.AsType[*mysql.MyError](err); ok {
+		return "the server refuses the query: " + answer.Message, !slices.Contains(passingErrors, answer.Code)
+	}
+	if r, ok := errors.AsType[refusal](err); ok {
+		return r.Error(), true
+	}
+	return "", false
 }

@@ -28,10 +28,8 @@ type Sink interface {
 	Captures(schema.Name) bool
 	// Send publishes a chunk. It is called only between transactions.
 	Send(*Chunk) error
-	// Save records progress, which the next checkpoint stores.
-	Save(*cursor.Snapshots)
-	// Store records progress and writes a checkpoint before anything more is published.
-	Store(*cursor.Snapshots)
+	// Save records progress for the next checkpoint. With checkpoint set, that is written before anything more is published.
+	Save(progress *cursor.Snapshots, checkpoint bool)
 }
 
 // Chunk is what one step of a snapshot publishes, in this order. It is published like a transaction.
@@ -131,7 +129,7 @@ func (t *Runner) locked(do func()) {
 
 // serve runs the waiting work if the reader has come far enough.
 func (t *Runner) serve() {
-	if w := t.waiter; w != nil && !t.inTxn && w.mark.ReachedBy(&t.position) {
+	if w := t.waiter; w != nil && !t.inTxn && w.mark.reachedBy(&t.position) {
 		t.waiter = nil
 		err := w.do()
 		if err == nil {
@@ -184,10 +182,10 @@ func fromSink(err error) error {
 // running returns the first snapshot of the queue.
 func (t *Runner) running() *cursor.Snapshot { return &t.progress.Queue[0] }
 
-func (t *Runner) save() { t.sink.Save(t.progress.Clone()) }
+func (t *Runner) save() { t.sink.Save(t.progress.Clone(), false) }
 
 // announce stores, before a chunk is sent, that the rows up to a key may be in the stream.
-func (t *Runner) announce(through []string) { t.sink.Store(t.unsure(through)) }
+func (t *Runner) announce(through []string) { t.sink.Save(t.unsure(through), true) }
 
 func (t *Runner) unsure(through []string) *cursor.Snapshots {
 	ahead := t.progress.Clone()

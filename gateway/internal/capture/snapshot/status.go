@@ -56,7 +56,7 @@ func Statuses(source string, all *cursor.Snapshots, catalog *schema.Catalog, cap
 	if all.Sweep != nil {
 		rest := Status{Source: source, State: Waiting}
 		if catalog != nil {
-			rest.MoreTables = len(Unswept(all, catalog, captures))
+			rest.MoreTables = len(unswept(all, catalog, captures))
 		}
 		list = append(list, rest)
 	}

@@ -114,10 +114,10 @@ func (t *Runner) observeChange(shape *change.Table, before, after codec.Row) boo
 	w, keyed := &t.watch, true
 	w.from, w.to = w.from[:0], w.to[:0]
 	if before != nil {
-		w.from, keyed = appendKey(w.from, shape, before, nil)
+		w.from, keyed = AppendKey(w.from, shape, before, nil)
 	}
 	if after != nil && keyed {
-		w.to, keyed = appendKey(w.to, shape, after, before)
+		w.to, keyed = AppendKey(w.to, shape, after, before)
 	}
 	if !keyed {
 		return false

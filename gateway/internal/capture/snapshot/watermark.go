@@ -24,8 +24,8 @@ type Mark struct {
 	executed *binlog.GTIDSet
 }
 
-// ReachedBy reports whether a reader has passed the mark.
-func (m Mark) ReachedBy(p *binlog.Position) bool {
+// reachedBy reports whether a reader has passed the mark.
+func (m Mark) reachedBy(p *binlog.Position) bool {
 	if p.File == "" {
 		return m.executed != nil && m.executed.Without(p.GTIDs).IsZero()
 	}
@@ -193,5 +193,5 @@ func (c *Conn) CatchUp(ctx context.Context, position func() *binlog.Position) er
 	if err != nil {
 		return err
 	}
-	return poll(ctx, func() (bool, error) { return mark.ReachedBy(position()), nil })
+	return poll(ctx, func() (bool, error) { return mark.reachedBy(position()), nil })
 }

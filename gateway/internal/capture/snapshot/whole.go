@@ -135,7 +135,7 @@ func (k *task) publishWhole(ctx context.Context, read func(visitor) error) error
 			return err
 		}
 		k.count(s, rows)
-		k.sink.Save(k.unsure(nil))
+		k.sink.Save(k.unsure(nil), false)
 		if err := k.sink.Idle(); err != nil {
 			return sinkError{err}
 		}

@@ -50,7 +50,7 @@ func newWindow(shape *change.Table) *window {
 func (w *window) fill(data []byte, expected []codec.Row) {
 	w.filled, w.data = true, data
 	for _, row := range expected {
-		key, _ := appendKey(nil, w.shape, row, nil)
+		key, _ := AppendKey(nil, w.shape, row, nil)
 		if _, found := w.find(key); !found {
 			w.missing[string(key)] = row
 		}
@@ -91,7 +91,7 @@ func (w *window) find(key []byte) (int, bool) {
 		for rest := w.data; len(rest) > 0; {
 			var row codec.Row
 			row, rest = codec.CutRow(rest, len(w.shape.Columns))
-			own, _ = appendKey(own[:0], w.shape, row, nil)
+			own, _ = AppendKey(own[:0], w.shape, row, nil)
 			w.index[string(own)], w.rows = len(w.rows), append(w.rows, row)
 		}
 	}
