@@ -141,7 +141,7 @@ func (i *Instance) Run(ctx context.Context) {
 	}
 	defer i.gateway.Roster.Set(i.name, "")
 	candidate := &lease.Candidate{KV: i.gateway.Store.KV, Instance: i.name, Gateway: i.gateway.ID, Alone: i.gateway.Alone, CanLead: i.canLead, OnStandby: i.standBy}
-	backoff := runner.NewBackoff()
+	var backoff runner.Backoff
 	var minEpoch uint64
 	for ctx.Err() == nil {
 		err := candidate.Lead(ctx, minEpoch, i.lead)

@@ -43,11 +43,10 @@ func (i *Instance) Configure(c *conf.Instance, err error) {
 func (i *Instance) keepConfigured(ctx context.Context) {
 	var newest offer
 	var again <-chan time.Time
-	forget := time.NewTicker(forgetInterval)
-	defer forget.Stop()
+	forget := time.Tick(forgetInterval)
 	for {
 		select {
-		case <-forget.C:
+		case <-forget:
 			if t := i.term.Load(); t != nil {
 				t.forgetChains(ctx)
 			}

@@ -124,8 +124,12 @@ func statementOf(server *source.Info, txn *change.Txn, q *binlog.Query) (schema.
 
 // CatchUp reads the statements between the newest entry and a position again, after a power cut lost their entries.
 func (h *History) CatchUp(ctx context.Context, src source.Source, to binlog.Position) error {
-	applied := h.at.Txn
-	return source.Statements(ctx, src, h.at.Before, to.Point, func(txn *change.Txn, before *binlog.Position, q *binlog.Query) error {
+	return h.Follow(ctx, src, h.at.Before, to.Point, h.at.Txn)
+}
+
+// Follow applies the statements between two positions, except those of a transaction that is applied already.
+func (h *History) Follow(ctx context.Context, src source.Source, from binlog.Position, to binlog.Point, applied string) error {
+	return source.Statements(ctx, src, from, to, func(txn *change.Txn, before *binlog.Position, q *binlog.Query) error {
 		if txn.ID == applied {
 			return nil
 		}

@@ -74,11 +74,3 @@ func (a Archive) Start(ctx context.Context) (binlog.Position, error) {
 	}
 	return i.Snapshots[0].Before, nil
 }
-
-// Follow applies the statements between two positions, for a cursor that skips them.
-func (h *History) Follow(ctx context.Context, src source.Source, from binlog.Position, to binlog.Point) error {
-	return source.Statements(ctx, src, from, to, func(txn *change.Txn, before *binlog.Position, q *binlog.Query) error {
-		_, _, err := h.Apply(ctx, src, txn, before, q)
-		return err
-	})
-}

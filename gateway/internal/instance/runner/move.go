@@ -150,7 +150,7 @@ func (r *Runner) followMove(ctx context.Context, src source.Source, c *cursor.Cu
 	if h.Version() != c.Schema {
 		return nil, store.ErrNotFound
 	}
-	return h, h.Follow(ctx, src, from, move.To.Point)
+	return h, h.Follow(ctx, src, from, move.To.Point, "")
 }
 
 // commitMove stores a move's record and then the cursor that it leads to.

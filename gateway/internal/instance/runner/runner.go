@@ -117,7 +117,7 @@ func (r *Runner) Run(ctx context.Context) {
 	defer r.Lookups.Close()
 	defer r.SideLookups.Close()
 	ctx = lookup.On(ctx, r.Lookups)
-	backoff := NewBackoff()
+	backoff := new(Backoff)
 	for ctx.Err() == nil {
 		reading, stop := context.WithCancel(ctx)
 		var streaming sync.WaitGroup
@@ -226,17 +226,10 @@ const (
 	retryMemory = 30 * time.Second
 )
 
-// Backoff spaces out the attempts that follow failures.
+// Backoff spaces out the attempts that follow failures. The zero value is ready.
 type Backoff struct {
 	delays *backoff.ExponentialBackOff
 	last   time.Time
-}
-
-// NewBackoff returns one that has seen no failure.
-func NewBackoff() *Backoff {
-	delays := backoff.NewExponentialBackOff()
-	delays.InitialInterval, delays.MaxInterval = firstRetryDelay, maxRetryDelay
-	return &Backoff{delays: delays}
 }
 
 // After returns how long to wait after a failure.
@@ -245,7 +238,8 @@ func (b *Backoff) After(err error) time.Duration {
 		return HaltRetryDelay
 	}
 	if time.Since(b.last) > retryMemory {
-		b.delays.Reset()
+		b.delays = backoff.NewExponentialBackOff()
+		b.delays.InitialInterval, b.delays.MaxInterval = firstRetryDelay, maxRetryDelay
 	}
 	b.last = time.Now()
 	return b.delays.NextBackOff()

@@ -110,14 +110,12 @@ func (c *Candidate) acquire(ctx context.Context, minEpoch uint64) (claim, uint64
 
 // hold renews the lease until the leader has finished, and then releases it.
 func (c *Candidate) hold(held claim, revision uint64, finished <-chan Handover, lose context.CancelCauseFunc) {
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(renewEvery); ; {
 		select {
 		case handover := <-finished:
 			_, _ = c.write(context.Background(), claim{Epoch: held.Epoch, Successor: handover.To}, revision) // or else it lapses
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 		renewed, err := c.write(context.Background(), held, revision)
 		if err == nil {

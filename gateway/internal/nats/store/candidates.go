@@ -12,8 +12,8 @@ import (
 // candidateKeys are apart from pluginKeys, so that no instance reloads for a candidate.
 const candidateKeys = "_candidates."
 
-// ErrOtherCandidate refuses to promote a module that the operator has not seen.
-var ErrOtherCandidate = fault.Conflict.Errorf("another candidate was uploaded meanwhile: preview that one first")
+// errOtherCandidate refuses to promote a module that the operator has not seen.
+var errOtherCandidate = fault.Conflict.Errorf("another candidate was uploaded meanwhile: preview that one first")
 
 // PutCandidate stores a module that may become a plugin's next version, in place of any earlier candidate.
 func (s *Store) PutCandidate(ctx context.Context, name string, module []byte) error {
@@ -57,7 +57,7 @@ func (s *Store) PromoteCandidate(ctx context.Context, name, digest string) error
 	case candidate == nil:
 		return fault.Wrap(ErrNotFound, fault.Fix{}, name+" has no candidate: upload one with `sluice plugin push --candidate`")
 	case digest != "" && !strings.EqualFold(digest, candidate.SHA256):
-		return ErrOtherCandidate
+		return errOtherCandidate
 	}
 	module, err := s.Module(ctx, candidate.SHA256)
 	if err != nil {

@@ -117,7 +117,7 @@ func (c *Cursor) Advance(txn string, step binlog.Step, schema int) {
 	}
 	c.Position.Advance(step)
 	c.Schema = schema
-	if c.Replay != nil && c.Replay.Passed(c.Position) {
+	if c.Replay != nil && c.Replay.passed(c.Position) {
 		c.Replay = nil
 	}
 	c.dropCut(txn)

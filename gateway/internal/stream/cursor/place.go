@@ -38,8 +38,8 @@ type Part struct {
 	OnlyRaw bool `json:"only_raw,omitempty"`
 }
 
-// Completes reports whether this is its unit's last part.
-func (p Part) Completes() bool { return p.Number == p.Of }
+// completes reports whether this is its unit's last part.
+func (p Part) completes() bool { return p.Number == p.Of }
 
 // AppendTo writes "SOURCE TXN OUTPUT FIRST-END NUMBER/OF LAYOUT final|raw|more [PACKED]".
 func (p *Place) AppendTo(b []byte) []byte {

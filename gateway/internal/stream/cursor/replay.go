@@ -27,8 +27,8 @@ func (r *Replay) Repeats(gtid string, start binlog.Point, committed time.Time) s
 	return ""
 }
 
-// Passed reports whether no repeat follows a position.
-func (r *Replay) Passed(p binlog.Position) bool {
+// passed reports whether no repeat follows a position.
+func (r *Replay) passed(p binlog.Position) bool {
 	return p.Compare(r.Before) >= 0 && r.GTIDs.Without(p.GTIDs).IsZero() && (r.Until.IsZero() || p.Time.After(r.Until))
 }
 
@@ -78,7 +78,7 @@ func (c *Cursor) ReplayByPlace(reason string, to binlog.Position, executed binlo
 	} else {
 		r.Before = binlog.Point{}
 	}
-	if r.Passed(to) {
+	if r.passed(to) {
 		return nil
 	}
 	return &r

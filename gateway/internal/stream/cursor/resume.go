@@ -31,7 +31,7 @@ func (c *Cut) Holds(output string, end uint64) bool {
 		return false
 	}
 	part, ok := c.Stored[output]
-	return ok && (end <= part.First || end <= part.End && part.Completes())
+	return ok && (end <= part.First || end <= part.End && part.completes())
 }
 
 // Remaining says how to publish a unit that came out as fresh.Of parts: how many of them to skip,
