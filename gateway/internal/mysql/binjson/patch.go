@@ -7,7 +7,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
 
 var (
@@ -29,14 +29,13 @@ func Patch(document, diffs []byte) ([]byte, error) {
 	}
 	top := &node{value: root(document)}
 	t := tree{room: len(document) + len(diffs)}
-	for len(diffs) > 0 {
-		op := diffs[0]
-		path, rest, ok := cutField(diffs[1:])
+	for f := (binlog.Fields{Rest: diffs}); f.More(); {
+		op, path := byte(f.Uint(1)), f.Sized()
 		var operand []byte
-		if ok && op != remove {
-			operand, rest, ok = cutField(rest)
+		if op != remove {
+			operand = f.Sized()
 		}
-		if !ok || op > remove {
+		if f.Short || op > remove {
 			return nil, errMalformedDiff
 		}
 		legs, err := parsePath(path)
@@ -46,19 +45,8 @@ func Patch(document, diffs []byte) ([]byte, error) {
 		if err := t.apply(top, op, legs, &node{value: root(operand)}); err != nil {
 			return nil, err
 		}
-		diffs = rest
 	}
 	return t.encode([]byte{top.encodedKind()}, top)
-}
-
-func cutField(data []byte) (field, rest []byte, ok bool) {
-	var padded [9]byte
-	copy(padded[:], data)
-	size, _, n := mysql.LengthEncodedInt(padded[:])
-	if n > len(data) || size > uint64(len(data)-n) {
-		return nil, nil, false
-	}
-	return data[n:][:size], data[n:][size:], true
 }
 
 // node is a value being edited. Only containers on the way to a change are opened.

@@ -15,7 +15,7 @@ import (
 // Sizes of an event's fixed parts, and the most that a server will log in one event.
 const (
 	HeaderSize   = 19
-	MaxEventSize = 1<<30 + 1<<20
+	maxEventSize = 1<<30 + 1<<20
 	checksumSize = 4
 )
 
@@ -51,7 +51,7 @@ type Event struct {
 // Size reads an event's whole size from its header.
 func Size(header []byte) (int, error) {
 	size := binary.LittleEndian.Uint32(header[9:])
-	if size < HeaderSize || size > MaxEventSize {
+	if size < HeaderSize || size > maxEventSize {
 		return 0, fmt.Errorf("%w: it claims %d bytes", ErrMalformed, size)
 	}
 	return int(size), nil
@@ -151,10 +151,10 @@ func ParsePreviousGTIDs(e *Event) (GTIDSet, error) {
 		return fromLibrary(set), nil
 	}
 	var set GTIDSet
-	f := fields{rest: e.Body}
+	f := Fields{Rest: e.Body}
 	// A domain is listed once for each server that wrote to it, the latest last.
-	for count := f.uint(4) & (1<<28 - 1); count > 0 && !f.short; count-- {
-		set.Add(fmt.Sprintf("%d-%d-%d", f.uint(4), f.uint(4), f.uint(8)))
+	for count := f.Uint(4) & (1<<28 - 1); count > 0 && !f.Short; count-- {
+		set.Add(fmt.Sprintf("%d-%d-%d", f.Uint(4), f.Uint(4), f.Uint(8)))
 	}
 	return set, f.err("GTID list")
 }

@@ -3,57 +3,62 @@ package binlog
 import (
 	"fmt"
 	"math/bits"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
-// fields reads little-endian fields. Past the end it gives zeros and remembers that it did.
-type fields struct {
-	rest  []byte
-	short bool
+// Fields takes little-endian fields off the front of Rest. Past the end it gives zeros and sets Short.
+type Fields struct {
+	Rest  []byte
+	Short bool
 }
 
-func (f *fields) bytes(n int) []byte {
-	if n < 0 || n > len(f.rest) {
-		f.rest, f.short = nil, true
+// More reports whether any bytes are left.
+func (f *Fields) More() bool { return len(f.Rest) > 0 }
+
+// Bytes reads n bytes in place.
+func (f *Fields) Bytes(n int) []byte {
+	if n < 0 || n > len(f.Rest) {
+		f.Rest, f.Short = nil, true
 		return nil
 	}
-	taken := f.rest[:n]
-	f.rest = f.rest[n:]
+	taken := f.Rest[:n:n]
+	f.Rest = f.Rest[n:]
 	return taken
 }
 
-func (f *fields) uint(size int) (value uint64) {
-	for i, b := range f.bytes(size) {
-		value |= uint64(b) << (8 * i)
-	}
-	return value
-}
+// Uint reads a number of size bytes.
+func (f *Fields) Uint(size int) uint64 { return mysql.FixedLengthInt(f.Bytes(size)) }
 
-// packed reads the protocol's length-encoded integer.
-func (f *fields) packed() uint64 {
-	switch first := f.uint(1); first {
+// Sized reads the protocol's length-encoded string.
+func (f *Fields) Sized() []byte { return f.Bytes(int(f.Packed())) }
+
+// Packed reads the protocol's length-encoded integer.
+func (f *Fields) Packed() uint64 {
+	switch first := f.Uint(1); first {
 	case 252:
-		return f.uint(2)
+		return f.Uint(2)
 	case 253:
-		return f.uint(3)
+		return f.Uint(3)
 	case 254:
-		return f.uint(8)
+		return f.Uint(8)
 	default:
 		return first
 	}
 }
 
 // varint reads the integer of MySQL's newer events, whose first byte has a low one bit for each byte that follows.
-func (f *fields) varint() uint64 {
-	first := f.uint(1)
+func (f *Fields) varint() uint64 {
+	first := f.Uint(1)
 	more := bits.TrailingZeros8(^uint8(first))
 	if more == 8 {
-		return f.uint(8)
+		return f.Uint(8)
 	}
-	return (f.uint(more)<<8 | first) >> (more + 1)
+	return (f.Uint(more)<<8 | first) >> (more + 1)
 }
 
-func (f *fields) err(what string) error {
-	if f.short {
+func (f *Fields) err(what string) error {
+	if f.Short {
 		return fmt.Errorf("%w: short %s", ErrMalformed, what)
 	}
 	return nil

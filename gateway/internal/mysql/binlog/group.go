@@ -34,23 +34,23 @@ func ParseOpening(e *Event) (Opening, error) {
 func parseMySQLOpening(e *Event) (Opening, error) {
 	const timestampSize, hasOriginal = 7, 1 << 55
 	o := Opening{Time: time.Unix(int64(e.Seconds), 0)}
-	f := fields{rest: e.Body}
-	f.bytes(1)
-	id, number := f.bytes(16), f.uint(8)
-	if len(f.rest) > 0 {
-		f.bytes(1)
-		o.LastCommitted, o.SequenceNumber = int64(f.uint(8)), int64(f.uint(8))
+	f := Fields{Rest: e.Body}
+	f.Bytes(1)
+	id, number := f.Bytes(16), f.Uint(8)
+	if f.More() {
+		f.Bytes(1)
+		o.LastCommitted, o.SequenceNumber = int64(f.Uint(8)), int64(f.Uint(8))
 	}
-	if len(f.rest) >= timestampSize {
-		micros := f.uint(timestampSize)
+	if len(f.Rest) >= timestampSize {
+		micros := f.Uint(timestampSize)
 		if micros&hasOriginal != 0 {
-			micros = f.uint(timestampSize)
+			micros = f.Uint(timestampSize)
 		}
 		if micros != 0 { // unknown when the first server was too old to record it
 			o.Time = time.UnixMicro(int64(micros))
 		}
 	}
-	if !f.short && e.Type == replication.GTID_EVENT {
+	if !f.Short && e.Type == replication.GTID_EVENT {
 		o.GTID = formatGTID(id, "", number)
 	}
 	return o, f.err("GTID")
@@ -62,11 +62,11 @@ func parseTaggedOpening(e *Event) (o Opening, err error) {
 	var id [16]byte
 	var number uint64
 	var tag []byte
-	f := fields{rest: e.Body}
+	f := Fields{Rest: e.Body}
 	for range 3 { // the format's version, the size, and the last field that must be understood
 		f.varint()
 	}
-	for field := f.varint(); field <= originalTimeField && !f.short; field = f.varint() {
+	for field := f.varint(); field <= originalTimeField && !f.Short; field = f.varint() {
 		switch value := f.varint(); field {
 		case uuidField:
 			id[0] = byte(value)
@@ -80,7 +80,7 @@ func parseTaggedOpening(e *Event) (o Opening, err error) {
 		case sequenceField:
 			o.SequenceNumber = int64(value >> 1)
 		case tagField:
-			tag = f.bytes(int(value))
+			tag = f.Bytes(int(value))
 		case timeField, originalTimeField:
 			if value != 0 {
 				o.Time = time.UnixMicro(int64(value))
@@ -93,8 +93,8 @@ func parseTaggedOpening(e *Event) (o Opening, err error) {
 
 func parseMariaDBOpening(e *Event) (Opening, error) {
 	const standalone = 1
-	f := fields{rest: e.Body}
-	number, domain, flags := f.uint(8), f.uint(4), f.uint(1)
+	f := Fields{Rest: e.Body}
+	number, domain, flags := f.Uint(8), f.Uint(4), f.Uint(1)
 	gtid := append(strconv.AppendUint(make([]byte, 0, 48), domain, 10), '-')
 	gtid = append(strconv.AppendUint(gtid, uint64(e.ServerID), 10), '-')
 	return Opening{
@@ -119,24 +119,24 @@ func formatGTID(id []byte, tag string, number uint64) string {
 // ParseXAPrepare tells whether the event ends the only phase of an XA transaction, or the first of two.
 // Its copy of the transaction's id is of no use: it has only 32 bits of the format.
 func ParseXAPrepare(body []byte) (onePhase bool, err error) {
-	f := fields{rest: body}
-	onePhase = f.uint(1) != 0
+	f := Fields{Rest: body}
+	onePhase = f.Uint(1) != 0
 	return onePhase, f.err("XA prepare")
 }
 
 // ParsePayload returns the events inside a transaction payload, and whether zstd compressed them.
 func ParsePayload(body []byte) (events []byte, compressed bool, err error) {
 	const endOfFields, compressionField, zstd, none = 0, 2, 0, 255
-	f := fields{rest: body}
+	f := Fields{Rest: body}
 	algorithm := uint64(none)
-	for field := f.packed(); field != endOfFields; field = f.packed() {
-		value := fields{rest: f.bytes(int(f.packed()))}
+	for field := f.Packed(); field != endOfFields; field = f.Packed() {
+		value := Fields{Rest: f.Sized()}
 		if field == compressionField {
-			algorithm = value.packed()
+			algorithm = value.Packed()
 		}
 	}
 	if algorithm != zstd && algorithm != none {
 		return nil, false, fmt.Errorf("%w: unknown compression %d", ErrMalformed, algorithm)
 	}
-	return f.rest, algorithm == zstd, f.err("transaction payload")
+	return f.Rest, algorithm == zstd, f.err("transaction payload")
 }

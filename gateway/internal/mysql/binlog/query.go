@@ -2,9 +2,7 @@ package binlog
 
 import (
 	"bytes"
-	"compress/zlib"
 	"fmt"
-	"io"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 )
@@ -25,34 +23,25 @@ type Query struct {
 // ParseQuery reads a query event, plain or compressed, or the query of a LOAD DATA.
 func ParseQuery(e *Event) (Query, error) {
 	const loadFieldsSize = 13
-	f := fields{rest: e.Body}
-	q := Query{ThreadID: uint32(f.uint(4)), ThreadSpecific: e.Flags&threadSpecificFlag != 0}
-	f.bytes(4)
-	schemaSize := f.uint(1)
-	q.ErrorCode = uint16(f.uint(2))
-	statusSize := f.uint(2)
+	f := Fields{Rest: e.Body}
+	q := Query{ThreadID: uint32(f.Uint(4)), ThreadSpecific: e.Flags&threadSpecificFlag != 0}
+	f.Bytes(4)
+	schemaSize := f.Uint(1)
+	q.ErrorCode = uint16(f.Uint(2))
+	statusSize := f.Uint(2)
 	if e.Type == replication.EXECUTE_LOAD_QUERY_EVENT {
-		f.bytes(loadFieldsSize)
+		f.Bytes(loadFieldsSize)
 	}
-	q.status, q.Schema = f.bytes(int(statusSize)), f.bytes(int(schemaSize))
-	f.bytes(1)
-	q.SQL = f.rest
+	q.status, q.Schema = f.Bytes(int(statusSize)), f.Bytes(int(schemaSize))
+	f.Bytes(1)
+	q.SQL = f.Rest
 	if e.Type == replication.MARIADB_QUERY_COMPRESSED_EVENT {
-		f.bytes(int(f.uint(1) & 7))
 		var err error
-		if q.SQL, err = inflate(f.rest); err != nil {
+		if q.SQL, err = Inflate(f.Rest); err != nil {
 			return q, fmt.Errorf("%w: compressed query: %w", ErrMalformed, err)
 		}
 	}
 	return q, f.err("query")
-}
-
-func inflate(data []byte) ([]byte, error) {
-	r, err := zlib.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(r, MaxEventSize))
 }
 
 // Session holds the settings that a statement ran under. Collations are the server's ids, 0 if not logged.
@@ -93,46 +82,46 @@ var skippedStatus = map[uint64]int{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 17: 8, 
 func (q *Query) Session() Session {
 	const startAlter, rollbackAlter = 2, 8
 	var s Session
-	for f := (fields{rest: q.status}); len(f.rest) > 0; {
-		switch code := f.uint(1); code {
+	for f := (Fields{Rest: q.status}); f.More(); {
+		switch code := f.Uint(1); code {
 		case statusOptions:
-			s.Options = uint32(f.uint(4))
+			s.Options = uint32(f.Uint(4))
 		case statusSQLMode:
-			s.SQLMode = f.uint(8)
+			s.SQLMode = f.Uint(8)
 		case statusCharset:
-			s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(f.uint(2)), uint16(f.uint(2)), uint16(f.uint(2))
+			s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(f.Uint(2)), uint16(f.Uint(2)), uint16(f.Uint(2))
 		case statusTimeZone, statusCatalog:
-			f.bytes(int(f.uint(1)))
+			f.Bytes(int(f.Uint(1)))
 		case statusInvoker:
-			f.bytes(int(f.uint(1)))
-			f.bytes(int(f.uint(1)))
+			f.Bytes(int(f.Uint(1)))
+			f.Bytes(int(f.Uint(1)))
 		case statusUpdatedSchemas:
 			s.Schemas = readSchemas(&f)
 		case statusExplicitTimestamp:
-			s.ExplicitTimestampDefaults = new(f.uint(1) != 0)
+			s.ExplicitTimestampDefaults = new(f.Uint(1) != 0)
 		case statusUTF8MB4Collation:
-			s.UTF8MB4Collation = uint16(f.uint(2))
+			s.UTF8MB4Collation = uint16(f.Uint(2))
 		case statusCollations: // MariaDB 11.2 and later put it before others that matter
-			f.bytes(4 * int(f.uint(1)))
+			f.Bytes(4 * int(f.Uint(1)))
 		case statusGTIDFlags:
-			s.Undecided = f.uint(1)&(startAlter|rollbackAlter) != 0
+			s.Undecided = f.Uint(1)&(startAlter|rollbackAlter) != 0
 			return s
 		default:
 			size, known := skippedStatus[code]
 			if !known {
 				return s
 			}
-			f.bytes(size)
+			f.Bytes(size)
 		}
 	}
 	return s
 }
 
-func readSchemas(f *fields) (names []string) {
+func readSchemas(f *Fields) (names []string) {
 	const tooManyToList = 254
-	for count := f.uint(1); count > 0 && count != tooManyToList; count-- {
-		names = append(names, string(f.bytes(max(0, bytes.IndexByte(f.rest, 0)))))
-		f.bytes(1)
+	for count := f.Uint(1); count > 0 && count != tooManyToList; count-- {
+		names = append(names, string(f.Bytes(max(0, bytes.IndexByte(f.Rest, 0)))))
+		f.Bytes(1)
 	}
 	return names
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/charset"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -34,18 +35,18 @@ func (m *TableMap) Definition(collations map[uint16]string) (*schema.Table, bool
 		return nil, false
 	}
 	table.Sequence = maybeMariaDB && len(columns) == 8 && columns[0].name == "next_not_cached_value" && columns[7].name == "cycle_count"
-	key, withPrefixes := reader{rest: fields[fieldKey]}, fields[fieldKeyWithPrefixes] != nil
+	key, withPrefixes := binlog.Fields{Rest: fields[fieldKey]}, fields[fieldKeyWithPrefixes] != nil
 	if withPrefixes {
-		key.rest = fields[fieldKeyWithPrefixes]
+		key.Rest = fields[fieldKeyWithPrefixes]
 	}
-	for key.more() {
-		column := key.number()
+	for key.More() {
+		column := key.Packed()
 		if column >= uint64(len(columns)) {
 			return nil, false
 		}
 		table.Key, table.PrimaryKey = append(table.Key, int(column)), true
 		if withPrefixes {
-			key.number()
+			key.Packed()
 		}
 	}
 	return table, true

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -63,12 +64,12 @@ func (d *Decoder) next(w *walker) error {
 	}
 	if w.partial {
 		const partialJSON = 1
-		r := reader{rest: w.rest}
+		r := binlog.Fields{Rest: w.rest}
 		w.after.diffs = nil
-		if r.number()&partialJSON != 0 {
-			w.after.diffs = r.bytes(uint64(bitmapSize(d.jsonColumns)))
+		if r.Packed()&partialJSON != 0 {
+			w.after.diffs = r.Bytes(bitmapSize(d.jsonColumns))
 		}
-		if w.rest = r.rest; r.short {
+		if w.rest = r.Rest; r.Short {
 			return errShortRow
 		}
 	}
@@ -180,3 +181,21 @@ func (d *Decoder) value(m *image, column int) (raw []byte, state abi.State) {
 	}
 	return raw, state
 }
+
+func littleEndian(data []byte) (n uint64) {
+	for i := len(data) - 1; i >= 0; i-- {
+		n = n<<8 | uint64(data[i])
+	}
+	return n
+}
+
+func bigEndian(data []byte) (n uint64) {
+	for _, b := range data {
+		n = n<<8 | uint64(b)
+	}
+	return n
+}
+
+func bit(bitmap []byte, i int) bool { return bitmap[i>>3]>>(i&7)&1 != 0 }
+
+func bitmapSize(bits int) int { return (bits + 7) >> 3 }

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strconv"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -84,4 +85,21 @@ func (d *Decoder) current(w *walker) abi.Op {
 		return abi.Insert
 	}
 	return 0
+}
+
+// decompressing reads a COMPRESSED column. A value too short to gain is stored as it is, after a zero.
+func decompressing(convert converter) converter {
+	return func(dst, raw []byte) ([]byte, error) {
+		if len(raw) == 0 {
+			return dst, nil
+		}
+		if raw[0] == 0 {
+			return convert(dst, raw[1:])
+		}
+		plain, err := binlog.Inflate(raw)
+		if err != nil {
+			return dst, err
+		}
+		return convert(dst, plain)
+	}
 }

@@ -1,6 +1,10 @@
 package decode
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+)
 
 // The fields of a table map's optional metadata.
 const (
@@ -25,14 +29,14 @@ type optionalFields [fieldCount][]byte
 
 func (m *TableMap) optionalFields() (*optionalFields, error) {
 	var fields optionalFields
-	r := reader{rest: m.optional}
-	for r.more() {
-		id := r.fixed(1)
-		if content := r.field(); id < fieldCount {
+	r := binlog.Fields{Rest: m.optional}
+	for r.More() {
+		id := r.Uint(1)
+		if content := r.Sized(); id < fieldCount {
 			fields[id] = content
 		}
 	}
-	if r.short {
+	if r.Short {
 		return nil, errTableMap
 	}
 	return &fields, nil
@@ -63,33 +67,33 @@ func (m *TableMap) describe(mariaDB bool) ([]logged, error) {
 	readSignedness(fields[fieldSignedness], of(typeTiny, typeShort, typeInt24, typeLong, typeLongLong, typeFloat, typeDouble, typeDecimal, typeYear))
 	readCollations(fields[fieldDefaultCharset], fields[fieldColumnCharsets], texts)
 	readCollations(fields[fieldDefaultLabelCharset], fields[fieldLabelCharsets], of(typeEnum, typeSet))
-	readEach(fields[fieldNames], of(), func(c *logged, r *reader) { c.name = string(r.field()) })
+	readEach(fields[fieldNames], of(), func(c *logged, r *binlog.Fields) { c.name = string(r.Sized()) })
 	readEach(fields[fieldEnumLabels], of(typeEnum), readLabels)
 	readEach(fields[fieldSetLabels], of(typeSet), readLabels)
-	readEach(fields[fieldGeometryTypes], of(typeGeometry), func(c *logged, r *reader) { c.shape = int(r.fixed(1)) })
-	readEach(fields[fieldDimensions], of(typeVector), func(c *logged, r *reader) { c.dimensions = int(uint16(r.number())) })
+	readEach(fields[fieldGeometryTypes], of(typeGeometry), func(c *logged, r *binlog.Fields) { c.shape = int(r.Uint(1)) })
+	readEach(fields[fieldDimensions], of(typeVector), func(c *logged, r *binlog.Fields) { c.dimensions = int(uint16(r.Packed())) })
 	return columns, nil
 }
 
 // readEach reads a field that has an entry for each of the columns.
 // If it has more or fewer, the server counts other columns than these, and the field is not used.
-func readEach(field []byte, columns []*logged, read func(*logged, *reader)) {
-	trial := reader{rest: field}
+func readEach(field []byte, columns []*logged, read func(*logged, *binlog.Fields)) {
+	trial := binlog.Fields{Rest: field}
 	for range columns {
 		read(&logged{}, &trial)
 	}
-	if trial.short || trial.more() {
+	if trial.Short || trial.More() {
 		return
 	}
-	r := reader{rest: field}
+	r := binlog.Fields{Rest: field}
 	for _, c := range columns {
 		read(c, &r)
 	}
 }
 
-func readLabels(c *logged, r *reader) {
-	for count := r.number(); count > 0 && !r.short; count-- {
-		c.labels = append(c.labels, r.field())
+func readLabels(c *logged, r *binlog.Fields) {
+	for count := r.Packed(); count > 0 && !r.Short; count-- {
+		c.labels = append(c.labels, r.Sized())
 	}
 }
 
@@ -108,17 +112,17 @@ func readSignedness(field []byte, numbers []*logged) {
 
 // readCollations reads either form: a default followed by exceptions, or a plain list.
 func readCollations(withDefault, list []byte, columns []*logged) {
-	readEach(list, columns, func(c *logged, r *reader) { c.collation = uint16(r.number()) })
+	readEach(list, columns, func(c *logged, r *binlog.Fields) { c.collation = uint16(r.Packed()) })
 	if withDefault == nil {
 		return
 	}
-	r := reader{rest: withDefault}
-	usual := uint16(r.number())
+	r := binlog.Fields{Rest: withDefault}
+	usual := uint16(r.Packed())
 	for _, c := range columns {
 		c.collation = usual
 	}
-	for r.more() {
-		if i, collation := r.number(), r.number(); i < uint64(len(columns)) {
+	for r.More() {
+		if i, collation := r.Packed(), r.Packed(); i < uint64(len(columns)) {
 			columns[i].collation = uint16(collation)
 		}
 	}

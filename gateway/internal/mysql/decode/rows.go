@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -60,25 +61,25 @@ func IsRows(eventType byte) bool { return rowsTypes[eventType].op != 0 }
 // except that the Data of a compressed event is newly made.
 func ParseRows(eventType byte, body []byte) (Rows, error) {
 	t := rowsTypes[eventType]
-	r := reader{rest: body}
-	rows := Rows{TableID: r.fixed(6), Op: t.op, partial: t.partial}
-	rows.EndsStatement = r.fixed(2)&replication.RowsEventStmtEndFlag != 0
+	r := binlog.Fields{Rest: body}
+	rows := Rows{TableID: r.Uint(6), Op: t.op, partial: t.partial}
+	rows.EndsStatement = r.Uint(2)&replication.RowsEventStmtEndFlag != 0
 	if t.extra {
-		r.bytes(r.fixed(2) - 2) // the length counts itself
+		r.Bytes(int(r.Uint(2)) - 2) // the length counts itself
 	}
-	rows.columns = int(min(r.number(), maxColumns+1))
+	rows.columns = int(min(r.Packed(), maxColumns+1))
 	size := bitmapSize(rows.columns)
 	if t.op == abi.Update {
 		size *= 2
 	}
-	rows.Bitmaps = r.bytes(uint64(size))
-	rows.Data = r.rest
-	if r.short || t.op == 0 || rows.columns > maxColumns {
+	rows.Bitmaps = r.Bytes(size)
+	rows.Data = r.Rest
+	if r.Short || t.op == 0 || rows.columns > maxColumns {
 		return Rows{}, errRowsEvent
 	}
 	if t.compressed {
 		var err error
-		rows.Data, err = inflate(rows.Data)
+		rows.Data, err = binlog.Inflate(rows.Data)
 		return rows, err
 	}
 	if len(rows.Data) == 0 && t.op == abi.Insert && presentColumns(rows.Bitmaps, rows.columns) == 0 && rows.columns > 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -23,21 +24,21 @@ type TableMap struct {
 // ParseTableMap reads a table map event and keeps nothing of body.
 // A type that Sluice does not know is no error here, since the table may not be wanted.
 func ParseTableMap(body []byte) (*TableMap, error) {
-	r := reader{rest: bytes.Clone(body)}
+	r := binlog.Fields{Rest: bytes.Clone(body)}
 	name := func() string {
-		text := r.bytes(r.fixed(1))
-		r.bytes(1)
+		text := r.Bytes(int(r.Uint(1)))
+		r.Bytes(1)
 		return string(text)
 	}
-	m := &TableMap{ID: r.fixed(6)}
-	r.bytes(2) // flags
+	m := &TableMap{ID: r.Uint(6)}
+	r.Bytes(2) // flags
 	m.Name.Schema = name()
 	m.Name.Table = name()
-	m.types = r.field()
-	m.metadata = r.field()
-	m.nullable = r.bytes(uint64(bitmapSize(len(m.types))))
-	m.optional = r.rest
-	if r.short || len(m.types) == 0 || len(m.types) > maxColumns {
+	m.types = r.Sized()
+	m.metadata = r.Sized()
+	m.nullable = r.Bytes(bitmapSize(len(m.types)))
+	m.optional = r.Rest
+	if r.Short || len(m.types) == 0 || len(m.types) > maxColumns {
 		return nil, errTableMap
 	}
 	return m, nil
@@ -61,7 +62,7 @@ type logged struct {
 
 // columns reads the types and their metadata.
 func (m *TableMap) columns() ([]logged, error) {
-	r := reader{rest: m.metadata}
+	r := binlog.Fields{Rest: m.metadata}
 	columns := make([]logged, len(m.types))
 	for i, code := range m.types {
 		c := &columns[i]
@@ -71,14 +72,14 @@ func (m *TableMap) columns() ([]logged, error) {
 			return nil, &unknownTypeError{i + 1, c.code}
 		}
 	}
-	if r.short || r.more() {
+	if r.Short || r.More() {
 		return nil, errTableMap
 	}
 	return columns, nil
 }
 
-func (c *logged) readMetadata(r *reader) {
-	next := func() int { return int(r.fixed(1)) }
+func (c *logged) readMetadata(r *binlog.Fields) {
+	next := func() int { return int(r.Uint(1)) }
 	switch c.code {
 	case typeFloat, typeDouble, typeBlob, typeJSON, typeGeometry, typeVector:
 		c.length = next()
@@ -97,9 +98,9 @@ func (c *logged) readMetadata(r *reader) {
 		c.length = next()
 		c.length += 8 * next()
 	case typeVarchar:
-		c.length = int(r.fixed(2))
+		c.length = int(r.Uint(2))
 	case typeCompressedVarchar: // its length counts a header byte
-		c.code, c.compressed, c.length = typeVarchar, true, int(r.fixed(2))-1
+		c.code, c.compressed, c.length = typeVarchar, true, int(r.Uint(2))-1
 	case typeCompressedBlob:
 		c.code, c.compressed, c.length = typeBlob, true, next()
 	case typeChar: // also ENUM and SET; two bits of the real type hold the top of the length, inverted

@@ -1,4 +1,4 @@
-package decode
+package binlog
 
 import (
 	"bytes"
@@ -7,6 +7,8 @@ import (
 	"hash/adler32"
 	"io"
 	"sync"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sluice-cdc/sluice/internal/codec"
 )
@@ -21,24 +23,24 @@ type inflater struct {
 
 var inflaters = sync.Pool{New: func() any { return &inflater{flate: flate.NewReader(nil)} }}
 
-// inflate reads what MariaDB compressed: a header byte, the original size, and a zlib or bare deflate stream.
+// Inflate reads what MariaDB compressed: a header byte, the original size, and a zlib or bare deflate stream.
 // The size that is claimed is trusted only as far as deflate could reach it.
-func inflate(data []byte) ([]byte, error) {
+func Inflate(data []byte) ([]byte, error) {
 	const method, zlib, bare, sizeBytes = 0xf0, 0x80, 0x08, 0x07
 	const bestRatio = 1032
-	r := reader{rest: data}
-	header := r.fixed(1)
-	size := bigEndian(r.bytes(header & sizeBytes))
+	r := Fields{Rest: data}
+	header := r.Uint(1)
+	size := mysql.BFixedLengthInt(r.Bytes(int(header & sizeBytes)))
 	wrapped := header&bare == 0
 	if wrapped {
-		r.bytes(2)
+		r.Bytes(2)
 	}
-	if r.short || header&method != zlib || size > codec.MaxRowSize {
+	if r.Short || header&method != zlib || size > codec.MaxRowSize {
 		return nil, errCompressed
 	}
 	f := inflaters.Get().(*inflater)
 	defer inflaters.Put(f)
-	f.source.Reset(r.rest)
+	f.source.Reset(r.Rest)
 	defer f.source.Reset(nil)
 	if err := f.flate.(flate.Resetter).Reset(&f.source, nil); err != nil {
 		return nil, errCompressed
@@ -47,25 +49,8 @@ func inflate(data []byte) ([]byte, error) {
 	if n, err := plain.ReadFrom(io.LimitReader(f.flate, int64(size)+1)); err != nil || uint64(n) != size {
 		return nil, errCompressed
 	}
-	if trailer := r.rest[len(r.rest)-f.source.Len():]; wrapped && bigEndian(trailer) != uint64(adler32.Checksum(plain.Bytes())) {
+	if trailer := r.Rest[len(r.Rest)-f.source.Len():]; wrapped && mysql.BFixedLengthInt(trailer) != uint64(adler32.Checksum(plain.Bytes())) {
 		return nil, errCompressed
 	}
 	return plain.Bytes(), nil
-}
-
-// decompressing reads a COMPRESSED column. A value too short to gain is stored as it is, after a zero.
-func decompressing(convert converter) converter {
-	return func(dst, raw []byte) ([]byte, error) {
-		if len(raw) == 0 {
-			return dst, nil
-		}
-		if raw[0] == 0 {
-			return convert(dst, raw[1:])
-		}
-		plain, err := inflate(raw)
-		if err != nil {
-			return dst, err
-		}
-		return convert(dst, plain)
-	}
 }
