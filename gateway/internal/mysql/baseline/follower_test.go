@@ -58,7 +58,7 @@ func newFollower(t *testing.T, options mysqld.Options) *follower {
 	f := &follower{t: t, server: mysqld.New(t, options), baselineEvery: 1, ddl: map[schema.Name]string{}, parser: replication.NewBinlogParser()}
 	f.conn = must(client.Connect(f.server.Addr, mysqld.User, mysqld.Password, ""))(t)
 	f.catalog = must(baseline.Load(t.Context(), f.conn))(t)
-	f.collations = must(baseline.Collations(f.conn))(t)
+	f.collations = must(baseline.Collations(f.conn, f.catalog.Server()))(t)
 	files := must(filepath.Glob(filepath.Join(f.server.Dir, "binlog.0*")))(t)
 	f.file = must(os.Open(files[len(files)-1]))(t)
 	must(f.file.Seek(4, io.SeekStart))(t)

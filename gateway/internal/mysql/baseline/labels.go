@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -35,7 +36,7 @@ func (l *loader) readLabel(table schema.Name, column schema.Column, label int) (
 	if column.Base == "set" {
 		number = 1 << label
 	}
-	rows, err := query(l.conn, l.labelQuery(table, column, number))
+	rows, err := mysqlconn.Query(l.conn, l.labelQuery(table, column, number))
 	if err != nil || len(rows) == 0 {
 		return "", false, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/client"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -32,7 +33,7 @@ func Load(ctx context.Context, conn *client.Conn) (catalog *schema.Catalog, err 
 		if err != nil {
 			return err
 		}
-		rows, err := query(conn, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES"+
+		rows, err := mysqlconn.Query(conn, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES"+
 			" WHERE TABLE_TYPE NOT IN ('VIEW', 'TEMPORARY') AND TABLE_SCHEMA "+realSchemas)
 		if err != nil {
 			return fmt.Errorf("list tables: %w", err)
@@ -87,7 +88,7 @@ func withSession(ctx context.Context, conn *client.Conn, read func(schema.Server
 			err = context.Cause(ctx)
 		}
 	}()
-	if _, err := query(conn, "SET NAMES utf8mb4, sql_mode = '', sql_quote_show_create = ON, sql_select_limit = 18446744073709551615"); err != nil {
+	if _, err := conn.Execute("SET NAMES utf8mb4, sql_mode = '', sql_quote_show_create = ON, sql_select_limit = 18446744073709551615"); err != nil {
 		return fmt.Errorf("set up the session: %w", err)
 	}
 	server, err := Describe(conn)
@@ -95,7 +96,7 @@ func withSession(ctx context.Context, conn *client.Conn, read func(schema.Server
 		return err
 	}
 	if !server.MariaDB && server.Version >= 80030 {
-		if _, err := query(conn, "SET show_gipk_in_create_table_and_information_schema = ON"); err != nil {
+		if _, err := conn.Execute("SET show_gipk_in_create_table_and_information_schema = ON"); err != nil {
 			return fmt.Errorf("set up the session: %w", err)
 		}
 	}
@@ -103,7 +104,7 @@ func withSession(ctx context.Context, conn *client.Conn, read func(schema.Server
 }
 
 func loadDatabases(conn *client.Conn) ([]schema.Change, error) {
-	rows, err := query(conn, "SELECT SCHEMA_NAME, DEFAULT_CHARACTER_SET_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME "+realSchemas)
+	rows, err := mysqlconn.Query(conn, "SELECT SCHEMA_NAME, DEFAULT_CHARACTER_SET_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME "+realSchemas)
 	if err != nil {
 		return nil, fmt.Errorf("list databases: %w", err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/client"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -29,7 +30,7 @@ func describeObject(conn *client.Conn, name schema.Name, sql string) (string, er
 	literal := func(text string) string {
 		return fmt.Sprintf("_utf8 x'%x'", fourByteCharacter.ReplaceAllString(text, "?"))
 	}
-	rows, err := query(conn, fmt.Sprintf(sql, literal(name.Schema), literal(name.Table)))
+	rows, err := mysqlconn.Query(conn, fmt.Sprintf(sql, literal(name.Schema), literal(name.Table)))
 	if len(rows) == 0 {
 		return "", err
 	}

@@ -10,12 +10,13 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/client"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
 // Describe reads the settings that the meaning of DDL depends on.
 func Describe(conn *client.Conn) (schema.Server, error) {
-	rows, err := query(conn, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
+	rows, err := mysqlconn.Query(conn, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
 		('version', 'lower_case_table_names', 'explicit_defaults_for_timestamp', 'old_mode')`)
 	if err != nil {
 		return schema.Server{}, fmt.Errorf("read the server's settings: %w", err)
@@ -41,17 +42,13 @@ func Describe(conn *client.Conn) (schema.Server, error) {
 }
 
 // Collations maps the server's collation ids to their character sets.
-func Collations(conn *client.Conn) (map[uint16]string, error) {
-	server, err := Describe(conn)
-	if err != nil {
-		return nil, err
-	}
+func Collations(conn *client.Conn, server schema.Server) (map[uint16]string, error) {
 	table := "COLLATIONS"
 	if server.MariaDB && server.Version >= 101001 {
 		// Only this table has the ids of the collations that serve several character sets.
 		table = "COLLATION_CHARACTER_SET_APPLICABILITY"
 	}
-	rows, err := query(conn, "SELECT ID, CHARACTER_SET_NAME FROM information_schema."+table)
+	rows, err := mysqlconn.Query(conn, "SELECT ID, CHARACTER_SET_NAME FROM information_schema."+table)
 	if err != nil {
 		return nil, fmt.Errorf("read the server's collations: %w", err)
 	}
@@ -69,30 +66,4 @@ func charsetName(reported string) string {
 		return "utf8mb3"
 	}
 	return reported
-}
-
-// query returns every value as text, and NULL as "".
-func query(conn *client.Conn, sql string) ([][]string, error) {
-	result, err := conn.Execute(sql)
-	if err != nil {
-		return nil, err
-	}
-	defer result.Close()
-	if result.Resultset == nil {
-		return nil, nil
-	}
-	rows := make([][]string, len(result.Values))
-	for i, values := range result.Values {
-		for _, value := range values {
-			switch v := value.Value().(type) {
-			case nil:
-				rows[i] = append(rows[i], "")
-			case []byte:
-				rows[i] = append(rows[i], string(v))
-			default:
-				rows[i] = append(rows[i], fmt.Sprint(v))
-			}
-		}
-	}
-	return rows, nil
 }

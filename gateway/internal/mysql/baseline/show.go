@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -59,10 +60,8 @@ func (l *loader) readTables(names []schema.Name) (tables []*schema.Table, err er
 	return tables, nil
 }
 
-// allowBatches sends COM_SET_OPTION, for which the client has no call. Its first four bytes are room for the header.
 func (l *loader) allowBatches() error {
-	l.conn.ResetSequence()
-	if err := l.conn.WritePacket([]byte{0, 0, 0, 0, mysql.COM_SET_OPTION, mysql.MYSQL_OPTION_MULTI_STATEMENTS_ON, 0}); err != nil {
+	if err := mysqlconn.Send(l.conn, mysql.COM_SET_OPTION, []byte{mysql.MYSQL_OPTION_MULTI_STATEMENTS_ON, 0}); err != nil {
 		return err
 	}
 	answer, err := l.conn.ReadPacket()

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strconv"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 )
 
 // register announces the connection as a replica and returns its id. A server drops the older of two
@@ -26,10 +28,9 @@ func register(conn *client.Conn, id uint32, info *Info) (uint32, error) {
 		}
 	}
 	const name = "sluice"
-	packet := binary.LittleEndian.AppendUint32(command(mysql.COM_REGISTER_SLAVE), id)
-	packet = append(append(packet, byte(len(name))), name...)
+	packet := append(append(binary.LittleEndian.AppendUint32(nil, id), byte(len(name))), name...)
 	packet = append(packet, make([]byte, 12)...) // no user, password, port, rank or source id
-	if err := send(conn, packet); err != nil {
+	if err := mysqlconn.Send(conn, mysql.COM_REGISTER_SLAVE, packet); err != nil {
 		return 0, err
 	}
 	if _, err := conn.ReadOKPacket(); err != nil {
@@ -45,18 +46,17 @@ func replicaIDs(conn *client.Conn, info *Info) (map[uint32]bool, error) {
 	}
 	taken := map[uint32]bool{}
 	for _, query := range []string{"SELECT @@server_id", list} {
-		result, err := conn.Execute(query)
+		rows, err := mysqlconn.Query(conn, query)
 		if refusal, ok := errors.AsType[*mysql.MyError](err); ok && refusal.Code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR {
 			continue // MariaDB lists replicas to administrators only, which leaves it to 31 random bits
 		}
 		if err != nil {
 			return nil, err
 		}
-		for row := range result.RowNumber() {
-			id, _ := result.GetUint(row, 0)
+		for _, row := range rows {
+			id, _ := strconv.ParseUint(row[0], 10, 32)
 			taken[uint32(id)] = true
 		}
-		result.Close()
 	}
 	return taken, nil
 }
@@ -76,25 +76,15 @@ func requestDump(conn *client.Conn, from binlog.Position, id uint32, mode mode, 
 		if err != nil {
 			return err
 		}
-		packet := le.AppendUint32(le.AppendUint16(command(mysql.COM_BINLOG_DUMP_GTID), flags), id)
+		packet := le.AppendUint32(le.AppendUint16(nil, flags), id)
 		packet = le.AppendUint64(le.AppendUint32(packet, 0), binlog.FirstOffset)
-		return send(conn, append(le.AppendUint32(packet, uint32(len(set))), set...))
+		return mysqlconn.Send(conn, mysql.COM_BINLOG_DUMP_GTID, append(le.AppendUint32(packet, uint32(len(set))), set...))
 	}
 	offset := max(from.Offset, binlog.FirstOffset)
 	if offset > math.MaxUint32 {
 		offset = binlog.FirstOffset // the command cannot say more; the Reader skips ahead
 	}
-	packet := le.AppendUint32(command(mysql.COM_BINLOG_DUMP), uint32(offset))
+	packet := le.AppendUint32(nil, uint32(offset))
 	packet = le.AppendUint32(le.AppendUint16(packet, flags), id)
-	return send(conn, append(packet, from.File...))
-}
-
-// command starts a packet, leaving room for the header that WritePacket fills in.
-func command(code byte) []byte {
-	return []byte{0, 0, 0, 0, code}
-}
-
-func send(conn *client.Conn, packet []byte) error {
-	conn.ResetSequence()
-	return conn.WritePacket(packet)
+	return mysqlconn.Send(conn, mysql.COM_BINLOG_DUMP, append(packet, from.File...))
 }

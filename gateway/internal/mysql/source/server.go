@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -57,7 +57,7 @@ func (s *Server) describe() (err error) {
 	if s.info.Server, err = baseline.Describe(s.conn); err != nil {
 		return err
 	}
-	if s.info.Collations, err = baseline.Collations(s.conn); err != nil {
+	if s.info.Collations, err = baseline.Collations(s.conn, s.info.Server); err != nil {
 		return err
 	}
 	s.info.Identity, s.info.HasGTIDs, err = identify(s.conn, s.info.MariaDB)
@@ -74,14 +74,11 @@ func identify(conn *client.Conn, mariaDB bool) (identity string, hasGTIDs bool, 
 }
 
 func selectPair(conn *client.Conn, query string) (first, second string, err error) {
-	result, err := conn.Execute(query)
-	if err != nil {
-		return "", "", err
+	rows, err := mysqlconn.Query(conn, query)
+	if len(rows) == 0 || len(rows[0]) < 2 {
+		return "", "", cmp.Or(err, fmt.Errorf("%s returned nothing", query))
 	}
-	defer result.Close()
-	first, firstErr := result.GetString(0, 0)
-	second, secondErr := result.GetString(0, 1)
-	return strings.Clone(first), strings.Clone(second), errors.Join(firstErr, secondErr)
+	return rows[0][0], rows[0][1], nil
 }
 
 // Conn is the connection for queries. The binlog is read over another.
@@ -98,19 +95,13 @@ func (s *Server) Close() {
 
 // Files lists the server's binlog files.
 func (s *Server) Files() ([]binlog.Point, error) {
-	result, err := s.conn.Execute("SHOW BINARY LOGS")
+	rows, err := mysqlconn.Query(s.conn, "SHOW BINARY LOGS")
+	files := make([]binlog.Point, len(rows))
+	for i := 0; err == nil && i < len(rows); i++ {
+		files[i], err = parsePoint(rows[i][0], rows[i][1])
+	}
 	if err != nil {
 		return nil, fmt.Errorf("list the binlog files: %w", err)
-	}
-	defer result.Close()
-	var files []binlog.Point
-	for i := range result.RowNumber() {
-		name, nameErr := result.GetString(i, 0)
-		size, sizeErr := result.GetUint(i, 1)
-		if err := cmp.Or(nameErr, sizeErr); err != nil {
-			return nil, fmt.Errorf("list the binlog files: %w", err)
-		}
-		files = append(files, binlog.Point{File: strings.Clone(name), Offset: size})
 	}
 	// The listed size of an encrypted file counts a header that offsets leave out.
 	tip, err := s.Tip()
@@ -126,14 +117,16 @@ func (s *Server) Tip() (binlog.Point, error) {
 	if !s.info.MariaDB && s.info.Version >= 80200 {
 		query = "SHOW BINARY LOG STATUS"
 	}
-	result, err := s.conn.Execute(query)
+	file, offset, err := selectPair(s.conn, query)
 	if err != nil {
 		return binlog.Point{}, fmt.Errorf("read the binlog's end: %w", err)
 	}
-	defer result.Close()
-	name, nameErr := result.GetString(0, 0)
-	offset, offsetErr := result.GetUint(0, 1)
-	return binlog.Point{File: strings.Clone(name), Offset: offset}, cmp.Or(nameErr, offsetErr)
+	return parsePoint(file, offset)
+}
+
+func parsePoint(file, offset string) (binlog.Point, error) {
+	n, err := strconv.ParseUint(offset, 10, 64)
+	return binlog.Point{File: file, Offset: n}, err
 }
 
 // GTIDs returns the server's executed and purged sets.
