@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
@@ -26,21 +25,11 @@ const (
 // Sluice owns this connection because the library's replica copies each event, and when it
 // closes it sends KILL to whichever server then answers.
 type dump struct {
-	conn   *client.Conn
+	connection
 	buffer *bufio.Reader
-	stop   func() bool
 	// Of a long event's packet, left bytes are unread. With more set, it goes on in another.
 	left int
 	more bool
-}
-
-func newDump(conn *client.Conn, timeout time.Duration, stop func() bool) *dump {
-	return &dump{conn: conn, stop: stop, buffer: bufio.NewReaderSize(watchedSocket{conn.Conn.Conn, timeout}, readBufferSize)}
-}
-
-func (d *dump) close() {
-	d.stop()
-	_ = d.conn.Close()
 }
 
 func (d *dump) next(idle func() error) (event []byte, rest io.Reader, err error) {

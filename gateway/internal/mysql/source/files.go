@@ -38,32 +38,27 @@ type fileEvents struct {
 func (e *fileEvents) close() { _ = e.file.Close() }
 
 func (e *fileEvents) enter(at binlog.Point) error {
-	file, description, err := e.folder.openFile(at.File)
-	if err != nil {
-		return err
-	}
-	e.close()
-	e.file, e.at, e.ended = file, at, false
-	e.queued = [][]byte{binlog.ArtificialRotate(at), description}
-	if afterDescription := uint64(binlog.FirstOffset + len(description)); at.Offset < afterDescription {
-		e.at.Offset = afterDescription
-	} else {
+	e.at, e.ended = at, false
+	description, err := e.reopen()
+	if err == nil && e.at == at {
 		binary.LittleEndian.PutUint32(description[13:], 0) // as a server marks one that it sends out of place
 	}
-	return e.rewind()
+	e.queued = [][]byte{binlog.ArtificialRotate(at), description}
+	return err
 }
 
-// rewind opens the file anew, since a longer copy may have taken its name.
-func (e *fileEvents) rewind() error {
-	file, _, err := e.folder.openFile(e.at.File)
+// reopen opens the file anew, since a longer copy may have taken its name.
+// It returns the format description, and goes on from e.at or else from the end of that.
+func (e *fileEvents) reopen() ([]byte, error) {
+	file, description, err := e.folder.openFile(e.at.File)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	e.close()
-	e.file = file
+	e.file, e.at.Offset = file, max(e.at.Offset, uint64(binlog.FirstOffset+len(description)))
 	e.reader.Reset(file)
 	_, err = file.Seek(int64(e.at.Offset), io.SeekStart)
-	return err
+	return description, err
 }
 
 func (e *fileEvents) next(idle func() error) (event []byte, rest io.Reader, err error) {
@@ -129,7 +124,8 @@ func (e *fileEvents) awaitMore() error {
 	case <-time.After(folderPollInterval):
 	}
 	e.queued = append(e.queued, binlog.Heartbeat())
-	return e.rewind()
+	_, err = e.reopen()
+	return err
 }
 
 // advance enters the next file, unless something is missing before it.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
@@ -58,6 +59,22 @@ func Purged(s Source, p binlog.Position) (bool, error) {
 	files, err := s.Files()
 	listed := slices.ContainsFunc(files, func(file binlog.Point) bool { return file.File == p.File })
 	return err == nil && !listed && p.Compare(binlog.Point{File: files[0].File}) < 0, err
+}
+
+// Rejoin moves a position whose file was purged to the head of the oldest file, if the GTIDs show
+// that no transaction lay between. It returns any other position as it is.
+func Rejoin(ctx context.Context, s Source, p binlog.Position) (binlog.Position, error) {
+	if p.File == "" || p.GTIDs.IsZero() || !s.Info().HasGTIDs {
+		return p, nil
+	}
+	if purged, err := Purged(s, p); err != nil || !purged {
+		return p, err
+	}
+	oldest, err := Locate(ctx, s, conf.Start{At: "earliest"})
+	if err == nil && oldest.GTIDs.Without(p.GTIDs).IsZero() && p.GTIDs.Without(oldest.GTIDs).IsZero() {
+		p.Point = oldest.Point
+	}
+	return p, err
 }
 
 // Ordered refuses a point that cannot be compared with later ones. Points are ordered by

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -20,18 +21,16 @@ import (
 
 // Server is a live MySQL or MariaDB server. It is not safe for concurrent use.
 type Server struct {
+	connection
 	config conf.Source
-	conn   *client.Conn
 	info   Info
-	stop   func() bool
 }
 
 func openServer(ctx context.Context, c conf.Source) (Source, error) {
-	conn, err := dial(ctx, c)
-	if err != nil {
+	s := &Server{config: c}
+	if err := s.dial(ctx, c); err != nil {
 		return nil, err
 	}
-	s := &Server{config: c, conn: conn, stop: closeWhenDone(ctx, conn)}
 	if err := s.describe(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("describe %s: %w", c.Address, err)
@@ -39,18 +38,26 @@ func openServer(ctx context.Context, c conf.Source) (Source, error) {
 	return s, nil
 }
 
-func dial(ctx context.Context, c conf.Source) (*client.Conn, error) {
-	conn, err := mysqlconn.Dial(ctx, c)
-	if mysqlconn.Permanent(err) {
-		return nil, fault.Haltf("%w", err)
-	}
-	return conn, err
+// connection is closed when its context ends, which ends any read or write in progress.
+type connection struct {
+	conn *client.Conn
+	stop func() bool
 }
 
-// closeWhenDone ends any read or write in progress when ctx ends.
-func closeWhenDone(ctx context.Context, conn *client.Conn) (stop func() bool) {
-	socket := conn.Conn.Conn
-	return context.AfterFunc(ctx, func() { _ = socket.Close() })
+func (c *connection) dial(ctx context.Context, config conf.Source) (err error) {
+	if c.conn, err = mysqlconn.Dial(ctx, config); mysqlconn.Permanent(err) {
+		return fault.Haltf("%w", err)
+	} else if err != nil {
+		return err
+	}
+	socket := c.conn.Conn.Conn
+	c.stop = context.AfterFunc(ctx, func() { _ = socket.Close() })
+	return nil
+}
+
+func (c *connection) close() {
+	c.stop()
+	_ = c.conn.Close()
 }
 
 func (s *Server) describe() (err error) {
@@ -88,10 +95,7 @@ func (s *Server) Conn() *client.Conn { return s.conn }
 func (s *Server) Info() *Info { return &s.info }
 
 // Close closes the connection for queries.
-func (s *Server) Close() {
-	s.stop()
-	_ = s.conn.Close()
-}
+func (s *Server) Close() { s.close() }
 
 // Files lists the server's binlog files.
 func (s *Server) Files() ([]binlog.Point, error) {
@@ -145,12 +149,12 @@ func (s *Server) GTIDs() (executed, purged binlog.GTIDSet, err error) {
 }
 
 func (s *Server) open(ctx context.Context, from binlog.Position, mode mode) (events, error) {
-	conn, err := dial(ctx, s.config)
-	if err != nil {
+	d := new(dump)
+	if err := d.dial(ctx, s.config); err != nil {
 		return nil, err
 	}
-	d := newDump(conn, s.config.Timeout, closeWhenDone(ctx, conn))
-	if err := s.request(conn, from, mode); err != nil {
+	d.buffer = bufio.NewReaderSize(watchedSocket{d.conn.Conn.Conn, s.config.Timeout}, readBufferSize)
+	if err := s.request(d.conn, from, mode); err != nil {
 		d.close()
 		return nil, fmt.Errorf("request the binlog from %s: %w", from, err)
 	}

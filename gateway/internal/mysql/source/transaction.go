@@ -198,6 +198,8 @@ func (r *Reader) control(sql []byte, at change.Event) (handled bool, err error) 
 		r.group.bracketed, r.group.holding, r.group.txn.Begin = true, true, at
 	case is("XA END "):
 		r.group.xa = argument
+	case r.group.repeated && (is("XA COMMIT ") || is("XA ROLLBACK ")):
+		err = r.commit(at, binlog.Step{})
 	case is("XA COMMIT "):
 		err = r.commitPrepared(argument, at)
 	case is("XA ROLLBACK "):

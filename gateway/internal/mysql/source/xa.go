@@ -31,9 +31,6 @@ func (r *Reader) prepare(e *binlog.Event, at change.Event) error {
 
 // commitPrepared delivers the rows as the content of the transaction that commits them.
 func (r *Reader) commitPrepared(id string, at change.Event) error {
-	if r.group.repeated {
-		return r.commit(at, binlog.Step{})
-	}
 	if r.prepared[id] == nil && r.NeedsRows != nil && r.NeedsRows(r.group.txn) {
 		if err := r.recall(id); err != nil {
 			return fmt.Errorf("XA transaction %s, committed at %s:%d: %w", id, r.at.File, r.group.txn.Offset, err)
@@ -47,9 +44,6 @@ func (r *Reader) commitPrepared(id string, at change.Event) error {
 }
 
 func (r *Reader) rollbackPrepared(id string, at change.Event) error {
-	if r.group.repeated {
-		return r.commit(at, binlog.Step{})
-	}
 	if rows, ok := r.prepared[id]; ok {
 		rows.reset()
 		delete(r.prepared, id)
