@@ -9,6 +9,7 @@ package charset
 import (
 	"encoding/binary"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -37,7 +38,7 @@ func index() map[string]*Charset {
 	add(&Charset{"utf16le", 4, utf16In(binary.LittleEndian)})
 	add(&Charset{"utf32", 4, appendUTF32})
 	for name, characters := range singleByteSets {
-		add(&Charset{name, 1, newSingleByte(characters).convert})
+		add(&Charset{name, 1, singleByte(characters)})
 	}
 	for _, set := range multiByteSets {
 		add(&Charset{set.name, set.maxLen, set.convert})
@@ -52,17 +53,19 @@ func Lookup(name string) (*Charset, bool) {
 	return set, ok
 }
 
-// OfCollation names the character set of a collation id that means the same on every server that has it.
-func OfCollation(id uint16) (name string, ok bool) {
+// Collations names the character set of each collation id that means the same on every server that has it.
+// The map is shared, and must not be changed.
+var Collations = sync.OnceValue(func() map[uint16]string {
+	names := map[uint16]string{}
 	for name, ranges := range collations {
 		for ; len(ranges) > 0; ranges = ranges[2:] {
-			if id >= ranges[0] && id <= ranges[1] {
-				return name, true
+			for id := ranges[0]; id <= ranges[1]; id++ {
+				names[id] = name
 			}
 		}
 	}
-	return "", false
-}
+	return names
+})
 
 // AppendUTF8 appends src, converted. What it appends is valid UTF-8 whatever src holds.
 func (c *Charset) AppendUTF8(dst, src []byte) []byte {
@@ -82,31 +85,23 @@ func asciiPrefix(src []byte) int {
 	return len(src) - len(rest)
 }
 
-// singleByte maps each byte to its character.
-type singleByte struct {
-	characters [256]rune
-	keepsASCII bool
-}
-
-// newSingleByte takes the characters of the last bytes. Those before them stand for themselves.
-func newSingleByte(last string) *singleByte {
-	set := &singleByte{}
-	for b := range set.characters {
-		set.characters[b] = rune(b)
+// singleByte converts a set whose last bytes have the given characters. Those before them stand for themselves.
+func singleByte(last string) func(dst, src []byte) []byte {
+	var characters [256]rune
+	for b := range characters {
+		characters[b] = rune(b)
 	}
 	runes := []rune(last)
-	copy(set.characters[256-len(runes):], runes)
-	set.keepsASCII = len(runes) <= 128
-	return set
-}
-
-func (s *singleByte) convert(dst, src []byte) []byte {
-	if s.keepsASCII {
-		n := asciiPrefix(src)
-		dst, src = append(dst, src[:n]...), src[n:]
+	copy(characters[256-len(runes):], runes)
+	keepsASCII := len(runes) <= 128
+	return func(dst, src []byte) []byte {
+		if keepsASCII {
+			n := asciiPrefix(src)
+			dst, src = append(dst, src[:n]...), src[n:]
+		}
+		for _, b := range src {
+			dst = utf8.AppendRune(dst, characters[b])
+		}
+		return dst
 	}
-	for _, b := range src {
-		dst = utf8.AppendRune(dst, s.characters[b])
-	}
-	return dst
 }

@@ -29,7 +29,7 @@ func TestEveryCharacterConvertsAsOnTheServer(t *testing.T) {
 				}
 			}
 			for id, want := range serverCollations(t, server) {
-				if got, ok := OfCollation(id); ok && got != want || !ok && id < 256 {
+				if got, ok := Collations()[id]; ok && got != want || !ok && id < 256 {
 					t.Errorf("collation %d is of %s, not %q", id, want, got)
 				}
 			}

@@ -68,7 +68,7 @@ func difference(def *schema.Column, got *logged) string {
 
 // otherCharset returns the character set that the binlog gives a string, if the definition has another.
 func otherCharset(def *schema.Column, got *logged) string {
-	name, ok := charset.OfCollation(got.collation)
+	name, ok := charset.Collations()[got.collation]
 	if !ok || got.code == typeEnum || got.code == typeSet { // labels are UTF-8 already
 		return ""
 	}

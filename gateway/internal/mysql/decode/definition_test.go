@@ -35,19 +35,11 @@ func (s source) testMismatches(t *testing.T) {
 	}
 }
 
-func allCollations() map[uint16]string {
-	names := map[uint16]string{}
-	for id := range uint16(4096) {
-		names[id], _ = charset.OfCollation(id)
-	}
-	return names
-}
-
 func (s source) testFullMetadata(t *testing.T) {
 	definition := func(events []event) bool {
 		tm, err := ParseTableMap(events[0].tableMap)
 		must(t, err)
-		_, ok := tm.Definition(allCollations())
+		_, ok := tm.Definition(charset.Collations())
 		return ok
 	}
 	if definition(s.record(t, fill("bare", []sample{of("INT", "1")}))) {
@@ -77,7 +69,7 @@ func (s source) testFullMetadata(t *testing.T) {
 	for name, samples := range map[string][]sample{"full_numbers": numbers, "full_times": timeSamples(), "full_strings": texts} {
 		want, events := s.check(t, name, fill(name, samples))
 		tm, _ := ParseTableMap(events[0].tableMap)
-		got, ok := tm.Definition(allCollations())
+		got, ok := tm.Definition(charset.Collations())
 		if !ok || got.Name != want.Name || !slices.Equal(got.Key, []int{0}) {
 			t.Fatalf("%s is defined as %+v", name, got)
 		}

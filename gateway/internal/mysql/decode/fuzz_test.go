@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/charset"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -17,7 +18,7 @@ import (
 
 // FuzzRows decodes any rows under any table map, with the definition that the table map implies.
 func FuzzRows(f *testing.F) {
-	collations := allCollations()
+	collations := charset.Collations()
 	f.Fuzz(func(t *testing.T, tableMap []byte, kind byte, body []byte, variant byte) {
 		tm, err := ParseTableMap(tableMap)
 		if err != nil {

@@ -30,7 +30,7 @@ type folder struct {
 }
 
 func openFolder(dir string) (Source, error) {
-	f := &folder{dir: dir, info: Info{Identity: FolderIdentity, Collations: knownCollations()}}
+	f := &folder{dir: dir, info: Info{Identity: FolderIdentity, Collations: charset.Collations()}}
 	files, err := f.Files()
 	if err != nil {
 		return nil, err
@@ -56,18 +56,6 @@ func (f *folder) format(name string) (binlog.Format, error) {
 		return format, fault.Haltf("%s: %w", file.Name(), err)
 	}
 	return format, nil
-}
-
-// knownCollations stands in for the list that a server would give.
-func knownCollations() map[uint16]string {
-	const highestID = 4095
-	collations := map[uint16]string{}
-	for id := range uint16(highestID + 1) {
-		if name, ok := charset.OfCollation(id); ok {
-			collations[id] = name
-		}
-	}
-	return collations
 }
 
 func (f *folder) Info() *Info { return &f.info }
