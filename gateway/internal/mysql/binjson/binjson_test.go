@@ -38,10 +38,10 @@ func nested(depth, width int) []byte {
 }
 
 func TestLimits(t *testing.T) {
-	if text, err := MySQL.Append(nil, nested(MaxDepth, 1)); err != nil || len(text) != 2*MaxDepth {
+	if text, err := MySQL.Append(nil, nested(maxDepth, 1)); err != nil || len(text) != 2*maxDepth {
 		t.Errorf("the deepest document gives %s (%v)", text, err)
 	}
-	if _, err := MySQL.Append(nil, nested(MaxDepth+1, 1)); !errors.Is(err, errTooDeep) {
+	if _, err := MySQL.Append(nil, nested(maxDepth+1, 1)); !errors.Is(err, errTooDeep) {
 		t.Errorf("a deeper one gives %v", err)
 	}
 	if text, err := MySQL.Append(nil, nested(60, 2)); !errors.Is(err, errMalformed) || len(text) > 1<<14 {

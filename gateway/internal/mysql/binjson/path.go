@@ -20,7 +20,7 @@ func parsePath(path []byte) ([]leg, error) {
 	rest, ok := bytes.CutPrefix(path, []byte("$"))
 	var legs []leg
 	for ok && len(rest) > 0 {
-		if len(legs) == MaxDepth {
+		if len(legs) == maxDepth {
 			return nil, errTooDeep
 		}
 		var next leg

@@ -67,7 +67,7 @@ func (p *printer) value(dst []byte, v value, depth int) ([]byte, error) {
 }
 
 func (p *printer) container(dst []byte, v value, depth int) ([]byte, error) {
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		return dst, errTooDeep
 	}
 	c, err := v.container()

@@ -7,12 +7,12 @@ import (
 	"fmt"
 )
 
-// MaxDepth is the deepest nesting that is read. MySQL itself stops at 100.
-const MaxDepth = 128
+// maxDepth is the deepest nesting that is read. MySQL itself stops at 100.
+const maxDepth = 128
 
 var (
 	errMalformed = errors.New("a JSON value is malformed")
-	errTooDeep   = fmt.Errorf("a JSON value is nested more than %d deep", MaxDepth)
+	errTooDeep   = fmt.Errorf("a JSON value is nested more than %d deep", maxDepth)
 )
 
 // The types of value.

@@ -164,12 +164,11 @@ func (s GTIDSet) Clone() GTIDSet {
 func (s GTIDSet) String() string {
 	parts := slices.Sorted(maps.Values(s.domains))
 	for _, series := range slices.Sorted(maps.Keys(s.ranges)) {
-		var part strings.Builder
-		part.WriteString(series)
+		part := []string{series}
 		for _, r := range s.ranges[series] {
-			part.WriteString(":" + r.String())
+			part = append(part, r.String())
 		}
-		parts = append(parts, part.String())
+		parts = append(parts, strings.Join(part, ":"))
 	}
 	return strings.Join(parts, ",")
 }

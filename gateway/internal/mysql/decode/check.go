@@ -10,17 +10,8 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// ErrMismatch reports that rows were written under another definition than the one given.
-var ErrMismatch = errors.New("the binlog does not match the table's definition")
-
-type unknownTypeError struct {
-	column int
-	code   byte
-}
-
-func (e *unknownTypeError) Error() string {
-	return fmt.Sprintf("column %d has binlog type %d, which is not supported: rebuild the table with ALTER TABLE ... FORCE, or exclude it", e.column, e.code)
-}
+// errMismatch reports that rows were written under another definition than the one given.
+var errMismatch = errors.New("the binlog does not match the table's definition")
 
 // supported refuses a column that no table map could make readable.
 func supported(def *schema.Column) error {

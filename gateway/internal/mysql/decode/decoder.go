@@ -40,11 +40,11 @@ type Decoder struct {
 }
 
 // New checks a table map against the definition behind shape, which Shape made.
-// If they disagree the error wraps ErrMismatch. Errors name the column and leave the table to the caller.
+// Errors name the column and leave the table to the caller.
 func New(shape *change.Table, tm *TableMap, options Options) (*Decoder, error) {
 	defs := shape.Origin.Columns
 	if len(defs) != len(tm.types) || len(shape.Columns) == 0 {
-		return nil, fmt.Errorf("%w: it has %d columns, and the definition has %d", ErrMismatch, len(tm.types), len(defs))
+		return nil, fmt.Errorf("%w: it has %d columns, and the definition has %d", errMismatch, len(tm.types), len(defs))
 	}
 	columns, err := tm.describe(options.MariaDB)
 	if err != nil {
@@ -57,7 +57,7 @@ func New(shape *change.Table, tm *TableMap, options Options) (*Decoder, error) {
 			return nil, err
 		}
 		if found := difference(def, got); found != "" {
-			return nil, fmt.Errorf("%w: column %d is defined as %s %s, and the binlog has %s", ErrMismatch, i+1, def.Name, def.Type, found)
+			return nil, fmt.Errorf("%w: column %d is defined as %s %s, and the binlog has %s", errMismatch, i+1, def.Name, def.Type, found)
 		}
 		c, ok := newColumn(def, got, options)
 		if !ok {

@@ -15,7 +15,7 @@ func (s source) refuses(t *testing.T, logged, defined, want string) {
 	t.Helper()
 	events := s.record(t, fmt.Sprintf(`DROP TABLE IF EXISTS logged, defined; CREATE TABLE logged (%s); CREATE TABLE defined (%s);
 		INSERT INTO logged VALUES ();`, logged, defined))
-	if _, err := decodeAll(s.define(t, "defined"), events, s.options()); !errors.Is(err, ErrMismatch) || !strings.Contains(err.Error(), want) {
+	if _, err := decodeAll(s.define(t, "defined"), events, s.options()); !errors.Is(err, errMismatch) || !strings.Contains(err.Error(), want) {
 		t.Errorf("(%s) read as (%s) gives %v, want a mismatch with %q", logged, defined, err, want)
 	}
 }

@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/schema"
@@ -69,7 +70,7 @@ func (m *TableMap) columns() ([]logged, error) {
 		c.code, c.nullable = code, bit(m.nullable, i)
 		c.readMetadata(&r)
 		if typeNames[c.code] == "" {
-			return nil, &unknownTypeError{i + 1, c.code}
+			return nil, fmt.Errorf("column %d has binlog type %d, which is not supported: rebuild the table with ALTER TABLE ... FORCE, or exclude it", i+1, c.code)
 		}
 	}
 	if r.Short || r.More() {

@@ -52,11 +52,7 @@ func appendDouble(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
 }
 
 func appendBits(dst []byte, v *mysql.FieldValue) ([]byte, bool) {
-	var bits uint64
-	for _, b := range v.AsString() {
-		bits = bits<<8 | uint64(b)
-	}
-	return binary.LittleEndian.AppendUint64(dst, bits), isString(v)
+	return binary.LittleEndian.AppendUint64(dst, mysql.BFixedLengthInt(v.AsString())), isString(v)
 }
 
 // appendDecimal takes off the padding of ZEROFILL.

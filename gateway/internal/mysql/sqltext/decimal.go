@@ -3,8 +3,8 @@ package sqltext
 
 import "errors"
 
-// ErrDecimal reports bytes that are not a DECIMAL of the stated precision and scale.
-var ErrDecimal = errors.New("a DECIMAL is malformed")
+// errDecimal reports bytes that are not a DECIMAL of the stated precision and scale.
+var errDecimal = errors.New("a DECIMAL is malformed")
 
 // A DECIMAL is stored in groups of nine digits, counted outwards from the point.
 const groupDigits = 9
@@ -26,7 +26,7 @@ func DecimalSize(precision, scale int) int {
 // AppendDecimal appends a stored DECIMAL with all the digits of its scale.
 func AppendDecimal(dst, stored []byte, precision, scale int) ([]byte, error) {
 	if len(stored) == 0 || len(stored) != DecimalSize(precision, scale) {
-		return dst, ErrDecimal
+		return dst, errDecimal
 	}
 	groups := groupReader{rest: stored, sign: 0x80}
 	if stored[0]&0x80 == 0 {
@@ -54,7 +54,7 @@ func AppendDecimal(dst, stored []byte, precision, scale int) ([]byte, error) {
 		dst = appendPadded(dst, groups.next(digits), digits)
 	}
 	if groups.overflow {
-		return dst, ErrDecimal
+		return dst, errDecimal
 	}
 	return dst, nil
 }
