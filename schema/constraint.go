@@ -2,7 +2,9 @@ package schema
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -91,40 +93,47 @@ func (index *indexDef) acceptAlgorithm(r *reader) bool {
 // periodPart stands for "p WITHOUT OVERLAPS" until the period's columns are known. No column has this name.
 const periodPart = "period "
 
-// readParts has the grammar read an index's columns, with names quoted and expressions blanked.
+// readParts reads an index's columns, and the options after them.
 func (index *indexDef) readParts(r *reader) error {
-	var parts []string
-	for part := range r.group().list() {
-		if len(parts) == maxIndexParts {
+	for item := range r.group().list() {
+		if len(index.Parts) == maxIndexParts {
 			return fmt.Errorf("an index has more than %d columns", maxIndexParts)
 		}
-		parts = append(parts, rewritePart(part))
+		part, err := readPart(item)
+		if err != nil {
+			return err
+		}
+		index.Parts = append(index.Parts, part)
+	}
+	if index.Parts == nil {
+		return errors.New("an index has no columns")
 	}
 	for !r.done() && !r.sees("REFERENCES") {
 		if !index.acceptAlgorithm(r) {
 			r.take()
 		}
 	}
-	var err error
-	index.Parts, err = parseIndexParts(strings.Join(parts, ","))
-	return err
+	return nil
 }
 
-func rewritePart(r *reader) string {
+func readPart(r *reader) (part IndexPart, err error) {
 	if r.tok.kind == tokenGroup {
 		// The server takes a lone column in parentheses for an error, so this is always an expression.
-		return "(1+1)"
+		return part, nil
 	}
-	name := r.name()
+	if part.Column = r.name(); part.Column == "" {
+		return part, r.unexpected()
+	}
 	if r.accept("WITHOUT OVERLAPS") {
-		name = periodPart
+		part.Column = periodPart
 	}
-	var sql strings.Builder
-	sql.WriteString(quoteName(name))
-	for !r.done() && sql.Len() < maxRewrittenBytes {
-		r.copyToken(&sql)
+	if r.tok.kind == tokenGroup {
+		length := r.group()
+		whole, _, _ := strings.Cut(length.take().text, ".")
+		if part.Prefix, err = strconv.Atoi(whole); err != nil || !length.done() {
+			return part, fmt.Errorf("the indexed length of column %.64q is not a number", part.Column)
+		}
 	}
-	return sql.String()
+	part.Descending = !r.accept("ASC") && r.accept("DESC")
+	return part, r.expectEnd()
 }
-
-func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

@@ -14,14 +14,14 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/types"
 )
 
-// Of DDL, the TiDB parser gets one rewritten definition at a time, in this file alone.
+// Of DDL, the TiDB parser gets one rewritten column at a time, in this file alone.
 
 var parsers = sync.Pool{New: func() any { return parser.New() }}
 
-// parseAddition calls use with what "ALTER TABLE t ADD definition" adds. The tree is only valid during the call.
-func parseAddition(definition string, mode mysql.SQLMode, use func(*ast.AlterTableSpec) bool) (err error) {
+// parse completes def from its rewritten type and attributes.
+func (def *columnDef) parse(sql string, s *session) (err error) {
 	refusal := func() error {
-		return fmt.Errorf("unknown syntax in %.120q", strings.Join(strings.Fields(definition), " "))
+		return fmt.Errorf("unknown syntax in %.120q", strings.Join(strings.Fields("c "+sql), " "))
 	}
 	p := parsers.Get().(*parser.Parser)
 	defer func() {
@@ -31,46 +31,26 @@ func parseAddition(definition string, mode mysql.SQLMode, use func(*ast.AlterTab
 		}
 		parsers.Put(p)
 	}()
-	p.SetSQLMode(mode)
-	p.SetStrictDoubleTypeCheck(false)
-	statement, err := p.ParseOneStmt("ALTER TABLE t ADD "+definition, "", "")
-	if alter, ok := statement.(*ast.AlterTableStmt); err != nil || !ok || len(alter.Specs) != 1 || !use(alter.Specs[0]) {
-		return refusal()
-	}
-	return nil
-}
-
-func parseIndexParts(list string) (parts []IndexPart, err error) {
-	err = parseAddition("INDEX ("+list+")", 0, func(spec *ast.AlterTableSpec) bool {
-		for _, key := range spec.Constraint.Keys {
-			var part IndexPart
-			if key.Column != nil {
-				part = IndexPart{Column: strings.Clone(key.Column.Name.O), Prefix: max(key.Length, 0), Descending: key.Desc}
-			}
-			parts = append(parts, part)
-		}
-		return true
-	})
-	return parts, err
-}
-
-// parse completes def from its rewritten type and attributes.
-func (def *columnDef) parse(sql string, s *session) error {
 	var mode mysql.SQLMode
 	if s.SQLMode&modeRealAsFloat != 0 {
 		mode = mysql.ModeRealAsFloat
 	}
-	err := parseAddition("c "+sql, mode, func(spec *ast.AlterTableSpec) bool {
-		if len(spec.NewColumns) != 1 || spec.NewColumns[0].Tp == nil {
-			return false
-		}
-		def.takeType(spec.NewColumns[0].Tp)
-		return def.takeOptions(spec.NewColumns[0].Options, s)
-	})
-	if err == nil && (def.length > 1<<32 || def.length < -1 || def.scale > 255 || def.scale < -1) {
+	p.SetSQLMode(mode)
+	p.SetStrictDoubleTypeCheck(false)
+	statement, err := p.ParseOneStmt("ALTER TABLE t ADD c "+sql, "", "")
+	alter, ok := statement.(*ast.AlterTableStmt)
+	if err != nil || !ok || len(alter.Specs) != 1 || len(alter.Specs[0].NewColumns) != 1 {
+		return refusal()
+	}
+	column := alter.Specs[0].NewColumns[0]
+	if column.Tp == nil || !def.takeOptions(column.Options, s) {
+		return refusal()
+	}
+	def.takeType(column.Tp)
+	if def.length > 1<<32 || def.length < -1 || def.scale > 255 || def.scale < -1 {
 		return errors.New("its length is out of range")
 	}
-	return err
+	return nil
 }
 
 func (def *columnDef) takeType(t *types.FieldType) {
