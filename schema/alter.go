@@ -150,11 +150,7 @@ func (cmd *alterTable) build(d *draft, old *Table) *Table {
 		// Here alone, MySQL takes DEFAULT from the session's database and not the table's.
 		database = cmd.DefaultSchema
 	}
-	table, err := cmd.body.applyTo(old, cmd.session, d.databaseCharset(database))
-	if err != nil {
-		return notUnderstood("ALTER TABLE", err)
-	}
-	return table
+	return cmd.body.applyTo(old, "ALTER TABLE", cmd.session, d.databaseCharset(database))
 }
 
 func (cmd *alterTable) partnerChange(d *draft, partitioned *Table) Change {

@@ -12,7 +12,8 @@ import (
 type builder struct {
 	*session
 	*alteration
-	old, table *Table
+	old, table      *Table
+	databaseCharset string
 	// forcedCharset is that of CONVERT TO.
 	forcedCharset string
 	slots         []slot
@@ -34,35 +35,33 @@ func (t *Table) columnIndex(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return !c.Hidden && sameName(c.Name, name) })
 }
 
-func (a *alteration) applyTo(old *Table, s *session, databaseCharset string) (*Table, error) {
+// applyTo returns the next version of a table, which is unknown if the named statement does not fit it.
+func (a *alteration) applyTo(old *Table, statement string, s *session, databaseCharset string) *Table {
 	if a.options.sequence != nil && *a.options.sequence || a.options.sequence == nil && old.Sequence {
-		return &Table{Sequence: true}, nil
+		return &Table{Sequence: true}
 	}
-	b := builder{session: s, alteration: a, old: old, table: &Table{Engine: cmp.Or(a.options.engine, old.Engine)}}
-	if err := b.chooseCharset(databaseCharset); err != nil {
-		return nil, err
-	}
-	for _, step := range []func() error{b.keepColumns, b.placeColumns, b.finishColumns, b.traceColumns, b.setPeriod, b.buildIndexes} {
+	b := builder{session: s, alteration: a, old: old, table: &Table{Engine: cmp.Or(a.options.engine, old.Engine)}, databaseCharset: databaseCharset}
+	for _, step := range []func() error{b.chooseCharset, b.keepColumns, b.placeColumns, b.finishColumns, b.traceColumns, b.setPeriod, b.buildIndexes} {
 		if err := step(); err != nil {
-			return nil, err
+			return notUnderstood(statement, err)
 		}
 	}
 	b.addHiddenColumns()
 	b.table.chooseKey()
-	return b.table, nil
+	return b.table
 }
 
-func (b *builder) chooseCharset(databaseCharset string) error {
+func (b *builder) chooseCharset() error {
 	inherited := b.old.Charset
 	if b.convert != nil {
-		if b.forcedCharset = b.convert.resolve("", databaseCharset); b.forcedCharset == "" {
+		if b.forcedCharset = b.convert.resolve("", b.databaseCharset); b.forcedCharset == "" {
 			return errors.New("it converts to its database's character set, which was not known")
 		}
 		if !b.options.charset.pinned {
 			inherited = b.forcedCharset
 		}
 	}
-	b.table.Charset = b.options.charset.resolve(inherited, databaseCharset)
+	b.table.Charset = b.options.charset.resolve(inherited, b.databaseCharset)
 	return b.options.charset.err
 }
 
@@ -73,7 +72,8 @@ func (b *builder) keepColumns() error {
 		if c.Hidden {
 			continue
 		}
-		if _, dropped := takeFirst(&drops, func(d removal) bool { return sameName(d.name, c.Name) }); dropped {
+		if i := slices.IndexFunc(drops, func(d removal) bool { return sameName(d.name, c.Name) }); i >= 0 {
+			drops = slices.Delete(drops, i, i+1)
 			continue
 		}
 		s := slot{Column: c, origin: c.Name}
@@ -215,14 +215,4 @@ func (b *builder) successor(name string) *Column {
 
 func missingColumn(name string) error {
 	return fmt.Errorf("column %.64q is not in the tracked table", name)
-}
-
-func takeFirst[T any](list *[]T, match func(T) bool) (found T, ok bool) {
-	i := slices.IndexFunc(*list, match)
-	if i < 0 {
-		return found, false
-	}
-	found = (*list)[i]
-	*list = slices.Delete(*list, i, i+1)
-	return found, true
 }

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"errors"
 )
 
@@ -113,27 +112,16 @@ func (cmd *createTable) build(d *draft) *Table {
 		return notUnderstood("CREATE TABLE", cmd.err)
 	case cmd.like.Table == "":
 		charset := d.databaseCharset(cmd.name.Schema)
-		table, err := cmd.body.applyTo(&Table{Charset: charset}, cmd.session, charset)
-		if err != nil {
-			return notUnderstood("CREATE TABLE", err)
-		}
-		return table
+		return cmd.body.applyTo(&Table{Charset: charset}, "CREATE TABLE", cmd.session, charset)
 	case cmd.ThreadSpecific && !cmd.replace: // MariaDB sets the flag whenever it replaces a table.
 		return &Table{Unknown: "it is a copy of a temporary table"}
 	}
-	return cmd.copyOf(cmp.Or(d.Table(cmd.like), &Table{Unknown: neverSeen}))
-}
-
-// copyOf builds the table anew as the server does, which may order its indexes differently.
-func (cmd *createTable) copyOf(source *Table) *Table {
-	if source.Unknown != "" {
+	source := d.Table(cmd.like)
+	if source == nil || source.Unknown != "" {
 		return &Table{Unknown: "it is a copy of " + cmd.like.String() + ", whose definition was not known"}
 	}
-	table, err := (&alteration{}).applyTo(source, cmd.session, "")
-	if err != nil {
-		return notUnderstood("CREATE TABLE", err)
-	}
-	return table
+	// The server builds a copy anew, which may order its indexes differently.
+	return new(alteration).applyTo(source, "CREATE TABLE", cmd.session, "")
 }
 
 func notUnderstood(statement string, cause error) *Table {

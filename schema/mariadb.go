@@ -95,8 +95,8 @@ func (b *builder) setPeriod() error {
 func (b *builder) addHiddenColumns() {
 	t := b.table
 	isEnd := func(c Column) bool { return c.RowEnd }
-	versioned := b.options.versioned && (len(b.old.Columns) == 0 || !slices.ContainsFunc(b.old.Columns, isEnd)) ||
-		slices.ContainsFunc(b.old.Columns, isEnd) && !b.dropVersioning
+	wasVersioned := slices.ContainsFunc(b.old.Columns, isEnd)
+	versioned := b.options.versioned && !wasVersioned || wasVersioned && !b.dropVersioning
 	if versioned && !slices.ContainsFunc(t.Columns, isEnd) {
 		start := Column{Name: "row_start", Type: "timestamp(6)", Base: "timestamp", Scale: 6, Generated: true, Hidden: true}
 		end := start
