@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"encoding/hex"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
+// instanceLabel is not "instance", which Prometheus gives to the gateway that it scrapes.
+const instanceLabel = "sluice_instance"
+
 // Collector reads a gateway's statuses at each scrape.
 type Collector struct {
 	Gateway   string
@@ -22,41 +26,39 @@ type Collector struct {
 	Instances func() []*instance.Instance
 }
 
-// Describe implements prometheus.Collector.
-func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, m := range all {
-		out <- m.Desc
-	}
-}
+// Describe announces nothing, since each sample carries its own description.
+func (c *Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
-	s := scrape{out: out}
-	s.with(api.Version(), api.Commit(), c.Gateway).put(buildInfo, 1)
-	s.put(natsConnected, oneIf(c.NATS.IsConnected()))
-	s.put(natsReconnects, float64(c.NATS.Stats().Reconnects))
+	s := scrape{out, prometheus.Labels{}}
+	s.with("version", api.Version()).with("commit", api.Commit()).with("gateway", c.Gateway).gauge("build_info", 1, "Always 1.")
+	s.gauge("nats_connected", oneIf(c.NATS.IsConnected()), "1 while the gateway is connected to NATS.")
+	s.counter("nats_reconnects", float64(c.NATS.Stats().Reconnects), "Times that the gateway reconnected to NATS.")
 	for _, running := range c.Instances() {
 		i := running.Status()
-		s.with(i.Name).instance(&i)
+		s.with(instanceLabel, i.Name).instance(&i)
 	}
 }
 
-// scrape sends samples that share their first labels.
+// scrape sends samples that share their labels.
 type scrape struct {
 	out    chan<- prometheus.Metric
-	labels []string
+	labels prometheus.Labels
 }
 
-func (s scrape) with(labels ...string) scrape {
-	more := scrape{s.out, append([]string(nil), s.labels...)}
-	for _, label := range labels {
-		more.labels = append(more.labels, strings.ToValidUTF8(label, "\uFFFD"))
-	}
-	return more
+func (s scrape) with(label, value string) scrape {
+	s.labels = maps.Clone(s.labels)
+	s.labels[label] = strings.ToValidUTF8(value, "\uFFFD")
+	return s
 }
 
-func (s scrape) put(m metric, value float64) {
-	s.out <- prometheus.MustNewConstMetric(m.Desc, m.kind, value, s.labels...)
+func (s scrape) gauge(name string, value float64, help string) {
+	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sluice_"+name, help, nil, s.labels), prometheus.GaugeValue, value)
+}
+
+func (s scrape) counter(name string, value float64, help string) {
+	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sluice_"+name+"_total", help, nil, s.labels), prometheus.CounterValue, value)
 }
 
 func oneIf(condition bool) float64 {
@@ -67,73 +69,77 @@ func oneIf(condition bool) float64 {
 }
 
 func (s scrape) instance(i *status.Instance) {
-	for _, possible := range status.States {
-		s.with(string(possible)).put(state, oneIf(i.State == possible))
+	for _, state := range status.States {
+		of := s.with("state", string(state))
+		of.gauge("instance_state", oneIf(i.State == state), "1 for the instance's state on this gateway, and 0 for the others.")
 	}
-	s.put(refused, oneIf(i.Refused != ""))
-	s.put(leader, oneIf(i.Leading()))
+	s.gauge("instance_config_refused", oneIf(i.Refused != ""), "1 while the newest configuration is refused.")
+	s.gauge("instance_leader", oneIf(i.Leading()), "1 while this gateway leads the instance.")
 	if !i.Leading() {
 		return
 	}
-	s.put(leaderSince, float64(i.LeaderSince.UnixMilli())/1000)
+	s.gauge("instance_leader_start_time_seconds", float64(i.LeaderSince.UnixMilli())/1000, "When this gateway began to lead the instance.")
 	for _, source := range i.Sources {
-		s.with(source.Name).source(&source)
+		s.with("source", source.Name).source(&source)
 	}
 	counted := map[string]bool{}
 	s.plugins("", i.Plugins, counted)
 	for _, output := range i.Outputs {
 		s.plugins(output.Prefix, output.Plugins, counted)
-		o := s.with(output.Prefix, output.Format)
-		o.put(outputMessages, float64(output.Counters.Messages))
-		o.put(outputRows, float64(output.Counters.Rows))
-		o.put(outputBytes, float64(output.Counters.Bytes))
+		of := s.with("output", output.Prefix).with("format", output.Format)
+		of.counter("output_messages", float64(output.Counters.Messages), "Messages published, before any packing.")
+		of.counter("output_rows", float64(output.Counters.Rows), "Rows published.")
+		of.counter("output_bytes", float64(output.Counters.Bytes), "Bytes of payload published.")
 	}
-	s.put(streamFull, oneIf(i.BlockedBy != ""))
+	s.gauge("stream_full", oneIf(i.BlockedBy != ""), "1 while the stream is full and waits for a consumer.")
 	if stream := i.Stream; stream != nil {
-		s.put(streamBytes, float64(stream.Bytes))
-		s.put(streamMaxBytes, float64(stream.MaxBytes))
-		s.put(streamMessages, float64(stream.Messages))
-		s.put(streamFullTime, stream.FullSeconds)
-		s.put(lettersWaiting, float64(i.Totals.DeadLetters))
+		s.gauge("stream_bytes", float64(stream.Bytes), "The size of the stream, with its oversized payloads.")
+		s.gauge("stream_max_bytes", float64(stream.MaxBytes), "The limit of that size.")
+		s.gauge("stream_messages", float64(stream.Messages), "Messages in the stream, with the gateway's own records.")
+		s.counter("stream_full_seconds", stream.FullSeconds, "Time that the stream was full.")
+		s.gauge("dead_letters_waiting", float64(i.Totals.DeadLetters), "Dead letters that are neither replayed nor discarded.")
 	}
 	for _, consumer := range i.Consumers {
-		s.with(consumer.Name).put(consumerBacklog, float64(consumer.Backlog))
-		s.with(consumer.Name).put(consumerUnacked, float64(consumer.Unacknowledged))
+		of := s.with("consumer", consumer.Name)
+		of.gauge("consumer_backlog_messages", float64(consumer.Backlog), "Messages that a durable consumer has not acknowledged.")
+		of.gauge("consumer_unacknowledged_messages", float64(consumer.Unacknowledged), "Those of them that it has been sent.")
 	}
 }
 
 func (s scrape) source(source *status.Source) {
 	if source.LagSeconds != nil {
-		s.put(lag, *source.LagSeconds)
+		s.gauge("source_lag_seconds", *source.LagSeconds, "How far the stream is behind the source.")
 	}
-	s.put(transactions, float64(source.Counters.Transactions))
-	s.put(receivedBytes, float64(source.Counters.BytesReceived))
-	s.put(readRows, float64(source.Counters.Rows))
-	s.put(readBytes, float64(source.Counters.Bytes))
-	s.put(blocked, source.BlockedSeconds)
-	s.put(reconnects, float64(source.Counters.Reconnects))
-	s.put(deadLetters, float64(source.Counters.DeadLetters))
-	s.with("row").put(skipped, float64(source.Counters.SkippedRows))
-	s.with("row_event").put(skipped, float64(source.Counters.SkippedRowEvents))
-	s.with("statement").put(skipped, float64(source.Counters.SkippedStatements))
+	n := source.Counters
+	s.counter("source_transactions", float64(n.Transactions), "Transactions read, captured or not.")
+	s.counter("source_received_bytes", float64(n.BytesReceived), "Bytes of row events, captured or not.")
+	s.counter("source_read_rows", float64(n.Rows), "Rows of captured tables, from the binlog and from snapshots.")
+	s.counter("source_read_bytes", float64(n.Bytes), "Bytes of captured row events.")
+	s.counter("source_blocked_seconds", source.BlockedSeconds, "Time that reading waited for plugins or the stream.")
+	s.counter("source_reconnects", float64(n.Reconnects), "Times that reading went on after a failure.")
+	s.counter("source_dead_letters", float64(n.DeadLetters), "Rows set aside because a plugin failed on them.")
+	for kind, count := range map[string]uint64{"row": n.SkippedRows, "row_event": n.SkippedRowEvents, "statement": n.SkippedStatements} {
+		s.with("kind", kind).counter("source_skipped", float64(count), "What was dropped because a setting says skip.")
+	}
 }
 
 // plugins sends one chain. Plugins of one name share their own counters, so counted holds the names already sent.
 func (s scrape) plugins(output string, chain []status.Plugin, counted map[string]bool) {
 	for n, p := range chain {
-		step := s.with(output, strconv.Itoa(n+1), p.Name)
+		named := s.with("plugin", p.Name)
+		step := named.with("output", output).with("step", strconv.Itoa(n+1))
 		if digest := plugin.StockDigest(); p.Kind == status.StockPlugin {
 			p.SHA256 = hex.EncodeToString(digest[:])
 		}
-		step.with(p.SHA256).put(pluginInfo, 1)
-		step.put(pluginRowsIn, float64(p.Counters.Rows))
-		step.put(pluginRowsOut, float64(p.RowsOut))
-		step.put(pluginErrors, float64(p.Counters.Errors))
-		step.put(pluginTime, p.Counters.Seconds)
+		step.with("sha256", p.SHA256).gauge("plugin_info", 1, "Always 1.")
+		step.counter("plugin_input_rows", float64(p.Counters.Rows), "Changes given to a plugin.")
+		step.counter("plugin_output_rows", float64(p.RowsOut), "Changes, copies and messages that a plugin made of them.")
+		step.counter("plugin_errors", float64(p.Counters.Errors), "Changes on which a plugin failed.")
+		step.counter("plugin_seconds", p.Counters.Seconds, "Time spent in a plugin, summed over its copies.")
 		if !counted[p.Name] {
 			counted[p.Name] = true
 			for name, count := range p.Custom {
-				s.with(p.Name, name).put(pluginCounter, float64(count))
+				named.with("counter", name).counter("plugin_custom", float64(count), "What plugins count for themselves.")
 			}
 		}
 	}
