@@ -42,7 +42,7 @@ It changes nothing. The exit status is 1 if there is an error, and 0 if there ar
 	return cmd
 }
 
-var levelColours = map[string]colour{check.OK.String(): green, check.Warning.String(): yellow, check.Error.String(): red}
+var levelColours = map[check.Level]colour{check.OK: green, check.Warning: yellow, check.Error: red}
 
 func printFindings(out io.Writer, findings []api.Finding) {
 	for i, finding := range findings {
@@ -57,7 +57,7 @@ func printFindings(out io.Writer, findings []api.Finding) {
 }
 
 func requirePassed(found api.Findings) error {
-	failed := slices.DeleteFunc(found.Findings, func(f api.Finding) bool { return f.Level != check.Error.String() })
+	failed := slices.DeleteFunc(found.Findings, func(f api.Finding) bool { return f.Level != check.Error })
 	if len(failed) > 0 {
 		return fmt.Errorf("%d of the checks failed", len(failed))
 	}

@@ -50,9 +50,7 @@ func (c *call) body(limit int64) ([]byte, error) {
 }
 
 // decode reads a JSON body. An empty one leaves into as it is.
-func (c *call) decode(into any) error { return c.decodeUpTo(maxBodyBytes, into) }
-
-func (c *call) decodeUpTo(limit int64, into any) error {
+func (c *call) decode(limit int64, into any) error {
 	data, err := c.body(limit)
 	if data = bytes.TrimSpace(textfile.Decode(data)); err != nil || len(data) == 0 {
 		return err

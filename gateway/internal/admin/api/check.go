@@ -17,13 +17,10 @@ type Findings struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Finding is the result of one check.
+// Finding is the result of one check of a part.
 type Finding struct {
-	Part  string `json:"part"`
-	Level string `json:"level"`
-	What  string `json:"what"`
-	Fix   string `json:"fix,omitempty"`
-	Line  int    `json:"line,omitempty"`
+	Part string `json:"part"`
+	check.Finding
 }
 
 // CheckRequest holds a definition. Without one, that in force is meant.
@@ -35,7 +32,7 @@ type CheckRequest struct {
 func (f *Findings) Add(part string, findings []check.Finding) {
 	f.OK = (f.OK || len(f.Findings) == 0) && check.Err(findings) == nil
 	for _, found := range findings {
-		f.Findings = append(f.Findings, Finding{Part: part, Level: found.Level.String(), What: found.What, Fix: found.Fix, Line: found.Line})
+		f.Findings = append(f.Findings, Finding{part, found})
 	}
 }
 
@@ -73,7 +70,7 @@ func (s *Server) findings(ctx context.Context, config *conf.Instance, err error)
 	if err != nil {
 		f.Add("configuration", []check.Finding{check.Failed(err)})
 	} else {
-		f.Add("configuration", []check.Finding{{What: "instance " + config.Name + " is valid"}})
+		f.Add("configuration", []check.Finding{{Level: check.OK, What: "instance " + config.Name + " is valid"}})
 	}
 	return f
 }
@@ -86,11 +83,7 @@ func (s *Server) findingsWithSources(ctx context.Context, config *conf.Instance,
 	return f
 }
 
-func (s *Server) validate(ctx context.Context, c *call) (any, error) {
-	var request struct{ Text string }
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) validate(ctx context.Context, c *call, request struct{ Text string }) (any, error) {
 	stored, err := s.stored(ctx, c.name)
 	if err != nil {
 		return nil, err
@@ -99,11 +92,7 @@ func (s *Server) validate(ctx context.Context, c *call) (any, error) {
 	return s.findings(ctx, config, err), nil
 }
 
-func (s *Server) check(ctx context.Context, c *call) (any, error) {
-	var request CheckRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) check(ctx context.Context, c *call, request CheckRequest) (any, error) {
 	stored, err := s.stored(ctx, c.name)
 	switch {
 	case err != nil:

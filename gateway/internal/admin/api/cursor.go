@@ -53,11 +53,7 @@ func point(p binlog.Position) string {
 	return p.Point.String()
 }
 
-func (s *Server) moveCursor(ctx context.Context, c *call) (any, error) {
-	var request instance.MoveRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) moveCursor(ctx context.Context, c *call, request instance.MoveRequest) (any, error) {
 	if !request.Confirmed {
 		c.change = ""
 	}

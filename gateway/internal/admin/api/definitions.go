@@ -139,11 +139,7 @@ func sourceURL(source conf.Source) string {
 	return "mysql://" + url.PathEscape(source.User) + ":" + source.Password.String() + "@" + source.Address
 }
 
-func (s *Server) putDefinition(ctx context.Context, c *call) (any, error) {
-	var request DefinitionRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) putDefinition(ctx context.Context, c *call, request DefinitionRequest) (any, error) {
 	r, err := s.registry(ctx)
 	if err != nil {
 		return nil, err

@@ -21,11 +21,7 @@ type Handover struct {
 	State  status.State `json:"state"`
 }
 
-func (s *Server) handOver(ctx context.Context, c *call) (any, error) {
-	var request HandoverRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) handOver(ctx context.Context, c *call, request HandoverRequest) (any, error) {
 	to, err := instance.HandoverCommand.Call(ctx, s.nc, c.name, request.To)
 	if err != nil {
 		return nil, err

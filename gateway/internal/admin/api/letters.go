@@ -82,19 +82,6 @@ func (c *call) describeLetter(l *deadletter.Letter) DeadLetter {
 	return d
 }
 
-// eachLetter visits the waiting letters from an ID on, until visit returns false.
-func (s *Server) eachLetter(ctx context.Context, name string, from uint64, visit func(*deadletter.Letter) bool) error {
-	box, err := deadletter.Open(ctx, s.Gateway.JetStream, name, from)
-	if err != nil {
-		return err
-	}
-	letter, err := box.Next(ctx, from)
-	for err == nil && letter != nil && visit(letter) {
-		letter, err = box.Next(ctx, letter.ID+1)
-	}
-	return err
-}
-
 func (s *Server) waitingIDs(ctx context.Context, name string) (ids []uint64, err error) {
 	box, err := deadletter.Open(ctx, s.Gateway.JetStream, name, 0)
 	for id := uint64(0); err == nil; ids = append(ids, id) {
@@ -110,15 +97,19 @@ func (s *Server) listLetters(ctx context.Context, c *call) (any, error) {
 	if err := errors.Join(c.number("from", &from, 0, math.MaxInt64), c.number("limit", &limit, 1, MaxLetters)); err != nil {
 		return nil, err
 	}
+	box, err := deadletter.Open(ctx, s.Gateway.JetStream, c.name, from)
+	if err != nil {
+		return nil, err
+	}
 	page := Letters{Letters: []DeadLetter{}}
-	err := s.eachLetter(ctx, c.name, from, func(l *deadletter.Letter) bool {
+	letter, err := box.Next(ctx, from)
+	for ; err == nil && letter != nil; letter, err = box.Next(ctx, letter.ID+1) {
 		if uint64(len(page.Letters)) == limit {
-			page.Next = l.ID
-			return false
+			page.Next = letter.ID
+			break
 		}
-		page.Letters = append(page.Letters, c.describeLetter(l))
-		return true
-	})
+		page.Letters = append(page.Letters, c.describeLetter(letter))
+	}
 	return page, err
 }
 
@@ -127,8 +118,12 @@ func (s *Server) showLetter(ctx context.Context, c *call) (any, error) {
 	if err != nil {
 		return nil, fail(Invalid, "a dead letter's ID is a whole number")
 	}
-	var found *deadletter.Letter
-	if err := s.eachLetter(ctx, c.name, id, func(l *deadletter.Letter) bool { found = l; return false }); err != nil {
+	box, err := deadletter.Open(ctx, s.Gateway.JetStream, c.name, id)
+	if err != nil {
+		return nil, err
+	}
+	found, err := box.Next(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	if found == nil || found.ID != id {
@@ -139,21 +134,13 @@ func (s *Server) showLetter(ctx context.Context, c *call) (any, error) {
 	return letter, err
 }
 
-func (s *Server) replayLetters(ctx context.Context, c *call) (any, error) {
-	var request ReplayRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) replayLetters(ctx context.Context, c *call, request ReplayRequest) (any, error) {
 	count, failed, err := s.settleLetters(ctx, c, instance.ReplayCommand, request)
 	c.note("replayed", count, "failed", len(failed))
 	return Replay{count, list(failed)}, err
 }
 
-func (s *Server) discardLetters(ctx context.Context, c *call) (any, error) {
-	var request LettersRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) discardLetters(ctx context.Context, c *call, request LettersRequest) (any, error) {
 	count, failed, err := s.settleLetters(ctx, c, instance.DiscardCommand, ReplayRequest{LettersRequest: request})
 	c.note("discarded", count, "failed", len(failed))
 	return Discard{count, list(failed)}, err

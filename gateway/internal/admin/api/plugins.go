@@ -65,21 +65,12 @@ func (s *Server) uploadCandidate(ctx context.Context, c *call) (any, error) {
 	return s.changed(ctx, c, err)
 }
 
-func (s *Server) promotePlugin(ctx context.Context, c *call) (any, error) {
-	var request PromoteRequest
-	err := c.decode(&request)
-	if err == nil {
-		err = s.Gateway.Store.PromoteCandidate(ctx, c.name, request.SHA256)
-	}
-	return s.changed(ctx, c, err)
+func (s *Server) promotePlugin(ctx context.Context, c *call, request PromoteRequest) (any, error) {
+	return s.changed(ctx, c, s.Gateway.Store.PromoteCandidate(ctx, c.name, request.SHA256))
 }
 
-func (s *Server) rollBackPlugin(ctx context.Context, c *call) (any, error) {
-	var request RollbackRequest
-	err := c.decode(&request)
-	if err == nil {
-		_, err = s.Gateway.Store.RollBackPlugin(ctx, c.name, request.To)
-	}
+func (s *Server) rollBackPlugin(ctx context.Context, c *call, request RollbackRequest) (any, error) {
+	_, err := s.Gateway.Store.RollBackPlugin(ctx, c.name, request.To)
 	return s.changed(ctx, c, err)
 }
 

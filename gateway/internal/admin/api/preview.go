@@ -33,7 +33,7 @@ type PreviewRequest struct {
 
 func (s *Server) preview(ctx context.Context, c *call) (any, error) {
 	var request PreviewRequest
-	if err := c.decodeUpTo(maxPreviewBytes, &request); err != nil {
+	if err := c.decode(maxPreviewBytes, &request); err != nil {
 		return nil, err
 	}
 	if request.Seconds < 0 || request.Seconds > maxPreview.Seconds() {

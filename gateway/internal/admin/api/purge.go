@@ -6,11 +6,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
 
-func (s *Server) purge(ctx context.Context, c *call) (any, error) {
-	var request instance.PurgeRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) purge(ctx context.Context, c *call, request instance.PurgeRequest) (any, error) {
 	if err := request.Check(); err != nil {
 		return nil, fail(Invalid, "%v", err)
 	}

@@ -34,6 +34,17 @@ type route struct {
 	atOnce   int
 }
 
+// withBody gives a handler the request's JSON body.
+func withBody[Body any](handle func(*Server, context.Context, *call, Body) (any, error)) func(*Server, context.Context, *call) (any, error) {
+	return func(s *Server, ctx context.Context, c *call) (any, error) {
+		var body Body
+		if err := c.decode(maxBodyBytes, &body); err != nil {
+			return nil, err
+		}
+		return handle(s, ctx, c, body)
+	}
+}
+
 const get, post, put = http.MethodGet, http.MethodPost, http.MethodPut
 
 var routes = []route{
@@ -46,42 +57,42 @@ var routes = []route{
 	{method: get, path: "/instances/{name}", handle: (*Server).showInstance},
 	{method: http.MethodDelete, path: "/instances/{name}", handle: (*Server).deleteInstance, change: "delete"},
 	{method: get, path: "/instances/{name}/definition", handle: (*Server).showDefinition},
-	{method: put, path: "/instances/{name}/definition", handle: (*Server).putDefinition, change: "define", timeout: compileTimeout, atOnce: compilesAtOnce},
-	{method: post, path: "/instances/{name}/validate", handle: (*Server).validate, timeout: compileTimeout, atOnce: compilesAtOnce},
-	{method: post, path: "/instances/{name}/check", handle: (*Server).check, timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: put, path: "/instances/{name}/definition", handle: withBody((*Server).putDefinition), change: "define", timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/instances/{name}/validate", handle: withBody((*Server).validate), timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/instances/{name}/check", handle: withBody((*Server).check), timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: post, path: "/instances/{name}/pause", handle: (*Server).pause, change: "pause"},
 	{method: post, path: "/instances/{name}/resume", handle: (*Server).resume, change: "resume"},
-	{method: post, path: "/instances/{name}/handover", handle: (*Server).handOver, change: "handover"},
+	{method: post, path: "/instances/{name}/handover", handle: withBody((*Server).handOver), change: "handover"},
 	{method: get, path: "/instances/{name}/tail", handle: (*Server).tail, timeout: longest, atOnce: tailsAtOnce},
 
 	{method: get, path: "/instances/{name}/cursor", handle: (*Server).listCursors},
-	{method: post, path: "/instances/{name}/cursor", handle: (*Server).moveCursor, change: "cursor_set", timeout: time.Hour},
-	{method: post, path: "/instances/{name}/stream/purge", handle: (*Server).purge, change: "stream_purge", timeout: time.Hour},
+	{method: post, path: "/instances/{name}/cursor", handle: withBody((*Server).moveCursor), change: "cursor_set", timeout: time.Hour},
+	{method: post, path: "/instances/{name}/stream/purge", handle: withBody((*Server).purge), change: "stream_purge", timeout: time.Hour},
 
 	{method: get, path: "/instances/{name}/tables", handle: (*Server).listTables},
 	{method: get, path: "/instances/{name}/schema", handle: (*Server).showTable},
 	{method: get, path: "/instances/{name}/schema/history", handle: (*Server).listRevisions},
-	{method: post, path: "/instances/{name}/schema/resync", handle: (*Server).resync, change: "schema_resync", timeout: time.Hour},
+	{method: post, path: "/instances/{name}/schema/resync", handle: withBody((*Server).resync), change: "schema_resync", timeout: time.Hour},
 	{method: get, path: "/instances/{name}/columns", handle: (*Server).showShape},
 
 	{method: get, path: "/instances/{name}/snapshots", handle: (*Server).listSnapshots, timeout: 10 * time.Second},
-	{method: post, path: "/instances/{name}/snapshots", handle: (*Server).startSnapshots, change: "snapshot_start"},
-	{method: post, path: "/instances/{name}/snapshots/cancel", handle: (*Server).cancelSnapshots, change: "snapshot_cancel"},
-	{method: post, path: "/instances/{name}/verify", handle: (*Server).verify, timeout: longest},
+	{method: post, path: "/instances/{name}/snapshots", handle: withBody((*Server).startSnapshots), change: "snapshot_start"},
+	{method: post, path: "/instances/{name}/snapshots/cancel", handle: withBody((*Server).cancelSnapshots), change: "snapshot_cancel"},
+	{method: post, path: "/instances/{name}/verify", handle: withBody((*Server).verify), timeout: longest},
 
 	{method: post, path: "/instances/{name}/preview", handle: (*Server).preview, timeout: maxPreview + compileTimeout, atOnce: compilesAtOnce},
 	{method: get, path: "/instances/{name}/plugin-errors", handle: (*Server).listPluginErrors, unmasked: true},
 	{method: get, path: "/instances/{name}/dead-letters", handle: (*Server).listLetters},
 	{method: get, path: "/instances/{name}/dead-letters/{id}", handle: (*Server).showLetter, unmasked: true},
-	{method: post, path: "/instances/{name}/dead-letters/replay", handle: (*Server).replayLetters, change: "dead_letters_replay", timeout: longest},
-	{method: post, path: "/instances/{name}/dead-letters/discard", handle: (*Server).discardLetters, change: "dead_letters_discard", timeout: longest},
+	{method: post, path: "/instances/{name}/dead-letters/replay", handle: withBody((*Server).replayLetters), change: "dead_letters_replay", timeout: longest},
+	{method: post, path: "/instances/{name}/dead-letters/discard", handle: withBody((*Server).discardLetters), change: "dead_letters_discard", timeout: longest},
 
 	{method: get, path: "/plugins", handle: (*Server).listPlugins},
 	{method: get, path: "/plugins/{name}", handle: (*Server).showPlugin},
 	{method: put, path: "/plugins/{name}", handle: (*Server).pushPlugin, change: "plugin_push", timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: put, path: "/plugins/{name}/candidate", handle: (*Server).uploadCandidate, change: "plugin_upload", timeout: compileTimeout, atOnce: compilesAtOnce},
-	{method: post, path: "/plugins/{name}/promote", handle: (*Server).promotePlugin, change: "plugin_promote"},
-	{method: post, path: "/plugins/{name}/rollback", handle: (*Server).rollBackPlugin, change: "plugin_rollback"},
+	{method: post, path: "/plugins/{name}/promote", handle: withBody((*Server).promotePlugin), change: "plugin_promote"},
+	{method: post, path: "/plugins/{name}/rollback", handle: withBody((*Server).rollBackPlugin), change: "plugin_rollback"},
 }
 
 // Me is what a token may do, and which gateway answers.

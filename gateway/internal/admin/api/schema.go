@@ -39,6 +39,22 @@ func (s *Server) archive(ctx context.Context, c *call) (a history.Archive, versi
 	return history.Archive{Store: s.Gateway.Store, Instance: c.name, Source: source}, cursors[source].Schema, nil
 }
 
+// history loads the archive at a position, or if that is empty at the stored cursor.
+func (s *Server) history(ctx context.Context, c *call, at string) (*history.History, error) {
+	archive, version, err := s.archive(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if at == "" {
+		return archive.Load(ctx, version)
+	}
+	moment, err := history.ParseMoment(at)
+	if err != nil {
+		return nil, fail(Invalid, "%v", err)
+	}
+	return archive.LoadAt(ctx, moment, version)
+}
+
 func (c *call) table() schema.Name {
 	return schema.Name{Schema: c.query("schema"), Table: c.query("table")}
 }
@@ -51,15 +67,18 @@ func requireTables(names ...schema.Name) error {
 }
 
 func (s *Server) listTables(ctx context.Context, c *call) (any, error) {
-	archive, version, err := s.archive(ctx, c)
+	h, err := s.history(ctx, c, "")
 	if err != nil {
 		return nil, err
 	}
-	h, err := archive.Load(ctx, version)
+	found, err := s.find(ctx, c.name)
 	if err != nil {
 		return nil, err
 	}
-	captures, err := s.captures(ctx, c.name)
+	if found.Chain == "" {
+		return nil, control.ErrNoLeader
+	}
+	captures, err := (&plan.Builder{Instance: c.name, Store: s.Gateway.Store}).RecallCaptures(ctx, found.Chain)
 	if err != nil {
 		return nil, err
 	}
@@ -72,27 +91,11 @@ func (s *Server) listTables(ctx context.Context, c *call) (any, error) {
 	return names, nil
 }
 
-// captures returns the test of whether any of an instance's outputs takes a table.
-func (s *Server) captures(ctx context.Context, name string) (func(schema.Name) bool, error) {
-	found, err := s.find(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	if found.Chain == "" {
-		return nil, control.ErrNoLeader
-	}
-	return (&plan.Builder{Instance: name, Store: s.Gateway.Store}).RecallCaptures(ctx, found.Chain)
-}
-
 func (s *Server) showTable(ctx context.Context, c *call) (any, error) {
 	if err := requireTables(c.table()); err != nil {
 		return nil, err
 	}
-	archive, version, err := s.archive(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	h, err := loadHistory(ctx, archive, version, c.query("at"))
+	h, err := s.history(ctx, c, c.query("at"))
 	if err != nil {
 		return nil, err
 	}
@@ -101,17 +104,6 @@ func (s *Server) showTable(ctx context.Context, c *call) (any, error) {
 		return nil, fail(NotFound, "there is no table %s at that position; `sluice schema history %[1]s` lists what is known of it", c.table())
 	}
 	return describeTable(table), nil
-}
-
-func loadHistory(ctx context.Context, archive history.Archive, version int, at string) (*history.History, error) {
-	if at == "" {
-		return archive.Load(ctx, version)
-	}
-	moment, err := history.ParseMoment(at)
-	if err != nil {
-		return nil, fail(Invalid, "%v", err)
-	}
-	return archive.LoadAt(ctx, moment, version)
 }
 
 func (s *Server) listRevisions(ctx context.Context, c *call) (any, error) {
@@ -133,11 +125,7 @@ func (s *Server) listRevisions(ctx context.Context, c *call) (any, error) {
 	return describeRevisions(revisions), err
 }
 
-func (s *Server) resync(ctx context.Context, c *call) (any, error) {
-	var request instance.ResyncRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) resync(ctx context.Context, c *call, request instance.ResyncRequest) (any, error) {
 	if err := requireTables(request.Table); err != nil {
 		return nil, err
 	}

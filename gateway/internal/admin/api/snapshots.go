@@ -52,11 +52,7 @@ func (s *Server) listSnapshots(ctx context.Context, c *call) (any, error) {
 	return list(all), err
 }
 
-func (s *Server) startSnapshots(ctx context.Context, c *call) (any, error) {
-	var body SnapshotRequest
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func (s *Server) startSnapshots(ctx context.Context, c *call, body SnapshotRequest) (any, error) {
 	request, err := body.request(c)
 	if err != nil {
 		return nil, err
@@ -66,11 +62,7 @@ func (s *Server) startSnapshots(ctx context.Context, c *call) (any, error) {
 	return Queued{list(ids)}, err
 }
 
-func (s *Server) cancelSnapshots(ctx context.Context, c *call) (any, error) {
-	var body Tables
-	if err := c.decode(&body); err != nil {
-		return nil, err
-	}
+func (s *Server) cancelSnapshots(ctx context.Context, c *call, body Tables) (any, error) {
 	request, err := body.request(c)
 	if err != nil {
 		return nil, err
@@ -79,11 +71,7 @@ func (s *Server) cancelSnapshots(ctx context.Context, c *call) (any, error) {
 	return Cancelled{count}, err
 }
 
-func (s *Server) verify(ctx context.Context, c *call) (any, error) {
-	var request instance.VerifyRequest
-	if err := c.decode(&request); err != nil {
-		return nil, err
-	}
+func (s *Server) verify(ctx context.Context, c *call, request instance.VerifyRequest) (any, error) {
 	if err := requireTables(request.Table); err != nil {
 		return nil, err
 	}

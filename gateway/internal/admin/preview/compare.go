@@ -25,8 +25,7 @@ func (p *Preview) compareNext(ctx context.Context, tap string) error {
 	defer cancel()
 	samples, err := instance.TapCommand.Call(asking, p.NATS, p.Instance, tap)
 	p.Missed += uint(samples.Missed)
-	clear(p.live.routes)
-	clear(p.candidate.routes)
+	p.live.routes, p.candidate.routes = routes{}, routes{}
 	for i := 0; err == nil && i < len(samples.List); i++ {
 		err = p.compareSample(ctx, samples.Tables[samples.List[i].Table], samples.List[i])
 	}
@@ -87,22 +86,10 @@ func only(lines, others []string) []string {
 // side is one of the two chains.
 type side struct {
 	plan   *plan.Plan
-	routes map[*schema.Table]*plan.Route
+	routes routes
 }
 
-func newSide(ctx context.Context, b *plan.Builder, d *plan.Definition) (*side, error) {
-	p, err := b.Build(ctx, d)
-	if err != nil {
-		return nil, err
-	}
-	return &side{p, map[*schema.Table]*plan.Route{}}, nil
-}
-
-func (s *side) close() {
-	if s != nil {
-		s.plan.Release()
-	}
-}
+type routes map[*schema.Table]*plan.Route
 
 // outcome returns a line for each message that comes of a change, in sorted order, or one that says why there is none.
 func (s *side) outcome(ctx context.Context, table *schema.Table, txn *change.Txn, one change.Batch) (lines []string, err error) {

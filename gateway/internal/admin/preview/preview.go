@@ -35,7 +35,7 @@ type Preview struct {
 	Module []byte
 	// Replace names the plugin whose place the candidate takes. If empty, that is the one with its name, if any.
 	Replace string
-	// Limit and Duration, if set, end the preview after so many changes or so long.
+	// The preview ends after Duration, or after Limit changes if that is set.
 	Limit    uint
 	Duration time.Duration
 	// Notify is told what is compared, once every later change will be seen.
@@ -46,7 +46,7 @@ type Preview struct {
 
 	Counts
 
-	live, candidate *side
+	live, candidate side
 	// source is that of the change at hand.
 	source string
 }
@@ -60,11 +60,12 @@ type Counts struct {
 
 // Run reports each difference, until ctx ends or a limit is reached.
 func (p *Preview) Run(ctx context.Context) error {
-	defer func() { p.live.close(); p.candidate.close() }()
 	description, err := p.load(ctx)
 	if err != nil {
 		return err
 	}
+	defer p.candidate.plan.Release()
+	defer p.live.plan.Release()
 	tap := rand.Text()
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -75,11 +76,8 @@ func (p *Preview) Run(ctx context.Context) error {
 		return err
 	}
 	p.Notify(description)
-	if p.Duration > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, p.Duration)
-		defer cancel()
-	}
+	ctx, cancel := context.WithTimeout(ctx, p.Duration)
+	defer cancel()
 	for err == nil && !p.enough() {
 		before := p.Counts
 		if err = p.compareNext(ctx, tap); p.Counts != before {
@@ -122,8 +120,11 @@ func (p *Preview) load(ctx context.Context) (string, error) {
 			return "", fmt.Errorf("%s has no plugin named %s to replace", p.Instance, name)
 		}
 	}
-	if p.candidate, err = newSide(ctx, builder, amended); err == nil {
-		p.live, err = newSide(ctx, builder, live)
+	if p.candidate.plan, err = builder.Build(ctx, amended); err != nil {
+		return "", err
+	}
+	if p.live.plan, err = builder.Build(ctx, live); err != nil {
+		p.candidate.plan.Release()
 	}
 	return fmt.Sprintf("previewing %s on %s, %s", p.Candidate.Use, p.Instance, place), err
 }

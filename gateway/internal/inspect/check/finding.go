@@ -9,24 +9,22 @@ import (
 )
 
 // Level is how much a finding matters.
-type Level int
+type Level string
 
 // An Error stops a source from being read. A Warning does not.
 const (
-	OK Level = iota
-	Warning
-	Error
+	OK      Level = "ok"
+	Warning Level = "warning"
+	Error   Level = "error"
 )
-
-func (l Level) String() string { return [...]string{"ok", "warning", "error"}[l] }
 
 // Finding is the result of one check. What and Fix are one line each, and Fix may be empty.
 type Finding struct {
-	Level Level
-	What  string
-	Fix   string
+	Level Level  `json:"level"`
+	What  string `json:"what"`
+	Fix   string `json:"fix,omitempty"`
 	// Line is where in a definition the cause stands, or 0.
-	Line int
+	Line int `json:"line,omitempty"`
 }
 
 func (f Finding) String() string {
@@ -50,7 +48,9 @@ func Err(findings []Finding) error {
 	return errors.New(line[len(" | "):])
 }
 
-func passed(format string, args ...any) Finding { return Finding{What: fmt.Sprintf(format, args...)} }
+func passed(format string, args ...any) Finding {
+	return Finding{Level: OK, What: fmt.Sprintf(format, args...)}
+}
 
 func warning(what, fix string) Finding { return Finding{Level: Warning, What: what, Fix: fix} }
 
