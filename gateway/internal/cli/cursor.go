@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -17,13 +18,9 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
 
-func newCursor() *cobra.Command {
-	return group("cursor", "Show or move the place from which the binlog is read", newCursorShow(), newCursorSet())
-}
-
 func newCursorShow() *cobra.Command {
 	cmd := &cobra.Command{Use: "show", Short: "Print each source's stored cursor", Example: "  sluice cursor show --instance shop", Args: cobra.NoArgs}
-	t, out := targetFlags(cmd), outputFlag(cmd)
+	t := targetFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		var cursors []api.Cursor
 		if err := t.Get(ctx, t.path("/cursor"), &cursors); err != nil {
@@ -35,7 +32,7 @@ func newCursorShow() *cobra.Command {
 		if cursors = slices.DeleteFunc(cursors, func(c api.Cursor) bool { return t.member != "" && c.Source != t.member }); len(cursors) == 0 {
 			return usageErrorf("%s has no cursor of a source %s: drop --member to see them all", t.instance, t.member)
 		}
-		return out.print(cursors, func(w io.Writer) {
+		return t.print(cursors, func(w io.Writer) {
 			fmt.Fprintln(w, "SOURCE\tADDRESS\tPOSITION\tCOMMITTED\tGTIDS")
 			for _, c := range cursors {
 				fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", c.Source, cmp.Or(c.Address, "-"), cmp.Or(c.Position, "-"), describeTime(c.Committed), cmp.Or(c.GTIDs, "-"))
@@ -63,14 +60,14 @@ POSITION is now, earliest, FILE:OFFSET, a time, one GTID (go on after it) or a G
 		ValidArgsFunction: cobra.FixedCompletions([]string{"now", "earliest"}, cobra.ShellCompDirectiveNoFileComp),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	t, out := targetFlags(cmd), outputFlag(cmd)
+	t := targetFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, args []string) error {
 		var move api.Move
 		request := instance.MoveRequest{Source: t.member, To: args[0]}
 		if err := t.Post(ctx, t.path("/cursor"), request, &move); err != nil {
 			return err
 		}
-		if out.json {
+		if t.json {
 			cmd.PrintErrln(move.Description)
 		} else {
 			fmt.Fprintln(cmd.OutOrStdout(), move.Description)
@@ -78,11 +75,8 @@ POSITION is now, earliest, FILE:OFFSET, a time, one GTID (go on after it) or a G
 		if !*yes && !agreed(cmd, "Move the cursor?") {
 			return errors.New("the cursor was not moved: answer yes, or add --yes")
 		}
-		request.To, request.Confirmed, move = move.Target, true, api.Move{}
-		if err := t.Post(ctx, t.path("/cursor"), request, &move); err != nil {
-			return err
-		}
-		return out.print(move, func(w io.Writer) {
+		request.To, request.Confirmed = move.Target, true
+		return printReply(ctx, t.remote, http.MethodPost, t.path("/cursor"), request, func(w io.Writer, move api.Move) {
 			fmt.Fprintf(w, "%s goes on from %s.\n", move.Source, move.Target)
 			if move.NewBaseline {
 				fmt.Fprintln(w, "The table definitions were read afresh from the server.")

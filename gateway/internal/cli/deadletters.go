@@ -11,11 +11,6 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 )
 
-func newDeadLetters() *cobra.Command {
-	return group("dead-letters", "Look at the changes that plugins failed on, and replay or discard them",
-		newLettersList(), newLettersShow(), newLettersReplay(), newLettersDiscard())
-}
-
 func parseIDs(args []string) (ids []uint64, err error) {
 	for _, arg := range args {
 		id, err := strconv.ParseUint(arg, 10, 64)
@@ -29,7 +24,7 @@ func parseIDs(args []string) (ids []uint64, err error) {
 
 func newLettersList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the letters that wait, without their rows", Example: "  sluice dead-letters list --instance shop", Args: cobra.NoArgs}
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		letters := []api.DeadLetter{}
 		for from := uint64(1); from != 0; {
@@ -39,7 +34,7 @@ func newLettersList() *cobra.Command {
 			}
 			letters, from = append(letters, page.Letters...), page.Next
 		}
-		return out.print(letters, func(w io.Writer) {
+		return t.print(letters, func(w io.Writer) {
 			fmt.Fprintln(w, "ID\tCOMMITTED\tOP\tTABLE\tPLUGIN\tREASON")
 			for _, l := range letters {
 				fmt.Fprintf(w, "%d\t%s\t%s\t%q\t%s\t%.80q\n", l.ID, describeTime(l.Committed), l.Op, l.Table, l.Plugin, l.Reason)
@@ -53,7 +48,7 @@ func newLettersShow() *cobra.Command {
 		Use: "show ID", Short: "Print a letter's reason and its row, unmasked", Args: cobra.ExactArgs(1),
 		Example: "  sluice dead-letters show 42\n  sluice dead-letters show 42 --json > tidy/testdata/failed.jsonl",
 	}
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	cmd.Flag("json").Usage = "print only the change, as a json message"
 	return t.run(cmd, func(ctx context.Context, args []string) error {
 		ids, err := parseIDs(args)
@@ -64,7 +59,7 @@ func newLettersShow() *cobra.Command {
 		if err := t.Get(ctx, t.path(fmt.Sprint("/dead-letters/", ids[0])), &letter); err != nil {
 			return err
 		}
-		return out.print(letter.Change, func(w io.Writer) {
+		return t.print(letter.Change, func(w io.Writer) {
 			if letter.Output != "" {
 				fmt.Fprintln(w, "output:", letter.Output)
 			}
@@ -86,10 +81,10 @@ func letterArguments(cmd *cobra.Command, request *api.LettersRequest) {
 }
 
 // printSettled prints how many letters a verb applied to, and why the others stay.
-func printSettled(cmd *cobra.Command, out *output, reply any, verb string, count int, failed []api.FailedLetter) error {
+func printSettled(out *output, reply any, verb string, count int, failed []api.FailedLetter) error {
 	err := out.print(reply, func(w io.Writer) {
 		for _, letter := range failed {
-			cmd.PrintErrf("%d: %s\n", letter.ID, oneLine(letter.Reason))
+			out.cmd.PrintErrf("%d: %s\n", letter.ID, oneLine(letter.Reason))
 		}
 		fmt.Fprintf(w, "%s %d of %d\n", verb, count, count+len(failed))
 	})
@@ -107,13 +102,13 @@ func newLettersReplay() *cobra.Command {
 	var request api.ReplayRequest
 	letterArguments(cmd, &request.LettersRequest)
 	cmd.Flags().BoolVar(&request.Original, "original", false, "publish each change as it was, even if its row has changed since")
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		var replay api.Replay
 		if err := t.Post(ctx, t.path("/dead-letters/replay"), request, &replay); err != nil {
 			return err
 		}
-		return printSettled(cmd, out, replay, "replayed", replay.Replayed, replay.Failed)
+		return printSettled(t.output, replay, "replayed", replay.Replayed, replay.Failed)
 	})
 }
 
@@ -124,12 +119,12 @@ func newLettersDiscard() *cobra.Command {
 	}
 	var request api.LettersRequest
 	letterArguments(cmd, &request)
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		var discard api.Discard
 		if err := t.Post(ctx, t.path("/dead-letters/discard"), request, &discard); err != nil {
 			return err
 		}
-		return printSettled(cmd, out, discard, "discarded", discard.Discarded, discard.Failed)
+		return printSettled(t.output, discard, "discarded", discard.Discarded, discard.Failed)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 
 	"github.com/spf13/cobra"
 
@@ -15,15 +16,13 @@ func newHandover() *cobra.Command {
 		Use: "handover", Short: "Pass an instance to another gateway", Args: cobra.NoArgs,
 		Example: "  sluice handover --instance shop\n  sluice handover --instance shop --to west-k3j9qa",
 	}
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	var request api.HandoverRequest
 	cmd.Flags().StringVar(&request.To, "to", "", "the `gateway` that is to lead (default: the least loaded standby)")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("to", t.completer("/gateways")))
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		var handover api.Handover
-		if err := t.Post(ctx, t.path("/handover"), request, &handover); err != nil {
-			return err
-		}
-		return out.print(handover, func(w io.Writer) { fmt.Fprintf(w, "%s is %s on %s.\n", t.instance, handover.State, handover.Leader) })
+		return printReply(ctx, t.remote, http.MethodPost, t.path("/handover"), request, func(w io.Writer, handover api.Handover) {
+			fmt.Fprintf(w, "%s is %s on %s.\n", t.instance, handover.State, handover.Leader)
+		})
 	})
 }

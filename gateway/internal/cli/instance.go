@@ -17,14 +17,6 @@ import (
 	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
-func newInstance() *cobra.Command {
-	return group("instance", "List instances, and manage the definitions that are kept in NATS",
-		newInstanceList(), newInstanceApply(), newInstanceGet(), newInstanceCheck(),
-		newInstanceSwitch("pause", "Stop reading an instance's sources"),
-		newInstanceSwitch("resume", "Read a paused instance's sources again"),
-		newInstanceDelete())
-}
-
 // namedFlags adds the flags of a command whose one argument is an instance.
 func namedFlags(cmd *cobra.Command) *remote {
 	gateway := remoteFlags(cmd)
@@ -34,13 +26,13 @@ func namedFlags(cmd *cobra.Command) *remote {
 
 func newInstanceList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the instances in force, and who leads each", Example: "  sluice instance list", Args: cobra.NoArgs}
-	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	gateway := remoteFlags(cmd)
 	return gateway.run(cmd, func(ctx context.Context, _ []string) error {
 		instances, err := gateway.instances(ctx)
 		if err != nil {
 			return err
 		}
-		return out.print(instances, func(w io.Writer) {
+		return gateway.print(instances, func(w io.Writer) {
 			fmt.Fprintln(w, "NAME\tSTATE\tLEADER\tDEFINED IN\tREASON")
 			for _, i := range instances {
 				if i.Refused != "" {
@@ -68,8 +60,8 @@ func readText(path string) (string, error) {
 	return string(text), err
 }
 
-func (o *output) printRevision(d api.Definition) error {
-	return o.print(d, func(w io.Writer) { fmt.Fprintf(w, "%s is at revision %d, paused: %t.\n", d.Name, d.Revision, d.Paused) })
+func printRevision(w io.Writer, d api.Definition) {
+	fmt.Fprintf(w, "%s is at revision %d, paused: %t.\n", d.Name, d.Revision, d.Paused)
 }
 
 func newInstanceApply() *cobra.Command {
@@ -77,32 +69,25 @@ func newInstanceApply() *cobra.Command {
 		Use: "apply FILE", Short: "Store an instance's definition, for every gateway to run", Args: cobra.ExactArgs(1),
 		Example: "  sluice instance apply shop.yaml\n  sluice instance get shop > edit.yaml; vi edit.yaml; sluice instance apply edit.yaml --name shop",
 	}
-	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	gateway := remoteFlags(cmd)
 	named := cmd.Flags().String("name", "", "the instance's `name` (default: the file's)")
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
 		text, err := readText(args[0])
 		if err != nil {
 			return err
 		}
-		var d api.Definition
 		name := cmp.Or(*named, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
-		if err := gateway.Call(ctx, http.MethodPut, instancePath(name, "/definition"), api.DefinitionRequest{Text: text}, &d); err != nil {
-			return err
-		}
-		return out.printRevision(d)
+		return printReply(ctx, gateway, http.MethodPut, instancePath(name, "/definition"), api.DefinitionRequest{Text: text}, printRevision)
 	})
 }
 
 func newInstanceGet() *cobra.Command {
 	cmd := &cobra.Command{Use: "get NAME", Short: "Print an instance's definition, without its secrets", Example: "  sluice instance get shop"}
-	gateway, out := namedFlags(cmd), outputFlag(cmd)
+	gateway := namedFlags(cmd)
 	revision := cmd.Flags().Uint64("revision", 0, "print an earlier revision, by its `number`")
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
-		var d api.Definition
-		if err := gateway.Get(ctx, instancePath(args[0], fmt.Sprint("/definition?revision=", *revision)), &d); err != nil {
-			return err
-		}
-		return out.print(d, func(io.Writer) {
+		path := instancePath(args[0], fmt.Sprint("/definition?revision=", *revision))
+		return printReply(ctx, gateway, http.MethodGet, path, nil, func(_ io.Writer, d api.Definition) {
 			if d.Revision != 0 {
 				d.Text = fmt.Sprintf("# revision %d of %v, paused: %t\n%s", d.Revision, d.Revisions, d.Paused, d.Text)
 			}
@@ -116,7 +101,7 @@ func newInstanceCheck() *cobra.Command {
 		Use: "check NAME", Short: "Have the gateway test an instance's definition and sources",
 		Example: "  sluice instance check shop\n  sluice instance check shop --file edit.yaml",
 	}
-	gateway, out := namedFlags(cmd), outputFlag(cmd)
+	gateway := namedFlags(cmd)
 	file := cmd.Flags().String("file", "", "test the definition in this `file`, and not the one in force")
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
 		var request api.CheckRequest
@@ -131,31 +116,27 @@ func newInstanceCheck() *cobra.Command {
 		if err := gateway.Post(ctx, instancePath(args[0], "/check"), request, &found); err != nil {
 			return err
 		}
-		return cmp.Or(out.print(found, func(w io.Writer) { printFindings(w, found.Findings) }), requirePassed(found))
+		return cmp.Or(gateway.print(found, func(w io.Writer) { printFindings(w, found.Findings) }), requirePassed(found))
 	})
 }
 
 func newInstanceSwitch(verb, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  sluice instance " + verb + " shop"}
-	gateway, out := namedFlags(cmd), outputFlag(cmd)
+	gateway := namedFlags(cmd)
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
-		var d api.Definition
-		if err := gateway.Post(ctx, instancePath(args[0], "/"+verb), nil, &d); err != nil {
-			return err
-		}
-		return out.printRevision(d)
+		return printReply(ctx, gateway, http.MethodPost, instancePath(args[0], "/"+verb), nil, printRevision)
 	})
 }
 
 func newInstanceDelete() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete NAME", Short: "Stop an instance and forget its definition; its stream stays", Example: "  sluice instance delete shop"}
-	gateway, out := namedFlags(cmd), outputFlag(cmd)
+	gateway := namedFlags(cmd)
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
 		name := args[0]
 		if err := gateway.Call(ctx, http.MethodDelete, instancePath(name, ""), nil, nil); err != nil {
 			return err
 		}
-		return out.print(map[string]string{"name": name, "stream": stream.Name(name)}, func(w io.Writer) {
+		return gateway.print(map[string]string{"name": name, "stream": stream.Name(name)}, func(w io.Writer) {
 			fmt.Fprintf(w, "%s is deleted. Its stream %s and its cursor are kept.\n", name, stream.Name(name))
 		})
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,13 +17,9 @@ func newPluginErrors() *cobra.Command {
 		Use: "errors", Short: "Print what plugins said of the last rows that they failed on, unmasked", Args: cobra.NoArgs,
 		Example: "  sluice plugin errors --instance shop",
 	}
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		var failures []instance.PluginError
-		if err := t.Get(ctx, t.path("/plugin-errors"), &failures); err != nil {
-			return err
-		}
-		return out.print(failures, func(w io.Writer) {
+		return printReply(ctx, t.remote, http.MethodGet, t.path("/plugin-errors"), nil, func(w io.Writer, failures []instance.PluginError) {
 			if len(failures) == 0 {
 				fmt.Fprintln(w, "no plugin has failed on a row since the leader started")
 			}

@@ -23,7 +23,7 @@ func newPluginPreview() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	var request api.PreviewRequest
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	cmd.Flags().StringVar(&request.Replace, "replace", "", "take the place of the plugin with this `name`")
 	cmd.Flags().UintVarP(&request.Count, "count", "n", 0, "stop after `N` changes")
 	cmd.Flags().StringVar(&request.With, "with", "", "the candidate's settings, as `YAML`")
@@ -44,7 +44,7 @@ func newPluginPreview() *cobra.Command {
 			case "progress":
 				counts = e.Counts
 			case "difference":
-				return out.print(e, func(w io.Writer) { printDifference(w, e.Difference) })
+				return t.print(e, func(w io.Writer) { printDifference(w, e.Difference) })
 			}
 			return nil
 		})
@@ -53,7 +53,7 @@ func newPluginPreview() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		return out.print(done, func(w io.Writer) {
+		return t.print(done, func(w io.Writer) {
 			fmt.Fprintf(w, "%d of %d changes would differ; %d more passed unsampled\n", done.Counts.Differing, done.Counts.Compared, done.Counts.Missed)
 		})
 	})

@@ -23,8 +23,8 @@ func pluginPath(use, rest string) string {
 	return "/plugins/" + url.PathEscape(plugin.Name(use)) + rest
 }
 
-func (o *output) printCurrent(p store.Plugin) error {
-	return o.print(p, func(w io.Writer) { fmt.Fprintf(w, "%s%s is now %s\n", plan.StoredPrefix, p.Name, p.Current) })
+func printCurrent(w io.Writer, p store.Plugin) {
+	fmt.Fprintf(w, "%s%s is now %s\n", plan.StoredPrefix, p.Name, p.Current)
 }
 
 func newPluginPush() *cobra.Command {
@@ -32,7 +32,7 @@ func newPluginPush() *cobra.Command {
 		Use: "push FILE.wasm", Short: "Store a module for every gateway, as `use: store:NAME`", Args: cobra.ExactArgs(1),
 		Example: "  sluice plugin push tidy/tidy.wasm\n  sluice plugin push build/next.wasm --name tidy --candidate",
 	}
-	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	gateway := remoteFlags(cmd)
 	named := cmd.Flags().String("name", "", "store it under this `name`, not the file's")
 	candidate := cmd.Flags().Bool("candidate", false, "let no instance take it up until it is promoted")
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
@@ -49,28 +49,25 @@ func newPluginPush() *cobra.Command {
 		if err == nil {
 			err = gateway.Call(ctx, http.MethodPut, path, client.Module(module), &p)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return fmt.Errorf("%s was not pushed: %w", args[0], err)
-		case *candidate:
-			return out.print(p, func(w io.Writer) {
-				fmt.Fprintf(w, "Next:\n  sluice plugin preview store:%s --sha256 %s\n  sluice plugin promote %[1]s\n", name, store.Digest(module))
-			})
 		}
-		return out.printCurrent(p)
+		return gateway.print(p, func(w io.Writer) {
+			if *candidate {
+				fmt.Fprintf(w, "Next:\n  sluice plugin preview store:%s --sha256 %s\n  sluice plugin promote %[1]s\n", name, store.Digest(module))
+			} else {
+				printCurrent(w, p)
+			}
+		})
 	})
 }
 
 // pluginChange makes a command that posts a request about the plugin in its argument.
 func pluginChange(cmd *cobra.Command, path string, request any) *cobra.Command {
-	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	gateway := remoteFlags(cmd)
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), gateway.completer("/plugins")
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
-		var p store.Plugin
-		if err := gateway.Post(ctx, pluginPath(args[0], path), request, &p); err != nil {
-			return err
-		}
-		return out.printCurrent(p)
+		return printReply(ctx, gateway, http.MethodPost, pluginPath(args[0], path), request, printCurrent)
 	})
 }
 
@@ -96,7 +93,7 @@ func newPluginList() *cobra.Command {
 		Use: "list [NAME]", Short: "List the versions of pushed plugins, newest first", Args: cobra.MaximumNArgs(1),
 		Example: "  sluice plugin list\n  sluice plugin list tidy --json",
 	}
-	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	gateway := remoteFlags(cmd)
 	cmd.ValidArgsFunction = gateway.completer("/plugins")
 	return gateway.run(cmd, func(ctx context.Context, args []string) (err error) {
 		plugins := make([]store.Plugin, len(args))
@@ -108,7 +105,7 @@ func newPluginList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(plugins, func(w io.Writer) {
+		return gateway.print(plugins, func(w io.Writer) {
 			fmt.Fprintln(w, "NAME\tSHA256\tSIZE\tPUSHED")
 			for _, p := range plugins {
 				printVersions(w, p)

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 )
 
 // Main runs the command that os.Args names and returns its exit status.
@@ -29,7 +31,7 @@ func newRoot() *cobra.Command {
 		Use:           "sluice",
 		Short:         "Stream a MySQL binlog through WebAssembly plugins into NATS JetStream",
 		Long:          "Stream a MySQL binlog through WebAssembly plugins into NATS JetStream.\n\n" + exitHelp,
-		Version:       version(),
+		Version:       api.Build(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -44,16 +46,23 @@ func newRoot() *cobra.Command {
 		newStatus(),
 		newToken(),
 		newTail(),
-		newCursor(),
-		newStream(),
-		newSnapshot(),
+		group("cursor", "Show or move the place from which the binlog is read", newCursorShow(), newCursorSet()),
+		group("stream", "Remove data from an instance's stream", newStreamPurge()),
+		group("snapshot", "Publish the rows that tables already hold, while streaming goes on",
+			newSnapshotStart(), newSnapshotStatus(), newSnapshotCancel()),
 		newVerify(),
 		newHandover(),
-		newInstance(),
-		newSchema(),
+		group("instance", "List instances, and manage the definitions that are kept in NATS",
+			newInstanceList(), newInstanceApply(), newInstanceGet(), newInstanceCheck(), newInstanceDelete(),
+			newInstanceSwitch("pause", "Stop reading an instance's sources"),
+			newInstanceSwitch("resume", "Read a paused instance's sources again")),
+		group("schema", "Look at a table's tracked definition, or replace it", newSchemaShow(), newSchemaHistory(), newSchemaResync()),
 		newImport(),
-		newPlugin(),
-		newDeadLetters(),
+		group("plugin", "Write, test and ship plugins",
+			newPluginNew(), newPluginBuild(), newPluginTest(), newPluginBench(),
+			newPluginPush(), newPluginList(), newPluginPromote(), newPluginRollback(), newPluginPreview(), newPluginErrors()),
+		group("dead-letters", "Look at the changes that plugins failed on, and replay or discard them",
+			newLettersList(), newLettersShow(), newLettersReplay(), newLettersDiscard()),
 		newVersion(),
 	)
 	markFailures(root)

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"io"
+	"log/slog"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
@@ -34,4 +37,14 @@ func newRun() *cobra.Command {
 		return server.Run(cmd.Context(), server.Options{Config: config, Instance: instance, Log: log})
 	}
 	return cmd
+}
+
+var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+
+func newLog(out io.Writer, c conf.Log) *slog.Logger {
+	options := &slog.HandlerOptions{Level: logLevels[c.Level]}
+	if c.Format == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"slices"
 
@@ -14,20 +15,16 @@ import (
 	"github.com/sluice-cdc/sluice/schema"
 )
 
-func newSchema() *cobra.Command {
-	return group("schema", "Look at a table's tracked definition, or replace it", newSchemaShow(), newSchemaHistory(), newSchemaResync())
-}
-
 // tableCommand makes a command whose one argument is a table.
-func tableCommand(cmd *cobra.Command, act func(context.Context, *target, *output, schema.Name) error) *cobra.Command {
-	t, out := targetFlags(cmd), outputFlag(cmd)
+func tableCommand(cmd *cobra.Command, act func(context.Context, *target, schema.Name) error) *cobra.Command {
+	t := targetFlags(cmd)
 	var name schema.Name
 	cmd.ValidArgsFunction = t.completeTables
 	cmd.Args = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) (err error) {
 		name, err = parseTable(args[0])
 		return err
 	})
-	return t.run(cmd, func(ctx context.Context, _ []string) error { return act(ctx, t, out, name) })
+	return t.run(cmd, func(ctx context.Context, _ []string) error { return act(ctx, t, name) })
 }
 
 func (t *target) tableQuery(name schema.Name) string {
@@ -41,23 +38,16 @@ func newSchemaShow() *cobra.Command {
 		Example: "  sluice schema show shop.book\n  sluice schema show shop.book --at binlog.000002:361",
 	}
 	at := cmd.Flags().String("at", "", "a `position`: FILE:OFFSET, a GTID or GTID set, or a time such as 2026-12-25T10:00:00Z")
-	return tableCommand(cmd, func(ctx context.Context, t *target, out *output, name schema.Name) error {
-		var table api.Table
-		if err := t.Get(ctx, t.path("/schema?"+t.tableQuery(name)+"&at="+url.QueryEscape(*at)), &table); err != nil {
-			return err
-		}
-		return out.print(table, func(w io.Writer) { printDefinition(w, table) })
+	return tableCommand(cmd, func(ctx context.Context, t *target, name schema.Name) error {
+		return printReply(ctx, t.remote, http.MethodGet, t.path("/schema?"+t.tableQuery(name)+"&at="+url.QueryEscape(*at)), nil, printDefinition)
 	})
 }
 
 func newSchemaHistory() *cobra.Command {
 	cmd := &cobra.Command{Use: "history DATABASE.TABLE", Short: "List the statements that shaped a table", Example: "  sluice schema history shop.book"}
-	return tableCommand(cmd, func(ctx context.Context, t *target, out *output, name schema.Name) error {
-		var changes []api.SchemaChange
-		if err := t.Get(ctx, t.path("/schema/history?"+t.tableQuery(name)), &changes); err != nil {
-			return err
-		}
-		return out.print(changes, func(w io.Writer) {
+	return tableCommand(cmd, func(ctx context.Context, t *target, name schema.Name) error {
+		path := t.path("/schema/history?" + t.tableQuery(name))
+		return printReply(ctx, t.remote, http.MethodGet, path, nil, func(w io.Writer, changes []api.SchemaChange) {
 			fmt.Fprintln(w, "TIME\tPOSITION\tCHANGE\tSTATEMENT")
 			for _, c := range changes {
 				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", describeTime(c.Time), c.Position, c.Kind, oneLine(c.SQL))
@@ -73,7 +63,7 @@ func newSchemaResync() *cobra.Command {
 		Example: "  sluice schema resync shop.book\n  sluice schema resync shop.book --definition book.sql",
 	}
 	file := cmd.Flags().String("definition", "", "take the CREATE TABLE statement in this `file`, when DDL has changed the table since the cursor")
-	return tableCommand(cmd, func(ctx context.Context, t *target, out *output, name schema.Name) error {
+	return tableCommand(cmd, func(ctx context.Context, t *target, name schema.Name) error {
 		request := instance.ResyncRequest{Source: t.member, Table: name}
 		if *file != "" {
 			definition, err := readText(*file)
@@ -82,11 +72,7 @@ func newSchemaResync() *cobra.Command {
 			}
 			request.Definition = definition + "\n"
 		}
-		var table api.Table
-		if err := t.Post(ctx, t.path("/schema/resync"), request, &table); err != nil {
-			return err
-		}
-		return out.print(table, func(w io.Writer) { printDefinition(w, table) })
+		return printReply(ctx, t.remote, http.MethodPost, t.path("/schema/resync"), request, printDefinition)
 	})
 }
 

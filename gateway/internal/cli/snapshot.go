@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"time"
 
@@ -15,10 +16,6 @@ import (
 )
 
 const snapshotPollInterval = 200 * time.Millisecond
-
-func newSnapshot() *cobra.Command {
-	return group("snapshot", "Publish the rows that tables already hold, while streaming goes on", newSnapshotStart(), newSnapshotStatus(), newSnapshotCancel())
-}
 
 // tablesFlags adds the flags of a command that takes some tables, or --all.
 func tablesFlags(cmd *cobra.Command, request *api.Tables) *target {
@@ -48,7 +45,7 @@ func newSnapshotStart() *cobra.Command {
 		Example: "  sluice snapshot start shop.book --wait\n  sluice snapshot start shop.orders --where \"placed >= '2026-01-01'\" --rate 5000",
 	}
 	var request api.SnapshotRequest
-	t, out := tablesFlags(cmd, &request.Tables), outputFlag(cmd)
+	t := tablesFlags(cmd, &request.Tables)
 	cmd.Flags().StringVar(&request.Where, "where", "", "read only the rows that meet this SQL `condition`")
 	cmd.Flags().Uint32Var(&request.Rate, "rate", 0, "read at most `N` rows a second, in place of snapshot.rows_per_second")
 	wait := cmd.Flags().Bool("wait", false, "show the progress, and exit when the snapshots end")
@@ -63,7 +60,7 @@ func newSnapshotStart() *cobra.Command {
 			return err
 		}
 		if !*wait {
-			return out.print(queued, func(w io.Writer) { fmt.Fprintln(w, "queued; follow it with `sluice snapshot status --wait`") })
+			return t.print(queued, func(w io.Writer) { fmt.Fprintln(w, "queued; follow it with `sluice snapshot status --wait`") })
 		}
 		return t.awaitSnapshots(ctx, cmd.OutOrStdout(), func(s snapshot.Status) bool {
 			return slices.Contains(queued.IDs, s.ID) || len(queued.IDs) == 0 && !overIn(earlier, s)
@@ -81,19 +78,17 @@ func newSnapshotCancel() *cobra.Command {
 		Example: "  sluice snapshot cancel shop.book\n  sluice snapshot cancel --all",
 	}
 	var request api.Tables
-	t, out := tablesFlags(cmd, &request), outputFlag(cmd)
+	t := tablesFlags(cmd, &request)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		var reply api.Cancelled
-		if err := t.Post(ctx, t.path("/snapshots/cancel"), request, &reply); err != nil {
-			return err
-		}
-		return out.print(reply, func(w io.Writer) { fmt.Fprintln(w, "cancelled:", reply.Cancelled) })
+		return printReply(ctx, t.remote, http.MethodPost, t.path("/snapshots/cancel"), request, func(w io.Writer, reply api.Cancelled) {
+			fmt.Fprintln(w, "cancelled:", reply.Cancelled)
+		})
 	})
 }
 
 func newSnapshotStatus() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the progress of snapshots", Example: "  sluice snapshot status --wait", Args: cobra.NoArgs}
-	t, out := targetFlags(cmd), outputFlag(cmd)
+	t := targetFlags(cmd)
 	wait := cmd.Flags().Bool("wait", false, "show the progress until none is left, and fail if one fails meanwhile")
 	cmd.MarkFlagsMutuallyExclusive("wait", "json")
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
@@ -102,7 +97,7 @@ func newSnapshotStatus() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = out.print(list, func(w io.Writer) {
+		err = t.print(list, func(w io.Writer) {
 			if len(list) == 0 {
 				fmt.Fprintln(w, "no snapshots")
 			}

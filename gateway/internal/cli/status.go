@@ -29,7 +29,7 @@ The exit status is 5 unless each is streaming or paused, runs its newest definit
 		Example: "  sluice status\n  sluice status shop --json",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	gateway, out := remoteFlags(cmd), outputFlag(cmd)
+	gateway := remoteFlags(cmd)
 	cmd.ValidArgsFunction = gateway.completer("/instances")
 	return gateway.run(cmd, func(ctx context.Context, args []string) (err error) {
 		instances := make([]status.Instance, 1)
@@ -41,7 +41,7 @@ The exit status is 5 unless each is streaming or paused, runs its newest definit
 		if err != nil {
 			return err
 		}
-		return cmp.Or(out.print(instances, func(w io.Writer) { printStatuses(w, instances) }), requireHealth(instances))
+		return cmp.Or(gateway.print(instances, func(w io.Writer) { printStatuses(w, instances) }), requireHealth(instances))
 	})
 }
 

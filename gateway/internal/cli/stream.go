@@ -6,16 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
-
-func newStream() *cobra.Command {
-	return group("stream", "Remove data from an instance's stream", newStreamPurge())
-}
 
 func newStreamPurge() *cobra.Command {
 	cmd := &cobra.Command{
@@ -39,16 +36,12 @@ A table's messages go from every output, with their large payloads and the table
 		}
 		return err
 	}
-	t, out := instanceFlags(cmd), outputFlag(cmd)
+	t := instanceFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		if !*yes && !agreed(cmd, "Remove these messages from the stream of "+t.instance+", whoever has yet to read them?") {
 			return errors.New("nothing was removed: answer yes, or add --yes")
 		}
-		var purged instance.Purged
-		if err := t.Post(ctx, t.path("/stream/purge"), request, &purged); err != nil {
-			return err
-		}
-		return out.print(purged, func(w io.Writer) {
+		return printReply(ctx, t.remote, http.MethodPost, t.path("/stream/purge"), request, func(w io.Writer, purged instance.Purged) {
 			fmt.Fprintf(w, "removed %s\n", cmp.Or(counted(purged.Messages, "messages"), "nothing"))
 			if purged.WaitingLetters > 0 {
 				fmt.Fprintf(w, "still waiting: %s; see `sluice dead-letters list`\n", counted(purged.WaitingLetters, "dead letters"))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"strings"
@@ -27,12 +28,13 @@ type remote struct {
 	// Client is set by open.
 	*client.Client
 	*settings
+	*output
 	address string
 }
 
 // remoteFlags adds the flags of a command that uses the API.
 func remoteFlags(cmd *cobra.Command) *remote {
-	r := &remote{settings: locationFlags(cmd)}
+	r := &remote{settings: locationFlags(cmd), output: outputFlag(cmd)}
 	cmd.Flags().StringVar(&r.address, "api", "", "ask the gateway at this `url`, and not the local one ($SLUICE_API)")
 	cmd.Flags().StringVar(&r.tokenFile, "token-file", "", "read the API's token from this `file` ($SLUICE_HTTP_TOKEN holds the token itself)")
 	return r
@@ -61,6 +63,15 @@ func (r *remote) run(cmd *cobra.Command, act func(ctx context.Context, args []st
 		return act(cmd.Context(), args)
 	}
 	return cmd
+}
+
+// printReply calls the API and prints its reply, as JSON or else with text.
+func printReply[Reply any](ctx context.Context, r *remote, method, path string, body any, text func(io.Writer, Reply)) error {
+	var reply Reply
+	if err := r.Call(ctx, method, path, body, &reply); err != nil {
+		return err
+	}
+	return r.print(reply, func(w io.Writer) { text(w, reply) })
 }
 
 func (r *remote) instances(ctx context.Context) (instances []status.Instance, err error) {

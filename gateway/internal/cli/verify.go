@@ -24,11 +24,11 @@ func newVerify() *cobra.Command {
 	var request instance.VerifyRequest
 	cmd.Flags().BoolVar(&request.Repair, "repair", false, "snapshot the rows that differ, and wait for that")
 	cmd.Flags().StringVar(&request.Output, "output", "", "the json output's `prefix`, if the table is in several")
-	return tableCommand(cmd, func(ctx context.Context, t *target, out *output, name schema.Name) error {
+	return tableCommand(cmd, func(ctx context.Context, t *target, name schema.Name) error {
 		request.Source, request.Table = t.member, name
 		done, err := t.awaitReport(ctx, cmd.ErrOrStderr(), request)
 		if err == nil {
-			err = out.print(done.Report, func(w io.Writer) { printReport(w, done.Report) })
+			err = t.print(done.Report, func(w io.Writer) { printReport(w, done.Report) })
 		}
 		switch {
 		case err != nil:

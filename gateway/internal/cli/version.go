@@ -15,9 +15,7 @@ func newVersion() *cobra.Command {
 	out := outputFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		build := map[string]string{"version": api.Version(), "commit": api.Commit(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH}
-		return out.print(build, func(w io.Writer) { fmt.Fprintln(w, "sluice", version()) })
+		return out.print(build, func(w io.Writer) { fmt.Fprintln(w, "sluice", api.Build()) })
 	}
 	return cmd
 }
-
-func version() string { return api.Build() }
