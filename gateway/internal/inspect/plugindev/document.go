@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 	"github.com/sluice-cdc/sluice/internal/textfile"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -32,7 +33,7 @@ type document struct {
 	Source  struct{ Name string }
 	Txn     struct{ ID string }
 	SQL     string
-	Rows    []struct{ Before, After *object }
+	Rows    []struct{ Before, After *jsonrow.Row }
 	Phase   string
 
 	Kind        string
@@ -52,9 +53,9 @@ func (d *document) txn() *change.Txn {
 }
 
 // images lists the rows of a document in the order of a batch.
-func (d *document) images() (images []object) {
+func (d *document) images() (images []jsonrow.Row) {
 	for _, row := range d.Rows {
-		for _, image := range []*object{row.Before, row.After} {
+		for _, image := range []*jsonrow.Row{row.Before, row.After} {
 			if image != nil {
 				images = append(images, *image)
 			}
@@ -111,31 +112,4 @@ func readDocuments(text []byte) (documents []*document, err error) {
 func readText(path string) ([]byte, error) {
 	text, err := textfile.Read(path, maxFileSize>>20)
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
-}
-
-// object is a JSON object that keeps the order of its members.
-type object []member
-
-type member struct {
-	name  string
-	value json.RawMessage
-}
-
-func (o *object) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if opening, _ := decoder.Token(); opening != json.Delim('{') {
-		return errors.New("a row must be an object")
-	}
-	for decoder.More() {
-		name, err := decoder.Token()
-		if err != nil {
-			return err
-		}
-		m := member{name: fmt.Sprint(name)}
-		if err := decoder.Decode(&m.value); err != nil {
-			return err
-		}
-		*o = append(*o, m)
-	}
-	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 )
 
 // guesses lists types, narrowest first, each with the JSON values that it can hold.
@@ -25,16 +27,16 @@ var guesses = []struct {
 func decodes[T any](value []byte) bool { return json.Unmarshal(value, new(T)) == nil }
 
 // guessColumns describes a table from its rows alone.
-func guessColumns(images []object, key []string) (columns []column) {
+func guessColumns(images []jsonrow.Row, key []string) (columns []column) {
 	var names []string
 	values := map[string][]json.RawMessage{}
 	// The widest row goes first, since it is the likeliest to have the table's order.
-	for _, image := range slices.SortedStableFunc(slices.Values(images), func(a, b object) int { return len(b) - len(a) }) {
+	for _, image := range slices.SortedStableFunc(slices.Values(images), func(a, b jsonrow.Row) int { return len(b) - len(a) }) {
 		for _, m := range image {
-			if values[m.name] == nil {
-				names = append(names, m.name)
+			if values[m.Name] == nil {
+				names = append(names, m.Name)
 			}
-			values[m.name] = append(values[m.name], m.value)
+			values[m.Name] = append(values[m.Name], m.Value)
 		}
 	}
 	for _, name := range key {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -23,7 +24,7 @@ type step struct {
 type shape struct {
 	// first is the ddl message that describes it, or else its first change.
 	first  *document
-	images []object
+	images []jsonrow.Row
 	table  *change.Table
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -123,10 +124,10 @@ func lookupRow(columns []abi.Column, values []yaml.Node) (row codec.Row, err err
 	if len(values) != len(columns) {
 		return nil, fmt.Errorf("a row has %d values for %d columns", len(values), len(columns))
 	}
-	image := make(object, len(values))
+	image := make(jsonrow.Row, len(values))
 	for i, value := range values {
-		image[i].name = columns[i].Name
-		if image[i].value, err = toJSON(&value); err != nil {
+		image[i].Name = columns[i].Name
+		if image[i].Value, err = toJSON(&value); err != nil {
 			return nil, err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/mattn/go-runewidth"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 )
 
 const (
@@ -94,28 +96,28 @@ func (l *layout) label(d *document, column string) field {
 	return l.add(field{slot: d.Schema + "\x00" + d.Table + "\x00" + column}, dim, printable(column)+"=")
 }
 
-func (l *layout) cells(d *document, row image) []field {
+func (l *layout) cells(d *document, row jsonrow.Row) []field {
 	fields := make([]field, len(row))
 	for i, c := range row {
-		fields[i] = l.add(l.label(d, c.name), plain, shorten(show(c.value)))
+		fields[i] = l.add(l.label(d, c.Name), plain, shorten(show(c.Value)))
 	}
 	return fields
 }
 
 // update shows the key, then each column that changed. Without a key, all the columns identify the row.
-func (l *layout) update(d *document, before, after image) []field {
-	var identity image
+func (l *layout) update(d *document, before, after jsonrow.Row) []field {
+	var identity jsonrow.Row
 	for _, c := range before {
-		now := after.get(c.name)
-		if (len(d.Key) == 0 || slices.Contains(d.Key, c.name)) && (now == nil || bytes.Equal(now, c.value)) {
+		now := after.Get(c.Name)
+		if (len(d.Key) == 0 || slices.Contains(d.Key, c.Name)) && (now == nil || bytes.Equal(now, c.Value)) {
 			identity = append(identity, c)
 		}
 	}
 	fields := l.cells(d, identity)
 	for _, c := range after {
-		if was := before.get(c.name); !bytes.Equal(was, c.value) {
-			from, to := fromDifference(show(was), show(c.value))
-			change := l.add(field{}, dim, printable(c.name)+"=")
+		if was := before.Get(c.Name); !bytes.Equal(was, c.Value) {
+			from, to := fromDifference(show(was), show(c.Value))
+			change := l.add(field{}, dim, printable(c.Name)+"=")
 			fields = append(fields, l.add(l.add(l.add(change, red, shorten(from)), dim, " → "), green, shorten(to)))
 		}
 	}

@@ -2,12 +2,31 @@ package tail
 
 import (
 	"bytes"
+	"encoding/json"
 	"iter"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 )
+
+// document is the part of a json message that is shown.
+type document struct {
+	Op, Schema, Table string
+	Key               []string
+	TS                time.Time
+	Txn               struct{ ID string }
+	SQL, Phase        string
+	Rows              []struct{ Before, After jsonrow.Row }
+}
+
+// parse reports false for what is not a change in the json format.
+func parse(line []byte) (d document, ok bool) {
+	return d, json.Unmarshal(line, &d) == nil && d.Op != "" && !d.TS.IsZero()
+}
 
 // Pattern selects changes by NATS subject (cdc.shop.>) or by name (shop.book, shop.order_*, book).
 // The zero value selects all.

@@ -2,15 +2,13 @@ package verify
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/json"
 	"hash/maphash"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqltext"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -101,35 +99,11 @@ func (r *run) flatKey(key string) (flat []byte, err error) {
 		return nil, err
 	}
 	for _, i := range r.shape.Key {
-		value, err := flatValue(r.shape.Columns[i].Kind, values[r.shape.Columns[i].Name])
+		value, err := jsonrow.AppendValue(nil, r.shape.Columns[i].Kind, values[r.shape.Columns[i].Name])
 		if err != nil {
 			return nil, err
 		}
 		flat = snapshot.AppendKeyPart(flat, value)
 	}
 	return flat, nil
-}
-
-func flatValue(kind abi.Kind, value json.RawMessage) (flat []byte, err error) {
-	switch number := strings.Trim(string(value), `"`); kind {
-	case abi.Int:
-		n, err := strconv.ParseInt(number, 10, 64)
-		return binary.LittleEndian.AppendUint64(nil, uint64(n)), err
-	case abi.Uint:
-		n, err := strconv.ParseUint(number, 10, 64)
-		return binary.LittleEndian.AppendUint64(nil, n), err
-	case abi.Float:
-		n, err := strconv.ParseFloat(number, 32)
-		return binary.LittleEndian.AppendUint32(nil, math.Float32bits(float32(n))), err
-	case abi.Double:
-		n, err := strconv.ParseFloat(number, 64)
-		return binary.LittleEndian.AppendUint64(nil, math.Float64bits(n)), err
-	case abi.Bytes:
-		err = json.Unmarshal(value, &flat)
-		return flat, err
-	default:
-		var text string
-		err = json.Unmarshal(value, &text)
-		return []byte(text), err
-	}
 }
