@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
@@ -36,34 +36,26 @@ type Follower struct {
 	OnFollow func(instance string)
 }
 
-// delivery is a message with the source that it came from.
-type delivery struct {
-	source  reader.Source
-	message reader.Message
-}
-
 // Follow calls handle with each payload, one at a time, until it fails or the context ends.
 func (f *Follower) Follow(ctx context.Context, handle func(instance, subject string, payload []byte) error) error {
-	deliveries := make(chan delivery)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return f.discover(ctx, func(t *tailed) { group.Go(func() error { return t.run(ctx, deliveries) }) })
-	})
-	group.Go(func() error {
-		for {
-			select {
-			case d := <-deliveries:
-				if err := d.source.Fetch(ctx, &d.message); err != nil {
-					f.Notify(fmt.Sprintf("cannot fetch an oversized change on %q: %v", d.message.Subject, err))
-				} else if err := handle(d.source.Instance, d.message.Subject, d.message.Data); err != nil {
-					return err
-				}
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+	ctx, fail := context.WithCancelCause(ctx)
+	var handling sync.Mutex
+	deliver := func(source reader.Source, m reader.Message) {
+		handling.Lock()
+		defer handling.Unlock()
+		if ctx.Err() != nil {
+			return
 		}
-	})
-	return group.Wait()
+		if err := source.Fetch(ctx, &m); err != nil {
+			f.Notify(fmt.Sprintf("cannot fetch an oversized change on %q: %v", m.Subject, err))
+		} else if err := handle(source.Instance, m.Subject, m.Data); err != nil {
+			fail(err)
+		}
+	}
+	var reading sync.WaitGroup
+	fail(f.discover(ctx, func(t *tailed) { reading.Go(func() { fail(t.run(ctx, deliver)) }) }))
+	reading.Wait()
+	return context.Cause(ctx)
 }
 
 // discover calls start once for each stream, including those that appear later.
@@ -143,14 +135,11 @@ type tailed struct {
 }
 
 // run passes on the outputs' messages, and waits for NATS whenever that is away.
-func (t *tailed) run(ctx context.Context, deliveries chan<- delivery) error {
+func (t *tailed) run(ctx context.Context, deliver func(reader.Source, reader.Message)) error {
 	for {
 		for m, err := t.feed.Next(); err == nil && ctx.Err() == nil; m, err = t.feed.Next() {
 			if t.next, t.since = m.After(), reader.Since(m.Time().Add(time.Nanosecond)); isOutput(m.Subject) {
-				select {
-				case deliveries <- delivery{t.source, m}:
-				case <-ctx.Done():
-				}
+				deliver(t.source, m)
 			}
 		}
 		t.feed.Stop()

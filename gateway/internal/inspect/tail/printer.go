@@ -2,6 +2,7 @@ package tail
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -32,12 +33,8 @@ type Printer struct {
 func (p *Printer) Print(instance, subject string, payload []byte) error {
 	var out bytes.Buffer
 	enough := p.render(&out, instance, subject, payload)
-	if out.Len() > 0 {
-		if _, err := out.WriteTo(p.Out); err != nil {
-			return err
-		}
-	}
-	return enough
+	_, err := out.WriteTo(p.Out)
+	return cmp.Or(err, enough)
 }
 
 func (p *Printer) render(out *bytes.Buffer, instance, subject string, payload []byte) error {
