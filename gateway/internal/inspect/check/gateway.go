@@ -56,11 +56,10 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 		if name != in.Name {
 			title = "source " + name + " of " + in.Name
 		}
-		findings := reach(ctx, in.Sources[name])
+		findings, selected := reach(ctx, in.Sources[name], in)
 		if Err(findings) == nil {
-			findings = append(findings, selection(ctx, in, in.Sources[name])...)
 			reached[name] = true
-			findings = append(findings, position(ctx, config, in, name))
+			findings = append(append(findings, selected...), position(ctx, config, in, name))
 		}
 		report(title, findings)
 		for _, address := range in.Sources[name].Standby {
@@ -145,7 +144,7 @@ func overlaps(in *conf.Instance, others []*conf.Instance) (findings []Finding) {
 // standby gives warnings for errors, since a gateway runs without it.
 func standby(ctx context.Context, src conf.Source, address string) []Finding {
 	src.Address, src.SchemaFile = address, ""
-	findings := reach(ctx, src)
+	findings, _ := reach(ctx, src, nil)
 	for i := range findings {
 		if findings[i].Level == Error {
 			findings[i].Level = Warning
@@ -154,20 +153,24 @@ func standby(ctx context.Context, src conf.Source, address string) []Finding {
 	return findings
 }
 
-func reach(ctx context.Context, src conf.Source) []Finding {
+// reach checks a source, and over the same connection the tables that in selects of it, unless in is nil.
+func reach(ctx context.Context, src conf.Source, in *conf.Instance) (findings, selected []Finding) {
 	if _, err := os.Stat(src.SchemaFile); src.SchemaFile != "" && err != nil {
-		return []Finding{Failed(fmt.Errorf("schema_file: %w", err))}
+		return []Finding{Failed(fmt.Errorf("schema_file: %w", err))}, nil
 	}
 	if src.Dir != "" {
 		if _, err := os.ReadDir(src.Dir); err != nil {
-			return []Finding{Failed(err)}
+			return []Finding{Failed(err)}, nil
 		}
-		return []Finding{passed("%s can be read", src.Dir)}
+		return []Finding{passed("%s can be read", src.Dir)}, nil
 	}
 	conn, err := mysqlconn.Dial(ctx, src)
 	if err != nil {
-		return []Finding{Failed(err)}
+		return []Finding{Failed(err)}, nil
 	}
 	defer conn.Close()
-	return ReadServer(ctx, conn, src).Findings
+	if findings = ReadServer(ctx, conn, src).Findings; in == nil || Err(findings) != nil {
+		return findings, nil
+	}
+	return findings, selection(ctx, conn, in, src)
 }

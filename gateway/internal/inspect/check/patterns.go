@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-mysql-org/go-mysql/client"
+
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -17,15 +18,7 @@ const (
 )
 
 // selection compares the tables that an instance asks for with those that a source has and logs.
-func selection(ctx context.Context, in *conf.Instance, src conf.Source) []Finding {
-	if src.Dir != "" {
-		return nil
-	}
-	conn, err := mysqlconn.Dial(ctx, src)
-	if err != nil {
-		return nil
-	}
-	defer conn.Close()
+func selection(ctx context.Context, conn *client.Conn, in *conf.Instance, src conf.Source) []Finding {
 	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
 	a := &querier{conn: conn}
 	filter := a.binlogFilter()

@@ -71,13 +71,13 @@ func connectIfUsed(ctx context.Context, config *conf.Config) (jetstream.JetStrea
 	if _, err := os.Stat(filepath.Join(config.DataDir, broker.Folder)); config.NATS.URL == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	nc, err := broker.Connect(ctx, config.NATS)
+	return connect(ctx, config.NATS)
+}
+
+func connect(ctx context.Context, settings conf.NATS) (jetstream.JetStream, error) {
+	nc, err := broker.Connect(ctx, settings)
 	if err != nil {
 		return nil, err
 	}
-	js, err := jetstream.New(nc)
-	if err != nil {
-		nc.Close()
-	}
-	return js, err
+	return jetstream.New(nc) // it fails only for an option
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
 )
 
@@ -33,15 +32,11 @@ func loadStored(ctx context.Context, config *conf.Config) (instances []*conf.Ins
 }
 
 func storedDefinitions(ctx context.Context, c conf.NATS) ([]registry.Definition, error) {
-	nc, err := broker.Connect(ctx, c)
+	js, err := connect(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	defer nc.Close()
-	js, err := jetstream.New(nc)
-	if err != nil {
-		return nil, err
-	}
+	defer js.Conn().Close()
 	definitions, err := registry.Read(ctx, js)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		err = nil
