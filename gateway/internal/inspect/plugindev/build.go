@@ -17,15 +17,15 @@ import (
 
 const rustTarget = "wasm32-unknown-unknown"
 
-// ModulePath returns DIR/NAME.wasm, where NAME is the folder's name.
-func ModulePath(dir string) (string, error) {
+// modulePath returns DIR/NAME.wasm, where NAME is the folder's name.
+func modulePath(dir string) (string, error) {
 	name, err := nameOf(dir)
 	return filepath.Join(dir, name+".wasm"), err
 }
 
 // Build compiles the plugin in dir and returns its module's path and bytes. The compiler's messages go to log.
 func Build(ctx context.Context, dir string, log io.Writer) (module string, wasm []byte, err error) {
-	if module, err = ModulePath(dir); err != nil {
+	if module, err = modulePath(dir); err != nil {
 		return "", nil, err
 	}
 	if wasm, err = compile(ctx, dir, log); err != nil {

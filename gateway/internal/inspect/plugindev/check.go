@@ -2,7 +2,9 @@ package plugindev
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -73,7 +75,13 @@ func (s *Suite) run(ctx context.Context, path string) ([]byte, error) {
 	if len(counted) > 0 {
 		outcomes = append(outcomes, outcome{Op: "count", Counters: counted})
 	}
-	return render(outcomes)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	for _, o := range outcomes {
+		err = cmp.Or(err, encoder.Encode(o))
+	}
+	return text.Bytes(), err
 }
 
 // readExpected passes over blank lines and the spaces around a line.

@@ -2,13 +2,12 @@
 package plugindev
 
 import (
-	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,8 +20,11 @@ import (
 //go:embed all:templates
 var templates embed.FS
 
-// sdkFolder is where a new plugin keeps its copy of the SDK.
-const sdkFolder = "sluice"
+// sdkFolders says, for each language, where a new plugin keeps its copy of each of the SDK's folders.
+var sdkFolders = map[string]map[string]string{
+	"go":   {"internal/codec": "sluice/internal/codec", "sdk/abi": "sluice/sdk/abi", "sdk/plugin": "sluice/sdk/plugin"},
+	"rust": {"sdk/rust": "sluice"},
+}
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
@@ -38,9 +40,8 @@ func Create(dir, language string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("%q cannot name a plugin: use up to 64 letters, digits, - and _, beginning with a letter or digit", name)
 	}
-	files, err := starter(name, strings.ToLower(strings.TrimSpace(language)))
-	if err != nil {
-		return err
+	if language = strings.ToLower(strings.TrimSpace(language)); sdkFolders[language] == nil {
+		return fmt.Errorf("there is no SDK for %q: %w", language, ErrLanguage)
 	}
 	entries, err := os.ReadDir(dir)
 	if len(entries) > 0 {
@@ -49,16 +50,12 @@ func Create(dir, language string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for file, content := range files {
-		file = filepath.Join(dir, file)
-		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
-			return err
-		}
-		if err := os.WriteFile(file, content, 0o666); err != nil {
-			return err
-		}
+	named := strings.NewReplacer("{{name}}", name)
+	err = cmp.Or(copyOut(templates, "templates/common", dir, named), copyOut(templates, "templates/"+language, dir, named))
+	for from, to := range sdkFolders[language] {
+		err = cmp.Or(err, copyOut(sluice.SDK, from, filepath.Join(dir, to), strings.NewReplacer()))
 	}
-	return nil
+	return err
 }
 
 func nameOf(dir string) (string, error) {
@@ -66,33 +63,19 @@ func nameOf(dir string) (string, error) {
 	return filepath.Base(absolute), err
 }
 
-// fileSet maps paths to contents.
-type fileSet map[string][]byte
-
-func starter(name, language string) (fileSet, error) {
-	if language != "go" && language != "rust" {
-		return nil, fmt.Errorf("there is no SDK for %q: %w", language, ErrLanguage)
-	}
-	files := fileSet{}
-	err := errors.Join(files.copy(templates, "templates/common", "."), files.copy(templates, "templates/"+language, "."))
-	for file, content := range files {
-		files[file] = bytes.ReplaceAll(content, []byte("{{name}}"), []byte(name))
-	}
-	if language == "rust" {
-		return files, errors.Join(err, files.copy(sluice.SDK, "sdk/rust", sdkFolder))
-	}
-	for _, folder := range []string{"internal/codec", "sdk/abi", "sdk/plugin"} {
-		err = errors.Join(err, files.copy(sluice.SDK, folder, path.Join(sdkFolder, folder)))
-	}
-	return files, err
-}
-
-func (files fileSet) copy(source fs.FS, from, to string) error {
+func copyOut(source fs.FS, from, to string, replacer *strings.Replacer) error {
 	return fs.WalkDir(source, from, func(file string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || strings.HasSuffix(file, "_test.go") {
+		if err != nil || strings.HasSuffix(file, "_test.go") {
 			return err
 		}
-		files[path.Join(to, strings.TrimSuffix(strings.TrimPrefix(file, from), ".tmpl"))], err = fs.ReadFile(source, file)
-		return err
+		target := filepath.Join(to, strings.TrimSuffix(strings.TrimPrefix(file, from), ".tmpl"))
+		if entry.IsDir() {
+			return os.MkdirAll(target, 0o777)
+		}
+		content, err := fs.ReadFile(source, file)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(target, []byte(replacer.Replace(string(content))), 0o666)
 	})
 }

@@ -34,7 +34,7 @@ type Suite struct {
 // Open reads the module that Build wrote in dir, and finds the cases in the folder cases, by default dir/testdata.
 // Reports go to out.
 func Open(dir, cases string, out io.Writer) (*Suite, error) {
-	module, err := ModulePath(dir)
+	module, err := modulePath(dir)
 	if err != nil {
 		return nil, err
 	}

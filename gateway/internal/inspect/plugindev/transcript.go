@@ -1,7 +1,6 @@
 package plugindev
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -176,16 +175,4 @@ func appendChanges(made []outcome, txn *change.Txn, part *change.Routed) ([]outc
 		made = append(made, outcome{Op: part.Op.String(), Subject: part.Subject, Before: row.Before, After: row.After, SQL: part.SQL, index: m.First})
 	}
 	return made, nil
-}
-
-func render(outcomes []outcome) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	for _, o := range outcomes {
-		if err := encoder.Encode(o); err != nil {
-			return nil, err
-		}
-	}
-	return text.Bytes(), nil
 }
