@@ -26,8 +26,7 @@ func openCanal(ctx context.Context, s *supervisor) (*canal.Service, error) {
 
 // progress sums up the sources of each instance that this gateway leads.
 func (s *supervisor) progress() (all []canal.Progress) {
-	instances, _ := s.all()
-	for _, i := range instances {
+	for _, i := range s.instances() {
 		status := i.Status()
 		if !status.Leading() {
 			continue

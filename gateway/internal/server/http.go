@@ -9,17 +9,8 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/console"
-	"github.com/sluice-cdc/sluice/gateway/internal/admin/metrics"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
-
-func (s *supervisor) newAPI(tokens api.Tokens, logbook *api.Logbook) *api.Server {
-	return api.New(api.Options{Gateway: s.gateway, Config: s.Config, Tokens: tokens, Logbook: logbook, Parse: s.parse, Instances: s.instances})
-}
-
-func (s *supervisor) collector() *metrics.Collector {
-	return &metrics.Collector{Gateway: s.gateway.ID, NATS: s.gateway.JetStream.Conn(), Instances: s.instances}
-}
 
 func (s *supervisor) instances() []*instance.Instance {
 	instances, _ := s.all()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/metrics"
 	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -76,7 +77,7 @@ func run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer gateway.Plugins.Close()
-	instances := newSupervisor(o, gateway)
+	s := &supervisor{Options: o, gateway: gateway, running: map[string]*running{}}
 	var embedded *broker.Embedded
 	var natsAddress string
 	if o.Config.NATS.URL == "" {
@@ -84,7 +85,7 @@ func run(ctx context.Context, o Options) error {
 			return err
 		}
 		defer embedded.Close()
-		natsAddress, instances.share.measure = embedded.Address(), embedded.Disk
+		natsAddress, s.share.measure = embedded.Address(), embedded.Disk
 	}
 	nc, err := openNATS(ctx, o.Config.NATS, embedded, gateway)
 	if err != nil {
@@ -97,28 +98,28 @@ func run(ctx context.Context, o Options) error {
 	}
 	o.Log.Info("listening", "http", front.address, "nats", natsAddress)
 
-	gateway.Alarms = alarm.NewSender(gateway.ID, gateway.JetStream.Conn(), string(o.Config.Alarms.Webhook), o.Log)
+	gateway.Alarms = alarm.NewSender(gateway.ID, nc, string(o.Config.Alarms.Webhook), o.Log)
 	gateway.MaxLag = o.Config.Alarms.Lag
 	if !gateway.Alone {
-		gateway.Roster = lease.NewRoster(gateway.JetStream.Conn(), gateway.ID)
+		gateway.Roster = lease.NewRoster(nc, gateway.ID)
 	}
-	prometheus.MustRegister(instances.collector())
-	canalService, err := openCanal(ctx, instances)
+	prometheus.MustRegister(&metrics.Collector{Gateway: gateway.ID, NATS: nc, Instances: s.instances})
+	canalService, err := openCanal(ctx, s)
 	if err != nil {
 		return err
 	}
 	defer canalService.Close()
 	gateway.WhileLeading = whileLeading(gateway, canalService)
-	operations := instances.newAPI(tokens, logbook)
+	operations := api.New(api.Options{Gateway: gateway, Config: o.Config, Tokens: tokens, Logbook: logbook, Parse: s.parse, Instances: s.instances})
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
 	group.Go(func() error { return gateway.Roster.Run(ctx) })
 	group.Go(func() error { gateway.Alarms.Run(ctx); return nil })
 	group.Go(func() error { return operations.AnswerPeers(ctx) })
 	group.Go(func() error { return warnOfEdits(ctx, o.Config, configText, o.Log) })
-	group.Go(func() error { return instances.run(ctx) })
-	group.Go(func() error { instances.followDisk(ctx); return nil })
-	group.Go(func() error { return front.serve(ctx, routes(instances, operations)) })
+	group.Go(func() error { return s.run(ctx) })
+	group.Go(func() error { s.followDisk(ctx); return nil })
+	group.Go(func() error { return front.serve(ctx, routes(s, operations)) })
 	return group.Wait()
 }
 
@@ -136,6 +137,7 @@ func whileLeading(g *instance.Gateway, canalService *canal.Service) func(context
 }
 
 // openNATS fills in the gateway's ways to reach NATS, which is the embedded server unless that is nil.
+// It waits for a server that is down, or a cluster that has no leader yet.
 func openNATS(ctx context.Context, c conf.NATS, embedded *broker.Embedded, g *instance.Gateway) (*nats.Conn, error) {
 	var always []nats.Option
 	if embedded != nil {
@@ -144,11 +146,6 @@ func openNATS(ctx context.Context, c conf.NATS, embedded *broker.Embedded, g *in
 	g.Connect = func(ctx context.Context, options ...nats.Option) (*nats.Conn, error) {
 		return broker.Connect(ctx, c, append(options, always...)...)
 	}
-	return awaitNATS(ctx, c, g)
-}
-
-// awaitNATS waits for a server that is down, or a cluster that has no leader yet.
-func awaitNATS(ctx context.Context, c conf.NATS, g *instance.Gateway) (*nats.Conn, error) {
 	var logged string
 	for {
 		nc, err := joinNATS(ctx, c, g)

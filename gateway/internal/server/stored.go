@@ -3,11 +3,11 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
@@ -19,21 +19,14 @@ import (
 
 const registryPoll = 500 * time.Millisecond
 
-func (s *supervisor) usesRegistry() bool { return s.Config.Definitions == "nats" }
-
 // runStored runs the instances that are defined in NATS. While those cannot be read, what runs goes on.
-func (s *supervisor) runStored(ctx context.Context) error {
+func (s *supervisor) runStored(ctx context.Context, pushes <-chan jetstream.KeyValueEntry) error {
 	if s.Instance != nil {
 		return errors.New("with definitions: nats, --source has no place: drop it, and use `sluice instance apply`")
 	}
 	if files, _ := s.Config.InstanceFiles(); len(files) > 0 {
 		s.Log.Warn("the instance files are not in force, because of definitions: nats", "folder", s.Config.InstanceDir())
 	}
-	watch, err := s.gateway.Store.WatchPlugins(ctx)
-	if err != nil {
-		return fmt.Errorf("watch the pushed plugins: %w", err)
-	}
-	pushes := watch.Updates()
 	defer s.reconcile(ctx, nil)
 	stored := storedDefinitions{supervisor: s}
 	var logged string
@@ -99,19 +92,11 @@ func (s *supervisor) parse(d registry.Definition) (*conf.Instance, error) {
 		return nil, err
 	}
 	config.Paused, config.Revision = config.Paused || d.Paused, d.Revision
-	for _, p := range allPlugins(config) {
+	for _, p := range plan.DefinitionOf(config).AllPlugins() {
 		// A bare name would be read from the working directory. Only the defaults block can give a path.
 		if !plugin.IsStock(p.Use) && !strings.HasPrefix(p.Use, plan.StoredPrefix) && !filepath.IsAbs(p.Use) {
 			return nil, fault.PushPlugin().Errorf("instance %s: there is no stock plugin %s: push yours with `sluice plugin push`, and write use: store:NAME", d.Name, p.Use)
 		}
 	}
 	return config, CheckInstance(config)
-}
-
-func allPlugins(c *conf.Instance) []conf.Plugin {
-	plugins := slices.Clone(c.Plugins)
-	for _, output := range c.Outputs {
-		plugins = append(plugins, output.Plugins...)
-	}
-	return plugins
 }

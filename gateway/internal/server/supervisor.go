@@ -36,10 +36,6 @@ type definition struct {
 	err    error
 }
 
-func newSupervisor(o Options, g *instance.Gateway) *supervisor {
-	return &supervisor{Options: o, gateway: g, running: map[string]*running{}}
-}
-
 func (s *supervisor) get(name string) *instance.Instance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,8 +56,12 @@ func (s *supervisor) all() (instances []*instance.Instance, loaded bool) {
 }
 
 func (s *supervisor) run(ctx context.Context) error {
-	if s.usesRegistry() {
-		return s.runStored(ctx)
+	pushes, err := s.gateway.Store.WatchPlugins(ctx)
+	if err != nil {
+		return fmt.Errorf("watch the pushed plugins: %w", err)
+	}
+	if s.Config.Definitions == "nats" {
+		return s.runStored(ctx, pushes.Updates())
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer s.reconcile(ctx, nil)
@@ -75,10 +75,6 @@ func (s *supervisor) run(ctx context.Context) error {
 		return err
 	}
 	defer w.close()
-	pushes, err := s.gateway.Store.WatchPlugins(ctx)
-	if err != nil {
-		return fmt.Errorf("watch the pushed plugins: %w", err)
-	}
 	w.pushes = pushes.Updates()
 	definitions, err := s.read()
 	if err != nil {

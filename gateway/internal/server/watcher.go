@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 )
 
 // settleTime is how long files must stay untouched before they are read, so that a save is seen whole.
@@ -87,7 +88,7 @@ func (w *watcher) follow(definitions map[string]definition) {
 			continue
 		}
 		w.add(d.config.Path)
-		for _, p := range allPlugins(d.config) {
+		for _, p := range plan.DefinitionOf(d.config).AllPlugins() {
 			w.add(p.Use)
 		}
 	}
