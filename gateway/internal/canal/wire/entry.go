@@ -94,7 +94,6 @@ type Entry struct {
 	// Framed is the entry as a field of Messages.
 	Framed        []byte
 	Schema, Table []byte
-	Offset        int64
 	ExecuteTime   int64 // milliseconds
 	Rows          int
 	Type          EntryType
@@ -138,8 +137,6 @@ func (e *Entry) parse(data []byte) error {
 	}
 	return fields(header, func(v value) {
 		switch v.field {
-		case HeaderOffset:
-			e.Offset = v.number
 		case HeaderExecuteTime:
 			e.ExecuteTime = v.number
 		case HeaderSchema:

@@ -31,17 +31,17 @@ func Bool(buf []byte, field Field, value bool) []byte {
 
 // String appends a string or bytes field.
 func String[T string | []byte](buf []byte, field Field, value T) []byte {
-	return append(Length(buf, field, len(value)), value...)
+	return append(appendLength(buf, field, len(value)), value...)
 }
 
-// Length appends the tag and length of a field whose content follows.
-func Length(buf []byte, field Field, length int) []byte {
+// appendLength appends the tag and length of a field whose content follows.
+func appendLength(buf []byte, field Field, length int) []byte {
 	return protowire.AppendVarint(append(buf, byte(field<<3)|byte(protowire.BytesType)), uint64(length))
 }
 
 // Open begins a field of unknown length. Append its content, then call Close.
 func Open(buf []byte, field Field) (grown []byte, start int) {
-	return Length(buf, field, 0), len(buf) + 2
+	return appendLength(buf, field, 0), len(buf) + 2
 }
 
 // Close ends the field whose content began at start.

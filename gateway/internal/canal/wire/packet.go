@@ -94,7 +94,7 @@ func AppendNoMessages(buf []byte) []byte {
 // AppendMessagesHead appends the start of a MESSAGES packet. Size bytes of MessagesEntry fields must follow.
 func AppendMessagesHead(buf []byte, batchID int64, size int) []byte {
 	buf = Int(buf, packetType, int64(Messages))
-	buf = Length(buf, packetBody, 1+protowire.SizeVarint(uint64(batchID))+size)
+	buf = appendLength(buf, packetBody, 1+protowire.SizeVarint(uint64(batchID))+size)
 	return Int(buf, messagesBatchID, batchID)
 }
 
@@ -112,48 +112,30 @@ type Request struct {
 	BatchID int64 // ClientAck, ClientRollback
 }
 
-// ParseAuth reads a ClientAuth.
-func ParseAuth(body []byte) (Request, error) {
-	var r Request
-	err := fields(body, func(v value) {
-		switch v.field {
-		case 1:
-			r.User = string(v.bytes)
-		case 2:
-			r.Password = string(v.bytes)
-		case 3:
-			r.ReadTimeout = int32(v.number)
-		case 4:
-			r.WriteTimeout = int32(v.number)
-		case 5:
-			r.Destination = string(v.bytes)
-		case 6:
-			r.ClientID = string(v.bytes)
-		case 7:
-			r.Filter = string(v.bytes)
+// byNumber returns the last value of each field that a request may have.
+func byNumber(body []byte) (m [8]value, err error) {
+	err = fields(body, func(v value) {
+		if int(v.field) < len(m) {
+			m[v.field] = v
 		}
 	})
-	return r, err
+	return m, err
+}
+
+// ParseAuth reads a ClientAuth.
+func ParseAuth(body []byte) (Request, error) {
+	m, err := byNumber(body)
+	return Request{
+		User: string(m[1].bytes), Password: string(m[2].bytes), ReadTimeout: int32(m[3].number), WriteTimeout: int32(m[4].number),
+		Destination: string(m[5].bytes), ClientID: string(m[6].bytes), Filter: string(m[7].bytes),
+	}, err
 }
 
 // ParseRequest reads a Sub, Unsub, Get, ClientAck or ClientRollback.
 func ParseRequest(body []byte) (Request, error) {
-	var r Request
-	err := fields(body, func(v value) {
-		switch v.field {
-		case 1:
-			r.Destination = string(v.bytes)
-		case 2:
-			r.ClientID = string(v.bytes)
-		case 3:
-			r.FetchSize, r.BatchID = int32(v.number), v.number
-		case 4:
-			r.Timeout = v.number
-		case 5:
-			r.Unit = int32(v.number)
-		case 7:
-			r.Filter = string(v.bytes)
-		}
-	})
-	return r, err
+	m, err := byNumber(body)
+	return Request{
+		Destination: string(m[1].bytes), ClientID: string(m[2].bytes), FetchSize: int32(m[3].number), BatchID: m[3].number,
+		Timeout: m[4].number, Unit: int32(m[5].number), Filter: string(m[7].bytes),
+	}, err
 }
