@@ -15,40 +15,29 @@ type Progress struct {
 	Reached time.Time
 }
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("canal_instance"+name, help, append([]string{"destination"}, labels...), nil)
-}
-
-var (
-	instanceUp    = describe("", "An instance that this gateway leads.", "mode")
-	transactions  = describe("_transactions", "Transactions read.")
-	putRows       = describe("_put_rows", "Rows read for the stream.")
-	binlogBytes   = describe("_received_binlog_bytes", "Bytes of row events read.", "parser")
-	readerBlocked = describe("_publish_blocking_time", "How long reading has waited for plugins or the stream, in milliseconds.", "parser")
-	trafficDelay  = describe("_traffic_delay", "How far reading is behind the source, in milliseconds.")
-	putDelay      = describe("_put_delay", "How far the stream is behind the source, in milliseconds.")
-)
-
 // progressCollector gives instances' progress under Canal's names.
 type progressCollector func() []Progress
 
-func (progressCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{instanceUp, transactions, putRows, binlogBytes, readerBlocked, trafficDelay, putDelay} {
-		out <- desc
-	}
-}
+// Describe announces nothing, since each sample carries its own description.
+func (progressCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (list progressCollector) Collect(out chan<- prometheus.Metric) {
+	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+	parser := prometheus.Labels{"parser": "0"}
 	for _, p := range list() {
-		out <- prometheus.MustNewConstMetric(instanceUp, prometheus.GaugeValue, 1, p.Instance, "spring")
-		out <- prometheus.MustNewConstMetric(transactions, prometheus.CounterValue, float64(p.Transactions), p.Instance)
-		out <- prometheus.MustNewConstMetric(putRows, prometheus.CounterValue, float64(p.Rows), p.Instance)
-		out <- prometheus.MustNewConstMetric(binlogBytes, prometheus.CounterValue, float64(p.BytesReceived), p.Instance, "0")
-		out <- prometheus.MustNewConstMetric(readerBlocked, prometheus.CounterValue, 1000*p.BlockedSeconds, p.Instance, "0")
+		put := func(kind prometheus.ValueType, name string, labels prometheus.Labels, value float64, help string) {
+			desc := prometheus.NewDesc("canal_instance"+name, help, []string{"destination"}, labels)
+			out <- prometheus.MustNewConstMetric(desc, kind, value, p.Instance)
+		}
+		put(gauge, "", prometheus.Labels{"mode": "spring"}, 1, "An instance that this gateway leads.")
+		put(counter, "_transactions", nil, float64(p.Transactions), "Transactions read.")
+		put(counter, "_put_rows", nil, float64(p.Rows), "Rows read for the stream.")
+		put(counter, "_received_binlog_bytes", parser, float64(p.BytesReceived), "Bytes of row events read.")
+		put(counter, "_publish_blocking_time", parser, 1000*p.BlockedSeconds, "How long reading has waited for plugins or the stream, in milliseconds.")
 		if !p.Reached.IsZero() {
 			delay := float64(max(time.Since(p.Reached).Milliseconds(), 0))
-			out <- prometheus.MustNewConstMetric(trafficDelay, prometheus.GaugeValue, delay, p.Instance)
-			out <- prometheus.MustNewConstMetric(putDelay, prometheus.GaugeValue, delay, p.Instance)
+			put(gauge, "_traffic_delay", nil, delay, "How far reading is behind the source, in milliseconds.")
+			put(gauge, "_put_delay", nil, delay, "How far the stream is behind the source, in milliseconds.")
 		}
 	}
 }

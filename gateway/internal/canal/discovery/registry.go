@@ -49,7 +49,7 @@ type Subscription struct {
 	Cursor []byte
 }
 
-// Subscriptions relocks a destination's subscriptions by client id.
+// Subscriptions returns a destination's subscriptions by client id.
 func (r *Registry) Subscriptions(destination string) (map[string]Subscription, error) {
 	children, _, err := r.conn().Children(r.destination(destination))
 	if err != nil {

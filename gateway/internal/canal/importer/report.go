@@ -136,25 +136,21 @@ func (r *report) summarise(written string) summary {
 }
 
 func (s summary) print(out io.Writer) error {
-	var text strings.Builder
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, f := range s.Files {
-		fmt.Fprintln(&text, f.Path)
+		fmt.Fprintln(w, f.Path)
 		for _, k := range f.Keys {
-			fmt.Fprintf(&text, "  %s\t%s\t%s\n", k.Verdict, k.Key, k.Detail)
+			fmt.Fprintf(w, "  %s\t%s\t%s\n", k.Verdict, k.Key, k.Detail)
 		}
-		fmt.Fprintln(&text)
+		fmt.Fprintln(w)
 	}
-	fmt.Fprintln(&text, "Before you start:")
+	fmt.Fprintln(w, "Before you start:")
 	for _, note := range s.Notes {
-		fmt.Fprintf(&text, "  - %s.\n", note)
+		fmt.Fprintf(w, "  - %s.\n", note)
 	}
 	for _, name := range s.Variables {
-		fmt.Fprintf(&text, "  - set the variable %s for Sluice.\n", name)
+		fmt.Fprintf(w, "  - set the variable %s for Sluice.\n", name)
 	}
-	fmt.Fprintf(&text, "\nStop Canal, then run: sluice run --config %s\n", fault.ShellQuote(s.Config))
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, text.String()); err != nil {
-		return err
-	}
-	return table.Flush()
+	fmt.Fprintf(w, "\nStop Canal, then run: sluice run --config %s\n", fault.ShellQuote(s.Config))
+	return w.Flush()
 }

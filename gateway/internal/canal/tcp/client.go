@@ -22,7 +22,7 @@ type clientKey struct {
 type client struct {
 	key     clientKey
 	owner   *session // guarded by the server's mutex
-	metrics destinationMetrics
+	metrics *metrics
 
 	window    *window
 	lastBatch int64
@@ -85,7 +85,7 @@ func (c *client) attach(ctx context.Context, owner *session, settings conf.Outpu
 		}
 	})
 	c.bookmark, c.stopSaving = bookmark, func() { stop(); saver.Wait() }
-	c.metrics.subscribed(c.key.id, held)
+	c.metrics.subscribed(c.key, held)
 	return nil
 }
 
@@ -127,14 +127,14 @@ func (c *client) subscribe(ctx context.Context, filter string) error {
 	if err := c.bookmark.Hold(ctx, filter); err != nil {
 		return err
 	}
-	c.metrics.subscribed(c.key.id, true)
+	c.metrics.subscribed(c.key, true)
 	return c.window.setFilter(filter)
 }
 
 func (c *client) unsubscribe(ctx context.Context) error {
 	c.dropUnsent()
 	c.window = newWindow(c.window.acked.Position, c.settings.Canal.ThinTransactions)
-	c.metrics.subscribed(c.key.id, false)
+	c.metrics.subscribed(c.key, false)
 	return c.bookmark.Release(ctx)
 }
 
@@ -148,7 +148,7 @@ func (c *client) ack(id int64) error {
 	if err := c.requireOldest("ack", id); err != nil {
 		return err
 	}
-	c.metrics.acked(c.window.ack())
+	c.metrics.acked(c.key.destination, c.window.ack())
 	c.bookmark.Move(c.window.acked.Position)
 	return nil
 }

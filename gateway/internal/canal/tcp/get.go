@@ -38,7 +38,7 @@ func (c *client) get(ctx context.Context, fetchSize int, timeout time.Duration) 
 		return nil, err
 	}
 	entries, cut := c.window.cut(c.lastBatch+1, want, c.settings.Canal.DDLIsolation)
-	c.metrics.got(cut)
+	c.metrics.got(c.key.destination, cut)
 	if len(entries) == 0 {
 		return reply{wire.AppendNoMessages(nil)}, nil
 	}

@@ -57,38 +57,29 @@ func (m *metrics) request(destination string, kind wire.PacketType, code, sent i
 	m.latency.WithLabelValues(destination).Observe(float64(took) / float64(time.Millisecond))
 }
 
-type destinationMetrics struct {
-	*metrics
-	name string
-}
-
-func (m *metrics) of(destination string) destinationMetrics {
-	return destinationMetrics{m, destination}
-}
-
-func (d destinationMetrics) subscribed(id int16, held bool) {
-	key, gauge := clientKey{d.name, id}, d.subscriptions.WithLabelValues(d.name)
+func (m *metrics) subscribed(key clientKey, held bool) {
+	gauge := m.subscriptions.WithLabelValues(key.destination)
 	if held {
-		if _, known := d.subscribers.LoadOrStore(key, nil); !known {
+		if _, known := m.subscribers.LoadOrStore(key, nil); !known {
 			gauge.Inc()
 		}
-	} else if _, known := d.subscribers.LoadAndDelete(key); known {
+	} else if _, known := m.subscribers.LoadAndDelete(key); known {
 		gauge.Dec()
 	}
 }
 
-func (d destinationMetrics) got(b batch) {
+func (m *metrics) got(destination string, b batch) {
 	if b.id == 0 {
-		d.emptyBatches.WithLabelValues(d.name).Inc()
+		m.emptyBatches.WithLabelValues(destination).Inc()
 		return
 	}
-	d.getRows.WithLabelValues(d.name).Add(float64(b.rows))
-	d.getDelay.WithLabelValues(d.name).Set(age(b))
+	m.getRows.WithLabelValues(destination).Add(float64(b.rows))
+	m.getDelay.WithLabelValues(destination).Set(age(b))
 }
 
-func (d destinationMetrics) acked(b batch) {
-	d.ackRows.WithLabelValues(d.name).Add(float64(b.rows))
-	d.ackDelay.WithLabelValues(d.name).Set(age(b))
+func (m *metrics) acked(destination string, b batch) {
+	m.ackRows.WithLabelValues(destination).Add(float64(b.rows))
+	m.ackDelay.WithLabelValues(destination).Set(age(b))
 }
 
 func age(b batch) float64 { return float64(max(time.Now().UnixMilli()-b.executeTime, 0)) }

@@ -114,7 +114,7 @@ func (s *Server) acquire(key clientKey, newOwner *session) (*client, error) {
 		s.mu.Lock()
 		c := s.clients[key]
 		if c == nil {
-			c = &client{key: key, metrics: s.metrics.of(key.destination)}
+			c = &client{key: key, metrics: s.metrics}
 			s.clients[key] = c
 		}
 		owner := c.owner

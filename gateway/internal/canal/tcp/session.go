@@ -80,7 +80,8 @@ func (s *session) run() {
 	s.close()
 	receiver.Wait()
 	for _, c := range s.clients {
-		s.release(c)
+		c.detach()
+		s.server.release(c)
 	}
 }
 
@@ -94,12 +95,6 @@ func (s *session) await(packets <-chan wire.Packet) (packet wire.Packet, ok bool
 			s.freeMemory(nil)
 		}
 	}
-}
-
-func (s *session) release(c *client) {
-	c.detach()
-	delete(s.clients, c.key)
-	s.server.release(c)
 }
 
 // Read reads from the socket.
