@@ -29,7 +29,7 @@ func (r *Registry) Announce(ctx context.Context, destination, address string, lo
 		return
 	}
 	withdrawn := make(chan struct{})
-	r.announcing.Go(func() {
+	r.running.Go(func() {
 		r.keepAnnounced(ctx, destination, address, log)
 		<-lock.(chan struct{})
 		close(withdrawn)

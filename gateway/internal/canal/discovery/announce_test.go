@@ -43,7 +43,7 @@ func TestClientsFollowAFailover(t *testing.T) {
 	await("b:1", "b:1")
 	announce("c:1")
 	await("b:1", "b:1", "c:1")
-	second.close()
+	second.stop()
 	await("c:1", "c:1")
 }
 

@@ -2,11 +2,13 @@
 package discovery
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -15,28 +17,34 @@ const canalRoot = "/otter/canal"
 
 // Registry is a session with Canal's part of ZooKeeper. It reconnects by itself.
 type Registry struct {
-	*session
-	root string
+	servers []string
+	root    string
+	client  atomic.Pointer[zk.Conn]
 	// locks has a channel for each destination, which is full until its last announcement is withdrawn.
-	locks      sync.Map
-	announcing sync.WaitGroup
+	locks   sync.Map
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
 // Connect takes servers as host:port,host:port[/chroot]. It does not wait for them to answer.
 func Connect(servers string) (*Registry, error) {
 	hosts, chroot, _ := strings.Cut(servers, "/")
 	list := strings.FieldsFunc(hosts, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
-	s, err := openSession(list)
+	r := &Registry{servers: list, root: path.Join("/", strings.TrimSpace(chroot), canalRoot)}
+	events, disconnect, err := r.connect()
 	if err != nil {
 		return nil, fmt.Errorf("connect to ZooKeeper at %s: %w", servers, err)
 	}
-	return &Registry{session: s, root: path.Join("/", strings.TrimSpace(chroot), canalRoot)}, nil
+	ctx, stop := context.WithCancel(context.Background())
+	r.stop = stop
+	r.running.Go(func() { r.keepConnected(ctx, events, disconnect) })
+	return r, nil
 }
 
 // Close ends the session, which removes what it announced. The context of each Announce must have ended.
 func (r *Registry) Close() {
-	r.close()
-	r.announcing.Wait()
+	r.stop()
+	r.running.Wait()
 }
 
 func (r *Registry) destination(name string, below ...string) string {
