@@ -14,15 +14,6 @@ import (
 // flatFormat makes each message one of Canal's flat JSON objects, whose keys are in alphabetical order.
 type flatFormat struct{ *settings }
 
-func (f flatFormat) Table(shape *change.Table, _ int) (format.TableEncoder, error) {
-	t, err := f.newTable(shape)
-	if err != nil {
-		return nil, err
-	}
-	t.layout = newFlatTable(t)
-	return t, nil
-}
-
 func (f flatFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _ int) {
 	if ddl.Ordinal > 0 || f.omits(ddl) {
 		return

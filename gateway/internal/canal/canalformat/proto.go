@@ -18,15 +18,6 @@ const storedBatchID = 1
 // protoFormat makes each message a MESSAGES packet, as Canal's producers do with flatMessage off.
 type protoFormat struct{ *settings }
 
-func (f protoFormat) Table(shape *change.Table, _ int) (format.TableEncoder, error) {
-	t, err := f.newTable(shape)
-	if err != nil {
-		return nil, err
-	}
-	t.layout = newProtoTable(t)
-	return t, nil
-}
-
 func (f protoFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _ int) {
 	if ddl.Ordinal > 0 && f.router.Splits() || f.omits(ddl) {
 		return

@@ -39,7 +39,8 @@ type layout interface {
 	appendAnnotation(buf []byte, txn *change.Txn, event change.Event, sql string) []byte
 }
 
-func (s *settings) newTable(shape *change.Table) (*table, error) {
+// Table returns the encoder of a table's rows.
+func (s *settings) Table(shape *change.Table, _ int) (format.TableEncoder, error) {
 	route, err := s.router.Route(shape.Schema, shape.Name)
 	if err != nil {
 		return nil, err
@@ -55,6 +56,11 @@ func (s *settings) newTable(shape *change.Table) (*table, error) {
 	t.partitioner = format.Partitioner{Columns: len(t.columns), Fixed: route.Fixed, FollowMoves: s.Partition.Count > 0, Ascending: true}
 	if route.Count > 0 {
 		t.partitioner.Hash = t.hash
+	}
+	if s.Format == Proto {
+		t.layout = newProtoTable(t)
+	} else {
+		t.layout = newFlatTable(t)
 	}
 	return t, nil
 }

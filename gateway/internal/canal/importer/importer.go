@@ -62,7 +62,7 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 	} else if err != nil {
 		return err
 	}
-	im := &importer{Options: options, report: &report{files: []*file{global}, variables: map[string]bool{}}}
+	im := &importer{Options: options, report: &report{Config: filepath.Join(options.OutDir, gatewayFile), Variables: []string{}, files: []*file{global}}}
 	if im.ConfDir, err = filepath.Abs(im.ConfDir); err != nil {
 		return err
 	}
@@ -79,11 +79,11 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 		return err
 	}
 	err = im.verify(ctx)
-	result := im.report.summarise(filepath.Join(im.OutDir, gatewayFile))
+	im.report.summarise()
 	if options.JSON {
-		return errors.Join(json.NewEncoder(out).Encode(result), err)
+		return errors.Join(json.NewEncoder(out).Encode(im.report), err)
 	}
-	return errors.Join(result.print(out), err)
+	return errors.Join(im.report.print(out), err)
 }
 
 // translate returns the documents to write, by their path in the output folder.

@@ -80,7 +80,7 @@ func (s *scope) warn(format string, arguments ...any) {
 	if s.name != "" {
 		text = s.name + ": " + text
 	}
-	s.report.notes = append(s.report.notes, text)
+	addOnce(&s.report.Notes, text)
 }
 
 func (s *scope) raw(key string) (string, bool) {
@@ -121,7 +121,8 @@ func (s *scope) peek(key string) string {
 		case at[4] >= 0:
 			replacement = value[at[4]+1 : at[5]]
 		case variableName.MatchString(name):
-			replacement, s.report.variables[name] = kept+"{"+name+"}", true
+			replacement = kept + "{" + name + "}"
+			addOnce(&s.report.Variables, name)
 		default:
 			s.fail(key, fmt.Errorf("it refers to ${%s}, which is not set: define it, or put the value in its place", name))
 			return ""

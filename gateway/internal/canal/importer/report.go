@@ -3,7 +3,6 @@ package importer
 import (
 	"fmt"
 	"io"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -58,11 +57,14 @@ var unreadKeys = []struct {
 
 // report is what the importer tells the operator.
 type report struct {
+	Config string        `json:"config"`
+	Files  []fileSummary `json:"files"`
+	Notes  []string      `json:"notes"`
+	// Variables are those that the written files refer to, and that are not set.
+	Variables []string `json:"variables"`
+
 	files []*file
-	notes []string
-	// variables are those that the written files refer to, and that are not set.
-	variables map[string]bool
-	mode      string
+	mode  string
 }
 
 func (r *report) outcomeOf(f *file, key string) outcome {
@@ -94,14 +96,6 @@ func (r *report) unreadOutcome(key string) outcome {
 	return outcome{unsupported, "Sluice has no such setting"}
 }
 
-// summary is a report as it is printed.
-type summary struct {
-	Config    string        `json:"config"`
-	Files     []fileSummary `json:"files"`
-	Notes     []string      `json:"notes"`
-	Variables []string      `json:"variables"`
-}
-
 type fileSummary struct {
 	Path string       `json:"path"`
 	Keys []keySummary `json:"keys"`
@@ -113,9 +107,9 @@ type keySummary struct {
 	Detail  string `json:"detail"`
 }
 
-func (r *report) summarise(written string) summary {
-	s := summary{Config: written, Notes: []string{}, Variables: slices.AppendSeq([]string{}, maps.Keys(r.variables))}
-	slices.Sort(s.Variables)
+// summarise lists what became of each file's keys, once all have been read.
+func (r *report) summarise() {
+	slices.Sort(r.Variables)
 	for _, f := range r.files {
 		keys := []keySummary{}
 		for _, verdict := range []string{mapped, unneeded, unsupported} {
@@ -125,19 +119,19 @@ func (r *report) summarise(written string) summary {
 				}
 			}
 		}
-		s.Files = append(s.Files, fileSummary{f.path, keys})
+		r.Files = append(r.Files, fileSummary{f.path, keys})
 	}
-	for _, note := range r.notes {
-		if !slices.Contains(s.Notes, note) {
-			s.Notes = append(s.Notes, note)
-		}
-	}
-	return s
 }
 
-func (s summary) print(out io.Writer) error {
+func addOnce(list *[]string, text string) {
+	if !slices.Contains(*list, text) {
+		*list = append(*list, text)
+	}
+}
+
+func (r *report) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, f := range s.Files {
+	for _, f := range r.Files {
 		fmt.Fprintln(w, f.Path)
 		for _, k := range f.Keys {
 			fmt.Fprintf(w, "  %s\t%s\t%s\n", k.Verdict, k.Key, k.Detail)
@@ -145,12 +139,12 @@ func (s summary) print(out io.Writer) error {
 		fmt.Fprintln(w)
 	}
 	fmt.Fprintln(w, "Before you start:")
-	for _, note := range s.Notes {
+	for _, note := range r.Notes {
 		fmt.Fprintf(w, "  - %s.\n", note)
 	}
-	for _, name := range s.Variables {
+	for _, name := range r.Variables {
 		fmt.Fprintf(w, "  - set the variable %s for Sluice.\n", name)
 	}
-	fmt.Fprintf(w, "\nStop Canal, then run: sluice run --config %s\n", fault.ShellQuote(s.Config))
+	fmt.Fprintf(w, "\nStop Canal, then run: sluice run --config %s\n", fault.ShellQuote(r.Config))
 	return w.Flush()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -13,11 +12,11 @@ import (
 
 // verify loads what was written as `sluice run` will, and asks each source whether it can resume.
 func (im *importer) verify(ctx context.Context) error {
-	if len(im.report.variables) > 0 {
+	if len(im.report.Variables) > 0 {
 		im.global.warn("the files and the sources were not checked, since variables are missing; `sluice check` will do it")
 		return nil
 	}
-	instances, err := im.load(filepath.Join(im.OutDir, gatewayFile))
+	instances, err := im.load(im.report.Config)
 	if err != nil {
 		return fmt.Errorf("the imported files need correcting: %w", err)
 	}
