@@ -118,9 +118,4 @@ func withSuite(cmd *cobra.Command, out *output, run func(*plugindev.Suite) error
 	return cmd
 }
 
-func pluginDir(args []string) string {
-	if len(args) == 0 {
-		return "."
-	}
-	return args[0]
-}
+func pluginDir(args []string) string { return append(args, ".")[0] }

@@ -3,7 +3,8 @@ package check
 import (
 	"fmt"
 	"regexp"
-	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
 )
 
 const (
@@ -31,16 +32,13 @@ func (f *facts) findCascades(a *querier) (tables []string) {
 	// MariaDB hides the rules in information_schema from an account that can only read.
 	for _, child := range a.ask(childrenQuery) {
 		schema, table := child["TABLE_SCHEMA"], child["TABLE_NAME"]
-		definition := a.ask("SHOW CREATE TABLE " + quote(schema) + "." + quote(table))
+		definition := a.ask("SHOW CREATE TABLE " + selectrow.Quote(schema) + "." + selectrow.Quote(table))
 		if len(definition) > 0 && cascadeClause.MatchString(definition[0]["Create Table"]) {
 			tables = append(tables, schema+"."+table)
 		}
 	}
 	return tables
 }
-
-// quote uses backticks, which mean the same in every sql_mode.
-func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
 func (f *facts) foreignKeys() Finding {
 	if len(f.cascades) == 0 {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
 )
 
 var (
@@ -56,5 +58,5 @@ func (f *facts) privileges() Finding {
 
 func (f *facts) quotedAccount() string {
 	at := strings.LastIndex(f.account, "@")
-	return quote(f.account[:max(at, 0)]) + "@" + quote(f.account[at+1:])
+	return selectrow.Quote(f.account[:max(at, 0)]) + "@" + selectrow.Quote(f.account[at+1:])
 }
