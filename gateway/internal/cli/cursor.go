@@ -20,7 +20,7 @@ import (
 
 func newCursorShow() *cobra.Command {
 	cmd := &cobra.Command{Use: "show", Short: "Print each source's stored cursor", Example: "  sluice cursor show --instance shop", Args: cobra.NoArgs}
-	t := targetFlags(cmd)
+	t := memberFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		var cursors []api.Cursor
 		if err := t.Get(ctx, t.path("/cursor"), &cursors); err != nil {
@@ -60,7 +60,7 @@ POSITION is now, earliest, FILE:OFFSET, a time, one GTID (go on after it) or a G
 		ValidArgsFunction: cobra.FixedCompletions([]string{"now", "earliest"}, cobra.ShellCompDirectiveNoFileComp),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	t := targetFlags(cmd)
+	t := memberFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, args []string) error {
 		var move api.Move
 		request := instance.MoveRequest{Source: t.member, To: args[0]}
@@ -76,7 +76,7 @@ POSITION is now, earliest, FILE:OFFSET, a time, one GTID (go on after it) or a G
 			return errors.New("the cursor was not moved: answer yes, or add --yes")
 		}
 		request.To, request.Confirmed = move.Target, true
-		return printReply(ctx, t.remote, http.MethodPost, t.path("/cursor"), request, func(w io.Writer, move api.Move) {
+		return printReply(ctx, t, http.MethodPost, t.path("/cursor"), request, func(w io.Writer, move api.Move) {
 			fmt.Fprintf(w, "%s goes on from %s.\n", move.Source, move.Target)
 			if move.NewBaseline {
 				fmt.Fprintln(w, "The table definitions were read afresh from the server.")

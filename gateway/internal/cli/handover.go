@@ -21,7 +21,7 @@ func newHandover() *cobra.Command {
 	cmd.Flags().StringVar(&request.To, "to", "", "the `gateway` that is to lead (default: the least loaded standby)")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("to", t.completer("/gateways")))
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		return printReply(ctx, t.remote, http.MethodPost, t.path("/handover"), request, func(w io.Writer, handover api.Handover) {
+		return printReply(ctx, t, http.MethodPost, t.path("/handover"), request, func(w io.Writer, handover api.Handover) {
 			fmt.Fprintf(w, "%s is %s on %s.\n", t.instance, handover.State, handover.Leader)
 		})
 	})

@@ -18,7 +18,7 @@ import (
 )
 
 // namedFlags adds the flags of a command whose one argument is an instance.
-func namedFlags(cmd *cobra.Command) *remote {
+func namedFlags(cmd *cobra.Command) *target {
 	gateway := remoteFlags(cmd)
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), gateway.completer("/instances")
 	return gateway

@@ -19,7 +19,7 @@ func newPluginErrors() *cobra.Command {
 	}
 	t := instanceFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		return printReply(ctx, t.remote, http.MethodGet, t.path("/plugin-errors"), nil, func(w io.Writer, failures []instance.PluginError) {
+		return printReply(ctx, t, http.MethodGet, t.path("/plugin-errors"), nil, func(w io.Writer, failures []instance.PluginError) {
 			if len(failures) == 0 {
 				fmt.Fprintln(w, "no plugin has failed on a row since the leader started")
 			}

@@ -17,7 +17,7 @@ import (
 
 // tableCommand makes a command whose one argument is a table.
 func tableCommand(cmd *cobra.Command, act func(context.Context, *target, schema.Name) error) *cobra.Command {
-	t := targetFlags(cmd)
+	t := memberFlags(cmd)
 	var name schema.Name
 	cmd.ValidArgsFunction = t.completeTables
 	cmd.Args = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) (err error) {
@@ -39,7 +39,7 @@ func newSchemaShow() *cobra.Command {
 	}
 	at := cmd.Flags().String("at", "", "a `position`: FILE:OFFSET, a GTID or GTID set, or a time such as 2026-12-25T10:00:00Z")
 	return tableCommand(cmd, func(ctx context.Context, t *target, name schema.Name) error {
-		return printReply(ctx, t.remote, http.MethodGet, t.path("/schema?"+t.tableQuery(name)+"&at="+url.QueryEscape(*at)), nil, printDefinition)
+		return printReply(ctx, t, http.MethodGet, t.path("/schema?"+t.tableQuery(name)+"&at="+url.QueryEscape(*at)), nil, printDefinition)
 	})
 }
 
@@ -47,7 +47,7 @@ func newSchemaHistory() *cobra.Command {
 	cmd := &cobra.Command{Use: "history DATABASE.TABLE", Short: "List the statements that shaped a table", Example: "  sluice schema history shop.book"}
 	return tableCommand(cmd, func(ctx context.Context, t *target, name schema.Name) error {
 		path := t.path("/schema/history?" + t.tableQuery(name))
-		return printReply(ctx, t.remote, http.MethodGet, path, nil, func(w io.Writer, changes []api.SchemaChange) {
+		return printReply(ctx, t, http.MethodGet, path, nil, func(w io.Writer, changes []api.SchemaChange) {
 			fmt.Fprintln(w, "TIME\tPOSITION\tCHANGE\tSTATEMENT")
 			for _, c := range changes {
 				fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", describeTime(c.Time), c.Position, c.Kind, oneLine(c.SQL))
@@ -72,7 +72,7 @@ func newSchemaResync() *cobra.Command {
 			}
 			request.Definition = definition + "\n"
 		}
-		return printReply(ctx, t.remote, http.MethodPost, t.path("/schema/resync"), request, printDefinition)
+		return printReply(ctx, t, http.MethodPost, t.path("/schema/resync"), request, printDefinition)
 	})
 }
 

@@ -19,7 +19,7 @@ const snapshotPollInterval = 200 * time.Millisecond
 
 // tablesFlags adds the flags of a command that takes some tables, or --all.
 func tablesFlags(cmd *cobra.Command, request *api.Tables) *target {
-	t := targetFlags(cmd)
+	t := memberFlags(cmd)
 	cmd.Flags().BoolVar(&request.All, "all", false, "every table")
 	cmd.ValidArgsFunction = t.completeTables
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -80,7 +80,7 @@ func newSnapshotCancel() *cobra.Command {
 	var request api.Tables
 	t := tablesFlags(cmd, &request)
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
-		return printReply(ctx, t.remote, http.MethodPost, t.path("/snapshots/cancel"), request, func(w io.Writer, reply api.Cancelled) {
+		return printReply(ctx, t, http.MethodPost, t.path("/snapshots/cancel"), request, func(w io.Writer, reply api.Cancelled) {
 			fmt.Fprintln(w, "cancelled:", reply.Cancelled)
 		})
 	})
@@ -88,7 +88,7 @@ func newSnapshotCancel() *cobra.Command {
 
 func newSnapshotStatus() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the progress of snapshots", Example: "  sluice snapshot status --wait", Args: cobra.NoArgs}
-	t := targetFlags(cmd)
+	t := memberFlags(cmd)
 	wait := cmd.Flags().Bool("wait", false, "show the progress until none is left, and fail if one fails meanwhile")
 	cmd.MarkFlagsMutuallyExclusive("wait", "json")
 	return t.run(cmd, func(ctx context.Context, _ []string) error {

@@ -41,7 +41,7 @@ A table's messages go from every output, with their large payloads and the table
 		if !*yes && !agreed(cmd, "Remove these messages from the stream of "+t.instance+", whoever has yet to read them?") {
 			return errors.New("nothing was removed: answer yes, or add --yes")
 		}
-		return printReply(ctx, t.remote, http.MethodPost, t.path("/stream/purge"), request, func(w io.Writer, purged instance.Purged) {
+		return printReply(ctx, t, http.MethodPost, t.path("/stream/purge"), request, func(w io.Writer, purged instance.Purged) {
 			fmt.Fprintf(w, "removed %s\n", cmp.Or(counted(purged.Messages, "messages"), "nothing"))
 			if purged.WaitingLetters > 0 {
 				fmt.Fprintf(w, "still waiting: %s; see `sluice dead-letters list`\n", counted(purged.WaitingLetters, "dead letters"))

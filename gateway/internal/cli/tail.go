@@ -30,7 +30,7 @@ The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject 
 	cmd.Flags().UintVarP(&printer.Limit, "count", "n", 0, "exit after `N` lines")
 	cmd.Flags().BoolVar(&follower.FromStart, "from-start", false, "begin at the oldest change kept")
 	cmd.Flags().StringVarP(&follower.Instance, "instance", "i", "", "follow only the instance with this `name`")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("instance", (&remote{settings: settings}).completer("/instances")))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("instance", (&target{settings: settings}).completer("/instances")))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printer.Out, printer.Pattern = cmd.OutOrStdout(), tail.NewPattern(strings.Join(args, ""))
 		follower.Since, follower.Notify = time.Now(), func(text string) { cmd.PrintErrln(text) }

@@ -23,41 +23,45 @@ const (
 	completionTimeout = 3 * time.Second
 )
 
-// remote is the gateway that a command asks.
-type remote struct {
+// target is the gateway that a command asks, and the instance and source that it acts on, if it takes them.
+type target struct {
 	// Client is set by open.
 	*client.Client
 	*settings
 	*output
-	address string
+	address, instance, member string
+	needsInstance             bool
 }
 
 // remoteFlags adds the flags of a command that uses the API.
-func remoteFlags(cmd *cobra.Command) *remote {
-	r := &remote{settings: locationFlags(cmd), output: outputFlag(cmd)}
-	cmd.Flags().StringVar(&r.address, "api", "", "ask the gateway at this `url`, and not the local one ($SLUICE_API)")
-	cmd.Flags().StringVar(&r.tokenFile, "token-file", "", "read the API's token from this `file` ($SLUICE_HTTP_TOKEN holds the token itself)")
-	return r
+func remoteFlags(cmd *cobra.Command) *target {
+	t := &target{settings: locationFlags(cmd), output: outputFlag(cmd)}
+	cmd.Flags().StringVar(&t.address, "api", "", "ask the gateway at this `url`, and not the local one ($SLUICE_API)")
+	cmd.Flags().StringVar(&t.tokenFile, "token-file", "", "read the API's token from this `file` ($SLUICE_HTTP_TOKEN holds the token itself)")
+	return t
 }
 
-func (r *remote) open() error {
-	config, err := r.load()
+func (t *target) open() error {
+	config, err := t.load()
 	if err != nil {
 		return err
 	}
-	if r.tokenFile != "" {
+	if t.tokenFile != "" {
 		config.HTTP.Token = "" // a flag beats a variable
 	}
-	if r.Client, err = client.New(config, cmp.Or(r.address, os.Getenv("SLUICE_API"))); errors.Is(err, client.ErrAddress) {
+	if t.Client, err = client.New(config, cmp.Or(t.address, os.Getenv("SLUICE_API"))); errors.Is(err, client.ErrAddress) {
 		return usageErrorf("--api: %w", err)
 	}
 	return err
 }
 
-// run makes act the command's work, once the gateway has been found.
-func (r *remote) run(cmd *cobra.Command, act func(ctx context.Context, args []string) error) *cobra.Command {
+// run makes act the command's work, once the gateway and the instance have been found.
+func (t *target) run(cmd *cobra.Command, act func(ctx context.Context, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := r.open(); err != nil {
+		if err := t.open(); err != nil {
+			return err
+		}
+		if err := t.pick(cmd.Context()); err != nil {
 			return err
 		}
 		return act(cmd.Context(), args)
@@ -66,28 +70,28 @@ func (r *remote) run(cmd *cobra.Command, act func(ctx context.Context, args []st
 }
 
 // printReply calls the API and prints its reply, as JSON or else with text.
-func printReply[Reply any](ctx context.Context, r *remote, method, path string, body any, text func(io.Writer, Reply)) error {
+func printReply[Reply any](ctx context.Context, t *target, method, path string, body any, text func(io.Writer, Reply)) error {
 	var reply Reply
-	if err := r.Call(ctx, method, path, body, &reply); err != nil {
+	if err := t.Call(ctx, method, path, body, &reply); err != nil {
 		return err
 	}
-	return r.print(reply, func(w io.Writer) { text(w, reply) })
+	return t.print(reply, func(w io.Writer) { text(w, reply) })
 }
 
-func (r *remote) instances(ctx context.Context) (instances []status.Instance, err error) {
+func (t *target) instances(ctx context.Context) (instances []status.Instance, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	err = r.Get(ctx, "/instances", &instances)
+	err = t.Get(ctx, "/instances", &instances)
 	return instances, err
 }
 
 // completer offers the names in one of the API's lists.
-func (r *remote) completer(path string) cobra.CompletionFunc {
+func (t *target) completer(path string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
 		var items []struct{ Name string }
-		if r.open() == nil && r.Get(ctx, path, &items) == nil {
+		if t.open() == nil && t.Get(ctx, path, &items) == nil {
 			for _, item := range items {
 				names = append(names, item.Name)
 			}
@@ -96,40 +100,25 @@ func (r *remote) completer(path string) cobra.CompletionFunc {
 	}
 }
 
-// target is the instance, and in a group the source, that a command acts on.
-type target struct {
-	*remote
-	instance, member string
-}
-
 // instanceFlags adds the flags of a command that acts on one instance.
 func instanceFlags(cmd *cobra.Command) *target {
-	t := &target{remote: remoteFlags(cmd)}
+	t := remoteFlags(cmd)
+	t.needsInstance = true
 	cmd.Flags().StringVarP(&t.instance, "instance", "i", "", "the instance's `name`, if there is more than one")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("instance", t.completer("/instances")))
 	return t
 }
 
-// targetFlags adds the flags of a command that acts on one source of an instance.
-func targetFlags(cmd *cobra.Command) *target {
+// memberFlags adds the flags of a command that acts on one source of an instance.
+func memberFlags(cmd *cobra.Command) *target {
 	t := instanceFlags(cmd)
 	cmd.Flags().StringVar(&t.member, "member", "", "the source's `name`, in a group")
 	return t
 }
 
-// run makes act the command's work, once the instance is known.
-func (t *target) run(cmd *cobra.Command, act func(ctx context.Context, args []string) error) *cobra.Command {
-	return t.remote.run(cmd, func(ctx context.Context, args []string) error {
-		if err := t.pick(ctx); err != nil {
-			return err
-		}
-		return act(ctx, args)
-	})
-}
-
-// pick takes the only instance there is, unless a flag has named one.
+// pick takes the only instance there is, unless a flag has named one or the command needs none.
 func (t *target) pick(ctx context.Context) error {
-	if t.instance != "" {
+	if t.instance != "" || !t.needsInstance {
 		return nil
 	}
 	instances, err := t.instances(ctx)
