@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
@@ -109,9 +110,7 @@ func (s *settings) connect(ctx context.Context, waiting func(error)) (*nats.Conn
 		if first {
 			waiting(err)
 		}
-		select {
-		case <-time.After(gatewayRetryInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, gatewayRetryInterval) {
 			return nil, ctx.Err()
 		}
 	}

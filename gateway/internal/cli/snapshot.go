@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 const snapshotPollInterval = 200 * time.Millisecond
@@ -48,7 +49,7 @@ func newSnapshotStart() *cobra.Command {
 	t := tablesFlags(cmd, &request.Tables)
 	cmd.Flags().StringVar(&request.Where, "where", "", "read only the rows that meet this SQL `condition`")
 	cmd.Flags().Uint32Var(&request.Rate, "rate", 0, "read at most `N` rows a second, in place of snapshot.rows_per_second")
-	wait := cmd.Flags().Bool("wait", false, "show the progress, and exit when the snapshots end")
+	follow := cmd.Flags().Bool("wait", false, "show the progress, and exit when the snapshots end")
 	cmd.MarkFlagsMutuallyExclusive("wait", "json")
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		var earlier []snapshot.Status
@@ -59,7 +60,7 @@ func newSnapshotStart() *cobra.Command {
 		if err := t.Post(ctx, t.path("/snapshots"), request, &queued); err != nil {
 			return err
 		}
-		if !*wait {
+		if !*follow {
 			return t.print(queued, func(w io.Writer) { fmt.Fprintln(w, "queued; follow it with `sluice snapshot status --wait`") })
 		}
 		return t.awaitSnapshots(ctx, cmd.OutOrStdout(), func(s snapshot.Status) bool {
@@ -89,7 +90,7 @@ func newSnapshotCancel() *cobra.Command {
 func newSnapshotStatus() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the progress of snapshots", Example: "  sluice snapshot status --wait", Args: cobra.NoArgs}
 	t := memberFlags(cmd)
-	wait := cmd.Flags().Bool("wait", false, "show the progress until none is left, and fail if one fails meanwhile")
+	follow := cmd.Flags().Bool("wait", false, "show the progress until none is left, and fail if one fails meanwhile")
 	cmd.MarkFlagsMutuallyExclusive("wait", "json")
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		ofMember := func(s snapshot.Status) bool { return t.member == "" || s.Source == t.member }
@@ -102,12 +103,12 @@ func newSnapshotStatus() *cobra.Command {
 				fmt.Fprintln(w, "no snapshots")
 			}
 			for _, s := range list {
-				if s.Over() || !*wait {
+				if s.Over() || !*follow {
 					fmt.Fprintln(w, describeSnapshot(s, t.instance))
 				}
 			}
 		})
-		if err != nil || !*wait {
+		if err != nil || !*follow {
 			return err
 		}
 		return t.awaitSnapshots(ctx, cmd.OutOrStdout(), func(s snapshot.Status) bool { return ofMember(s) && !overIn(list, s) })
@@ -147,9 +148,7 @@ func (t *target) awaitSnapshots(ctx context.Context, out io.Writer, wanted func(
 		default:
 			line.show(describeSnapshot(list[next], t.instance))
 		}
-		select {
-		case <-time.After(snapshotPollInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, snapshotPollInterval) {
 			return errors.New("stopped waiting; the snapshots go on unless you run `sluice snapshot cancel`")
 		}
 	}

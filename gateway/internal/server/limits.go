@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
@@ -80,12 +81,7 @@ func (d *diskShare) apply(c *conf.Instance) *conf.Instance {
 
 // followDisk raises the default limits when the disk has gained room.
 func (s *supervisor) followDisk(ctx context.Context) {
-	for ticks := time.Tick(diskPoll); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	for wait.For(ctx, diskPoll) {
 		s.mu.Lock()
 		if s.share.update(s.definitions) {
 			s.configure()

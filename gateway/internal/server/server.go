@@ -22,6 +22,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
@@ -124,7 +125,7 @@ func run(ctx context.Context, o Options) error {
 }
 
 // whileLeading returns what an instance's leader starts, and starts again after each reload.
-func whileLeading(g *instance.Gateway, canalService *canal.Service) func(context.Context, *conf.Instance) (wait func(), err error) {
+func whileLeading(g *instance.Gateway, canalService *canal.Service) func(context.Context, *conf.Instance) (await func(), err error) {
 	return func(ctx context.Context, c *conf.Instance) (func(), error) {
 		if err := canalService.Reserve(ctx, c); err != nil {
 			return nil, err
@@ -156,9 +157,7 @@ func openNATS(ctx context.Context, c conf.NATS, embedded *broker.Embedded, g *in
 			logged = err.Error()
 			g.Log.Warn("waiting for NATS", "reason", err)
 		}
-		select {
-		case <-time.After(natsRetryDelay):
-		case <-ctx.Done():
+		if !wait.For(ctx, natsRetryDelay) {
 			return nil, errors.Join(ctx.Err(), err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
@@ -35,9 +36,7 @@ func (s *Server) handOver(ctx context.Context, c *call, request HandoverRequest)
 		if err == nil && found.Leader == to && found.State != status.Starting {
 			return Handover{to, found.State}, nil
 		}
-		select {
-		case <-time.After(handoverPoll):
-		case <-ctx.Done():
+		if !wait.For(ctx, handoverPoll) {
 			return nil, fail(Unavailable, "%s has not taken %s over: see its log", to, c.name)
 		}
 	}

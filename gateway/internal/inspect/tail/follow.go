@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
@@ -86,18 +87,10 @@ func (f *Follower) discover(ctx context.Context, start func(*tailed)) error {
 		if first && len(followed) == 0 {
 			f.Notify(strings.TrimSpace("waiting for an instance " + f.Instance))
 		}
-		if err := pause(ctx); err != nil {
-			return err
+		if !wait.For(ctx, pollInterval) {
+			return ctx.Err()
 		}
 	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-time.After(pollInterval):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 var errNoOutputs = errors.New("the stream holds only the gateway's own records")
@@ -150,7 +143,7 @@ func (t *tailed) run(ctx context.Context, deliver func(reader.Source, reader.Mes
 }
 
 func (t *tailed) reopen(ctx context.Context) (err error) {
-	for pause(ctx) == nil {
+	for wait.For(ctx, pollInterval) {
 		if t.feed, err = t.source.Read(ctx, t.next); err == nil || t.source.JetStream.Conn().IsClosed() {
 			return err
 		}
