@@ -10,6 +10,8 @@ CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards $(REDACT)
 # Each package starts real servers, so only two run at once.
 # Go's cache of results does not see the sources of the programs that tests build.
 TEST := go test -p 2 -count=1
+# The packages whose goroutines share state, and the tests of whole gateways in a cluster.
+SHARED_STATE := $(patsubst %,./gateway/internal/%/...,nats stream plugin capture deliver canal inspect/tail instance admin/api server) ./gateway/e2e/cluster
 
 DIST ?= dist
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -34,7 +36,7 @@ test-all:
 
 # The gateways that the tests start have the detector too. It needs a C compiler.
 test-race:
-	CGO_ENABLED=1 $(TEST) -race -timeout 60m ./...
+	CGO_ENABLED=1 $(TEST) -race -timeout 30m $(SHARED_STATE)
 
 bench: build
 	@.ci/install rust
