@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -46,26 +47,12 @@ func (f *flow) addAs(it item, op abi.Op, subject, width int) {
 			f.data = append(f.data, before...)
 		}
 		if op.Has(abi.After) {
-			f.data = appendLatest(f.data, before, after, width)
+			f.data = change.AppendUpdated(f.data, before, after, width)
 		}
 		it.end = len(f.data)
 	}
 	it.op, it.subject = op, subject
 	f.items = append(f.items, it)
-}
-
-// appendLatest appends the after image. What an update left out of it has not changed.
-func appendLatest(buf []byte, before, after codec.Row, width int) []byte {
-	buf, start := codec.StartRow(buf, width)
-	for i := range width {
-		data, state := after.Value(i, width)
-		if state == abi.Absent {
-			data, state = before.Value(i, width)
-		}
-		buf = append(buf, data...)
-		codec.EndValue(buf, start, i, state)
-	}
-	return buf
 }
 
 func (w *work) appendChange(buf []byte, st *step, it item, touched bool) (_ []byte, err error) {

@@ -3,10 +3,8 @@ package lookup
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -17,20 +15,16 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
+	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
 )
 
 // maxResultSize bounds the rows of one lookup, for all its keys.
 const maxResultSize = 64 << 20
 
-// Source runs queries, once for each key. With no keys it gives the columns alone.
-type Source interface {
-	Query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value) (plugin.LookupResult, error)
-}
-
 type sourceKey struct{}
 
 // On returns a context under which plugins' lookups go to source. One chain serves every source of a group.
-func On(ctx context.Context, source Source) context.Context {
+func On(ctx context.Context, source *Pool) context.Context {
 	return context.WithValue(ctx, sourceKey{}, source)
 }
 
@@ -43,7 +37,7 @@ func (d Declared) Run(ctx context.Context, name string, keys [][]plugin.Value) (
 	if !declared {
 		return plugin.LookupResult{}, badf("it is not declared under lookups")
 	}
-	source, ok := ctx.Value(sourceKey{}).(Source)
+	source, ok := ctx.Value(sourceKey{}).(*Pool)
 	if !ok {
 		return plugin.LookupResult{}, badf("there is no source to ask until a table is bound")
 	}
@@ -104,15 +98,13 @@ func argument(v plugin.Value) any {
 	if v.Null {
 		return nil
 	}
-	switch v.Kind {
+	switch number := (sdk.Value{Kind: v.Kind, Data: v.Data}); v.Kind {
 	case abi.Int:
-		return int64(binary.LittleEndian.Uint64(v.Data))
+		return number.Int()
 	case abi.Uint:
-		return binary.LittleEndian.Uint64(v.Data)
-	case abi.Float:
-		return float64(math.Float32frombits(binary.LittleEndian.Uint32(v.Data)))
-	case abi.Double:
-		return math.Float64frombits(binary.LittleEndian.Uint64(v.Data))
+		return number.Uint()
+	case abi.Float, abi.Double:
+		return number.Float()
 	case abi.Decimal: // as text, it would be compared as a DOUBLE
 		return mysql.TypedBytes{Type: mysql.MYSQL_TYPE_NEWDECIMAL, Bytes: v.Data}
 	case abi.Bytes, abi.Vector:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -26,7 +27,7 @@ const (
 
 var errTimeout = errors.New("the database did not answer within the lookup's timeout")
 
-// Pool is a Source on a MySQL server. It connects when first asked, and is safe for concurrent use.
+// Pool runs lookups on a MySQL server. It connects when first asked, and is safe for concurrent use.
 type Pool struct {
 	// source gives the server in use, which a failover changes.
 	source  func() conf.Source
@@ -34,20 +35,17 @@ type Pool struct {
 	// permits has an element for each query that is running.
 	permits chan struct{}
 	idle    chan *connection
-	closed  context.Context
-	close   context.CancelFunc
+	closed  atomic.Bool
 }
 
 // NewPool returns a pool with no connections yet.
 func NewPool(source func() conf.Source) *Pool {
-	p := &Pool{source: source, permits: make(chan struct{}, poolSize), idle: make(chan *connection, poolSize)}
-	p.closed, p.close = context.WithCancel(context.Background())
-	return p
+	return &Pool{source: source, permits: make(chan struct{}, poolSize), idle: make(chan *connection, poolSize)}
 }
 
 // Close closes the idle connections, and each of the others as its query ends.
 func (p *Pool) Close() {
-	p.close()
+	p.closed.Store(true)
 	for c := p.takeIdle(); c != nil; c = p.takeIdle() {
 		c.closeSocket()
 	}
@@ -62,7 +60,7 @@ func (p *Pool) takeIdle() *connection {
 	}
 }
 
-// Query implements Source. Any error but a Bad may pass by itself.
+// Query runs a query once for each key. With no keys it gives the columns alone. Any error but a Bad may pass by itself.
 func (p *Pool) Query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value) (plugin.LookupResult, error) {
 	result, err := p.query(ctx, query, keys)
 	if err == nil && len(keys) == 0 {
@@ -115,12 +113,12 @@ func dial(ctx context.Context, source conf.Source) (*connection, error) {
 
 // queryOn takes over the connection. After a failure it may hold half a result, so it is not kept.
 func (p *Pool) queryOn(ctx context.Context, c *connection, query conf.Lookup, keys [][]plugin.Value) (plugin.LookupResult, error) {
-	result, err := c.query(ctx, query, keys, max(query.Timeout, c.source.Timeout))
+	result, err := c.query(ctx, query, keys)
 	if err != nil || len(c.statements) > maxStatements {
 		c.closeSocket()
 		return result, err
 	}
-	if p.idle <- c; p.closed.Err() != nil {
+	if p.idle <- c; p.closed.Load() {
 		p.Close()
 	}
 	return result, nil
@@ -137,7 +135,8 @@ type connection struct {
 // closeSocket closes the socket alone, which is safe while another goroutine reads it.
 func (c *connection) closeSocket() { _ = c.Conn.Conn.Conn.Close() }
 
-func (c *connection) query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value, timeout time.Duration) (plugin.LookupResult, error) {
+func (c *connection) query(ctx context.Context, query conf.Lookup, keys [][]plugin.Value) (plugin.LookupResult, error) {
+	timeout := max(query.Timeout, c.source.Timeout)
 	c.ReadTimeout = timeout + serverGrace
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -159,14 +159,7 @@ func (w *rewriter) stop() uint32    { return w.globals + 1 }
 func (w *rewriter) scratch() uint32 { return w.globals + 2 }
 
 func (w *rewriter) write(id byte, parts ...[]byte) {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
-	w.out = appendU32(append(w.out, id), uint32(size))
-	for _, part := range parts {
-		w.out = append(w.out, part...)
-	}
+	w.out = appendSized(append(w.out, id), bytes.Join(parts, nil))
 }
 
 func exportGlobal(name string, index uint32) []byte {
