@@ -35,9 +35,6 @@ type Chain struct {
 
 // Load compiles and configures plugins. When one of them is at fault the error is an *Error.
 func (h *Host) Load(ctx context.Context, specs []Spec, env Env) (*Chain, error) {
-	if env.Log == nil {
-		env.Log = slog.New(slog.DiscardHandler)
-	}
 	c := new(Chain)
 	for _, spec := range specs {
 		s := h.newStage(spec, env)

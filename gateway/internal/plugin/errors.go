@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/ianlancetaylor/demangle"
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -129,18 +132,26 @@ func describeTrap(trap error, stderr string) error {
 	return crashed("it trapped ("+cause+")", stderr)
 }
 
+// mangledFrame is a Rust or C++ function in wazero's stack trace. The bound keeps a guest from making it costly.
+var mangledFrame = regexp.MustCompile(`(?m)^\t\.(_[RZ][\w$.]{1,512})\(.*$`)
+
+// readableStack names functions as their source does.
+func readableStack(stack string) string {
+	const log2MaxLength = 8
+	return mangledFrame.ReplaceAllStringFunc(stack, func(frame string) string {
+		return "\t" + demangle.Filter(mangledFrame.FindStringSubmatch(frame)[1], demangle.MaxLength(log2MaxLength))
+	})
+}
+
 // printable makes a plugin's text short, valid and harmless to a terminal. It keeps both ends of a long one.
 func printable(text []byte) string {
-	var short string
 	if len(text) > maxReason {
-		short = string(text[:maxReason/2]) + "\n...\n" + string(text[len(text)-maxReason/2:])
-	} else {
-		short = string(text)
+		text = slices.Concat(text[:maxReason/2], []byte("\n...\n"), text[len(text)-maxReason/2:])
 	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, strings.TrimSpace(short))
+	}, strings.TrimSpace(string(text)))
 }

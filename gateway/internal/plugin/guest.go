@@ -64,7 +64,11 @@ func startGuest(ctx context.Context, s *stage, first entry, request []byte) (g *
 	if err := g.instantiate(); err != nil {
 		return nil, reply, err
 	}
-	if err = g.initialize(ctx); err == nil {
+	if initialize := g.module.ExportedFunction("_initialize"); initialize != nil {
+		// A tight limit is meant for rows, and must not stop a language's runtime from starting.
+		_, err = g.run(ctx, initialize, 0, max(s.limits.Time, startTime))
+	}
+	if err == nil {
 		reply, err = g.ask(ctx, first, request, 0)
 	}
 	if err != nil {
@@ -92,14 +96,6 @@ func (g *guest) instantiate() (err error) {
 	g.watch.fuel = g.module.ExportedGlobal(meter.Fuel).(api.MutableGlobal)
 	g.watch.stop = g.module.ExportedGlobal(meter.Stop).(api.MutableGlobal)
 	return nil
-}
-
-func (g *guest) initialize(ctx context.Context) (err error) {
-	if initialize := g.module.ExportedFunction("_initialize"); initialize != nil {
-		// A tight limit is meant for rows, and must not stop a language's runtime from starting.
-		_, err = g.run(ctx, initialize, 0, max(g.stage.limits.Time, startTime))
-	}
-	return err
 }
 
 func (g *guest) close() {

@@ -9,8 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
-
-	"github.com/sluice-cdc/sluice/conf"
 )
 
 const (
@@ -21,12 +19,6 @@ const (
 
 	watchdogTick = 20 * time.Millisecond
 )
-
-func withDefaults(l conf.Limits) conf.Limits {
-	l = l.OrDefaults()
-	l.Memory = min(l.Memory, maxMemory)
-	return l
-}
 
 // linearMemory backs a guest's memory. wazero's own limit is one for the whole runtime.
 type linearMemory struct {

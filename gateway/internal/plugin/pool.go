@@ -76,17 +76,16 @@ func (s *stage) closeIdle() {
 
 func (s *stage) close() {
 	s.mu.Lock()
-	idle, again := s.idle, s.closed
-	s.idle, s.closed = nil, true
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
 	if s.idleTimer != nil {
 		s.idleTimer.Stop()
 	}
-	s.mu.Unlock()
-	if again {
-		return
-	}
-	for _, g := range idle {
+	for _, g := range s.idle {
 		g.close()
 	}
+	s.idle, s.closed = nil, true
 	s.host.release(s.module)
 }

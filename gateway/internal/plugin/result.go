@@ -72,10 +72,8 @@ func (r *Result) gather(part change.Routed) {
 		part.Data, part.Raw = r.bytesOf(items[:n]), nil
 		if !first.raw {
 			part.Op = first.op
-		} else {
-			if part.Data, part.Raw = nil, part.Data; part.Raw == nil {
-				part.Raw = []byte{}
-			}
+		} else if part.Data, part.Raw = nil, part.Data; part.Raw == nil {
+			part.Raw = []byte{}
 		}
 		r.Routed = append(r.Routed, part)
 		items = items[n:]

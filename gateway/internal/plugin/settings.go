@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"crypto/sha256"
-	"log/slog"
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -42,7 +41,7 @@ func (h *Host) PublicKeys(ctx context.Context, spec Spec) []string {
 
 func (h *Host) askPublicKeys(ctx context.Context, wasm []byte, id pluginID) (public []string, err error) {
 	spec := Spec{Plugin: conf.Plugin{Use: id.name, Limits: conf.Limits{Output: maxSettingsReply}}}
-	s := h.newStage(spec, Env{Log: slog.New(slog.DiscardHandler)})
+	s := h.newStage(spec, Env{})
 	if s.module, err = h.acquire(ctx, wasm, id.digest); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -57,10 +58,12 @@ func Name(use string) string {
 }
 
 func (h *Host) newStage(spec Spec, env Env) *stage {
-	name := Name(spec.Use)
+	name, limits := Name(spec.Use), spec.Limits.OrDefaults()
+	limits.Memory = min(limits.Memory, maxMemory)
+	log := cmp.Or(env.Log, slog.New(slog.DiscardHandler)).With("plugin", name)
 	return &stage{
-		host: h, env: env, name: name, stock: spec.Wasm == nil, onError: spec.OnError, limits: withDefaults(spec.Limits),
-		log: env.Log.With("plugin", name), logRate: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond),
+		host: h, env: env, name: name, stock: spec.Wasm == nil, onError: spec.OnError, limits: limits,
+		log: log, logRate: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond),
 		permits: make(chan struct{}, runtime.GOMAXPROCS(0)), counters: map[string]string{},
 	}
 }
