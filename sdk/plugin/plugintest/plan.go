@@ -61,10 +61,7 @@ func (p *plan) reshape(in Row, exists bool) Row {
 	if !exists {
 		return nil
 	}
-	out := Row{}
-	for name, value := range p.constants {
-		out[name] = value
-	}
+	out := maps.Clone(p.constants)
 	for name, c := range p.from {
 		out.set(name, encode(in, c))
 	}
