@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/sqltext"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -18,7 +19,8 @@ func ForFields(fields []*mysql.Field) *Converter {
 	for _, field := range fields {
 		column := abi.Column{Name: string(field.Name), Nullable: field.Flag&mysql.NOT_NULL_FLAG == 0}
 		scale := min(int(field.Decimal), sqltext.MaxScale)
-		column.Type, column.Kind = typeOf(field, scale)
+		column.Type = typeOf(field, scale)
+		column.Kind, _ = decode.KindOf(column.Type)
 		encode := encoderOf(column.Kind, scale)
 		if field.Type == mysql.MYSQL_TYPE_BIT {
 			encode = appendBits
@@ -28,35 +30,30 @@ func ForFields(fields []*mysql.Field) *Converter {
 	return c
 }
 
-type sqlType struct {
-	name string
-	kind abi.Kind
+var fieldTypes = map[byte]string{
+	mysql.MYSQL_TYPE_TINY: "tinyint", mysql.MYSQL_TYPE_SHORT: "smallint", mysql.MYSQL_TYPE_INT24: "mediumint",
+	mysql.MYSQL_TYPE_LONG: "int", mysql.MYSQL_TYPE_LONGLONG: "bigint",
+	mysql.MYSQL_TYPE_YEAR: "year", mysql.MYSQL_TYPE_BIT: "bit(64)",
+	mysql.MYSQL_TYPE_FLOAT: "float", mysql.MYSQL_TYPE_DOUBLE: "double",
+	mysql.MYSQL_TYPE_DECIMAL: "decimal", mysql.MYSQL_TYPE_NEWDECIMAL: "decimal",
+	mysql.MYSQL_TYPE_DATE: "date", mysql.MYSQL_TYPE_NEWDATE: "date", mysql.MYSQL_TYPE_TIME: "time",
+	mysql.MYSQL_TYPE_DATETIME: "datetime", mysql.MYSQL_TYPE_TIMESTAMP: "timestamp",
+	mysql.MYSQL_TYPE_JSON: "json", mysql.MYSQL_TYPE_VECTOR: "vector", mysql.MYSQL_TYPE_GEOMETRY: "geometry",
 }
 
-var fieldTypes = map[byte]sqlType{
-	mysql.MYSQL_TYPE_TINY: {"tinyint", abi.Int}, mysql.MYSQL_TYPE_SHORT: {"smallint", abi.Int}, mysql.MYSQL_TYPE_INT24: {"mediumint", abi.Int},
-	mysql.MYSQL_TYPE_LONG: {"int", abi.Int}, mysql.MYSQL_TYPE_LONGLONG: {"bigint", abi.Int},
-	mysql.MYSQL_TYPE_YEAR: {"year", abi.Uint}, mysql.MYSQL_TYPE_BIT: {"bit(64)", abi.Uint},
-	mysql.MYSQL_TYPE_FLOAT: {"float", abi.Float}, mysql.MYSQL_TYPE_DOUBLE: {"double", abi.Double},
-	mysql.MYSQL_TYPE_DECIMAL: {"decimal", abi.Decimal}, mysql.MYSQL_TYPE_NEWDECIMAL: {"decimal", abi.Decimal},
-	mysql.MYSQL_TYPE_DATE: {"date", abi.Date}, mysql.MYSQL_TYPE_NEWDATE: {"date", abi.Date}, mysql.MYSQL_TYPE_TIME: {"time", abi.Time},
-	mysql.MYSQL_TYPE_DATETIME: {"datetime", abi.DateTime}, mysql.MYSQL_TYPE_TIMESTAMP: {"timestamp", abi.Timestamp},
-	mysql.MYSQL_TYPE_JSON: {"json", abi.JSON}, mysql.MYSQL_TYPE_VECTOR: {"vector", abi.Vector}, mysql.MYSQL_TYPE_GEOMETRY: {"geometry", abi.Bytes},
-}
-
-func typeOf(field *mysql.Field, scale int) (string, abi.Kind) {
-	t, ok := fieldTypes[field.Type]
-	switch {
-	case !ok && field.Charset == binaryCollation:
-		return "longblob", abi.Bytes
-	case !ok:
-		return "longtext", abi.Text
-	case t.kind == abi.Int && field.Flag&mysql.UNSIGNED_FLAG != 0:
-		return t.name + " unsigned", abi.Uint
-	case t.kind == abi.Decimal:
-		return fmt.Sprintf("decimal(65,%d)", field.Decimal), t.kind
-	case t.kind >= abi.Time && t.kind <= abi.Timestamp && scale > 0:
-		return fmt.Sprintf("%s(%d)", t.name, scale), t.kind
+func typeOf(field *mysql.Field, scale int) string {
+	name := fieldTypes[field.Type]
+	switch kind, known := decode.KindOf(name); {
+	case !known && field.Charset == binaryCollation:
+		return "longblob"
+	case !known:
+		return "longtext"
+	case kind == abi.Int && field.Flag&mysql.UNSIGNED_FLAG != 0:
+		return name + " unsigned"
+	case kind == abi.Decimal:
+		return fmt.Sprintf("decimal(65,%d)", field.Decimal)
+	case kind >= abi.Time && kind <= abi.Timestamp && scale > 0:
+		return fmt.Sprintf("%s(%d)", name, scale)
 	}
-	return t.name, t.kind
+	return name
 }
