@@ -14,7 +14,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
@@ -44,9 +43,13 @@ func TestOffsetsPastFourGiB(t *testing.T) {
 	// Resuming after the first transaction takes an offset that the dump command cannot carry.
 	var got []binlog.Point
 	from := binlog.Position{Point: binlog.Point{File: "binlog.000001", Offset: padded[1]}}
-	err = NewReader(src, from, "").scan(t.Context(), visitor{
-		begin: func(txn *change.Txn) { got = append(got, binlog.Point{File: txn.File, Offset: txn.Offset}) },
-		step:  func(binlog.Step) error { return nil },
+	reader := NewReader(src, from, "")
+	err = reader.scan(t.Context(), visitor{
+		event: func(*binlog.Event) error {
+			got = append(got, binlog.Point{File: reader.group.txn.File, Offset: reader.group.txn.Offset})
+			return nil
+		},
+		step: func(binlog.Step) error { return nil },
 	})
 	if err != nil || len(got) != 2 || got[0] != from.Point || got[0].Offset < 1<<32 || got[1].File != "binlog.000002" {
 		t.Fatalf("read %v, %v; want %s and one in the next file", got, err, from.Point)

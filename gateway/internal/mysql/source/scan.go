@@ -18,16 +18,8 @@ var errFound = errors.New("found")
 
 // visitor is a Handler made of the functions that a scan needs.
 type visitor struct {
-	begin func(*change.Txn)
 	event func(*binlog.Event) error
 	step  func(binlog.Step) error
-}
-
-func (v visitor) Begin(txn *change.Txn) error {
-	if v.begin != nil {
-		v.begin(txn)
-	}
-	return nil
 }
 
 func (v visitor) Event(e *binlog.Event, _ change.Event) error {
@@ -38,6 +30,7 @@ func (v visitor) Event(e *binlog.Event, _ change.Event) error {
 }
 
 func (v visitor) Step(step binlog.Step) error { return v.step(step) }
+func (visitor) Begin(*change.Txn) error       { return nil }
 func (visitor) Idle() error                   { return nil }
 func (visitor) Connected()                    {}
 func (visitor) CaughtUp()                     {}
@@ -99,15 +92,13 @@ func Statements(ctx context.Context, s Source, from binlog.Position, to binlog.P
 		return err
 	}
 	r := NewReader(s, from, "")
-	var txn *change.Txn
 	return r.scan(ctx, visitor{
-		begin: func(t *change.Txn) { txn = t },
 		event: func(e *binlog.Event) error {
 			q, err := binlog.ParseQuery(e)
 			if err != nil {
 				return err
 			}
-			return visit(txn, &r.position, &q)
+			return visit(r.group.txn, &r.position, &q)
 		},
 		step: func(step binlog.Step) error {
 			if step.To.Compare(to) >= 0 {
