@@ -14,7 +14,7 @@ import (
 
 // DDL passes a statement through the chain, and returns it with its names and shape as they are to be
 // published. A plugin's failure is returned as an *Error whatever its on_error: rows cannot follow a skipped DDL.
-func (c *Chain) DDL(ctx context.Context, _ *change.Txn, ddl change.DDL) (out change.DDL, keep bool, err error) {
+func (c *Chain) DDL(ctx context.Context, ddl change.DDL) (out change.DDL, keep bool, err error) {
 	ddl.Origin = cmp.Or(ddl.Origin, ddl.Name)
 	var b *Binding
 	if ddl.Table != nil {

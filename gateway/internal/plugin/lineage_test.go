@@ -44,7 +44,7 @@ func TestWhatAPluginAddsMayBeComputedFromAllThatItReads(t *testing.T) {
 		if got := showTable(must(own.BindAfter(t.Context(), shared)).Output()); got != want {
 			t.Errorf("%s: got %s, want %s", hider, got, want)
 		}
-		ddl, _, err := own.DDL(t.Context(), txn, change.DDL{Kind: change.Create, Name: nameOf(table), Table: shared.Output()})
+		ddl, _, err := own.DDL(t.Context(), change.DDL{Kind: change.Create, Name: nameOf(table), Table: shared.Output()})
 		if got := showTable(must(ddl, err).Table); got != want {
 			t.Errorf("%s: the statement has %s, want %s", hider, got, want)
 		}

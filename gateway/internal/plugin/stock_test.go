@@ -153,7 +153,7 @@ func (s *scenario) ddl(ctx context.Context, text string) error {
 	if in.Origin = in.Name; s.table != nil && in.Name == nameOf(s.table) && in.Kind != change.Drop {
 		in.Table = s.table
 	}
-	out, keep, err := s.chain.DDL(ctx, &s.txn, in)
+	out, keep, err := s.chain.DDL(ctx, in)
 	switch {
 	case err != nil:
 	case !keep:

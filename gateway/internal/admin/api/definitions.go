@@ -190,7 +190,7 @@ func (s *Server) pause(ctx context.Context, c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision, err := r.Pause(ctx, c.name)
+	revision, err := r.SetPaused(ctx, c.name, true)
 	if err != nil {
 		return nil, err
 	}
@@ -209,7 +209,7 @@ func (s *Server) resume(ctx context.Context, c *call) (any, error) {
 	if config, err := s.Parse(registry.Definition{Name: c.name, Text: d.Text}); err == nil && config.Paused {
 		return nil, fail(Conflict, "the definition of %s has paused: true: edit that", c.name)
 	}
-	revision, err := r.Resume(ctx, c.name)
+	revision, err := r.SetPaused(ctx, c.name, false)
 	if err != nil {
 		return nil, err
 	}

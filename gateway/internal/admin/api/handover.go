@@ -30,9 +30,7 @@ func (s *Server) handOver(ctx context.Context, c *call, request HandoverRequest)
 	c.note("to", to)
 	for {
 		// A leader that is leaving may take the question and never answer.
-		asking, cancel := context.WithTimeout(ctx, time.Second)
-		found, err := instance.StatusCommand.Call(asking, s.nc, c.name, struct{}{})
-		cancel()
+		found, err := instance.StatusCommand.CallWithin(ctx, time.Second, s.nc, c.name, struct{}{})
 		if err == nil && found.Leader == to && found.State != status.Starting {
 			return Handover{to, found.State}, nil
 		}

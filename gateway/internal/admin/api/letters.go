@@ -159,9 +159,8 @@ func (s *Server) settleLetters(ctx context.Context, c *call, command control.Com
 	}
 	slices.Sort(ids)
 	for some := range slices.Chunk(slices.Compact(ids), letters.MaxPerRequest) {
-		ctx, cancel := context.WithTimeout(ctx, replayTimeout)
-		staying, err := command.Call(ctx, s.nc, c.name, letters.Request{IDs: some, Original: request.Original})
-		if cancel(); err != nil {
+		staying, err := command.CallWithin(ctx, replayTimeout, s.nc, c.name, letters.Request{IDs: some, Original: request.Original})
+		if err != nil {
 			return count, failed, err
 		}
 		for _, id := range slices.Sorted(maps.Keys(staying)) {

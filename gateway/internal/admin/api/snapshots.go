@@ -79,14 +79,11 @@ func (s *Server) verify(ctx context.Context, c *call, request instance.VerifyReq
 		c.change = "verify_repair"
 		c.note("table", request.Table.String())
 	}
-	asking, cancel := context.WithTimeout(ctx, defaultTimeout)
-	id, err := instance.VerifyCommand.Call(asking, s.nc, c.name, request)
-	cancel()
+	id, err := instance.VerifyCommand.CallWithin(ctx, defaultTimeout, s.nc, c.name, request)
 	for err == nil {
 		var status instance.VerifyStatus
-		asking, cancel := context.WithTimeout(ctx, defaultTimeout)
-		status, err = instance.VerifyStatusCommand.Call(asking, s.nc, c.name, id)
-		if cancel(); err == nil && status.Report != nil {
+		status, err = instance.VerifyStatusCommand.CallWithin(ctx, defaultTimeout, s.nc, c.name, id)
+		if err == nil && status.Report != nil {
 			return nil, c.events().send(Event{Type: "done", Report: status.Report, Repair: status.Repair})
 		} else if err == nil {
 			err = c.events().send(Event{Type: "progress", SourceRows: &status.SourceRows, StreamRows: &status.StreamRows})

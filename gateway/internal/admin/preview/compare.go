@@ -21,9 +21,7 @@ import (
 )
 
 func (p *Preview) compareNext(ctx context.Context, tap string) error {
-	asking, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	samples, err := instance.TapCommand.Call(asking, p.NATS, p.Instance, tap)
+	samples, err := instance.TapCommand.CallWithin(ctx, callTimeout, p.NATS, p.Instance, tap)
 	p.Missed += uint(samples.Missed)
 	p.live.routes, p.candidate.routes = routes{}, routes{}
 	for i := 0; err == nil && i < len(samples.List); i++ {

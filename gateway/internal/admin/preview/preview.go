@@ -68,9 +68,7 @@ func (p *Preview) Run(ctx context.Context) error {
 	defer p.live.plan.Release()
 	tap := rand.Text()
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_, _ = instance.UntapCommand.Call(ctx, p.NATS, p.Instance, tap) // it would expire anyway
+		_, _ = instance.UntapCommand.CallWithin(context.WithoutCancel(ctx), time.Second, p.NATS, p.Instance, tap) // it would expire anyway
 	}()
 	if err := p.compareNext(ctx, tap); err != nil {
 		return err
@@ -94,9 +92,7 @@ func (p *Preview) enough() bool { return p.Limit > 0 && p.Compared >= p.Limit }
 
 // load builds both chains and says how they differ.
 func (p *Preview) load(ctx context.Context) (string, error) {
-	asking, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	status, err := instance.StatusCommand.Call(asking, p.NATS, p.Instance, struct{}{})
+	status, err := instance.StatusCommand.CallWithin(ctx, callTimeout, p.NATS, p.Instance, struct{}{})
 	if err != nil {
 		return "", err
 	}
@@ -131,9 +127,7 @@ func (p *Preview) load(ctx context.Context) (string, error) {
 
 // lookUp asks the leader, which has the source's address and password.
 func (p *Preview) lookUp(ctx context.Context, name string, keys [][]plugin.Value) (plugin.LookupResult, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	reply, err := instance.LookupCommand.Call(ctx, p.NATS, p.Instance, instance.LookupRequest{Source: p.source, Name: name, Keys: keys})
+	reply, err := instance.LookupCommand.CallWithin(ctx, callTimeout, p.NATS, p.Instance, instance.LookupRequest{Source: p.source, Name: name, Keys: keys})
 	if reply.Bad != "" {
 		err = reply.Bad
 	}

@@ -136,7 +136,7 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 	txn := f.txn
 	unit := item{txn: txn, first: f.row, end: f.row + 1}
 	f.row++
-	shared, keep, err := txn.plan.Chain.DDL(f.ctx, txn.Txn, ddl)
+	shared, keep, err := txn.plan.Chain.DDL(f.ctx, ddl)
 	if err != nil {
 		return plan.Blame(f.ctx, err)
 	}
@@ -148,7 +148,7 @@ func (f *feeder) addDDL(s *loggedStatement, ddl change.DDL) error {
 		if !keep || !wanted && !anyTable {
 			continue
 		}
-		own, keep, err := o.Chain.DDL(f.ctx, txn.Txn, shared)
+		own, keep, err := o.Chain.DDL(f.ctx, shared)
 		if err != nil {
 			return plan.Blame(f.ctx, err)
 		}

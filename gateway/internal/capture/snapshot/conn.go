@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/schema"
@@ -89,29 +90,9 @@ func (c *Conn) exec(statements ...string) error {
 	return nil
 }
 
-// texts runs a query that has a small result.
-func (c *Conn) texts(query string) (rows [][]string, err error) {
-	result, err := c.Conn().Execute(query)
-	if err != nil {
-		return nil, err
-	}
-	defer result.Close()
-	for i := range result.RowNumber() {
-		row := make([]string, result.ColumnNumber())
-		for j := range row {
-			if row[j], err = result.GetString(i, j); err != nil {
-				return nil, err
-			}
-			row[j] = strings.Clone(row[j])
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
-}
-
 // value returns one column of a query's first row, or "" if there is no row.
 func (c *Conn) value(query string, column int) (string, error) {
-	rows, err := c.texts(query)
+	rows, err := mysqlconn.Query(c.Conn(), query)
 	if len(rows) == 0 {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 )
 
 const settleTimeout = time.Minute
@@ -126,7 +127,7 @@ func (c *Conn) SettleAnyXA(ctx context.Context) error {
 
 func (c *Conn) outlastXA(ctx context.Context, awaited func(id string) bool) error {
 	return c.outlast(ctx, func() (ids []string, err error) {
-		rows, err := c.texts("XA RECOVER")
+		rows, err := mysqlconn.Query(c.Conn(), "XA RECOVER")
 		for _, row := range rows {
 			format, data := row[0], row[3]
 			size, _ := strconv.Atoi(row[1])
@@ -141,7 +142,7 @@ func (c *Conn) outlastXA(ctx context.Context, awaited func(id string) bool) erro
 
 // visibleMariaDB returns the end of what the open transaction sees, or else of what a new one would.
 func (c *Conn) visibleMariaDB() (p binlog.Point, err error) {
-	rows, err := c.texts("SHOW STATUS LIKE 'binlog_snapshot_%'")
+	rows, err := mysqlconn.Query(c.Conn(), "SHOW STATUS LIKE 'binlog_snapshot_%'")
 	for _, row := range rows {
 		if strings.HasSuffix(row[0], "_file") {
 			p.File = row[1]

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 // binary is the program under test.
@@ -127,9 +128,7 @@ func (g *gateway) await(ctx context.Context, what string, interval time.Duration
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for !condition() {
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
+		if !wait.For(ctx, interval) {
 			log, _ := os.ReadFile(filepath.Join(g.dir, "log"))
 			return fmt.Errorf("wait for %s: %w\n%s", what, ctx.Err(), log)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 const (
@@ -31,9 +32,7 @@ func measureIdle(ctx context.Context, db *mysqld.Server, runs int) (string, erro
 	var shares series
 	for range runs + 1 {
 		before, _ := g.usage()
-		select {
-		case <-time.After(idleWindow):
-		case <-ctx.Done():
+		if !wait.For(ctx, idleWindow) {
 			return "", ctx.Err()
 		}
 		after, _ := g.usage()

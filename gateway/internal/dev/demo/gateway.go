@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 // gateway is a `sluice run` process with its files.
@@ -102,9 +104,7 @@ func (g *gateway) awaitReady(ctx context.Context, path string) error {
 				return nil
 			}
 		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.For(ctx, 50*time.Millisecond) {
 			return fmt.Errorf("sluice did not become ready: %w", ctx.Err())
 		}
 	}

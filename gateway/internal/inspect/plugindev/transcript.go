@@ -68,7 +68,7 @@ func play(ctx context.Context, chain *plugin.Chain, steps []step) ([]outcome, er
 }
 
 func (t *transcript) statement(ctx context.Context, s step) error {
-	ddl, keep, err := t.chain.DDL(ctx, s.txn, *s.ddl)
+	ddl, keep, err := t.chain.DDL(ctx, *s.ddl)
 	if keep {
 		t.outcomes = append(t.outcomes, outcome{Op: "ddl", Kind: ddl.Kind, Table: ddl.Name.String(), RenamedFrom: ddl.RenamedFrom.String(), SQL: ddl.SQL})
 	}

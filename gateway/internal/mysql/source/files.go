@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 )
 
@@ -119,10 +120,7 @@ func (e *fileEvents) awaitMore() error {
 	if e.mode == toEnd {
 		return io.EOF
 	}
-	select {
-	case <-e.ctx.Done():
-	case <-time.After(folderPollInterval):
-	}
+	wait.For(e.ctx, folderPollInterval)
 	e.queued = append(e.queued, binlog.Heartbeat())
 	_, err = e.reopen()
 	return err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -62,6 +63,13 @@ func (c Command[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, instan
 		return reply, a.Error
 	}
 	return reply, json.Unmarshal(a.Reply, &reply)
+}
+
+// CallWithin is Call with a deadline of its own.
+func (c Command[Request, Reply]) CallWithin(ctx context.Context, timeout time.Duration, nc *nats.Conn, instance string, request Request) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return c.Call(ctx, nc, instance, request)
 }
 
 // maxRunning bounds the commands that one instance runs at once.

@@ -104,17 +104,8 @@ func (r *Registry) Put(ctx context.Context, d Definition) (revision uint64, err 
 	return revision, err
 }
 
-// Pause stops the reading of an instance's sources.
-func (r *Registry) Pause(ctx context.Context, name string) (revision uint64, err error) {
-	return r.setPaused(ctx, name, true)
-}
-
-// Resume undoes Pause.
-func (r *Registry) Resume(ctx context.Context, name string) (revision uint64, err error) {
-	return r.setPaused(ctx, name, false)
-}
-
-func (r *Registry) setPaused(ctx context.Context, name string, paused bool) (revision uint64, err error) {
+// SetPaused stops or resumes the reading of an instance's sources.
+func (r *Registry) SetPaused(ctx context.Context, name string, paused bool) (revision uint64, err error) {
 	d, err := r.Get(ctx, name, 0)
 	if err != nil || d.Paused == paused {
 		return d.Revision, err
