@@ -263,7 +263,7 @@ func (b *apiBench) answersForAnother() {
 }
 
 func (b *apiBench) handsOver() {
-	b.Await("the refusal of a stranger", func() bool {
+	b.Await("the refusal of a gateway that does not stand by", func() bool {
 		status, reply := b.full.send("POST /instances/shop/handover", `{"to":"north"}`)
 		return status == http.StatusUnprocessableEntity && strings.Contains(reply, "does not stand by")
 	})

@@ -146,7 +146,7 @@ func TestGoingBackBeforeAGapResumesTheSnapshotThere(t *testing.T) {
 	b.StartReady()
 	b.Await("the snapshot", func() bool { return strings.Contains(b.lines(), `{"a":3}`) })
 	b.fillBlock()
-	requirePrints(t, b.Gateway, "cursor set now --yes") // so that the gap is not mended unasked
+	requirePrints(t, b.Gateway, "cursor set now --yes") // so that the gap is not repaired unasked
 	b.Stop()
 	b.damage()
 	b.Start()

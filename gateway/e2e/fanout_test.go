@@ -31,13 +31,13 @@ func TestFanOutThroughKillsIsMaskedAndWhole(t *testing.T) {
 	_, err := b.js.CreateConsumer(t.Context(), "SLUICE_shop", jetstream.ConsumerConfig{Durable: "idle"})
 	requireNoError(t, err)
 	b.insert(1, count, "'private'")
-	for _, spell := range []struct {
+	for _, phase := range []struct {
 		bytes    uint64
 		nextRoom string
 	}{{100 << 10, "4MiB"}, {2 << 20, "1GiB"}} {
-		b.awaitStored(spell.bytes)
+		b.awaitStored(phase.bytes)
 		b.Kill()
-		define(spell.nextRoom)
+		define(phase.nextRoom)
 		b.Start()
 	}
 	b.WaitReady("")

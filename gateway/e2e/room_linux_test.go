@@ -52,7 +52,7 @@ func sizeOf(t *testing.T, path string) int64 {
 func TestGatewayGoesOnOnceThereIsRoom(t *testing.T) {
 	t.Parallel()
 	db := mysqld.New(t, mysqld.Options{})
-	for name, cause := range map[string]func(*testing.T, *gateway.Gateway) (mend func()){
+	for name, cause := range map[string]func(*testing.T, *gateway.Gateway) (repair func()){
 		"disk":        fillDisk,
 		"file_size":   func(t *testing.T, g *gateway.Gateway) func() { return lowerLimit(t, g, unix.RLIMIT_FSIZE, 200<<10) },
 		"descriptors": func(t *testing.T, g *gateway.Gateway) func() { return lowerLimit(t, g, unix.RLIMIT_NOFILE, 3) },
@@ -80,7 +80,7 @@ func TestGatewayGoesOnOnceThereIsRoom(t *testing.T) {
 			l.write(1, 10)
 			read(check)
 
-			mend := cause(t, g)
+			repair := cause(t, g)
 			l.write(1, 1000, 1)
 			g.WaitLog("[SLUICE_" + name + "] Critical write error")
 			if name != "descriptors" { // without one, no probe is accepted
@@ -92,7 +92,7 @@ func TestGatewayGoesOnOnceThereIsRoom(t *testing.T) {
 					t.Errorf("status says %s, %v", status, err)
 				}
 			}
-			mend()
+			repair()
 			g.WaitLog("was restarted") // a request that it cut off would get no answer
 			l.awaitMessages(js, l.rows)
 			g.WaitReady("")

@@ -11,12 +11,12 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
-// fault strikes while a transaction is on its way. Changes must flow again before it is mended.
+// fault strikes while a transaction is on its way. Changes must flow again before it is repaired.
 type fault struct {
 	name string
 	// weight is how many of it are in each shuffled deck.
 	weight int
-	strike func(r *rig, leader *node) (mend func())
+	strike func(r *rig, leader *node) (repair func())
 }
 
 // everyday are the faults of the short run.
@@ -47,7 +47,7 @@ var faults = slices.Concat(everyday, []fault{
 	{"NATS store full", 1, fillStore},
 })
 
-func hold(links []*link, state linkState) (mend func()) {
+func hold(links []*link, state linkState) (repair func()) {
 	setAll(links, state)
 	return func() { setAll(links, up) }
 }
@@ -68,9 +68,9 @@ func handOver(r *rig, g *node) func() {
 // deafen lasts until a writer has given up, since what one sends on such a link is still stored.
 func deafen(r *rig, g *node) func() {
 	fence := r.awaitFenceAfter(0)
-	mend := hold(g.toNATS, halfOpen)
+	repair := hold(g.toNATS, halfOpen)
 	r.awaitFenceAfter(fence)
-	return mend
+	return repair
 }
 
 func (r *rig) streamLeader() *natsNode {
@@ -193,6 +193,6 @@ func promote(r *rig, _ *node) func() {
 
 func killAndPromote(r *rig, g *node) func() {
 	g.Kill()
-	mend := promote(r, g)
-	return func() { g.Start(); mend() }
+	repair := promote(r, g)
+	return func() { g.Start(); repair() }
 }

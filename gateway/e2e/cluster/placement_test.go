@@ -72,10 +72,10 @@ func TestInstancesSpreadByTheFewestMoves(t *testing.T) {
 func TestStandbyIsReadyAndAnotherDeploymentIsRefused(t *testing.T) {
 	t.Parallel()
 	n, ours, theirs := startNATS(t, 1)[0], mysqld.New(t, mysqld.Options{}), mysqld.New(t, mysqld.Options{})
-	leader, standby, stranger := join(t, n), join(t, n), join(t, n)
+	leader, standby, unrelated := join(t, n), join(t, n), join(t, n)
 	leader.Instance("shop", "source: "+ours.URL())
 	standby.Instance("shop", "source: "+ours.URL(), "plugins: [{use: mask, with: {columns: {shop.t.note: redact}}}]")
-	stranger.Instance("shop", "source: "+theirs.URL())
+	unrelated.Instance("shop", "source: "+theirs.URL())
 	leader.StartReady()
 	js := gateway.Connect(t, n.address)
 	ours.Exec(t, shopT+"INSERT shop.t VALUES (1, 'one')")
@@ -85,13 +85,13 @@ func TestStandbyIsReadyAndAnotherDeploymentIsRefused(t *testing.T) {
 	if compiled, _ := filepath.Glob(filepath.Join(standby.Dir, "data", "cache", "*", "*")); len(compiled) == 0 {
 		t.Error("the standby has not compiled its plugin")
 	}
-	stranger.Start()
-	stranger.WaitLog("is neither that server nor a replica of it")
+	unrelated.Start()
+	unrelated.WaitLog("is neither that server nor a replica of it")
 
 	leader.Stop()
 	awaitState(standby, "shop", "streaming")
-	standby.Stop() // alone, the stranger may take the lease, but not the stream
-	stranger.WaitLog("lacks transactions that were already read")
+	standby.Stop() // alone, the unrelated gateway may take the lease, but not the stream
+	unrelated.WaitLog("lacks transactions that were already read")
 	ours.Exec(t, "INSERT shop.t VALUES (2, 'two')")
 	leader.Start()
 	requireRows(t, js, ours, 1, 2)

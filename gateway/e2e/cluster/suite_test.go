@@ -54,11 +54,11 @@ func (r *rig) suffer(f fault) time.Duration {
 		logged = append(logged, len(g.Log()))
 	}
 	began := time.Now()
-	mend := f.strike(r, leader)
+	repair := f.strike(r, leader)
 	r.awaitFlow()
 	outage := time.Since(began)
-	if mend != nil {
-		mend()
+	if repair != nil {
+		repair()
 	}
 	r.leader()
 	for i, g := range r.gateways {

@@ -23,7 +23,7 @@ var stateColours = map[status.State]colour{
 func newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [INSTANCE]",
-		Short: "Show what each instance is doing, and how to mend one that has halted",
+		Short: "Show what each instance is doing, and how to fix one that has halted",
 		Long: `Show each instance's state, leader, position, lag, rate, plugins and consumers.
 The exit status is 5 unless each is streaming or paused, runs its newest definition and has room in its stream.`,
 		Example: "  sluice status\n  sluice status shop --json",

@@ -667,7 +667,7 @@ components:
         name: {type: string}
         state: {$ref: '#/components/schemas/State'}
         reason: {type: string, description: 'Why it is halted, retrying or stalled'}
-        mend: {type: string, description: The command that mends a halt. A word in capitals is for the operator to fill in}
+        mend: {type: string, description: The command that fixes a halt. A word in capitals is for the operator to fill in}
         refused: {type: string, description: Why the newest definition is not in force}
         blocked_by: {type: string, description: The consumer for which a full stream waits}
         slow_lookup: {type: string, description: 'A lookup that has lately run for over half of the time. Every output waits for it'}

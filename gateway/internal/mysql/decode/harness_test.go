@@ -155,7 +155,7 @@ func spellRow(table *change.Table, row codec.Row) (values []string) {
 	for i := 0; row != nil && i < len(table.Columns); i++ {
 		value, state := row.Value(i, len(table.Columns))
 		if state == abi.Present {
-			values = append(values, spell(table.Columns[i].Kind, value))
+			values = append(values, render(table.Columns[i].Kind, value))
 		} else {
 			values = append(values, map[abi.State]string{abi.Null: null, abi.Absent: absent}[state])
 		}
@@ -163,7 +163,7 @@ func spellRow(table *change.Table, row codec.Row) (values []string) {
 	return values
 }
 
-func spell(kind abi.Kind, value []byte) string {
+func render(kind abi.Kind, value []byte) string {
 	switch kind {
 	case abi.Int:
 		return fmt.Sprint(int64(binary.LittleEndian.Uint64(value)))

@@ -104,7 +104,7 @@ func TestCredsFile(t *testing.T) {
 }
 
 func TestClientCertificate(t *testing.T) {
-	own, client, stranger := selfSigned(t), selfSigned(t), selfSigned(t)
+	own, client, other := selfSigned(t), selfSigned(t), selfSigned(t)
 	clients := x509.NewCertPool()
 	clients.AppendCertsFromPEM(sure(os.ReadFile(client.Cert)))
 	url := external(t, &server.Options{TLSVerify: true, TLSConfig: &tls.Config{
@@ -115,8 +115,8 @@ func TestClientCertificate(t *testing.T) {
 	}
 
 	requireJetStream(t, with(client.Cert, client.Key))
-	requireLastingRefusal(t, with(client.Cert, stranger.Key), "nats.tls")
-	for _, c := range []conf.NATS{with("", ""), with(stranger.Cert, stranger.Key)} {
+	requireLastingRefusal(t, with(client.Cert, other.Key), "nats.tls")
+	for _, c := range []conf.NATS{with("", ""), with(other.Cert, other.Key)} {
 		// The server's reason races with its closing of the connection.
 		for attempt := 0; ; attempt++ {
 			_, err := Connect(t.Context(), c)

@@ -87,7 +87,7 @@ func (s server) read(n name) (rows []Row, err error) {
 	err = s.query("SELECT "+strings.Join(expressions, ", ")+" FROM "+n.String(), nil, func(values []any) {
 		row := make(Row, len(columns))
 		for i, c := range columns {
-			row[c.name] = c.spell(values[i])
+			row[c.name] = c.valueOf(values[i])
 		}
 		rows = append(rows, row)
 	})

@@ -85,22 +85,22 @@ func (c column) expression() string {
 
 var zeroFill = regexp.MustCompile(`^0+(\d)`)
 
-// spell takes what a prepared SELECT of the expression gives. Its protocol carries floats bit for bit.
-func (c column) spell(selected any) Value {
+// valueOf takes what a prepared SELECT of the expression gives. Its protocol carries floats bit for bit.
+func (c column) valueOf(selected any) Value {
 	switch value := selected.(type) {
 	case float32:
 		return shortest(float64(value), 32)
 	case float64:
 		return shortest(value, 64)
 	case []byte:
-		return c.spellBytes(value)
+		return c.valueOfBytes(value)
 	case nil:
 		return Null
 	}
 	panic(fmt.Sprintf("fold: a %s column gave a %T", c.kind, selected))
 }
 
-func (c column) spellBytes(value []byte) Value {
+func (c column) valueOfBytes(value []byte) Value {
 	switch c.kind {
 	case "integer", "bit":
 		return Value(value)

@@ -19,14 +19,14 @@ export function sleep(milliseconds, signal) {
  * @returns {() => void} asks for the next run without a pause
  */
 export function poll(work, pause, signal) {
-  let hurry = new AbortController();
-  signal.addEventListener("abort", () => hurry.abort());
+  let wake = new AbortController();
+  signal.addEventListener("abort", () => wake.abort());
   (async () => {
     while (!signal.aborted) {
-      hurry = new AbortController();
+      wake = new AbortController();
       await work();
-      if (!hurry.signal.aborted) await sleep(pause, hurry.signal);
+      if (!wake.signal.aborted) await sleep(pause, wake.signal);
     }
   })();
-  return () => hurry.abort();
+  return () => wake.abort();
 }

@@ -48,7 +48,7 @@ export function newInstancePage({ monitor, signal }) {
   async function create() {
     const { name: named, text } = draft;
     if (!name.reportValidity()) return;
-    if (!(await editor.report(api.validate(named, text)))) return toast("warning", "Not created", "Mend the errors under Checks first.");
+    if (!(await editor.report(api.validate(named, text)))) return toast("warning", "Not created", "Fix the errors under Checks first.");
     await api.define(named, { text, revision: 0 });
     draft = { name: "", text: starter };
     toast("good", `Created ${named}`);

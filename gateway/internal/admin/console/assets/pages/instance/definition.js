@@ -71,7 +71,7 @@ function editing({ monitor }, instance, stored, reload) {
 
   async function save() {
     const draft = /** @type {Definition} */ (drafts.get(name));
-    if (!(await editor.report(api.validate(name, draft.text)))) return toast("warning", "Not saved", "Mend the errors under Checks first.");
+    if (!(await editor.report(api.validate(name, draft.text)))) return toast("warning", "Not saved", "Fix the errors under Checks first.");
     stored = await api.define(name, draft).catch((error) => {
       throw error instanceof Refusal && error.code === "conflict" ? new Error(`${error.message}. Copy your edits first: Discard loads the newest.`) : error;
     });
