@@ -35,10 +35,10 @@ func TestAddresses(t *testing.T) {
 func TestStandbysAreTriedAfterEnoughFailuresFarEnoughApart(t *testing.T) {
 	f := newFailover()
 	for _, step := range []struct {
-		millis time.Duration
+		millis int
 		leave  bool
 	}{{0, false}, {50, false}, {150, false}, {999, false}, {1000, false}, {1900, false}, {2000, true}, {2050, true}} {
-		if got := f.Failed(noon.Add(step.millis * time.Millisecond)); got != step.leave {
+		if got := f.Failed(noon.Add(time.Duration(step.millis) * time.Millisecond)); got != step.leave {
 			t.Errorf("after %d ms: got %v", step.millis, got)
 		}
 	}
@@ -122,7 +122,7 @@ func TestServerAnswers(t *testing.T) {
 
 func TestReplicaThatIsBehind(t *testing.T) {
 	type attempt struct {
-		second             time.Duration
+		second             int
 		identity, executed string
 		fails              failure
 	}
@@ -137,7 +137,7 @@ func TestReplicaThatIsBehind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFailover()
 			for _, a := range attempts {
-				_, _, err := f.Connected(at("A:1-10"), server(a.identity, "db2", a.executed, ""), noon.Add(a.second*time.Second))
+				_, _, err := f.Connected(at("A:1-10"), server(a.identity, "db2", a.executed, ""), noon.Add(time.Duration(a.second)*time.Second))
 				a.fails.require(t, err)
 			}
 			f.Reset()
@@ -193,10 +193,10 @@ func TestSearchBeginsAtAWholeSecondBeforeTheRewind(t *testing.T) {
 func TestReplicaWithoutGTIDsThatIsBehind(t *testing.T) {
 	f, wait := newFailover(), waits("lacks the last transaction that was read, of 2026-12-25T12:00:00Z")
 	for _, a := range []struct {
-		second, newest time.Duration
+		second, newest int
 		fails          failure
 	}{{0, -9, wait}, {31, -5, wait}, {61, -5, wait}, {62, -5, halts("promoted too early", "")}, {72, -1, wait}} {
-		_, _, err := f.Searched(at(""), server("new", "db2", "", ""), Search{Newest: noon.Add(a.newest * time.Second)}, noon.Add(a.second*time.Second))
+		_, _, err := f.Searched(at(""), server("new", "db2", "", ""), Search{Newest: noon.Add(time.Duration(a.newest) * time.Second)}, noon.Add(time.Duration(a.second)*time.Second))
 		a.fails.require(t, err)
 	}
 }

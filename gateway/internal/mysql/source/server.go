@@ -100,9 +100,11 @@ func (s *Server) Close() { s.close() }
 // Files lists the server's binlog files.
 func (s *Server) Files() ([]binlog.Point, error) {
 	rows, err := mysqlconn.Query(s.conn, "SHOW BINARY LOGS")
-	files := make([]binlog.Point, len(rows))
+	var files []binlog.Point
 	for i := 0; err == nil && i < len(rows); i++ {
-		files[i], err = parsePoint(rows[i][0], rows[i][1])
+		var end binlog.Point
+		end, err = parsePoint(rows[i][0], rows[i][1])
+		files = append(files, end)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("list the binlog files: %w", err)

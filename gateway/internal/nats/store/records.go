@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
-
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // Decode reads a JSON record. It halts, before looking at the rest, if the record's format is newer than known.
