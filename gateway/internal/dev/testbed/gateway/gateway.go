@@ -213,10 +213,10 @@ func Eventually(tb testing.TB, what string, condition func() bool) {
 }
 
 // FreeAddress returns a loopback address that stays free while its server restarts.
-// Its port is below the range that the system hands to outgoing connections.
+// Its port is below the range that the system hands to outgoing connections, and below those of package mysqld.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
-	const lowest, highest = 10000, 30000
+	const lowest, highest = 10000, 20000
 	for {
 		address := fmt.Sprintf("127.0.0.1:%d", lowest+rand.IntN(highest-lowest))
 		claim := flock.New(filepath.Join(os.TempDir(), "sluice-port-"+strings.ReplaceAll(address, ":", "-")))

@@ -93,7 +93,7 @@ func (s *Server) firstStart(ctx context.Context, template string) error {
 	err := errPortTaken
 	for attempt := 0; attempt < 20 && errors.Is(err, errPortTaken); attempt++ {
 		// Below the ephemeral range, so that no outgoing connection takes the port during a restart.
-		s.Port = 12000 + rand.IntN(20000)
+		s.Port = 20000 + rand.IntN(12000)
 		s.Addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Port))
 		err = s.launch(ctx)
 	}
