@@ -138,3 +138,29 @@ func needTestAll(t *testing.T) {
 }
 
 func testAll() bool { return os.Getenv("SLUICE_TEST_ALL") == "1" }
+
+// MariaDB's GTIDs cannot tell a replica that lags from an unrelated server with the same server id.
+func TestMariaDBGatewayStandsByOnceItsReplicaHasCaughtUp(t *testing.T) {
+	t.Parallel()
+	if !slices.Contains(mysqld.Versions(), mysqld.MariaDB) {
+		t.Skip("it needs MariaDB: run make test-all")
+	}
+	n, primary := startNATS(t, 1)[0], mysqld.New(t, mysqld.Options{Version: mysqld.MariaDB})
+	replica := mysqld.New(t, mysqld.Options{Version: mysqld.MariaDB, ServerID: 2, Args: []string{"--log-slave-updates"}})
+	replica.Replicate(t, primary)
+	leader, standby := join(t, n), join(t, n)
+	leader.Instance("shop", "source: "+primary.URL())
+	standby.Instance("shop", "source: "+replica.URL())
+	primary.Exec(t, shopT)
+	gateway.Eventually(t, "the replica's table", func() bool { _, err := replica.DB().Exec("DO (SELECT 1 FROM shop.t)"); return err == nil })
+	replica.Replication(t, "STOP REPLICA")
+	primary.Exec(t, "INSERT shop.t VALUES (1, 'one')")
+	leader.StartReady()
+	standby.Start()
+	standby.WaitLog("is behind stream SLUICE_shop")
+	if output, err := leader.Run("handover"); err == nil {
+		t.Fatalf("the instance went to a gateway that may read another deployment: %s", output)
+	}
+	replica.Replication(t, "START REPLICA")
+	standby.WaitReady("shop")
+}

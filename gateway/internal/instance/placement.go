@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,6 +86,8 @@ func (i *Instance) checkSources(ctx context.Context, last *sourceCheck) {
 		i.wrongSource.Store(nil)
 	case fault.IsHalt(err):
 		*last = now
+		i.wrongSource.Store(&err)
+	case errors.Is(err, decide.ErrBehind): // asked again at the next tick
 		i.wrongSource.Store(&err)
 	}
 }

@@ -2,6 +2,8 @@ package decide
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,19 +21,24 @@ func CheckNames(stream string, configured map[string]conf.Source, stored []strin
 		stream, strings.Join(stored, ", "))
 }
 
-// CheckServer halts unless a server is the cursor's own or a replica of it.
+// ErrBehind says that a server may be a replica that lags. It may also be unrelated: many MariaDB servers begin their GTIDs with 0-1.
+var ErrBehind = errors.New("this gateway stands by once it has caught up; if it is not a replica, correct source.url")
+
+// CheckServer halts unless a server is the cursor's own or a replica of it. It returns ErrBehind while that cannot be told.
 func CheckServer(stream string, c *cursor.Cursor, s Server) error {
 	read := c.Read()
 	// Without GTIDs, only the address can tell.
-	if s.Identity == c.Position.Server || read.IsZero() && s.Address == c.Address ||
-		!intersection(read, s.Executed).IsZero() || sameMariaDBOrigin(read.String(), s.Executed.String()) {
+	if s.Identity == c.Position.Server || read.IsZero() && s.Address == c.Address || !intersection(read, s.Executed).IsZero() {
 		return nil
+	}
+	if sameMariaDBOrigin(read.String(), s.Executed.String()) {
+		return fmt.Errorf("%s is behind stream %s: %w", s.Address, stream, ErrBehind)
 	}
 	return fault.Haltf("stream %s is fed from server %s, and %s is neither that server nor a replica of it:"+
 		" correct source.url, or give this deployment's instance another name", stream, c.Position.Server, s.Address)
 }
 
-// sameMariaDBOrigin finds a replica that is behind. MariaDB's sets hold only the newest DOMAIN-SERVER-NUMBER of each domain.
+// sameMariaDBOrigin reports whether two sets share a domain and a server id. MariaDB's sets hold only the newest DOMAIN-SERVER-NUMBER of each domain.
 func sameMariaDBOrigin(read, executed string) bool {
 	return slices.ContainsFunc(strings.Split(executed, ","), func(gtid string) bool {
 		return strings.Count(gtid, "-") == 2 && strings.Contains(","+read, ","+gtid[:strings.LastIndexByte(gtid, '-')+1])

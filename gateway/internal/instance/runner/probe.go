@@ -92,7 +92,9 @@ func checkSource(ctx context.Context, streamName string, settings conf.Source, c
 		if err = decide.CheckServer(streamName, c, server); err == nil {
 			return nil
 		}
-		refusal = cmp.Or(refusal, err)
+		if refusal == nil || errors.Is(err, decide.ErrBehind) {
+			refusal = err
+		}
 	}
 	return cmp.Or(unanswered, refusal)
 }
