@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// ApplyScript returns the catalog after a file of statements, such as mysqldump --no-data writes.
+// ApplyScript returns the catalog after a file of statements, such as mysqldump --no-data writes, as UTF-8 with no byte-order mark.
 // It follows USE, DELIMITER and SET sql_mode. A statement that is not understood makes its tables unknown, as in Apply.
 // A CREATE TABLE in a server's layout is taken for its own, in which a label with "?" is unsure.
 func (c *Catalog) ApplyScript(sql string) (*Catalog, error) {
