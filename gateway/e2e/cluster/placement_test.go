@@ -163,4 +163,6 @@ func TestMariaDBGatewayStandsByOnceItsReplicaHasCaughtUp(t *testing.T) {
 	}
 	replica.Replication(t, "START REPLICA")
 	standby.WaitReady("shop")
+	leader.Await("a handover", func() bool { _, err := leader.Run("handover"); return err == nil })
+	awaitState(standby, "shop", "streaming")
 }
