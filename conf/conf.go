@@ -5,7 +5,7 @@
 // Plugins and consumers need nothing from here.
 //
 // The structs are the schema: a field with a koanf tag is a key. A oneof tag lists its choices, and a default tag
-// gives its value when it is missing, empty or a count of 0. A conf tag marks a path on the host ("path"), a plugin ("module"),
+// gives its value when it is missing, an empty word or a count of 0. A conf tag marks a path on the host ("path"), a plugin ("module"),
 // an address to bind ("listen"), a source's URL ("url") or a format's name ("format").
 package conf
 

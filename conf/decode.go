@@ -56,7 +56,9 @@ func tagHook(formats []string) mapstructure.DecodeHookFuncType {
 			field := fields[key]
 			text, isText := block[key].(string)
 			text = trim(text, field.Type)
-			unset := text == "" || field.Type.Kind() == reflect.Int && strings.Trim(text, "0") == ""
+			// Only a word may be left empty. An empty number, as from ${VAR}, would drop the inherited one unnoticed.
+			unset := block[key] == nil || text == "" && field.Type.Kind() == reflect.String ||
+				text != "" && strings.Trim(text, "0") == "" && field.Type.Kind() == reflect.Int
 			var err error
 			switch fallback := field.Tag.Get("default"); {
 			case unset && fallback != "":

@@ -61,8 +61,7 @@ var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 func explainSyntax(err error, text []byte) (line int, reason string) {
 	for _, typo := range typos {
 		if at := typo.pattern.FindIndex(text); at != nil {
-			line = bytes.Count(text[:at[0]], []byte("\n")) + 1
-			return line, fmt.Sprintf("line %d %s", line, typo.advice)
+			return bytes.Count(text[:at[0]], []byte("\n")) + 1, "this line " + typo.advice
 		}
 	}
 	parts := syntaxError.FindStringSubmatch(err.Error())
