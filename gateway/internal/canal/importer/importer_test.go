@@ -151,6 +151,7 @@ func TestValueThatIsNotUTF8IsRefusedByItsLine(t *testing.T) {
 	const gbk = "\xc3\xfb"
 	for text, line := range map[string]string{
 		"# " + gbk + "\r\na=1\r\nb=" + gbk + "\r\n": ":3: ",
+		"# " + gbk + "\r\r\n#" + gbk + "\rb=" + gbk: ":3: ",
 		"a=1,\\\n#" + gbk:                      ":2: ",
 		"a=1\\\\\n#" + gbk + "\n" + gbk + "=1": ":3: ",
 	} {

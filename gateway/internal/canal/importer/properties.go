@@ -20,7 +20,8 @@ const (
 )
 
 var (
-	comment      = regexp.MustCompile(`^[ \t\f]*[#!][^\r]*$`)
+	comment      = regexp.MustCompile(`^[ \t\f]*[#!]`)
+	lineEnd      = regexp.MustCompile(`\r*\n|\r`)
 	continuation = regexp.MustCompile(`(^|[^\\])(\\\\)*\\\n$`)
 )
 
@@ -37,7 +38,7 @@ func loadFile(path string) (*file, error) {
 		return nil, err
 	}
 	// The library does not take a backslash before CRLF for a continued line.
-	text = withoutComments(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
+	text = withoutComments(lineEnd.ReplaceAll(text, []byte("\n")))
 	if err := textfile.Check(path, text); err != nil {
 		return nil, err
 	}
