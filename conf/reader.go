@@ -146,10 +146,18 @@ func (r *reader) scalar(node *setting, t reflect.Type, tag reflect.StructTag) (s
 	case text == "":
 	case role == "path", role == "module" && isModulePath(text):
 		return r.path(text)
-	case role == "module" && !strings.Contains(text, ":"): // a stock plugin
-		return strings.ToLower(text), nil
+	case role == "module":
+		return moduleName(text), nil
 	}
 	return text, err
+}
+
+// moduleName writes a stock plugin's name in lower case.
+func moduleName(use string) string {
+	if use = strings.TrimSpace(use); isModulePath(use) || strings.Contains(use, ":") {
+		return use
+	}
+	return strings.ToLower(use)
 }
 
 func isModulePath(use string) bool {

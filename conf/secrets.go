@@ -22,11 +22,11 @@ const (
 
 const redacted = "***"
 
-// urlPassword runs to the last @, as a source's URL is read.
+// urlPassword is hidden in any value. It runs to the last @, as a source's URL is read.
 var urlPassword = regexp.MustCompile(`(?s)(://[^:]*:).*@`)
 
 // IsPublic tells whether a plugin declares that a key of its `with` block holds no secret.
-// Only the plugin's Use and SHA256 are set, as they are written.
+// Only the plugin's Use and SHA256 are set, and ${VAR} in them is not expanded.
 type IsPublic func(plugin Plugin, key string) bool
 
 // Redact returns an instance's definition without its comments, and with *** for each secret.
@@ -44,14 +44,14 @@ func findSecrets(name string, text []byte, isPublic IsPublic) (*setting, error) 
 	if err != nil {
 		return nil, err
 	}
-	found := secretFinder{isPublic, map[*yaml.Node]bool{}, map[*yaml.Node]bool{}}
+	found := secretFinder{isPublic, map[*yaml.Node]bool{}}
 	found.visit(root, reflect.TypeFor[instanceFile](), "")
 	root.each(func(s *setting) {
 		switch s.shown = s.Value; {
 		case s.Kind != yaml.ScalarNode || s.Value == "" || isNull(s.Node):
 		case found.whole[s.Node]:
 			s.secret, s.shown = true, redacted
-		case found.urls[s.Node]:
+		default:
 			s.secret, s.shown = urlPassword.MatchString(s.Value), urlPassword.ReplaceAllString(s.Value, "${1}"+redacted+"@")
 		}
 	})
@@ -61,8 +61,8 @@ func findSecrets(name string, text []byte, isPublic IsPublic) (*setting, error) 
 // secretFinder walks a definition beside the structs that declare it.
 // It marks nodes, so a value that is secret in one place is secret wherever an alias repeats it.
 type secretFinder struct {
-	isPublic    IsPublic
-	whole, urls map[*yaml.Node]bool
+	isPublic IsPublic
+	whole    map[*yaml.Node]bool
 }
 
 func tagged(tag reflect.StructTag, word string) bool {
@@ -83,7 +83,6 @@ func (f secretFinder) visit(s *setting, t reflect.Type, tag reflect.StructTag) {
 	case kind == reflect.Struct && mapping:
 		f.visitBlock(s, fieldsOf(t))
 	case scalar && (tagged(tag, tagURL) || kind == reflect.Struct): // a block may be written as its URL alone
-		f.urls[s.Node] = true
 	case !scalar, t == reflect.TypeFor[Secret](), kind == reflect.Interface:
 		f.hide(s)
 	}
@@ -96,7 +95,7 @@ func (f secretFinder) visitBlock(block *setting, fields map[string]reflect.Struc
 		case !known:
 			f.hide(child)
 		case tagged(fields[key].Tag, tagPlugin):
-			f.visitWith(child, Plugin{Use: block.text("use"), SHA256: block.text("sha256")})
+			f.visitWith(child, Plugin{Use: moduleName(block.text("use")), SHA256: block.text("sha256")})
 		default:
 			f.visit(child, fields[key].Type, fields[key].Tag)
 		}

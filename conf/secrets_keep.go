@@ -30,7 +30,7 @@ func KeepSecrets(name string, edited, stored []byte, isPublic IsPublic) ([]byte,
 		return !s.kept && (s.secret && s.Value == s.shown || hiddenKeys[s.withKey] && s.Value == redacted)
 	})
 	if lost != nil {
-		return nil, &Error{File: name, Line: lost.Line, Reason: errors.New("*** stands for a secret that was left out, and is kept only for the same server or plugin; write the real one")}
+		return nil, &Error{File: name, Line: lost.Line, Reason: errors.New("*** stands for a secret that was left out, and is kept only for the same server or plugin; write the real one. If it is a plain setting, have its plugin declare that")}
 	}
 	return root.encode(func(s *setting) string { return s.Value })
 }

@@ -158,3 +158,17 @@ func TestRedactRefusesWhatAliasesBlowUp(t *testing.T) {
 		wantError(t, err, "passes the limit")
 	}
 }
+
+func TestThePasswordOfAURLIsHiddenUnderAnyKey(t *testing.T) {
+	const definition = `outputs: [{kafka: {brokers: ['kafka://u:hunter2@k:9092']}}]
+plugins: [{use: ' MASK', with: {site: 'https://u:hunter2@shop'}}]
+`
+	isPublic := func(p conf.Plugin, _ string) bool { return p.Use == "mask" }
+	shown, err := conf.Redact([]byte(definition), isPublic)
+	if err != nil || strings.Count(string(shown), "://u:***@") != 2 {
+		t.Fatalf("got %s, %v", shown, err)
+	}
+	if kept, err := conf.KeepSecrets("shop", shown, []byte(definition), isPublic); err != nil || strings.Count(string(kept), "hunter2") != 2 {
+		t.Fatalf("got %s, %v", kept, err)
+	}
+}

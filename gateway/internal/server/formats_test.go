@@ -40,6 +40,7 @@ func TestAnOutputIsCheckedByItsFormatAndItsRelay(t *testing.T) {
 		"time_zone does not apply to json":    {Format: "json", TimeZone: "+08:00"},
 		"pack, ":                              {Format: "canal-json", Pack: true},
 		"canal.clients.1001":                  {Format: "json", Canal: clients},
+		"kafka.brokers: write only host:port": {Format: "json", Kafka: conf.Kafka{Brokers: []string{"u:secret@127.0.0.1:9092"}}},
 		"kafka.topic":                         {Format: "json", Kafka: conf.Kafka{Brokers: []string{"127.0.0.1:9092"}, Topic: "a b"}},
 	} {
 		err := CheckInstance(&conf.Instance{Name: "shop", Outputs: []conf.Output{{Format: "canal-proto", Canal: clients}, output}})

@@ -44,6 +44,9 @@ func (p *Producer) Check() error {
 	if topic := p.settings.Topic; !topicName.MatchString(topic) || topic == "." || topic == ".." {
 		return fmt.Errorf("kafka.topic: Kafka does not allow %.70q; use up to 249 ASCII letters, digits, dots, - and _", topic)
 	}
+	if strings.Contains(strings.Join(p.settings.Brokers, ""), "@") { // errors name the brokers
+		return errors.New("kafka.brokers: write only host:port, and give the account as kafka.user and kafka.password")
+	}
 	options, err := optionsOf(p.settings)
 	if err == nil {
 		err = kgo.ValidateOpts(options...)
