@@ -82,7 +82,7 @@ func (f secretFinder) visit(s *setting, t reflect.Type, tag reflect.StructTag) {
 		f.visit(s, t.Elem(), tag)
 	case kind == reflect.Struct && mapping:
 		f.visitBlock(s, fieldsOf(t))
-	case scalar && (tagged(tag, tagURL) || kind == reflect.Struct): // a block may be written as its URL alone
+	case scalar && (tagged(tag, tagURL) || kind == reflect.Struct): // only its password is hidden; a block may be written as its URL alone
 	case !scalar, t == reflect.TypeFor[Secret](), kind == reflect.Interface:
 		f.hide(s)
 	}

@@ -69,9 +69,7 @@ func (s *setting) keep(old *setting) {
 		s.keep(&setting{Node: &yaml.Node{Kind: yaml.SequenceNode}, children: []*setting{old}})
 	case s.Kind != yaml.MappingNode:
 	case old.Kind == yaml.ScalarNode: // a URL has become a block
-		url := *old
-		url.key = scalarNode("url")
-		s.keep(&setting{Node: &yaml.Node{Kind: yaml.MappingNode}, children: []*setting{&url}})
+		s.keep(old.urlBlock())
 	case s.destination(s.destinationKeys) == old.destination(s.destinationKeys):
 		for _, child := range s.children {
 			if child.hasStars() {

@@ -37,6 +37,13 @@ func (s *setting) items() []*setting {
 	return []*setting{s}
 }
 
+// urlBlock returns the block that a lone URL stands for.
+func (s *setting) urlBlock() *setting {
+	url := *s
+	url.key = &yaml.Node{Line: s.Line, Value: "url"}
+	return &setting{Node: &yaml.Node{Kind: yaml.MappingNode, Line: s.Line}, children: []*setting{&url}}
+}
+
 // each visits s and every setting under it.
 func (s *setting) each(visit func(*setting)) {
 	s.find(func(s *setting) bool { visit(s); return false })

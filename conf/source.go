@@ -48,8 +48,7 @@ func isFolderURL(text string) bool { return strings.HasPrefix(strings.ToLower(te
 // layers override each other's user and password however each was given.
 func (r *reader) source(node *setting, key string) (map[string]any, error) {
 	if node.Kind == yaml.ScalarNode {
-		url := &setting{Node: node.Node, key: &yaml.Node{Line: node.Line, Value: "url"}}
-		node = &setting{Node: &yaml.Node{Kind: yaml.MappingNode, Line: node.Line}, children: []*setting{url}}
+		node = node.urlBlock()
 	}
 	values, err := r.mapping(node, key, reflect.TypeFor[sourceFile]())
 	if err != nil {
