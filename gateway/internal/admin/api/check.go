@@ -51,11 +51,7 @@ func (s *Server) validateConfig(ctx context.Context, config *conf.Instance) erro
 		Instance: config.Name, Host: s.Gateway.Plugins, Store: s.Gateway.Store, NewFormat: s.Gateway.NewFormat, MaxPayload: stream.MaxPayload(s.nc),
 		Env: func(*plan.Definition) plugin.Env { return plugin.Env{} },
 	}
-	definition, err := builder.Define(ctx, config)
-	if err != nil {
-		return err
-	}
-	built, err := builder.Build(ctx, definition)
+	built, err := builder.BuildInstance(ctx, config)
 	if err == nil {
 		built.Release()
 	}

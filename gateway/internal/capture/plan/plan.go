@@ -53,6 +53,15 @@ type Output struct {
 // Wants reports whether the output takes a source table that the instance captures.
 func (o *Output) Wants(name schema.Name) bool { return selects(o.tables, name) }
 
+// BuildInstance defines a configuration's plan and builds it.
+func (b *Builder) BuildInstance(ctx context.Context, config *conf.Instance) (*Plan, error) {
+	definition, err := b.Define(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return b.Build(ctx, definition)
+}
+
 // Build compiles a definition. The caller holds the plan's one reference.
 func (b *Builder) Build(ctx context.Context, d *Definition) (*Plan, error) {
 	p := &Plan{Definition: d}

@@ -75,7 +75,7 @@ func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.I
 	if pushed >= 0 && err != nil {
 		return []Finding{warning(fmt.Sprintf("the plugins were not tried, since %s could not be read from NATS: %v", plugins[pushed].Use, err), natsMustRun)}
 	}
-	if t.plan, err = buildPlan(ctx, builder, in); err != nil && pushed >= 0 {
+	if t.plan, err = builder.BuildInstance(ctx, in); err != nil && pushed >= 0 {
 		return []Finding{failure(err.Error(), fixPlugin)}
 	} else if err != nil {
 		return nil // it is reported with the configuration
@@ -90,14 +90,6 @@ func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.I
 		}
 	}
 	return t.run(ctx)
-}
-
-func buildPlan(ctx context.Context, builder *plan.Builder, in *conf.Instance) (*plan.Plan, error) {
-	definition, err := builder.Define(ctx, in)
-	if err != nil {
-		return nil, err
-	}
-	return builder.Build(ctx, definition)
 }
 
 func (t *trial) read(ctx context.Context, src conf.Source) error {
