@@ -6,7 +6,7 @@
 //
 // The structs are the schema: a field with a koanf tag is a key. A oneof tag lists its choices, and a default tag
 // gives its value when it is missing, an empty word or a count of 0. A conf tag marks a path on the host ("path"), a plugin ("module"),
-// an address to bind ("listen"), a source's URL ("url") or a format's name ("format").
+// an address to bind ("listen"), a URL with an account ("url") or a format's name ("format").
 package conf
 
 import (
@@ -76,7 +76,7 @@ type Log struct {
 
 // TLS names the files of a TLS connection.
 type TLS struct {
-	// Mode, for MySQL alone, is disabled, preferred, required, verify_ca or verify_identity.
+	// Mode, for MySQL and PostgreSQL alone, is disabled, preferred, required, verify_ca or verify_identity.
 	Mode       string `koanf:"mode" oneof:"disabled preferred required verify_ca verify_identity"`
 	CA         string `koanf:"ca" conf:"path"`
 	Cert       string `koanf:"cert" conf:"path"`
@@ -106,6 +106,7 @@ type Instance struct {
 	Tables   Tables            `koanf:"tables"`
 	Plugins  []Plugin          `koanf:"plugins"`
 	Outputs  []Output          `koanf:"outputs"`
+	Sinks    map[string]Sink   `koanf:"sinks"`
 	Lookups  map[string]Lookup `koanf:"lookups"`
 	Stream   Stream            `koanf:"stream"`
 	History  History           `koanf:"history"`

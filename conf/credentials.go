@@ -15,11 +15,13 @@ import (
 // the names of their files, and each connection reads them.
 
 // CurrentPassword returns Password, or what PasswordFile holds now.
-func (s Source) CurrentPassword() (Secret, error) {
-	if s.PasswordFile == "" {
-		return s.Password, nil
+func (s Source) CurrentPassword() (Secret, error) { return currentPassword(s.Password, s.PasswordFile) }
+
+func currentPassword(password Secret, file string) (Secret, error) {
+	if file == "" {
+		return password, nil
 	}
-	text, err := textfile.ReadUnchecked(s.PasswordFile, 1)
+	text, err := textfile.ReadUnchecked(file, 1)
 	return Secret(strings.TrimRight(string(text), "\r\n")), err
 }
 

@@ -88,7 +88,7 @@ func (c *Config) ParseInstance(name string, definition []byte) (*Instance, error
 	}
 	in, err := c.instance(name, own)
 	if err == nil {
-		err = c.guardAccount(in, own)
+		err = cmp.Or(c.guardAccount(in, own), c.guardSinks(own))
 	}
 	if err != nil {
 		return nil, r.places.locate(err, r.name)
@@ -96,17 +96,20 @@ func (c *Config) ParseInstance(name string, definition []byte) (*Instance, error
 	return in, nil
 }
 
-// SourceInstance returns the instance named "default" that reads url, on top of the defaults block.
-func (c *Config) SourceInstance(url string) (*Instance, error) {
+// SourceInstance returns the instance named "default" that reads url and writes to some sinks, on top of the defaults block.
+func (c *Config) SourceInstance(url string, sinks ...string) (*Instance, error) {
 	r, own := instanceReader("--source", commandLine), koanf.New(".")
 	source, err := r.source(&setting{Node: scalarNode(url)}, "source")
 	if err != nil {
 		return nil, err
 	}
-	if err := own.Set("source", source); err != nil {
+	if err := cmp.Or(own.Set("source", source), own.Set("sinks", sinksByKind(sinks))); err != nil {
 		return nil, err
 	}
 	in, err := c.instance(defaultInstance, own)
+	if failure, ok := errors.AsType[*Error](err); ok && strings.HasPrefix(failure.Key, "sinks.") {
+		r.name = "--sink"
+	}
 	return in, r.places.locate(err, r.name)
 }
 
@@ -145,7 +148,7 @@ func (c *Config) instance(name string, own *koanf.Koanf) (*Instance, error) {
 	}
 	file.Stream.MaxBytesIsDefault = k.String("stream.max_bytes") == ""
 	file.fillDefaults()
-	if err := cmp.Or(file.resolveSources(), file.validate()); err != nil {
+	if err := cmp.Or(file.resolveSources(), file.validate(), file.resolveSinks()); err != nil {
 		return nil, err
 	}
 	return &file.Instance, nil

@@ -70,6 +70,8 @@ func (r *reader) value(node *setting, key string, t reflect.Type, tag reflect.St
 		return nil, nil
 	case t == reflect.TypeFor[sourceFile]():
 		return r.source(node, key)
+	case t == reflect.TypeFor[Sink]() && node.Kind == yaml.ScalarNode:
+		return r.mapping(node.urlBlock(), key, t)
 	case t == reflect.TypeFor[Start]():
 		return r.start(node, key)
 	case t.Kind() == reflect.Interface:

@@ -40,3 +40,13 @@ func (c *Config) guardAccount(in *Instance, own *koanf.Koanf) error {
 	}
 	return nil
 }
+
+// guardSinks refuses a definition from outside the host that would change a sink of the defaults block, whose login it could then send elsewhere.
+func (c *Config) guardSinks(own *koanf.Koanf) error {
+	for _, name := range own.MapKeys("sinks") {
+		if c.inherited().Exists("sinks." + name) {
+			return keyError("sinks."+name, "defaults.sinks defines this sink, and a definition sent over the API cannot change it; choose another name")
+		}
+	}
+	return nil
+}

@@ -47,7 +47,7 @@ func (d definitions) of(t reflect.Type, tag reflect.StructTag) object {
 	switch value := reflect.New(t).Elem(); {
 	case t == reflect.TypeFor[Start]():
 		return anyOf(d.orVariable(object{"enum": startChoices}), d.block(t))
-	case t == reflect.TypeFor[sourceFile]():
+	case t == reflect.TypeFor[sourceFile](), t == reflect.TypeFor[Sink]():
 		return anyOf(d.block(t), object{"type": "string"})
 	case t.Kind() == reflect.Interface:
 		return object{}
