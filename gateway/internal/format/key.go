@@ -17,7 +17,7 @@ func keyOf(table *change.Table, c *Change, scratch *[]byte) string {
 	if len(table.Key) == 0 {
 		return ""
 	}
-	key := appendEscaped(append(appendEscaped((*scratch)[:0], table.Schema), ':'), table.Name)
+	key := AppendEscaped(append(AppendEscaped((*scratch)[:0], table.Schema), ':'), table.Name)
 	for _, i := range table.Key {
 		key = append(key, ':')
 		switch value, state := c.Value(i, len(table.Columns)); state {
@@ -28,9 +28,9 @@ func keyOf(table *change.Table, c *Change, scratch *[]byte) string {
 		case abi.Present:
 			// The text is put behind the key, and then replaced by its escaped form.
 			start := len(key)
-			key = appendText(key, table.Columns[i].Kind, value)
+			key = AppendText(key, table.Columns[i].Kind, value)
 			end := len(key)
-			key = appendEscaped(key, key[start:end])
+			key = AppendEscaped(key, key[start:end])
 			key = append(key[:start], key[end:]...)
 		}
 	}
@@ -40,8 +40,8 @@ func keyOf(table *change.Table, c *Change, scratch *[]byte) string {
 	return string(key)
 }
 
-// appendEscaped writes %XX for a colon, a percent sign, and each byte that is not visible ASCII.
-func appendEscaped[T string | []byte](dst []byte, text T) []byte {
+// AppendEscaped writes %XX for a colon, a percent sign, and each byte that is not visible ASCII.
+func AppendEscaped[T string | []byte](dst []byte, text T) []byte {
 	const digits = "0123456789ABCDEF"
 	for i := range len(text) {
 		if b := text[i]; b <= ' ' || b > '~' || b == ':' || b == '%' {

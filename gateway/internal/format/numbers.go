@@ -8,8 +8,8 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// appendText appends a value as it is hashed and put in a key: a number's digits, or else its bytes.
-func appendText(dst []byte, kind abi.Kind, value []byte) []byte {
+// AppendText appends a value as it is hashed and put in a key: a number's digits, or else its bytes.
+func AppendText(dst []byte, kind abi.Kind, value []byte) []byte {
 	switch kind {
 	case abi.Int:
 		return AppendInt(dst, value)

@@ -87,7 +87,7 @@ func (r *Router) hash(c *Change, _ *change.Batch, scratch *[]byte) (int, error) 
 			return 0, fmt.Errorf("output %s is partitioned by column %s, which the binlog left out of a row of %s.%s: set binlog_row_image=FULL, or partition by table",
 				r.prefix, r.table.Columns[i].Name, r.table.Schema, r.table.Name)
 		case abi.Present:
-			text = appendText(text, r.table.Columns[i].Kind, value)
+			text = AppendText(text, r.table.Columns[i].Kind, value)
 		case abi.Null:
 		}
 		text = append(text, 0)

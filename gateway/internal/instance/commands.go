@@ -34,6 +34,12 @@ const (
 	SnapshotCancelCommand control.Command[SnapshotRequest, int]        = "snapshot_cancel"
 	SnapshotStatusCommand control.Command[struct{}, []snapshot.Status] = "snapshot_status"
 
+	// These act on one sink. A pause is stored, and so outlasts a restart.
+	SinkPauseCommand  control.Command[SinkRequest, struct{}] = "sink_pause"
+	SinkResumeCommand control.Command[SinkRequest, struct{}] = "sink_resume"
+	// SinkRecopyCommand answers with how many tables are to be copied again.
+	SinkRecopyCommand control.Command[SinkRequest, int] = "sink_recopy"
+
 	// ReplayCommand and DiscardCommand answer with why some of the dead letters stay.
 	ReplayCommand  control.Command[letters.Request, map[uint64]string] = "replay"
 	DiscardCommand control.Command[letters.Request, map[uint64]string] = "discard"
@@ -136,6 +142,12 @@ func (t *term) cancelSnapshots(ctx context.Context, r SnapshotRequest) (int, err
 		return 0, err
 	}
 	return source.CancelSnapshots(ctx, r.Tables)
+}
+
+// SinkRequest names a sink. A recopy is of some of its tables, or with none of all.
+type SinkRequest struct {
+	Sink   string        `json:"sink"`
+	Tables []schema.Name `json:"tables,omitempty"`
 }
 
 // LookupRequest asks to run one of the instance's declared lookups.

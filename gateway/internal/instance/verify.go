@@ -19,12 +19,14 @@ const (
 	verifyAnswerWait = 250 * time.Millisecond
 )
 
-// VerifyRequest asks to compare a table with the stream.
+// VerifyRequest asks to compare a table with the stream, or with a sink.
 type VerifyRequest struct {
 	Source string      `json:"source,omitempty"`
 	Table  schema.Name `json:"table"`
 	Output string      `json:"output,omitempty"`
-	Repair bool        `json:"repair,omitempty"`
+	// Sink, if set, is compared in place of the stream. It repairs at once, and queues no snapshot.
+	Sink   string `json:"sink,omitempty"`
+	Repair bool   `json:"repair,omitempty"`
 }
 
 // VerifyStatus has the rows read so far, and at the end the report.

@@ -37,6 +37,10 @@ type Report struct {
 	Unseen uint64   `json:"unseen,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
 
+	// Sink names the sink that was compared, if any, and Repaired says that it was mended on the way.
+	Sink     string `json:"sink,omitempty"`
+	Repaired bool   `json:"repaired,omitempty"`
+
 	// Repair is the snapshot that makes the stream match, if it does not.
 	Repair *cursor.Snapshot `json:"-"`
 }

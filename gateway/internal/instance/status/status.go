@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
@@ -44,6 +45,8 @@ type Instance struct {
 	// Plugins are those that all outputs share.
 	Plugins []Plugin `json:"plugins"`
 	Outputs []Output `json:"outputs"`
+	// Sinks have more than their settings only at the leader.
+	Sinks []mirror.Status `json:"sinks,omitempty"`
 	// Consumers, Expired and Stream may be two seconds old.
 	Consumers []Consumer        `json:"consumers"`
 	Expired   []ExpiredConsumer `json:"expired_consumers,omitempty"`

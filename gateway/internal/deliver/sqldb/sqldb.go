@@ -1,0 +1,13 @@
+package sqldb
+
+import (
+	"errors"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+)
+
+// NewMySQL is a sink.Kind.
+func NewMySQL(sink.Options) (sink.Target, error) { return nil, errors.ErrUnsupported }
+
+// NewPostgres is a sink.Kind.
+func NewPostgres(sink.Options) (sink.Target, error) { return nil, errors.ErrUnsupported }

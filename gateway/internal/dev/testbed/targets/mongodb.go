@@ -1,0 +1,4 @@
+package targets
+
+// MongoDB is a kind.
+var MongoDB = Kind{Name: "mongodb", Heavy: true}

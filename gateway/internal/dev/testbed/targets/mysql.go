@@ -1,0 +1,4 @@
+package targets
+
+// MySQL is a kind.
+var MySQL = Kind{Name: "mysql"}

@@ -1,0 +1,4 @@
+package targets
+
+// OpenSearch is a kind.
+var OpenSearch = Kind{Name: "opensearch", Heavy: true}

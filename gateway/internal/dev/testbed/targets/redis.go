@@ -1,0 +1,4 @@
+package targets
+
+// Redis is a kind.
+var Redis = Kind{Name: "redis"}

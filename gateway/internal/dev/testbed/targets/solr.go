@@ -1,0 +1,4 @@
+package targets
+
+// Solr is a kind.
+var Solr = Kind{Name: "solr", Heavy: true}
