@@ -20,6 +20,7 @@ func newRun() *cobra.Command {
 		Use:   "run",
 		Short: "Run a gateway until it is told to stop",
 		Example: "  sluice run --source mysql://cdc:secret@127.0.0.1:3306\n" +
+			"  sluice run --source mysql://cdc:secret@127.0.0.1:3306 --sink redis://127.0.0.1:6379\n" +
 			"  sluice run --config sluice.yaml",
 	}
 	flags := gatewayFlags(cmd)

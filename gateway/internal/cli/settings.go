@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/knadh/koanf/providers/posflag"
@@ -23,6 +25,7 @@ const gatewayRetryInterval = 250 * time.Millisecond
 type settings struct {
 	cmd                       *cobra.Command
 	config, source, tokenFile string
+	sinks                     []string
 	// keys gives the key of sluice.yaml that a flag overrides, by the flag's name.
 	keys map[string]string
 }
@@ -52,12 +55,13 @@ func natsFlags(cmd *cobra.Command) *settings {
 func gatewayFlags(cmd *cobra.Command) *settings {
 	s := natsFlags(cmd)
 	cmd.Flags().StringVar(&s.source, "source", "", "read mysql://user:password@host:3306, a `url`, as the instance \"default\" ($SLUICE_SOURCE)")
+	cmd.Flags().StringArrayVar(&s.sinks, "sink", nil, "keep the target at this `url` equal to the tables of --source; repeat it for more ($SLUICE_SINK)")
 	s.keyFlag("nats-listen", "nats.listen", "the embedded NATS server's `address` ($SLUICE_NATS_LISTEN, default 127.0.0.1:4222)")
 	s.keyFlag("http-listen", "http.listen", "the `address` for health, metrics, the API and the console ($SLUICE_HTTP_LISTEN, default 127.0.0.1:8089)")
 	cmd.MarkFlagsMutuallyExclusive("nats", "nats-listen")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 { // not quoted, since a URL holds a password
-			return usageErrorf("%s takes only flags: put --source before a URL, or --config before a file", cmd.Name())
+			return usageErrorf("%s takes only flags: put --source or --sink before a URL, or --config before a file", cmd.Name())
 		}
 		return nil
 	}
@@ -74,21 +78,32 @@ func (s *settings) load() (*conf.Config, error) {
 	return conf.Load(cmp.Or(s.config, os.Getenv("SLUICE_CONFIG")), flags, server.Formats.Names()...)
 }
 
-// loadGateway returns the configuration, and the instance that --source describes or nil.
+// loadGateway returns the configuration, and the instance that --source and --sink describe or nil.
 func (s *settings) loadGateway() (*conf.Config, *conf.Instance, error) {
 	config, err := s.load()
 	if err != nil {
 		return nil, nil, err
 	}
-	url := cmp.Or(s.source, os.Getenv("SLUICE_SOURCE"))
+	url, sinks := cmp.Or(s.source, os.Getenv("SLUICE_SOURCE")), s.sinkURLs()
 	if url == "" {
+		if len(sinks) > 0 {
+			return nil, nil, usageErrorf("--sink and $SLUICE_SINK need --source mysql://user:password@host:3306; an instance's file lists its own under sinks")
+		}
 		if config.Path == "" {
 			return nil, nil, usageErrorf("give --source mysql://user:password@host:3306, or --config sluice.yaml")
 		}
 		return config, nil, nil
 	}
-	instance, err := config.SourceInstance(url)
+	instance, err := config.SourceInstance(url, sinks...)
 	return config, instance, err
+}
+
+// sinkURLs splits the variable at white space, since a URL may hold commas. An empty flag counts as not given.
+func (s *settings) sinkURLs() []string {
+	if urls := slices.DeleteFunc(s.sinks, func(url string) bool { return url == "" }); len(urls) > 0 {
+		return urls
+	}
+	return strings.Fields(os.Getenv("SLUICE_SINK"))
 }
 
 // connect connects to the gateway's NATS server as a client. It waits for a server that is

@@ -18,3 +18,7 @@ source:
 
 outputs:
   - format: json              # json | canal-json | canal-proto
+
+# sinks:                      # each keeps a target equal to the tables
+#   cache:
+#     url: redis://127.0.0.1:6379
