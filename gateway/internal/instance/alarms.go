@@ -1,28 +1,41 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/monitor"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
-const alarmInterval = time.Second
+const (
+	alarmInterval = time.Second
+	// sinkGrace is how long a sink may retry without an alarm.
+	sinkGrace = 5 * time.Second
+)
 
-// problem names a condition that has an alarm. One of the instance as a whole has no source.
+// problem names a condition that has an alarm. One of the instance as a whole has no source and no sink.
 type problem struct {
-	kind   alarm.Kind
-	source string
+	kind         alarm.Kind
+	source, sink string
 }
 
 // raisedAlarms holds the problems whose alarms are not cleared yet.
-type raisedAlarms map[problem]bool
+type raisedAlarms struct {
+	problems map[problem]bool
+	// failingSince has the sinks that have failed and not worked since.
+	failingSince map[string]time.Time
+}
+
+func newRaisedAlarms() *raisedAlarms { return &raisedAlarms{problems: map[problem]bool{}} }
 
 func (i *Instance) keepAlarmed(ctx context.Context) {
-	raised := raisedAlarms{}
+	raised := newRaisedAlarms()
 	for monitor.AwaitTick(ctx, alarmInterval, nil) {
 		for _, a := range raised.update(i.Status(), i.gateway.MaxLag) {
 			i.gateway.Alarms.Send(a)
@@ -31,18 +44,19 @@ func (i *Instance) keepAlarmed(ctx context.Context) {
 }
 
 // update returns one alarm when a problem begins, and one when it ends.
-func (raised raisedAlarms) update(s status.Instance, maxLag time.Duration) (alarms []alarm.Alarm) {
+func (raised *raisedAlarms) update(s status.Instance, maxLag time.Duration) (alarms []alarm.Alarm) {
 	problems := problemsOf(s, maxLag)
+	raised.addSinkProblems(problems, s, maxLag)
 	for p, text := range problems {
-		if !raised[p] {
-			raised[p] = true
-			alarms = append(alarms, alarm.Alarm{Kind: p.kind, Instance: s.Name, Source: p.source, Text: text})
+		if !raised.problems[p] {
+			raised.problems[p] = true
+			alarms = append(alarms, alarm.Alarm{Kind: p.kind, Instance: s.Name, Source: p.source, Sink: p.sink, Text: text})
 		}
 	}
-	for p := range raised {
+	for p := range raised.problems {
 		if _, lasts := problems[p]; !lasts && p.isOver(s) {
-			delete(raised, p)
-			alarms = append(alarms, alarm.Alarm{Kind: p.kind, Instance: s.Name, Source: p.source, Cleared: true})
+			delete(raised.problems, p)
+			alarms = append(alarms, alarm.Alarm{Kind: p.kind, Instance: s.Name, Source: p.source, Sink: p.sink, Cleared: true})
 		}
 	}
 	return alarms
@@ -50,6 +64,9 @@ func (raised raisedAlarms) update(s status.Instance, maxLag time.Duration) (alar
 
 // isOver keeps an alarm raised through the attempts to get past its cause.
 func (p problem) isOver(s status.Instance) bool {
+	if p.sink != "" && s.Leading() {
+		return !slices.ContainsFunc(s.Sinks, func(sink mirror.Status) bool { return sink.Name == p.sink && !isSound(sink) })
+	}
 	for _, source := range s.Sources {
 		if source.Name == p.source && s.Leading() {
 			return source.State == status.Stalled || source.State == status.Streaming && (p.kind == alarm.Halted || p.kind == alarm.Stalled || !source.Reached.IsZero())
@@ -71,18 +88,43 @@ func problemsOf(s status.Instance, maxLag time.Duration) map[problem]string {
 	}
 	for _, source := range s.Sources {
 		if source.State == status.Halted {
-			problems[problem{alarm.Halted, source.Name}] = source.Reason
+			problems[problem{kind: alarm.Halted, source: source.Name}] = source.Reason
 		}
 		if source.State == status.Stalled && s.BlockedBy == "" {
-			problems[problem{alarm.Stalled, source.Name}] = source.Reason
+			problems[problem{kind: alarm.Stalled, source: source.Name}] = source.Reason
 		}
 		lag, kept := source.Behind, source.Retention
 		if maxLag > 0 && lag > maxLag && !source.Paused {
-			problems[problem{alarm.Lag, source.Name}] = fmt.Sprintf("the stream is %s behind the source", lag.Round(time.Second))
+			problems[problem{kind: alarm.Lag, source: source.Name}] = fmt.Sprintf("the stream is %s behind the source", lag.Round(time.Second))
 		}
 		if kept > 0 && lag > kept/4*3 {
-			problems[problem{alarm.Retention, source.Name}] = fmt.Sprintf("the cursor is %s old, and the source keeps its binlog for %s: catch up, or keep it longer", lag.Round(time.Second), kept)
+			problems[problem{kind: alarm.Retention, source: source.Name}] = fmt.Sprintf("the cursor is %s old, and the source keeps its binlog for %s: catch up, or keep it longer", lag.Round(time.Second), kept)
 		}
 	}
 	return problems
+}
+
+// isSound reports whether a sink does what it was told to.
+func isSound(sink mirror.Status) bool {
+	return sink.State == mirror.Following || sink.State == mirror.Copying || sink.State == mirror.Paused
+}
+
+func (raised *raisedAlarms) addSinkProblems(problems map[problem]string, s status.Instance, maxLag time.Duration) {
+	earlier := raised.failingSince
+	raised.failingSince = map[string]time.Time{}
+	if !s.Leading() {
+		return
+	}
+	for _, sink := range s.Sinks {
+		since, failing := earlier[sink.Name], sink.State == mirror.Retrying || sink.State == mirror.Halted
+		if failing || !since.IsZero() && !isSound(sink) {
+			raised.failingSince[sink.Name] = cmp.Or(since, s.Sampled)
+		}
+		if sink.State == mirror.Halted || failing && !since.IsZero() && s.Sampled.Sub(since) >= sinkGrace {
+			problems[problem{kind: alarm.SinkFailing, sink: sink.Name}] = fmt.Sprintf("sink %s is %s: %s", sink.Name, sink.State, sink.Reason)
+		}
+		if lag := time.Duration(sink.LagSeconds * float64(time.Second)); maxLag > 0 && lag > maxLag && sink.State != mirror.Paused {
+			problems[problem{kind: alarm.SinkLag, sink: sink.Name}] = fmt.Sprintf("sink %s is %s behind the stream", sink.Name, lag.Round(time.Second))
+		}
+	}
 }

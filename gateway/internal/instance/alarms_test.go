@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
@@ -23,6 +24,11 @@ func TestAlarmIsRaisedOnceAndClearedOnce(t *testing.T) {
 	in := func(state status.State) status.Instance { return leading(status.Source{State: state}) }
 	full := in(status.Stalled)
 	full.BlockedBy = "billing"
+	sinkAt := func(second int64, state string, lag float64) status.Instance {
+		s := in(status.Streaming)
+		s.Sampled, s.Sinks = time.Unix(second, 0), []mirror.Status{{Name: "cache", State: state, LagSeconds: lag}, {Name: "sound", State: mirror.Following}}
+		return s
+	}
 	type step struct {
 		status status.Instance
 		want   string
@@ -42,13 +48,24 @@ func TestAlarmIsRaisedOnceAndClearedOnce(t *testing.T) {
 			{leading(status.Source{State: status.Paused, Paused: true, Behind: 3 * time.Hour, Retention: 4 * time.Hour}), ""},
 			{leading(status.Source{State: status.Paused, Paused: true, Behind: 3*time.Hour + time.Second, Retention: 4 * time.Hour}), "+retention east"},
 		},
+		"a sink has two blips": {
+			{sinkAt(0, mirror.Retrying, 0), ""}, {sinkAt(4, mirror.Retrying, 0), ""}, {sinkAt(5, mirror.Following, 0), ""}, {sinkAt(6, mirror.Retrying, 0), ""},
+		},
+		"a sink's target is down through several attempts": {
+			{sinkAt(0, mirror.Retrying, 0), ""}, {sinkAt(3, mirror.Starting, 0), ""}, {sinkAt(5, mirror.Retrying, 0), "+sink_failing cache"},
+			{sinkAt(6, mirror.Starting, 0), ""}, {sinkAt(70, mirror.Retrying, 61), "+sink_lag cache"}, {sinkAt(71, mirror.Starting, 0), ""},
+			{sinkAt(72, mirror.Copying, 63), "-sink_failing cache"}, {sinkAt(73, mirror.Following, 0), "-sink_lag cache"},
+		},
+		"a halted sink is removed":     {{sinkAt(0, mirror.Halted, 0), "+sink_failing cache"}, {in(status.Halted), "+halted east, -sink_failing cache"}},
+		"a halted sink is handed over": {{sinkAt(0, mirror.Halted, 0), "+sink_failing cache"}, {notLeading(status.Starting), ""}, {notLeading(status.Standby), "-sink_failing cache"}},
+		"a paused sink may lag":        {{sinkAt(0, mirror.Paused, 99), ""}, {sinkAt(1, mirror.Following, 99), "+sink_lag cache"}, {sinkAt(2, mirror.Paused, 99), "-sink_lag cache"}},
 	} {
-		raised := raisedAlarms{}
+		raised := newRaisedAlarms()
 		for n, step := range steps {
 			var got []string
 			for _, a := range raised.update(step.status, time.Minute) {
 				sign := map[bool]string{false: "+", true: "-"}[a.Cleared]
-				got = append(got, strings.TrimSpace(fmt.Sprintf("%s%s %s", sign, a.Kind, a.Source)))
+				got = append(got, strings.TrimSpace(fmt.Sprintf("%s%s %s", sign, a.Kind, a.Source+a.Sink)))
 			}
 			if slices.Sort(got); strings.Join(got, ", ") != step.want {
 				t.Errorf("%s, step %d: got %q, want %q", name, n+1, got, step.want)

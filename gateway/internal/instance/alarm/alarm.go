@@ -34,6 +34,9 @@ const (
 	StreamFull Kind = "stream_full"
 	Lag        Kind = "lag"
 	Retention  Kind = "retention"
+	// These are about one sink.
+	SinkFailing Kind = "sink_failing"
+	SinkLag     Kind = "sink_lag"
 )
 
 const (
@@ -51,6 +54,7 @@ type Alarm struct {
 	Gateway  string    `json:"gateway"`
 	Instance string    `json:"instance"`
 	Source   string    `json:"source,omitempty"`
+	Sink     string    `json:"sink,omitempty"`
 	Text     string    `json:"text"`
 	Time     time.Time `json:"time"`
 }
@@ -80,6 +84,9 @@ func (s *Sender) Send(a Alarm) {
 	log := s.log.With("instance", a.Instance, "kind", string(a.Kind))
 	if a.Source != "" && a.Source != a.Instance {
 		log = log.With("source", a.Source)
+	}
+	if a.Sink != "" {
+		log = log.With("sink", a.Sink)
 	}
 	if a.Cleared {
 		log.Info("alarm cleared")
