@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"cmp"
 	"encoding/hex"
 	"maps"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
@@ -91,6 +93,9 @@ func (s scrape) instance(i *status.Instance) {
 		of.counter("output_rows", float64(output.Counters.Rows), "Rows published.")
 		of.counter("output_bytes", float64(output.Counters.Bytes), "Bytes of payload published.")
 	}
+	for _, sink := range i.Sinks {
+		s.with("sink", sink.Name).sink(&sink)
+	}
 	s.gauge("stream_full", oneIf(i.BlockedBy != ""), "1 while the stream is full and waits for a consumer.")
 	if stream := i.Stream; stream != nil {
 		s.gauge("stream_bytes", float64(stream.Bytes), "The size of the stream, with its oversized payloads.")
@@ -121,6 +126,26 @@ func (s scrape) source(source *status.Source) {
 	for kind, count := range map[string]uint64{"row": n.SkippedRows, "row_event": n.SkippedRowEvents, "statement": n.SkippedStatements} {
 		s.with("kind", kind).counter("source_skipped", float64(count), "What was dropped because a setting says skip.")
 	}
+}
+
+var sinkStates = []string{mirror.Starting, mirror.Copying, mirror.Following, mirror.Paused, mirror.Retrying, mirror.Halted}
+
+func (s scrape) sink(sink *mirror.Status) {
+	for _, state := range sinkStates {
+		s.with("state", state).gauge("sink_state", oneIf(sink.State == state), "1 for the sink's state, and 0 for the others.")
+	}
+	s.gauge("sink_lag_seconds", sink.LagSeconds, "How long the oldest change that the target lacks has been in the stream.")
+	s.gauge("sink_tables", float64(sink.Tables), "Tables that the sink keeps.")
+	s.gauge("sink_tables_left_out", float64(len(sink.LeftOut)), "Tables that it cannot keep, up to a hundred.")
+	s.gauge("sink_tables_to_copy", float64(sink.TablesToCopy), "Tables whose copy is under way or waits.")
+	progress := cmp.Or(sink.Copy, &mirror.Progress{})
+	s.gauge("sink_copy_done_rows", float64(progress.Rows), "Rows so far of the table that is being copied.")
+	s.gauge("sink_copy_estimated_rows", float64(progress.Estimate), "The source's guess of all the rows of that table.")
+	n := sink.Counters
+	s.counter("sink_changes", float64(n.Changes), "Rows that the stream's changes wrote or deleted.")
+	s.counter("sink_copied_rows", float64(n.Copied), "Rows that copies wrote.")
+	s.counter("sink_errors", float64(n.Errors), "Attempts that failed.")
+	s.counter("sink_refused_rows", float64(n.Refused), "Rows that the target refused, and that were skipped or set aside.")
 }
 
 // plugins sends one chain. Plugins of one name share their own counters, so counted holds the names already sent.
