@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 const (
@@ -37,6 +38,12 @@ type trial struct {
 	// matched is what the rules have matched before, and forgotten says why that is not known.
 	matched   plan.Matched
 	forgotten error
+	// state is nil unless NATS has one.
+	state *store.Store
+	// published has the shapes of each output by its prefix. They are complete if every captured table was bound.
+	published map[string][]*abi.Table
+	complete  bool
+	closers   []func()
 }
 
 type trialSource struct {
@@ -46,20 +53,21 @@ type trialSource struct {
 }
 
 // fit offers an instance's plugins the tables of its sources, of which only some may have been reached.
-func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, reached map[string]bool) []Finding {
+func (t *trial) fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, reached map[string]bool) []Finding {
 	unpinned := plan.DefinitionOf(in)
-	if !unpinned.HasRules() || len(reached) == 0 {
+	if len(in.Sinks) == 0 && (!unpinned.HasRules() || len(reached) == 0) {
 		return nil
 	}
-	t, builder := new(trial), &plan.Builder{
+	builder := &plan.Builder{
 		Instance: in.Name, Host: host,
 		Env:       func(d *plan.Definition) plugin.Env { return plugin.Env{Lookup: lookup.Declared(d.Lookups).Run} },
 		NewFormat: func(o conf.Output) (format.Format, error) { return jsonformat.New(o), nil },
 	}
 	js, err := connectIfUsed(ctx, config)
 	if js != nil {
-		defer js.Conn().Close()
+		t.closers = append(t.closers, js.Conn().Close)
 		if builder.Store, err = store.OpenExisting(ctx, js); err == nil {
+			t.state = builder.Store
 			t.matched, err = builder.RecallMatched(ctx)
 		}
 	} else if err == nil {
@@ -69,6 +77,9 @@ func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.I
 		t.forgotten = err
 	} else {
 		err = errors.New("no gateway has run yet")
+	}
+	if len(reached) == 0 {
+		return nil
 	}
 	plugins := unpinned.AllPlugins()
 	pushed := slices.IndexFunc(plugins, isPushed)
@@ -80,8 +91,7 @@ func fit(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.I
 	} else if err != nil {
 		return nil // it is reported with the configuration
 	}
-	defer t.plan.Release()
-	defer t.close()
+	t.closers = append(t.closers, t.plan.Release)
 	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
 		if !reached[name] {
 			t.unread = fmt.Errorf("source %s has failed its checks", name)
@@ -101,14 +111,15 @@ func (t *trial) read(ctx context.Context, src conf.Source) error {
 		return nil
 	})
 	if err == nil {
-		t.sources = append(t.sources, trialSource{tables, catalog, lookup.NewPool(func() conf.Source { return src })})
+		lookups := lookup.NewPool(func() conf.Source { return src })
+		t.sources, t.closers = append(t.sources, trialSource{tables, catalog, lookups}), append(t.closers, lookups.Close)
 	}
 	return err
 }
 
 func (t *trial) close() {
-	for _, s := range t.sources {
-		s.lookups.Close()
+	for _, closer := range slices.Backward(t.closers) {
+		closer()
 	}
 }
 
@@ -135,12 +146,13 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 	if err == nil {
 		err = t.each(ctx, func(ctx context.Context, table *schema.Table) (err error) {
 			if t.plan.Binds(table) {
-				_, err = t.plan.Bind(ctx, table)
+				err = t.bind(ctx, table)
 				tried = t.plan.HasPlugins()
 			}
 			return err
 		})
 	}
+	t.complete = err == nil && t.unread == nil
 	switch {
 	case errors.As(err, new(*plugin.Error)):
 		return []Finding{failure(err.Error(), fixPlugin)}
@@ -148,12 +160,24 @@ func (t *trial) run(ctx context.Context) (findings []Finding) {
 		return []Finding{Failed(err)}
 	case err != nil: // only a lookup can fail in another way, and it would hold the instance back
 		return []Finding{failure(err.Error(), "fix the lookup's sql, or let the source's account read its tables")}
-	case t.unread != nil:
+	case t.unread != nil && t.plan.HasRules():
 		return append(findings, Finding{Level: Warning, What: fmt.Sprintf("the plugins were not tried on all tables: %v", t.unread)})
 	case tried:
 		return append(findings, passed("the plugins accept every captured table"))
 	}
 	return findings
+}
+
+func (t *trial) bind(ctx context.Context, table *schema.Table) error {
+	route, err := t.plan.Bind(ctx, table)
+	if err != nil {
+		return err
+	}
+	for _, leg := range route.Legs {
+		prefix := t.plan.Outputs[leg.Output].Prefix
+		t.published[prefix] = append(t.published[prefix], &leg.Binding.Output().Table)
+	}
+	return nil
 }
 
 // checkRules refuses the rules that the instance would refuse, and warns of those about which it cannot be sure.

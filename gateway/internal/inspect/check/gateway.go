@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // Validators check the settings of the parts that this package does not know, such as formats and relays.
@@ -48,7 +49,7 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 	report("gateway", machine(ctx, config))
 }
 
-// Sources checks each source of an instance and its standbys, and reports them.
+// Sources checks each source of an instance and its standbys, then its plugins and its sinks, and reports them.
 func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
 	reached := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
@@ -66,8 +67,13 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 			report("standby "+address+" for the "+title, standby(ctx, in.Sources[name], address))
 		}
 	}
-	if findings := fit(ctx, config, host, in, reached); len(findings) > 0 {
+	t := &trial{published: map[string][]*abi.Table{}}
+	defer t.close()
+	if findings := t.fit(ctx, config, host, in, reached); len(findings) > 0 {
 		report("tables and plugins of "+in.Name, findings)
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Sinks)) {
+		report("sink "+name+" of "+in.Name, t.survey(ctx, in, name))
 	}
 }
 

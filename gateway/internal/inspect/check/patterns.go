@@ -38,15 +38,21 @@ func patterns(ctx context.Context, in *conf.Instance, names []schema.Name) (find
 	if len(names) == 0 || len(names) == maxTablesListed {
 		return nil
 	}
-	for _, pattern := range in.Tables.Include {
-		if !matchesAny(ctx, conf.Tables{Include: []string{pattern}, Lookaround: in.Tables.Lookaround}, names) {
-			findings = append(findings, warning(
-				fmt.Sprintf("tables.include: no table matches '%.200s'", pattern),
-				`unless its tables are yet to be made, list one regular expression for each whole DATABASE.TABLE, such as 'shop\..*'`))
-		}
-	}
+	findings = unmatchedIncludes(ctx, in.Tables, names, "table")
 	if len(in.Sources) > 1 && len(findings) < len(in.Tables.Include) {
 		return nil // the rest may be meant for other members of the group
+	}
+	return findings
+}
+
+// unmatchedIncludes warns of each pattern that matches none of the names. what says in a few words what they name.
+func unmatchedIncludes(ctx context.Context, tables conf.Tables, names []schema.Name, what string) (findings []Finding) {
+	for _, pattern := range tables.Include {
+		if !matchesAny(ctx, conf.Tables{Include: []string{pattern}, Lookaround: tables.Lookaround}, names) {
+			findings = append(findings, warning(
+				fmt.Sprintf("tables.include: no %s matches '%.200s'", what, pattern),
+				`unless its tables are yet to be made, list one regular expression for each whole DATABASE.TABLE, such as 'shop\..*'`))
+		}
 	}
 	return findings
 }

@@ -1,0 +1,101 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+const (
+	surveyTimeout = 2 * time.Minute
+	// maxShown bounds a sink's findings of each level about single tables.
+	maxShown = 20
+)
+
+// survey tries a sink's target with the tables that its output publishes.
+func (t *trial) survey(ctx context.Context, in *conf.Instance, name string) []Finding {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	s := in.Sinks[name]
+	o := sink.Options{Sink: s, Sources: in.Sources, Captures: t.captures, Log: slog.New(slog.DiscardHandler)}
+	// Without its state, the rows that the sink has written itself would look like another's.
+	o.TakeOver = s.TakeOver || t.forgotten != nil
+	shapes := t.published[s.Output]
+	tables, err := mirror.Survey(ctx, in.Name, name, o, deliver.NewSink, t.state, shapes)
+	var findings []Finding
+	if err != nil {
+		findings = append(findings, Failed(err))
+	} else {
+		findings = append(findings, passed("%s can be reached, and the login is permitted", s.Endpoint))
+		findings = append(findings, describeTables(tables)...)
+		if o.TakeOver != s.TakeOver {
+			findings = append(findings, warning("the target was not searched for rows that the sink did not write, since only NATS can tell them apart", natsMustRun))
+		}
+	}
+	if !t.complete {
+		return append(findings, warning("the sink was not tried with all tables, since the sources or the plugins did not give them", ""))
+	}
+	return append(findings, unmatched(ctx, s, shapes)...)
+}
+
+func (t *trial) captures(name schema.Name) bool { return t.plan != nil && t.plan.Captures(name) }
+
+// describeTables says what would be created, what is left out and what would fail.
+func describeTables(tables []mirror.Finding) []Finding {
+	var planned, leftOut, failed []Finding
+	for _, f := range tables {
+		switch {
+		case f.Err != nil:
+			failed = append(failed, Failed(fmt.Errorf("%s: %w", f.Table, f.Err)))
+		case f.LeftOut != "":
+			leftOut = append(leftOut, warning(fmt.Sprintf("%s is left out: %s", f.Table, f.LeftOut), ""))
+		case f.Plan != "":
+			planned = append(planned, passed("%s: %s", f.Table, f.Plan))
+		}
+	}
+	findings := slices.Concat(firstOf(planned, "would be created or changed"), firstOf(leftOut, "would be left out"), firstOf(failed, "would halt the sink"))
+	if held := len(tables) - len(leftOut) - len(failed); held > 0 {
+		findings = slices.Insert(findings, 0, passed("the target can hold every column of %s", english.Plural(held, "table", "")))
+	}
+	return findings
+}
+
+func firstOf(findings []Finding, fate string) []Finding {
+	if len(findings) <= maxShown {
+		return findings
+	}
+	more := english.Plural(len(findings)-maxShown, "more table", "")
+	return append(findings[:maxShown], Finding{Level: findings[0].Level, What: more + " " + fate})
+}
+
+// unmatched warns of the patterns and mappings of a sink that match none of its output's tables.
+func unmatched(ctx context.Context, s conf.Sink, shapes []*abi.Table) (findings []Finding) {
+	names := make([]schema.Name, len(shapes))
+	for i, shape := range shapes {
+		names[i] = schema.Name{Schema: shape.Schema, Table: shape.Name}
+	}
+	findings = unmatchedIncludes(ctx, s.Tables, names, "table of the output "+s.Output)
+	takes := matcher(s.Tables)
+	for _, m := range s.Mappings {
+		if !slices.ContainsFunc(names, func(name schema.Name) bool {
+			return strings.EqualFold(name.String(), m.Table) && takes.Match(name.Schema, name.Table)
+		}) {
+			findings = append(findings, warning(
+				fmt.Sprintf("mappings: the sink has no table '%.200s'", m.Table),
+				"unless the table is yet to be made, write its DATABASE.TABLE as it is published, and let the sink's tables include it"))
+		}
+	}
+	return findings
+}
