@@ -18,10 +18,10 @@ import (
 func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Test the configuration, the sources and NATS, and say how to fix each problem",
-		Long: `Test the configuration, each source's login, grants and binlog settings, and NATS.
+		Short: "Test the configuration, the sources, the sinks and NATS, and say how to fix each problem",
+		Long: `Test the configuration, each source's login, grants and binlog settings, each sink's target, and NATS.
 It changes nothing. The exit status is 1 if there is an error, and 0 if there are only warnings.`,
-		Example: "  sluice check --source mysql://cdc:secret@127.0.0.1:3306\n  sluice check --config sluice.yaml",
+		Example: "  sluice check --source mysql://cdc:secret@127.0.0.1:3306 --sink redis://127.0.0.1:6379\n  sluice check --config sluice.yaml",
 	}
 	settings, out := gatewayFlags(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -76,8 +76,12 @@ func describeSnapshot(s snapshot.Status, instance string) string {
 	default:
 		rows = rowCount(s.Rows)
 	}
+	return name + "  " + progressBar(s.Rows, s.Estimate) + "  " + rows
+}
+
+// progressBar never looks complete, since the estimate may be too low.
+func progressBar(rows, estimate uint64) string {
 	const cells = 20
-	// The estimate may be too low, so a running snapshot never looks complete.
-	full := int(min(cells-1, cells*s.Rows/max(1, s.Estimate)))
-	return fmt.Sprintf("%s  [%s%s]  %s", name, strings.Repeat("█", full), strings.Repeat("░", cells-full), rows)
+	full := int(min(cells-1, cells*rows/max(1, estimate)))
+	return "[" + strings.Repeat("█", full) + strings.Repeat("░", cells-full) + "]"
 }

@@ -23,19 +23,13 @@ func tablesFlags(cmd *cobra.Command, request *api.Tables) *target {
 	t := memberFlags(cmd)
 	cmd.Flags().BoolVar(&request.All, "all", false, "every table")
 	cmd.ValidArgsFunction = t.completeTables
-	cmd.Args = func(_ *cobra.Command, args []string) error {
+	cmd.Args = func(_ *cobra.Command, args []string) (err error) {
 		if request.All == (len(args) > 0) {
 			return errors.New("name tables as DATABASE.TABLE, or give --all")
 		}
-		for _, arg := range args {
-			name, err := parseTable(arg)
-			if err != nil {
-				return err
-			}
-			request.Tables = append(request.Tables, name)
-		}
 		request.Source = t.member
-		return nil
+		request.Tables, err = parseTables(args)
+		return err
 	}
 	return t
 }

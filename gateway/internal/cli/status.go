@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
@@ -24,8 +25,9 @@ func newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [INSTANCE]",
 		Short: "Show what each instance is doing, and how to fix one that has halted",
-		Long: `Show each instance's state, leader, position, lag, rate, plugins and consumers.
-The exit status is 5 unless each is streaming or paused, runs its newest definition and has room in its stream.`,
+		Long: `Show each instance's state, leader, position, lag, rate, plugins, sinks and consumers.
+The exit status is 5 unless each is streaming or paused, runs its newest definition, has room in its stream
+and has no sink that is retrying or halted.`,
 		Example: "  sluice status\n  sluice status shop --json",
 		Args:    cobra.MaximumNArgs(1),
 	}
@@ -51,6 +53,11 @@ func requireHealth(instances []status.Instance) error {
 		if i.State != status.Streaming && i.State != status.Paused || i.Refused != "" || i.BlockedBy != "" {
 			names = append(names, i.Name)
 		}
+		for _, s := range i.Sinks {
+			if s.State == mirror.Retrying || s.State == mirror.Halted {
+				names = append(names, "sink "+s.Name+" of "+i.Name)
+			}
+		}
 	}
 	if len(names) == 0 {
 		return nil
@@ -71,20 +78,7 @@ func printStatuses(w io.Writer, instances []status.Instance) {
 }
 
 func printStatus(w io.Writer, i status.Instance) {
-	// parts joins those that are not empty.
-	parts := func(all ...string) (text string) {
-		for _, part := range all {
-			if part != "" {
-				text += ", " + oneLine(part)
-			}
-		}
-		return strings.TrimPrefix(text, ", ")
-	}
-	line := func(label, text string) {
-		if text != "" {
-			fmt.Fprintf(w, "  %-9s %s\n", label, text)
-		}
-	}
+	line := func(label, text string) { printField(w, "  ", label, text) }
 	heading := i.Name + "  " + stateColours[i.State].paint(string(i.State))
 	if i.Leader != "" {
 		heading += " on " + oneLine(i.Leader)
@@ -114,6 +108,10 @@ func printStatus(w io.Writer, i status.Instance) {
 	for _, o := range i.Outputs {
 		line("output", parts(o.Prefix, o.Format, counted(o.Counters.Rows, "rows")))
 	}
+	for _, s := range i.Sinks {
+		line("sink", describeSink(s))
+		printSinkDetails(w, "            ", s, leftOutInStatus)
+	}
 	if s := i.Stream; s != nil {
 		line("stream", parts(humanize.IBytes(uint64(s.Bytes))+" of "+humanize.IBytes(uint64(s.MaxBytes)), counted(i.Totals.DeadLetters, "dead letters")))
 		if !s.UnreadBefore.IsZero() {
@@ -131,6 +129,23 @@ func printStatus(w io.Writer, i status.Instance) {
 		line("consumer", parts(c.Name, "expired or deleted by "+describeTime(c.Noticed)+": its changes are no longer kept"))
 	}
 	line("standby", parts(i.Standbys...))
+}
+
+// printField prints nothing for an empty text.
+func printField(w io.Writer, indent, label, text string) {
+	if text != "" {
+		fmt.Fprintf(w, "%s%-9s %s\n", indent, label, text)
+	}
+}
+
+// parts joins those that are not empty.
+func parts(all ...string) (text string) {
+	for _, part := range all {
+		if part != "" {
+			text += ", " + oneLine(part)
+		}
+	}
+	return strings.TrimPrefix(text, ", ")
 }
 
 func counted(n uint64, what string) string {

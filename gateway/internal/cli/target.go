@@ -169,3 +169,14 @@ func parseTable(text string) (schema.Name, error) {
 	}
 	return schema.Name{Schema: database, Table: table}, nil
 }
+
+func parseTables(texts []string) (names []schema.Name, _ error) {
+	for _, text := range texts {
+		name, err := parseTable(text)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}

@@ -18,12 +18,20 @@ import (
 
 func newVerify() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "verify DATABASE.TABLE", Short: "Compare a table with what the stream adds up to",
-		Example: "  sluice verify shop.book\n  sluice verify shop.book --repair",
+		Use: "verify DATABASE.TABLE", Short: "Compare a table with what the stream adds up to, or with a sink's target",
+		Example: "  sluice verify shop.book\n  sluice verify shop.book --repair\n  sluice verify shop.book --sink redis",
 	}
 	var request instance.VerifyRequest
-	cmd.Flags().BoolVar(&request.Repair, "repair", false, "snapshot the rows that differ, and wait for that")
+	cmd.Flags().BoolVar(&request.Repair, "repair", false, "snapshot the rows that differ and wait for that, or with --sink write them to the target")
 	cmd.Flags().StringVar(&request.Output, "output", "", "the json output's `prefix`, if the table is in several")
+	cmd.Flags().StringVar(&request.Sink, "sink", "", "read the target of the sink with this `name`, and not the stream")
+	cmd.MarkFlagsMutuallyExclusive("sink", "output")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("sink") {
+			return nil
+		}
+		return requireSinkName(request.Sink)
+	}
 	return tableCommand(cmd, func(ctx context.Context, t *target, name schema.Name) error {
 		request.Source, request.Table = t.member, name
 		done, err := t.awaitReport(ctx, cmd.ErrOrStderr(), request)
@@ -35,10 +43,15 @@ func newVerify() *cobra.Command {
 			return err
 		case done.Repair != "":
 			return t.awaitSnapshots(ctx, cmd.ErrOrStderr(), func(s snapshot.Status) bool { return s.ID == done.Repair })
-		case !done.Report.Matches():
-			return errors.New("the stream does not add up to the table; --repair snapshots what is needed")
+		case done.Report.Matches():
+			return nil
+		case done.Report.Repaired:
+			fmt.Fprintln(cmd.ErrOrStderr(), "repaired", rowCount(done.Report.Differing))
+			return nil
+		case request.Sink != "":
+			return errors.New("the target differs from the table; --repair writes what is needed")
 		}
-		return nil
+		return errors.New("the stream does not add up to the table; --repair snapshots what is needed")
 	})
 }
 
@@ -48,6 +61,8 @@ func (t *target) awaitReport(ctx context.Context, progress io.Writer, request in
 	return t.Stream(ctx, t.path("/verify"), request, func(e api.Event) error {
 		switch {
 		case e.SourceRows == nil || e.StreamRows == nil:
+		case request.Sink != "":
+			line.show("compared " + rowCount(*e.SourceRows))
 		case *e.SourceRows == 0:
 			line.show("waiting for the stream to catch up with the source")
 		default:
@@ -74,5 +89,9 @@ func printReport(out io.Writer, r *verify.Report) {
 	if r.Unseen > 0 {
 		verdict += ", " + commas(r.Unseen) + " cannot be judged"
 	}
-	fmt.Fprintf(out, "%s at %s: %s, %s\n", r.Table, r.Position, rowCount(r.Rows), verdict)
+	subject := r.Table.String()
+	if r.Sink != "" {
+		subject += " in sink " + r.Sink
+	}
+	fmt.Fprintf(out, "%s at %s: %s, %s\n", subject, r.Position, rowCount(r.Rows), verdict)
 }

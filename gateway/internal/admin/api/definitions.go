@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
@@ -122,6 +124,12 @@ func (s *Server) ownDefinition(ctx context.Context, name string) (Definition, er
 	}
 	d := Definition{Name: name, DefinedIn: s.definedIn(config), File: config.Path, Paused: config.Paused, Revisions: []uint64{}}
 	text := fmt.Appendf(nil, "source:\n  url: %q\n", sourceURL(config.Sources[name]))
+	if len(config.Sinks) > 0 {
+		text = append(text, "sinks:\n"...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Sinks)) {
+		text = fmt.Appendf(text, "  %q:\n    url: %q\n", name, string(config.Sinks[name].URL))
+	}
 	if config.Path != "" {
 		if text, err = os.ReadFile(config.Path); err != nil {
 			return d, err

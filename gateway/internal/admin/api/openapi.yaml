@@ -126,7 +126,7 @@ paths:
   /instances/{name}/check:
     parameters: [{$ref: '#/components/parameters/Name'}]
     post:
-      summary: Validate, then test each source as `sluice check` does
+      summary: Validate, then test each source and sink as `sluice check` does
       description: Without `text`, the definition in force is checked.
       requestBody:
         content:
@@ -347,7 +347,7 @@ paths:
   /instances/{name}/verify:
     parameters: [{$ref: '#/components/parameters/Name'}]
     post:
-      summary: Compare a table with what the stream adds up to
+      summary: Compare a table with what the stream adds up to, or with a sink's target
       requestBody:
         required: true
         content:
@@ -359,9 +359,63 @@ paths:
                 source: {$ref: '#/components/schemas/Member'}
                 table: {$ref: '#/components/schemas/TableName'}
                 output: {type: string, description: A `json` output's prefix}
-                repair: {type: boolean, description: Queue a snapshot of what differs}
+                sink: {type: string, description: The sink whose target is read in place of the stream. It excludes `output`}
+                repair: {type: boolean, description: 'Queue a snapshot of what differs, or with `sink` write it to the target at once'}
       responses:
         '200': {description: The events, content: {application/x-ndjson: {schema: {$ref: '#/components/schemas/VerifyEvent'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/sinks:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The sinks, by name
+      responses:
+        '200':
+          description: The sinks
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Sink'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/sinks/{sink}:
+    parameters: [{$ref: '#/components/parameters/Name'}, {$ref: '#/components/parameters/Sink'}]
+    get:
+      summary: One sink
+      responses:
+        '200': {$ref: '#/components/responses/Sink'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/sinks/{sink}/pause:
+    parameters: [{$ref: '#/components/parameters/Name'}, {$ref: '#/components/parameters/Sink'}]
+    post:
+      summary: Stop writing to the target
+      description: The pause outlasts a restart, wherever the instance is defined.
+      responses:
+        '200': {$ref: '#/components/responses/Sink'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/sinks/{sink}/resume:
+    parameters: [{$ref: '#/components/parameters/Name'}, {$ref: '#/components/parameters/Sink'}]
+    post:
+      summary: Write to the target again
+      responses:
+        '200': {$ref: '#/components/responses/Sink'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/sinks/{sink}/recopy:
+    parameters: [{$ref: '#/components/parameters/Name'}, {$ref: '#/components/parameters/Sink'}]
+    post:
+      summary: Copy some of the sink's tables again, or all
+      description: The copies are over when the sink is `following` and its `tables_to_copy` is 0.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                tables: {type: array, items: {$ref: '#/components/schemas/TableName'}, description: As they are published. The default is all}
+      responses:
+        '200':
+          description: How many tables were queued
+          content: {application/json: {schema: {type: object, required: [tables], properties: {tables: {type: integer}}}}}
         default: {$ref: '#/components/responses/Error'}
 
   /instances/{name}/preview:
@@ -586,6 +640,7 @@ components:
 
   parameters:
     Name: {name: name, in: path, required: true, schema: {type: string, pattern: '^[A-Za-z0-9_-]{1,64}$'}}
+    Sink: {name: sink, in: path, required: true, schema: {type: string, pattern: '^[A-Za-z0-9_-]{1,64}$'}}
     Source: {name: source, in: query, schema: {$ref: '#/components/schemas/Member'}}
     Schema: {name: schema, in: query, required: true, schema: {type: string}, description: The database}
     Table: {name: table, in: query, required: true, schema: {type: string}}
@@ -600,6 +655,7 @@ components:
     Definition: {description: The definition, content: {application/json: {schema: {$ref: '#/components/schemas/Definition'}}}}
     Findings: {description: The findings, content: {application/json: {schema: {$ref: '#/components/schemas/Findings'}}}}
     Plugin: {description: The plugin, content: {application/json: {schema: {$ref: '#/components/schemas/Plugin'}}}}
+    Sink: {description: The sink, content: {application/json: {schema: {$ref: '#/components/schemas/Sink'}}}}
     Table: {description: The definition, content: {application/json: {schema: {$ref: '#/components/schemas/Table'}}}}
 
   schemas:
@@ -695,6 +751,7 @@ components:
         sources: {type: array, items: {$ref: '#/components/schemas/Source'}}
         plugins: {type: array, items: {$ref: '#/components/schemas/PluginStep'}, description: The chain that every change passes}
         outputs: {type: array, items: {$ref: '#/components/schemas/Output'}}
+        sinks: {type: array, items: {$ref: '#/components/schemas/Sink'}}
         consumers: {type: array, items: {$ref: '#/components/schemas/Consumer'}}
         expired_consumers:
           type: array
@@ -763,6 +820,42 @@ components:
             bytes: {type: integer, description: Bytes published}
             seconds: {type: number, description: Time spent in its own plugins}
             errors: {type: integer, description: Failures of its own plugins}
+
+    Sink:
+      type: object
+      description: While no gateway leads the instance, only `name`, `url` and `output` say anything.
+      required: [name, url, output, state, lag_seconds, tables, tables_to_copy, counters]
+      properties:
+        name: {type: string}
+        url: {type: string, description: Without its login and its options}
+        output: {type: string, description: The prefix of the output that it reads}
+        state: {enum: [starting, copying, following, paused, retrying, halted], description: Changes also flow while it is `copying`}
+        reason: {type: string, description: Why it is retrying or halted}
+        lag_seconds: {type: number, description: How long the oldest change that the target lacks has been in the stream}
+        tables: {type: integer}
+        tables_to_copy: {type: integer, description: Those whose copy is under way or waits}
+        copy:
+          type: object
+          description: The copy that is under way
+          required: [table, cause, rows, estimate]
+          properties:
+            table: {$ref: '#/components/schemas/TableName'}
+            cause: {type: string, description: Why the table is being copied}
+            rows: {type: integer}
+            estimate: {type: integer, description: The source's guess of all the rows}
+            problem: {type: string, description: Why the source cannot be read just now}
+        left_out:
+          type: array
+          description: The first 100 tables that the sink cannot keep
+          items: {type: object, required: [table, reason], properties: {table: {$ref: '#/components/schemas/TableName'}, reason: {type: string}}}
+        counters:
+          type: object
+          required: [changes, copied, errors, refused]
+          properties:
+            changes: {type: integer, description: Rows that the stream's changes wrote or deleted}
+            copied: {type: integer, description: Rows that copies wrote}
+            errors: {type: integer, description: Attempts that failed}
+            refused: {type: integer, description: Rows that `on_error` skipped or made dead letters}
 
     Consumer:
       type: object
@@ -1005,6 +1098,8 @@ components:
           properties:
             table: {$ref: '#/components/schemas/TableName'}
             output: {type: string}
+            sink: {type: string, description: The sink whose target was read}
+            repaired: {type: boolean, description: What differed has been written to the sink's target}
             position: {type: string}
             rows: {type: integer}
             differing: {type: integer}

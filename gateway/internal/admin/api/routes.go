@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"net/http"
 	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 )
 
 //go:embed openapi.yaml
@@ -79,6 +81,12 @@ var routes = []route{
 	{method: post, path: "/instances/{name}/snapshots", handle: withBody((*Server).startSnapshots), change: "snapshot_start"},
 	{method: post, path: "/instances/{name}/snapshots/cancel", handle: withBody((*Server).cancelSnapshots), change: "snapshot_cancel"},
 	{method: post, path: "/instances/{name}/verify", handle: withBody((*Server).verify), timeout: longest},
+
+	{method: get, path: "/instances/{name}/sinks", handle: (*Server).listSinks},
+	{method: get, path: "/instances/{name}/sinks/{sink}", handle: (*Server).showSink},
+	{method: post, path: "/instances/{name}/sinks/{sink}/pause", handle: switchSink(instance.SinkPauseCommand), change: "sink_pause"},
+	{method: post, path: "/instances/{name}/sinks/{sink}/resume", handle: switchSink(instance.SinkResumeCommand), change: "sink_resume"},
+	{method: post, path: "/instances/{name}/sinks/{sink}/recopy", handle: withBody((*Server).recopy), change: "sink_recopy"},
 
 	{method: post, path: "/instances/{name}/preview", handle: (*Server).preview, timeout: maxPreview + compileTimeout, atOnce: compilesAtOnce},
 	{method: get, path: "/instances/{name}/plugin-errors", handle: (*Server).listPluginErrors, unmasked: true},

@@ -75,6 +75,14 @@ func (s *Server) verify(ctx context.Context, c *call, request instance.VerifyReq
 	if err := requireTables(request.Table); err != nil {
 		return nil, err
 	}
+	if request.Sink != "" {
+		if request.Output != "" {
+			return nil, fail(Invalid, "give either sink or output: a sink has its own output")
+		}
+		if err := c.noteSink(request.Sink); err != nil {
+			return nil, err
+		}
+	}
 	if request.Repair {
 		c.change = "verify_repair"
 		c.note("table", request.Table.String())
