@@ -2,18 +2,14 @@
 package consumers
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
+	"syscall"
 	"testing"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
@@ -71,13 +67,6 @@ func runIn(t *testing.T, folder string, command ...string) {
 	}
 }
 
-func build(t *testing.T, example string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), example)
-	runIn(t, example, "go", "build", "-o", path)
-	return path
-}
-
 // process is a program that the test kills and starts again.
 type process struct {
 	t       *testing.T
@@ -122,6 +111,15 @@ func (p *process) kill() {
 	}
 }
 
+// stop asks the program to end, which it must do without an error.
+func (p *process) stop() {
+	p.t.Helper()
+	check(p.t, p.cmd.Process.Signal(syscall.SIGTERM))
+	if <-p.exited; !p.cmd.ProcessState.Success() {
+		p.t.Errorf("after SIGTERM: %s", p.cmd.ProcessState)
+	}
+}
+
 func (p *process) output() string {
 	text, _ := os.ReadFile(p.log)
 	return string(text)
@@ -130,7 +128,7 @@ func (p *process) output() string {
 // await waits until differs returns "", and fails with its last answer.
 func (p *process) await(differs func() string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(2 * gateway.Patience); ; { // OpenSearch is slow to start
+	for deadline := time.Now().Add(gateway.Patience); ; {
 		difference := differs()
 		if difference == "" {
 			return
@@ -152,50 +150,6 @@ func unless(done bool, format string, args ...any) string {
 		return ""
 	}
 	return fmt.Sprintf(format, args...)
-}
-
-// crash kills a Go example once it has acknowledged more, and spares its successor the wait for Takeover.
-func (p *process) crash(js jetstream.JetStream, instance, name string) {
-	p.t.Helper()
-	stream, err := js.Stream(p.t.Context(), "SLUICE_"+instance)
-	check(p.t, err)
-	var first uint64
-	p.await(func() string {
-		c, err := stream.Consumer(p.t.Context(), name)
-		if err != nil {
-			return err.Error()
-		}
-		floor := c.CachedInfo().AckFloor.Stream
-		if first == 0 {
-			first = floor
-		}
-		return unless(floor > first, "nothing is acknowledged after message %d", first)
-	})
-	p.kill()
-	check(p.t, stream.UnpinConsumer(p.t.Context(), name, "active"))
-	p.restart()
-}
-
-// keepWriting runs statements, a few hundred a second at most, until the returned function is called.
-func keepWriting(t *testing.T, db *mysqld.Server, next func(*rand.Rand) string) (stop func()) {
-	const duplicateKey = 1062
-	ctx, cancel := context.WithCancel(t.Context())
-	var writer sync.WaitGroup
-	writer.Go(func() {
-		for random, ticks := rand.New(rand.NewPCG(1, 2)), time.Tick(5*time.Millisecond); ctx.Err() == nil; <-ticks {
-			_, err := db.DB().Exec(next(random))
-			if refusal, ok := errors.AsType[*mysql.MySQLError](err); err != nil && (!ok || refusal.Number != duplicateKey) {
-				t.Error(err)
-				return
-			}
-		}
-	})
-	stop = func() {
-		cancel()
-		writer.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
 }
 
 // selectPairs runs a query that has two columns.

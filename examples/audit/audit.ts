@@ -2,18 +2,31 @@
 import { createReadStream } from "node:fs";
 import { open } from "node:fs/promises";
 import { parseArgs } from "node:util";
-import { AckPolicy, jetstream, jetstreamManager } from "@nats-io/jetstream";
+import { AckPolicy, jetstream, jetstreamManager, type JsMsg } from "@nats-io/jetstream";
 import { Objm } from "@nats-io/obj";
 import { connect, nanos } from "@nats-io/transport-node";
 // JSON.parse would round a BIGINT above 2^53.
 import { parse, stringify } from "lossless-json";
 
-/**
- * @typedef {{op: string, schema: string, table: string, key: string[], ts: string, txn: {id: string},
- *   sql?: string, rows?: {before?: Row, after?: Row}[]}} Document
- * @typedef {Record<string, unknown>} Row
- * @typedef {{sequence: number, stored: number, entry: number}} Place
- */
+type Row = Record<string, unknown>;
+
+interface Document {
+  op: string;
+  schema: string;
+  table: string;
+  key: string[];
+  ts: string;
+  txn: { id: string };
+  sql?: string;
+  rows?: { before?: Row; after?: Row }[];
+}
+
+/** Where a line of the log came from: a message, the time at which it was stored, and an entry in it. */
+interface Place {
+  sequence: number;
+  stored: number;
+  entry: number;
+}
 
 const { values: options } = parseArgs({
   options: {
@@ -46,7 +59,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => messages.
 
 let shown = 0;
 for await (const message of messages) {
-  const documents = (await payload(message)).split("\n").map((line) => /** @type {Document} */ (parse(line)));
+  const documents = (await payload(message)).split("\n").map((line) => parse(line) as Document);
   let lines = "";
   for (const [entry, change] of documents.flatMap(entries).entries()) {
     const place = { sequence: message.seq, stored: message.time.getTime(), entry };
@@ -68,8 +81,7 @@ for await (const message of messages) {
 await nc.drain();
 await log.close();
 
-/** @param {import("@nats-io/jetstream").JsMsg} message */
-async function payload(message) {
+async function payload(message: JsMsg): Promise<string> {
   const name = message.headers?.get("Sluice-Object");
   if (!name) return message.string();
   const bytes = await (await new Objm(nc).open(`${stream}_rows`)).getBlob(name);
@@ -77,30 +89,20 @@ async function payload(message) {
   return new TextDecoder().decode(bytes);
 }
 
-/**
- * @param {Document} document
- * @returns {object[]}
- */
-function entries({ op, schema, table, key, ts, txn, sql, rows }) {
+function entries({ op, schema, table, key, ts, txn, sql, rows }: Document): object[] {
   if (op === "snapshot") return [];
   const common = { ts, txn: txn.id, op, schema, table, sql };
   if (!rows) return [common];
   return rows.map(({ before, after }) => ({ ...common, key: key.map((name) => (before ?? after)?.[name]), before, after }));
 }
 
-/**
- * A stream that lost its end in a power cut may use a sequence again, but at a later time.
- * @param {Place} place
- */
-function isNew({ sequence, stored, entry }) {
+/** A stream that lost its end in a power cut may use a sequence again, but at a later time. */
+function isNew({ sequence, stored, entry }: Place): boolean {
   return sequence > logged.sequence || stored > logged.stored || (sequence === logged.sequence && entry > logged.entry);
 }
 
-/**
- * Returns the place of the log's last line, after removing one that a crash cut short.
- * @returns {Promise<Place>}
- */
-async function lastPlace() {
+/** Returns the place of the log's last line, after removing one that a crash cut short. */
+async function lastPlace(): Promise<Place> {
   // Lines are found by their bytes, since readline also ends one at a U+2028 in a row's text.
   let [start, end, offset] = [0, 0, 0];
   for await (const chunk of createReadStream(options.log)) {

@@ -1,1 +1,0 @@
-# The defaults will do. The instance is in instances/shop.yaml.
