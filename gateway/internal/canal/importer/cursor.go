@@ -76,9 +76,9 @@ func (im *importer) clients(s *scope) []client {
 
 func (im *importer) clientsInFile(s *scope, dataDir string) ([]client, error) {
 	if !filepath.IsAbs(dataDir) {
-		dataDir = filepath.Join(im.ConfDir, "..", "bin", dataDir) // Canal runs in bin
+		dataDir = filepath.Join(im.confDir, "..", "bin", dataDir) // Canal runs in bin
 	}
-	for _, dir := range []string{dataDir, im.ConfDir} {
+	for _, dir := range []string{dataDir, im.confDir} {
 		path := filepath.Join(dir, s.name, "meta.dat")
 		text, err := textfile.Read(path, maxFileMiB)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -69,7 +69,7 @@ func (im *importer) timeZone() (string, error) {
 	zone, origin := im.TimeZone, "as given"
 	if zone == "" {
 		zone, origin = hostZone(), "assumed from this host; if Canal ran in another, import again with --time-zone"
-		script, _ := textfile.ReadUnchecked(filepath.Join(im.ConfDir, "..", "bin", "startup.sh"), maxFileMiB) // a copied conf folder has none
+		script, _ := textfile.ReadUnchecked(filepath.Join(im.confDir, "..", "bin", "startup.sh"), maxFileMiB) // a copied conf folder has none
 		if found := javaZone.FindSubmatch(script); found != nil {
 			zone, origin = string(found[1]), "assumed from bin/startup.sh"
 		}

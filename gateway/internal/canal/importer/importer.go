@@ -1,4 +1,4 @@
-// Package importer turns a Canal configuration folder, and the place where its clients stopped, into Sluice's.
+// Package importer turns the configuration of Canal and of its adapters, and the place where its clients stopped, into Sluice's.
 package importer
 
 import (
@@ -28,13 +28,17 @@ const (
 
 // Options says what to import and how.
 type Options struct {
-	ConfDir, OutDir string
+	// Dirs has the folder of a Canal server, those of adapters, or both.
+	Dirs   []string
+	OutDir string
 	// TimeZone is the zone that Canal ran in. If it is empty, the importer makes a guess and reports it.
 	TimeZone string
 	// Force permits overwriting files.
 	Force bool
 	// NoCursor starts from the configured position and not where the clients stopped.
 	NoCursor bool
+	// TakeOver lets the sinks overwrite and delete the rows that their targets hold.
+	TakeOver bool
 	// Offline does not ask the sources whether they can resume.
 	Offline bool
 	// JSON prints the report as one JSON object.
@@ -49,30 +53,27 @@ type importer struct {
 	global *scope
 	report *report
 	zone   string
+	// confDir is empty if only adapters are imported.
+	confDir string
+	// applications has each adapter's application.yml.
+	applications []*file
 }
 
 // Run writes sluice.yaml and the instance files, and prints what became of every key.
 func Run(ctx context.Context, options Options, out io.Writer) error {
-	if _, err := os.Stat(filepath.Join(options.ConfDir, "conf", globalFile)); err == nil {
-		options.ConfDir = filepath.Join(options.ConfDir, "conf")
-	}
-	global, err := loadFile(filepath.Join(options.ConfDir, globalFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s has no %s: give Canal's conf folder", options.ConfDir, globalFile)
-	} else if err != nil {
-		return err
-	}
-	im := &importer{Options: options, report: &report{Config: filepath.Join(options.OutDir, gatewayFile), Variables: []string{}, files: []*file{global}}}
-	if im.ConfDir, err = filepath.Abs(im.ConfDir); err != nil {
-		return err
-	}
-	im.global = &scope{files: []*file{global}, report: im.report, fixed: map[string]string{"canal.conf.dir": im.ConfDir}}
-	if im.zone, err = im.timeZone(); err != nil {
-		return err
-	}
-	im.report.mode = im.mode()
-	documents, err := im.translate()
+	im := &importer{Options: options, report: &report{Config: filepath.Join(options.OutDir, gatewayFile), Variables: []string{}, replaces: "the adapter"}}
+	im.global = &scope{report: im.report}
+	global, err := im.findFolders()
 	if err != nil {
+		return err
+	}
+	documents := map[string]block{gatewayFile: {}}
+	if global != nil {
+		if documents, err = im.translate(global); err != nil {
+			return err
+		}
+	}
+	if err := im.importAdapters(documents); err != nil {
 		return err
 	}
 	if err := im.write(documents); err != nil {
@@ -86,15 +87,25 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 	return errors.Join(im.report.print(out), err)
 }
 
-// translate returns the documents to write, by their path in the output folder.
-func (im *importer) translate() (map[string]block, error) {
-	documents := map[string]block{gatewayFile: im.gateway()}
+func instancePath(name string) string { return filepath.Join("instances", name+".yaml") }
+
+// translate returns the documents for a Canal server, by their path in the output folder.
+func (im *importer) translate(global *file) (documents map[string]block, err error) {
+	if im.confDir, err = filepath.Abs(filepath.Dir(global.path)); err != nil {
+		return nil, err
+	}
+	im.global.files, im.global.fixed = []*file{global}, map[string]string{"canal.conf.dir": im.confDir}
+	if im.zone, err = im.timeZone(); err != nil {
+		return nil, err
+	}
+	im.report.files, im.report.mode, im.report.replaces = []*file{global}, im.mode(), "Canal"
+	documents = map[string]block{gatewayFile: im.gateway()}
 	names := im.destinations()
 	if im.global.err != nil {
 		return nil, im.global.err
 	}
 	for _, name := range names {
-		own, err := loadFile(filepath.Join(im.ConfDir, name, instanceFile))
+		own, err := loadFile(filepath.Join(im.confDir, name, instanceFile))
 		if errors.Is(err, fs.ErrNotExist) {
 			im.global.warn("%s is not imported: it has no %s. If canal-admin holds it, save it from there first", name, instanceFile)
 			continue
@@ -104,12 +115,12 @@ func (im *importer) translate() (map[string]block, error) {
 		im.report.files = append(im.report.files, own)
 		s := &scope{files: []*file{own, im.global.files[0]}, report: im.report, name: name, fixed: maps.Clone(im.global.fixed)}
 		s.fixed["canal.instance.destination"] = name
-		if documents[filepath.Join("instances", name+".yaml")] = im.instance(s); s.err != nil {
+		if documents[instancePath(name)] = im.instance(s); s.err != nil {
 			return nil, s.err
 		}
 	}
 	if len(documents) == 1 {
-		return nil, fmt.Errorf("%s has no destination with an %s; if canal-admin holds them, save them from there first", im.ConfDir, instanceFile)
+		return nil, fmt.Errorf("%s has no destination with an %s; if canal-admin holds them, save them from there first", im.confDir, instanceFile)
 	}
 	return documents, nil
 }
@@ -132,12 +143,12 @@ func (im *importer) destinations() []string {
 		}
 	}
 	scan := im.global.flag("canal.auto.scan", setting+", which Sluice always watches", true)
-	folders, err := os.ReadDir(im.ConfDir)
+	folders, err := os.ReadDir(im.confDir)
 	if err != nil {
 		im.global.fail("canal.conf.dir", err)
 	}
 	for _, folder := range folders {
-		if _, err := os.Stat(filepath.Join(im.ConfDir, folder.Name(), instanceFile)); err != nil || slices.Contains(names, folder.Name()) {
+		if _, err := os.Stat(filepath.Join(im.confDir, folder.Name(), instanceFile)); err != nil || slices.Contains(names, folder.Name()) {
 			continue
 		}
 		if scan {

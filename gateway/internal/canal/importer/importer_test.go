@@ -43,11 +43,14 @@ func meta(filter string, cursors ...string) string {
 func attempt(t *testing.T, given files) (options Options, report string, err error) {
 	t.Helper()
 	dir := t.TempDir()
-	options = Options{ConfDir: filepath.Join(dir, "conf"), OutDir: filepath.Join(dir, "out"), Offline: true, CheckInstance: server.CheckInstance}
+	options = Options{Dirs: []string{filepath.Join(dir, "conf")}, OutDir: filepath.Join(dir, "out"), Offline: true, CheckInstance: server.CheckInstance}
 	for name, text := range given {
-		path := filepath.Join(options.ConfDir, name)
+		path := filepath.Join(options.Dirs[0], name)
 		Must(t, os.MkdirAll(filepath.Dir(path), 0o750))
 		Must(t, os.WriteFile(path, []byte(text), 0o600))
+	}
+	if given[beside+adapterFile] != "" {
+		options.Dirs = append(options.Dirs, filepath.Join(dir, "adapter"))
 	}
 	var out bytes.Buffer
 	err = Run(t.Context(), options, &out)

@@ -25,11 +25,22 @@ var (
 	continuation = regexp.MustCompile(`(^|[^\\])(\\\\)*\\\n$`)
 )
 
-// file is one properties file, and what became of each of its keys.
+// file is one properties or YAML file, and what became of each of its keys.
 type file struct {
 	path     string
 	values   *properties.Properties
 	outcomes map[string]outcome
+	// spellings leads from a relaxed key to the file's own. Only a YAML file has it.
+	spellings map[string]string
+}
+
+// find returns a key as the file spells it, and its value.
+func (f *file) find(key string) (spelled, value string, ok bool) {
+	if value, ok = f.values.Get(key); !ok && f.spellings != nil {
+		key = f.spellings[relaxed(key)]
+		value, ok = f.values.Get(key)
+	}
+	return key, value, ok
 }
 
 func loadFile(path string) (*file, error) {
@@ -68,7 +79,7 @@ type scope struct {
 	files  []*file
 	fixed  map[string]string
 	report *report
-	name   string // of the destination, if it is one's
+	name   string // of the destination or the mapping, if it is one's
 	err    error
 }
 
@@ -92,7 +103,7 @@ func (s *scope) raw(key string) (string, bool) {
 		return value, true
 	}
 	for _, f := range s.files {
-		if value, ok := f.values.Get(key); ok {
+		if _, value, ok := f.find(key); ok {
 			return strings.TrimSpace(value), true
 		}
 	}
@@ -139,8 +150,8 @@ func (s *scope) peek(key string) string {
 // note records what became of a key, in the file that gave its value.
 func (s *scope) note(key string, result outcome) {
 	for _, f := range s.files {
-		if _, ok := f.values.Get(key); ok {
-			f.outcomes[key] = result
+		if spelled, _, ok := f.find(key); ok {
+			f.outcomes[spelled] = result
 			return
 		}
 	}

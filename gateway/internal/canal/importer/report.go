@@ -23,11 +23,18 @@ type outcome struct {
 	verdict, detail string
 }
 
-// unreadKeys gives the outcome of the keys that no mapping read. The first pattern that matches decides.
-var unreadKeys = []struct {
+// keyOutcome is the outcome of the keys that match any of some patterns.
+type keyOutcome struct {
 	keys string
 	outcome
-}{
+}
+
+func (k keyOutcome) matches(key string) bool {
+	return slices.ContainsFunc(strings.Fields(k.keys), func(pattern string) bool { ok, _ := path.Match(pattern, key); return ok })
+}
+
+// unreadKeys gives the outcome of the keys that no mapping read. The first pattern that matches decides.
+var unreadKeys = []keyOutcome{
 	{"canal.admin.manager", outcome{unsupported, "Sluice does not poll canal-admin; it has its own API and console"}},
 	{"canal.admin.* canal.instance.*.manager.address canal.instance.*.mode canal.manager.*", outcome{unneeded, "Sluice has its own API and console"}},
 	{"canal.instance.*.lazy", outcome{unneeded, "every instance runs from the start"}},
@@ -55,6 +62,24 @@ var unreadKeys = []struct {
 	{"canal.mq.* kafka.* rocketmq.* rabbitmq.* pulsarmq.*", outcome{unneeded, "this canal.serverMode does not use it"}},
 }
 
+// unreadAdapterKeys is unreadKeys for the adapter's files, whose keys are matched in their relaxed form.
+var unreadAdapterKeys = []keyOutcome{
+	{"spring.profiles*", outcome{unsupported, "the files of profiles are not read"}},
+	{"server.* spring.* logging.* management.* canal.manager.*", outcome{unneeded, "Sluice has its own API, console and log"}},
+	{"canal.conf.mode canal.conf.flatmessage canal.conf.zookeeperhosts canal.conf.accesskey canal.conf.secretkey canal.conf.consumerproperties.* " +
+		"canal.conf.canalserverhost canal.conf.mqservers canal.conf.vhost canal.conf.username canal.conf.password", outcome{unneeded, "a sink runs inside the gateway"}},
+	{"canal.conf.retries canal.conf.terminateonexception", outcome{unneeded, "a sink retries while its target is down, and on_error decides on a row that is refused"}},
+	{"canal.conf.srcdatasources.* datasourcekey", outcome{unneeded, "a sink reads its instance's source"}},
+	{"*mapping.etlcondition", outcome{unneeded, "a sink copies all existing rows by itself"}},
+	{"*.skipdupexception", outcome{unneeded, "a sink replaces a row that exists"}},
+	{"*.driverclassname *.cluster.name", outcome{unneeded, "the URL is enough"}},
+	{"dbmapping.caseinsensitive", outcome{unneeded, "a sink finds the columns by itself"}},
+	{"esmapping.type", outcome{unsupported, "a sink writes documents without a type, which needs Elasticsearch 7 or later"}},
+	{"concurrent *batchsize canal.conf.timeout *.threads *.commitsize *.scheduletime *.druid.* *mapping.commitbatch *mapping.readbatch", outcome{unneeded, "Sluice tunes itself"}},
+}
+
+var noSuchSetting = outcome{unsupported, "Sluice has no such setting"}
+
 // report is what the importer tells the operator.
 type report struct {
 	Config string        `json:"config"`
@@ -65,35 +90,41 @@ type report struct {
 
 	files []*file
 	mode  string
+	// replaces names the program to stop.
+	replaces string
 }
 
 func (r *report) outcomeOf(f *file, key string) outcome {
 	if known, ok := f.outcomes[key]; ok {
 		return known
 	}
-	found := r.unreadOutcome(key)
+	found := r.unreadOutcome(f, key)
 	if value := strings.TrimSpace(f.values.GetString(key, "")); found.verdict == unsupported && (value == "" || strings.EqualFold(value, "false")) {
 		return outcome{unneeded, "it is empty or off"}
 	}
-	if slices.ContainsFunc(r.files, func(other *file) bool { _, ok := other.outcomes[key]; return ok }) {
+	if f.spellings == nil && slices.ContainsFunc(r.files, func(other *file) bool { _, ok := other.outcomes[key]; return ok }) {
 		return outcome{unneeded, "each instance has its own value"}
 	}
 	return found
 }
 
-func (r *report) unreadOutcome(key string) outcome {
+func (r *report) unreadOutcome(f *file, key string) outcome {
+	if f.spellings != nil {
+		if at := slices.IndexFunc(unreadAdapterKeys, func(k keyOutcome) bool { return k.matches(relaxed(key)) }); at >= 0 {
+			return unreadAdapterKeys[at].outcome
+		}
+		return noSuchSetting
+	}
 	isBrokerKey := strings.HasPrefix(key, r.mode+".")
 	if isBrokerKey && r.mode != kafkaMode {
 		return outcome{unsupported, "Sluice relays only to Kafka"}
 	}
 	for at, unread := range unreadKeys {
-		for pattern := range strings.FieldsSeq(unread.keys) {
-			if ok, _ := path.Match(pattern, key); ok && (!isBrokerKey || at < len(unreadKeys)-1) {
-				return unread.outcome
-			}
+		if unread.matches(key) && (!isBrokerKey || at < len(unreadKeys)-1) {
+			return unread.outcome
 		}
 	}
-	return outcome{unsupported, "Sluice has no such setting"}
+	return noSuchSetting
 }
 
 type fileSummary struct {
@@ -145,6 +176,6 @@ func (r *report) print(out io.Writer) error {
 	for _, name := range r.Variables {
 		fmt.Fprintf(w, "  - set the variable %s for Sluice.\n", name)
 	}
-	fmt.Fprintf(w, "\nStop Canal, then run: sluice run --config %s\n", fault.ShellQuote(r.Config))
+	fmt.Fprintf(w, "\nStop %s, then run: sluice run --config %s\n", r.replaces, fault.ShellQuote(r.Config))
 	return w.Flush()
 }

@@ -46,6 +46,7 @@ func (im *importer) write(documents map[string]block) error {
 	if err := os.MkdirAll(filepath.Join(im.OutDir, "instances"), 0o750); err != nil {
 		return err
 	}
+	var written []byte
 	for name, document := range documents {
 		document.prune()
 		text := bytes.NewBufferString("# Imported from Canal by `sluice import canal`.\n")
@@ -57,7 +58,10 @@ func (im *importer) write(documents map[string]block) error {
 		if err := writePrivate(filepath.Join(im.OutDir, name), text.Bytes()); err != nil {
 			return err
 		}
+		written = append(written, text.Bytes()...)
 	}
+	// A variable is not needed if only a part that was not imported refers to it.
+	im.report.Variables = slices.DeleteFunc(im.report.Variables, func(name string) bool { return !bytes.Contains(written, []byte("${"+name+"}")) })
 	return nil
 }
 
