@@ -228,7 +228,7 @@ func TestBadAdapterFilesAreRefusedAndWriteNothing(t *testing.T) {
 	with := func(mapping string) files { return files{adapterFile: application(mysqlCopy), "rdb/book.yml": mapping} }
 	for want, given := range map[string]files{
 		"canal.conf.canalAdapters":           {adapterFile: "server: {port: 8089}"},
-		"book.yml: yaml: line 2":             with("a:\n\tb: 1"),
+		"spaces and not tabs":                with("a:\n\tb: 1"),
 		"already defined":                    with(bookRows + "groupId: g2"),
 		"book.yml:2: this line is not UTF-8": with("a: 1\nb: \xc3\xfb"),
 		"book.yml:2: a second YAML document": with("a: 1\n---\na: 2"),

@@ -37,7 +37,7 @@ func readMappings(s *scope, adapters []*adapter) (mappings []*mapping) {
 			mappings = append(mappings, m)
 		}
 	}
-	if f := s.files[0]; len(mappings) == 0 && f.values.Len() > 0 {
+	if f := s.files[0]; len(mappings) == 0 {
 		f.overrule(f.values.Keys(), outcome{unneeded, "no adapter uses this file"})
 		s.warn("not imported, since no adapter in %s has its destination, groupId and outerAdapterKey", adapterFile)
 	}

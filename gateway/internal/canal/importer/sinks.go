@@ -168,7 +168,7 @@ func (im *importer) fillInstance(document block, instance string, mappings []*ma
 	if im.TakeOver {
 		s.warn("these sinks have take_over, so they overwrite the rows in their targets and delete each row that the source lacks: %s", names)
 	} else {
-		s.warn("these sinks refuse a target that holds rows, as the adapter's do: %s. Set take_over: true in them, or import with --take-over, "+
+		s.warn("these sinks will refuse their targets, which hold the adapter's rows: %s. Set take_over: true in them, or import with --take-over, "+
 			"unless a target keeps rows of its own, such as an archive: a sink then deletes each row that the source lacks", names)
 	}
 	s.warn("each sink begins by copying its tables. Stop the adapter first, or take the imported mappings out of its folder")

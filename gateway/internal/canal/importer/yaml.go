@@ -40,6 +40,8 @@ func loadYAML(path string) (*file, error) {
 			return f, nil
 		case err != nil && strings.Contains(err.Error(), "anchor"): // the message would quote what may be a password
 			return nil, fmt.Errorf("%s: a value begins with * but names no earlier anchor; put it in 'single quotes'", path)
+		case err != nil && strings.Contains(err.Error(), "cannot start any token"):
+			return nil, fmt.Errorf("%s: %w; indent with spaces and not tabs, and put a value that begins with @, %% or ` in 'single quotes'", path, err)
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", path, err)
 		case content == nil:
