@@ -1,0 +1,61 @@
+package redis
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+type script struct{ text, digest string }
+
+func newScript(text string) script { return script{text, redis.NewScript(text).Hash()} }
+
+// call is one run of a script.
+type call struct {
+	keys  []string
+	args  []any
+	reply *redis.Cmd
+}
+
+// run sends calls together, and repeats those that a node turned away before it ran them.
+// Should the client send a write twice or out of order, the fence refuses it.
+func (t *target) run(ctx context.Context, s script, calls []*call) error {
+	deadline := time.Now().Add(patience)
+	for attempt := 0; ; attempt++ {
+		err := t.pipeline(ctx, func(p redis.Pipeliner) {
+			for _, c := range calls {
+				// The text is sent only to a node that may lack it, which then keeps it.
+				if attempt == 0 {
+					c.reply = p.EvalSha(ctx, s.digest, c.keys, c.args...)
+				} else {
+					c.reply = p.Eval(ctx, s.text, c.keys, c.args...)
+				}
+			}
+		})
+		switch {
+		case redis.HasErrorPrefix(err, "SUPERSEDED"):
+			return errSuperseded
+		case redis.HasErrorPrefix(err, "LOST"):
+			return errLost
+		case redis.HasErrorPrefix(err, "NOSCRIPT") && attempt == 0:
+		case !moving(err) || time.Now().After(deadline):
+			return err
+		default:
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+		calls = slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.reply.Err() == nil })
+	}
+}
+
+// moving reports that a call's keys are not all on one node, until their slot has moved.
+func moving(err error) bool {
+	_, moved := redis.IsMovedError(err)
+	_, asked := redis.IsAskError(err)
+	return moved || asked || redis.IsTryAgainError(err)
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package targets
+
+import "syscall"
+
+func redisAttributes() *syscall.SysProcAttr { return nil }
