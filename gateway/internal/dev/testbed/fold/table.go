@@ -150,7 +150,9 @@ func (t *table) apply(op string, before, after Row) error {
 const differencesShown = 5
 
 // difference describes how two multisets of rows differ, or returns nil.
-func difference(folded, selected []Row) error {
+func difference(folded, selected []Row) error { return differenceIn("the stream", folded, selected) }
+
+func differenceIn(place string, folded, selected []Row) error {
 	unmatched := newTable(nil, folded)
 	var missing []Row
 	for _, row := range selected {
@@ -162,8 +164,8 @@ func difference(folded, selected []Row) error {
 	if len(missing)+len(extra) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the stream gives %d rows and SELECT %d%s%s", len(folded), len(selected),
-		sample("only in SELECT", missing), sample("only in the stream", extra))
+	return fmt.Errorf("%s gives %d rows and SELECT %d%s%s", place, len(folded), len(selected),
+		sample("only in SELECT", missing), sample("only in "+place, extra))
 }
 
 func sample(label string, rows []Row) (text string) {

@@ -4,6 +4,7 @@ package gateway
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -149,6 +150,29 @@ func (g *Gateway) Get(path string) (status int, body string) {
 	defer response.Body.Close()
 	data, _ := io.ReadAll(response.Body)
 	return response.StatusCode, string(data)
+}
+
+// API decodes the reply to a GET of a path under /api/v1.
+func (g *Gateway) API(path string, reply any) error {
+	token, err := os.ReadFile(filepath.Join(g.Dir, "data", "api-token"))
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequest(http.MethodGet, "http://"+g.HTTP+"/api/v1"+path, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	response, err := (&http.Client{Timeout: Patience}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		body, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
+	}
+	return json.NewDecoder(response.Body).Decode(reply)
 }
 
 // Run runs another sluice command on this configuration, and returns all that it printed.

@@ -87,6 +87,15 @@ func (g *Generator) Databases() []string {
 	return []string{g.options.Database, g.options.Database + "_B"}
 }
 
+// TableNames lists the names that a table may get in each of the databases.
+func (g *Generator) TableNames() []string {
+	names := append([]string{"spare"}, plainTables...)
+	if g.options.Everyday {
+		return names
+	}
+	return append(names, oddTables...)
+}
+
 // Run takes steps until the server has accepted count of them.
 func (g *Generator) Run(ctx context.Context, count int) error {
 	for count > 0 {
