@@ -38,7 +38,6 @@ func (t *target) Connect(ctx context.Context) (sink.Traits, error) {
 	}
 	if info.Item("Cluster", "cluster_enabled") == "1" {
 		t.Close()
-		options.IsClusterMode = true
 		t.cluster = redis.NewClusterClient(options.Cluster())
 		t.client = t.cluster
 	}
@@ -63,15 +62,18 @@ func (t *target) reach(ctx context.Context, options *redis.UniversalOptions) (in
 			one.Addr = address
 			t.client = redis.NewClient(one)
 		}
-		if err = t.pipeline(ctx, func(p redis.Pipeliner) { info = redis.NewInfoCmd(ctx, "info"); _ = p.Process(ctx, info) }); err == nil {
+		info = redis.NewInfoCmd(ctx, "info")
+		if err = t.pipeline(ctx, func(p redis.Pipeliner) { _ = p.Process(ctx, info) }); err == nil {
 			return info, nil
 		}
 		t.Close()
-		if t.Redis.Master != "" {
+		switch {
+		case errors.Is(err, redis.Nil):
+			return nil, fault.Haltf("Sentinel knows no master %q: set redis.master to a name that SENTINEL MASTERS shows", t.Redis.Master)
+		case t.Redis.Master != "":
 			return nil, fmt.Errorf("reach the master %q through Sentinel: %w", t.Redis.Master, err)
-		}
-		if fault.IsHalt(err) {
-			break
+		case fault.IsHalt(err):
+			return nil, err
 		}
 	}
 	return nil, err
@@ -132,21 +134,13 @@ func (t *target) dial(ctx context.Context, address string, secure *tls.Config) (
 	return secured, nil
 }
 
-// pipeline sends commands together. A missing key, or one of another type, is left for the caller to see in its command.
+// pipeline sends commands together, and returns the first error.
 func (t *target) pipeline(ctx context.Context, add func(redis.Pipeliner)) error {
 	defer t.closeOnCancel(ctx)()
 	p := t.client.Pipeline()
 	add(p)
-	commands, all := p.Exec(ctx)
-	for _, command := range commands {
-		switch err := command.Err(); {
-		case errors.Is(err, redis.Nil), redis.HasErrorPrefix(err, "WRONGTYPE"):
-			all = nil
-		case err != nil:
-			return explain(ctx, err)
-		}
-	}
-	return explain(ctx, all)
+	_, err := p.Exec(ctx)
+	return explain(ctx, err)
 }
 
 // closeOnCancel ends a wait for a reply, which the client does only for a deadline.

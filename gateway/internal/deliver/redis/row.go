@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -51,15 +50,17 @@ func (t *target) Get(ctx context.Context, table *sink.Table, ids []string) ([]si
 			}
 		}
 	})
-	if err != nil {
+	if err != nil && !missing(err) && !otherType(err) {
 		return nil, err
 	}
 	rows := make([]sink.Row, len(ids))
 	for i, reply := range replies {
 		switch hash, isHash := reply.(*redis.MapStringStringCmd); {
-		case errors.Is(reply.Err(), redis.Nil):
-		case reply.Err() != nil:
+		case missing(reply.Err()):
+		case otherType(reply.Err()):
 			rows[i] = sink.NewRow(len(table.Columns))
+		case reply.Err() != nil:
+			return nil, explain(ctx, reply.Err())
 		case isHash:
 			rows[i] = readHash(table, hash.Val())
 		default:
@@ -68,6 +69,12 @@ func (t *target) Get(ctx context.Context, table *sink.Table, ids []string) ([]si
 	}
 	return rows, nil
 }
+
+func missing(err error) bool {
+	return err == redis.Nil //nolint:errorlint // A wrapped Nil is the answer of a Sentinel that does not know the master.
+}
+
+func otherType(err error) bool { return redis.HasErrorPrefix(err, "WRONGTYPE") }
 
 func readDocument(table *sink.Table, document string) sink.Row {
 	row := sink.NewRow(len(table.Columns))
