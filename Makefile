@@ -7,6 +7,8 @@ export GOFLAGS += -trimpath
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/go.mod))
 REDACT := gateway/internal/dev/bench/redact
 CRATES := sdk/rust sdk/conformance/rust examples/plugins/cards $(REDACT)
+# The targets of sinks that only test-all and bench start.
+SERVERS := postgresql mongodb clickhouse chdb opensearch solr
 # Each package starts real servers, so only two run at once.
 # Go's cache of results does not see the sources of the programs that tests build.
 TEST := go test -p 2 -count=1
@@ -28,10 +30,9 @@ test:
 	@.ci/install rust || echo "Tests of Rust plugins need cargo and its wasm32-unknown-unknown target."
 	set -e; for module in $(MODULES); do (cd $$module && $(TEST) -timeout 15m ./...); done
 
-# Adds the longer runs, and MySQL 5.7, 8.0 and 9 and MariaDB.
+# Adds the longer runs, MySQL 5.7, 8.0 and 9 and MariaDB, and every kind of sink.
 test-all:
-	@.ci/install rust
-	@.ci/install opensearch
+	@set -e; for tool in rust $(SERVERS); do .ci/install $$tool; done
 	set -e; for module in $(MODULES); do (cd $$module && SLUICE_TEST_ALL=1 $(TEST) -timeout 60m ./...); done
 
 # The gateways that the tests start have the detector too. It needs a C compiler.
@@ -39,7 +40,7 @@ test-race:
 	CGO_ENABLED=1 $(TEST) -race -timeout 30m $(SHARED_STATE)
 
 bench: build
-	@.ci/install rust
+	@set -e; for tool in rust $(SERVERS); do .ci/install $$tool; done
 	cd $(REDACT) && cargo build -q --release --target wasm32-unknown-unknown
 	go run ./gateway/internal/dev/bench -rust $(REDACT)/target/wasm32-unknown-unknown/release/redact.wasm $(BENCH) bin/sluice
 

@@ -45,6 +45,21 @@ func wideBacklog(rows int) *backlog {
 		transaction: "UPDATE t SET n0 = n0 + 1, d0 = d0 + 1 WHERE id > done AND id <= done + 100"}
 }
 
+// mixedBacklog has in each transaction an insert, two updates and a delete, spread over a table of as many rows as it has changes.
+func mixedBacklog(changes int) *backlog {
+	changes = max(4, changes-changes%4)
+	// The ids are multiples of four, so that each delete and each insert has a place of its own among them.
+	scattered := fmt.Sprintf("(done DIV 4 * 1000003 %% %d * 16 + 4)", changes/4)
+	updated := func(salt int) string {
+		return fmt.Sprintf("CRC32(done + %d) %% %d * 16 + %d", salt, changes/4, 8+4*salt)
+	}
+	return &backlog{name: "mixed", rows: changes, perTransaction: 4,
+		setup: fmt.Sprintf("CREATE TABLE t %s; INSERT t %s SELECT 4 * i, i, REPEAT(MD5(i), 3), MD5(i) FROM n", plainTable, numbers(changes)),
+		transaction: fmt.Sprintf(`START TRANSACTION; INSERT t VALUES (%[1]s + 1, done, REPEAT(MD5(done), 3), MD5(done));
+			UPDATE t SET k = k + 1 WHERE id = %[2]s; UPDATE t SET c = REPEAT(SHA1(done), 2) WHERE id = %[3]s;
+			DELETE FROM t WHERE id = %[1]s; COMMIT`, scattered, updated(0), updated(1))}
+}
+
 func blobBacklog(rows int) *backlog {
 	return &backlog{name: "blobs", rows: rows, perTransaction: 1,
 		setup:       "CREATE TABLE t (id INT PRIMARY KEY, body LONGBLOB) ENGINE=BLACKHOLE",
@@ -75,6 +90,14 @@ func numbers(count int) string {
 }
 
 func (b *backlog) prepare(ctx context.Context, db *mysqld.Server) error {
+	if err := b.setUp(ctx, db); err != nil {
+		return err
+	}
+	return b.fill()
+}
+
+// setUp does all that comes before the backlog, and fill writes it.
+func (b *backlog) setUp(ctx context.Context, db *mysqld.Server) error {
 	b.db, b.rows = db, max(b.perTransaction, b.rows-b.rows%b.perTransaction)
 	err := db.RunScript(fmt.Sprintf(`SET cte_max_recursion_depth = 1e9 DIV 1; CREATE DATABASE %[1]s; USE %[1]s; %[2]s;
 		CREATE TABLE done (id INT PRIMARY KEY);
@@ -90,8 +113,9 @@ func (b *backlog) prepare(ctx context.Context, db *mysqld.Server) error {
 		return err
 	}
 	var ignored any
-	if err := db.DB().QueryRowContext(ctx, "SHOW BINARY LOG STATUS").Scan(&b.file, &ignored, &ignored, &ignored, &ignored); err != nil {
-		return err
-	}
-	return db.RunScript("USE " + b.name + "; CALL fill(); INSERT done VALUES (0); FLUSH BINARY LOGS;")
+	return db.DB().QueryRowContext(ctx, "SHOW BINARY LOG STATUS").Scan(&b.file, &ignored, &ignored, &ignored, &ignored)
+}
+
+func (b *backlog) fill() error {
+	return b.db.RunScript("USE " + b.name + "; CALL fill(); INSERT done VALUES (0); FLUSH BINARY LOGS;")
 }

@@ -52,8 +52,12 @@ func printResults(w io.Writer, results []*result) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "workload\trows/s\tratio (range)\tof\ttarget\tCPU µs/row\tpeak MB (target 256)\trestart")
 	for _, r := range results {
+		restart := ""
+		if median := time.Duration(r.restarts.median()); median > 0 {
+			restart = median.Round(10 * time.Millisecond).String()
+		}
 		fmt.Fprintf(table, "%s\t%.0f\t%s\t%s\t%s\t%.1f\t%.0f\t%s\n", r.name, r.rates.median(), r.ratios, r.against.name, r.verdict(),
-			r.microseconds.median(), slices.Max(r.megabytes), time.Duration(r.restarts.median()).Round(10*time.Millisecond))
+			r.microseconds.median(), slices.Max(r.megabytes), restart)
 	}
 	return table.Flush()
 }
