@@ -17,7 +17,7 @@ import (
 var (
 	clickhouseEscape   = strings.NewReplacer(`\`, `\\`, "`", "\\`", "\t", `\t`, "\n", `\n`, "\r", `\r`)
 	clickhouseUnescape = strings.NewReplacer(`\\`, `\`, `\'`, "'", `\t`, "\t", `\n`, "\n", `\r`, "\r", `\0`, "\x00", `\b`, "\b", `\f`, "\f")
-	clickhouseReserved = regexp.MustCompile(`^_+(version$|deleted$|row_exists$|block_number$|block_offset$|exact_)`)
+	clickhouseReserved = regexp.MustCompile(`^_+(version$|deleted$|row_exists$|block_number$|block_offset$|part$|part_index$|partition_id$|sample_factor$|exact_)`)
 	clickhouseSize     = regexp.MustCompile(`^(\w*)(?:\((\d+)(?:,(\d+))?\))?`)
 )
 
