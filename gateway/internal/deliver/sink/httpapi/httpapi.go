@@ -46,6 +46,13 @@ func Status(err error) int {
 	return 0
 }
 
+// Foreign reports whether a greeting failed as it does at another kind of server: the path is unknown, or the reply is not the expected JSON.
+func Foreign(err error) bool {
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	_, otherJSON := errors.AsType[*json.UnmarshalTypeError](err)
+	return notJSON || otherJSON || Status(err) == http.StatusNotFound || Status(err)/100 == 3
+}
+
 // Connect returns a client for the first host at which greet succeeds. Paths are relative to root.
 func Connect(o *sink.Options, defaultPort, root string, greet func(*Client) error) (*Client, error) {
 	password, passwordErr := o.CurrentPassword()
@@ -111,7 +118,12 @@ func (c *Client) JSON(ctx context.Context, method, path string, value, result an
 			return err
 		}
 	}
-	reply, err := c.Open(ctx, method, path, "application/json", body)
+	return c.Send(ctx, method, path, "application/json", body, result)
+}
+
+// Send decodes the JSON reply to a request into result, unless that is nil.
+func (c *Client) Send(ctx context.Context, method, path, contentType string, body []byte, result any) error {
+	reply, err := c.Open(ctx, method, path, contentType, body)
 	if err != nil {
 		return err
 	}
