@@ -67,6 +67,14 @@ func (w *Writer) Checkpoint() error {
 	return w.checkpoint()
 }
 
+// Mark stores a checkpoint and returns its sequence. A reader that has come to it has all that was published before.
+func (w *Writer) Mark() (uint64, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := w.checkpoint()
+	return w.batch.last, err
+}
+
 // CheckpointCommand is Checkpoint after an action that reading the binlog again would not repeat.
 // A loss that reaches back before it halts the sources.
 func (w *Writer) CheckpointCommand() error {

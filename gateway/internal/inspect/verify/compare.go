@@ -1,6 +1,10 @@
 package verify
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change/spill"
+)
 
 // side is what the source or the stream has under one key.
 type side struct {
@@ -35,9 +39,10 @@ type pair struct {
 	mentioned, late bool
 }
 
-func (r *run) compare(records group) error {
+func (r *run) compare(records spill.Group) error {
 	pairs, keyed := map[string]*pair{}, len(r.shape.Key) > 0
-	err := records(func(rec *record) {
+	err := records(func(key string, data []byte) {
+		rec := decodeRecord(key, data)
 		p := pairs[rec.key]
 		if p == nil {
 			p = &pair{}

@@ -62,10 +62,10 @@ func (r *run) addSourceRows(messages []format.Message, all layout) error {
 		}
 		for _, row := range d.Rows {
 			key, _ := r.keyOf(row.After, nil)
-			r.records.add(record{kind: selected, key: key, values: all.hash(row.After)})
+			r.add(record{kind: selected, key: key, values: all.hash(row.After)})
 		}
 	}
-	return r.records.err
+	return r.records.Err
 }
 
 // sameKeys reports whether rows have come out of the plugins with the keys that they went in with.

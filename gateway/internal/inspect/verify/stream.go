@@ -155,17 +155,17 @@ func (r *run) readRows(ctx context.Context, d *document, sequence uint64) error 
 		}
 		if row.Before != nil && (row.After == nil || from != to) {
 			rec.kind, rec.key = removed, from
-			r.records.add(rec)
+			r.add(rec)
 		}
 		if row.After != nil {
 			rec.kind, rec.key, rec.values = written, to, columns.hash(row.After)
 			if row.Before != nil && from == to {
 				rec.kind = patched
 			}
-			r.records.add(rec)
+			r.add(rec)
 		}
 	}
-	return r.records.err
+	return r.records.Err
 }
 
 // layoutAt returns the layout of the table's version that a document has.

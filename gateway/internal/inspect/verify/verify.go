@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/change/spill"
 	"github.com/sluice-cdc/sluice/gateway/internal/format/jsonformat"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -56,7 +57,8 @@ type run struct {
 	// Messages after the sequence seen may be missing from the view, and those after last are.
 	seen, last uint64
 
-	records *spool
+	records *spill.Groups
+	buffer  []byte
 	past    past
 	// keyRewritten is set if a plugin has changed some row's key.
 	keyRewritten bool
@@ -71,16 +73,14 @@ func Run(ctx context.Context, o Options) (_ *Report, err error) {
 	if r.stream, err = o.JetStream.Stream(ctx, stream.Name(o.Instance)); err != nil {
 		return nil, err
 	}
-	if r.records, err = newSpool(o.SpoolDir); err != nil {
-		return nil, err
-	}
-	defer r.records.close()
+	r.records = spill.NewGroups(o.SpoolDir)
+	defer r.records.Close()
 	for _, step := range []func(context.Context) error{r.openView, r.bind, r.readSource, r.coverRead, r.readStream} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.records.eachGroup(ctx, r.compare); err != nil {
+	if err := r.records.Each(ctx, r.compare); err != nil {
 		return nil, err
 	}
 	r.conclude()
@@ -94,14 +94,7 @@ func (r *run) catchUp(ctx context.Context) (uint64, error) {
 	if err := r.Conn.CatchUp(ctx, r.position); err != nil {
 		return 0, err
 	}
-	if err := r.Writer.Checkpoint(); err != nil {
-		return 0, err
-	}
-	checkpoint, err := r.stream.GetLastMsgForSubject(ctx, stream.CheckpointSubject(r.Instance))
-	if err != nil {
-		return 0, fmt.Errorf("read the stream's checkpoint: %w", err)
-	}
-	return checkpoint.Sequence, nil
+	return r.Writer.Mark()
 }
 
 func (r *run) openView(ctx context.Context) (err error) {
