@@ -128,8 +128,8 @@ func (c *Conn) CheckWhere(table schema.Name, where string) error {
 // bracket ends on a new line, in case the condition ends in a comment.
 func bracket(where string) string { return "(" + where + "\n)" }
 
-// estimate returns the server's guess of how many rows a snapshot will read.
-func (c *Conn) estimate(table schema.Name, where string) (uint64, error) {
+// Estimate returns the server's guess of how many rows a snapshot will read.
+func (c *Conn) Estimate(table schema.Name, where string) (uint64, error) {
 	query := "EXPLAIN SELECT 1 FROM " + quoteTable(table)
 	if where != "" {
 		query += " WHERE " + bracket(where)

@@ -162,18 +162,3 @@ func (q *query) literals(row codec.Row, extras [][]byte) (values []string, err e
 	}
 	return values, nil
 }
-
-// ReadRow returns the row that has the key of the given one, or nil.
-func (c *Conn) ReadRow(shape *change.Table, keyed codec.Row) (codec.Row, error) {
-	q := newQuery(shape, "", nil)
-	sql, err := q.among([]codec.Row{keyed})
-	if err != nil {
-		return nil, err
-	}
-	found, err := q.run(c, sql, 0)
-	if err != nil || found.rows == 0 {
-		return nil, err
-	}
-	row, _ := codec.CutRow(found.data, len(shape.Columns))
-	return row, nil
-}

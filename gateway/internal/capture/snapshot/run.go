@@ -117,7 +117,7 @@ func (k *task) run(ctx context.Context) error {
 		return err
 	}
 	k.order = describeOrder(k.shape, collations)
-	if k.estimate, err = k.conn.estimate(k.shape.Origin.Name, k.where); err != nil {
+	if k.estimate, err = k.conn.Estimate(k.shape.Origin.Name, k.where); err != nil {
 		return err
 	}
 	if len(k.shape.Key) == 0 {

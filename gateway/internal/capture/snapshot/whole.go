@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"iter"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
@@ -85,33 +84,17 @@ func (k *task) tryWithoutView(ctx context.Context) (over bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	var readErr error
-	next, stop := iter.Pull2(func(yield func([]byte, int) bool) {
-		readErr = conn.ReadAll(k.shape, func(data []byte, rows int) error {
-			if !yield(data, rows) {
-				hangUp()
-			}
-			return own.Err()
-		})
-	})
-	defer stop()
-	data, rows, more := next()
-	if readErr != nil {
-		return false, readErr
+	query, err := conn.StartQuery(k.shape, hangUp)
+	if err != nil {
+		return false, err
 	}
+	defer query.Close()
 	err = k.atEnd(ctx, k.conn, func() error {
 		if over = k.stale(); over || k.watch.lastTouch.Compare(low) > 0 {
 			return nil
 		}
 		over = true
-		return k.publishWhole(ctx, func(visit visitor) error {
-			for ; more; data, rows, more = next() {
-				if err := visit(data, rows); err != nil {
-					return err
-				}
-			}
-			return readErr
-		})
+		return k.publishWhole(ctx, query.Each)
 	})
 	if err != nil || over {
 		return over, err
