@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -49,6 +50,9 @@ type Partitioner struct {
 	Fixed int
 	// FollowMoves turns an update that moves a row into a delete in its old partition, and then an insert in the new.
 	FollowMoves bool
+	// Key, if set, keeps each update that changes these columns in its place among the rows of all partitions.
+	// Another row may take or leave the same key, in another partition.
+	Key []int
 	// Ascending orders the runs between two moves by partition, and not by their first rows.
 	Ascending bool
 }
@@ -122,19 +126,33 @@ func (p *Partitioner) group(g *grouping, batch *change.Batch) error {
 		if err != nil {
 			return err
 		}
+		alone := batch.Op == abi.Update && p.changesKey(&g.all[i])
+		if alone {
+			g.closed = len(g.runs)
+		}
 		if from == to {
 			g.add(to, batch.Op, i, g.closed)
-			continue
+		} else { // the delete goes first, for consumers that read every partition
+			p.sortRuns(g)
+			deleted := g.add(from, abi.Delete, i, g.closed)
+			p.sortRuns(g)
+			g.add(to, abi.Insert, i, max(deleted, g.closed))
+			p.sortRuns(g)
 		}
-		// The delete goes first, for consumers that read every partition.
-		p.sortRuns(g)
-		deleted := g.add(from, abi.Delete, i, g.closed)
-		p.sortRuns(g)
-		g.add(to, abi.Insert, i, max(deleted, g.closed))
-		p.sortRuns(g)
+		if alone {
+			g.closed = len(g.runs)
+		}
 	}
 	p.sortRuns(g)
 	return nil
+}
+
+func (p *Partitioner) changesKey(c *Change) bool {
+	return slices.ContainsFunc(p.Key, func(i int) bool {
+		was, _ := c.Before.Value(i, p.Columns)
+		is, _ := c.Value(i, p.Columns)
+		return !bytes.Equal(was, is)
+	})
 }
 
 // sortRuns orders the open runs by partition and closes them, if the format asks for that.

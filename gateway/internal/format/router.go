@@ -35,6 +35,8 @@ func NewRouter(output conf.Output, table *change.Table) (*Router, error) {
 	}
 	if output.Partition.By == "key" {
 		r.hashed = table.Key
+	} else {
+		r.partitioner.Key = table.Key
 	}
 	for _, column := range output.Partition.Columns {
 		i := slices.IndexFunc(table.Columns, func(c abi.Column) bool { return strings.EqualFold(c.Name, column) })
