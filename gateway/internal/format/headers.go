@@ -10,3 +10,6 @@ const (
 	// KeyHeader holds the message's key, if it has one.
 	KeyHeader = "Sluice-Key"
 )
+
+// RawHeader marks a plugin's own message, so that no reader takes its bytes for a change.
+const RawHeader = "Sluice-Raw"

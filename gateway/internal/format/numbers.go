@@ -4,25 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"strconv"
-
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
-
-// AppendText appends a value as it is hashed and put in a key: a number's digits, or else its bytes.
-func AppendText(dst []byte, kind abi.Kind, value []byte) []byte {
-	switch kind {
-	case abi.Int:
-		return AppendInt(dst, value)
-	case abi.Uint:
-		return AppendUint(dst, value)
-	case abi.Float:
-		return AppendFloat(dst, value)
-	case abi.Double:
-		return AppendDouble(dst, value)
-	default:
-		return append(dst, value...)
-	}
-}
 
 // AppendInt appends the JSON for a signed integer.
 func AppendInt(dst, value []byte) []byte {

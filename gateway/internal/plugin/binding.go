@@ -57,6 +57,15 @@ func (c *Chain) BindAfter(ctx context.Context, earlier *Binding) (*Binding, erro
 // Output is the shape of every row that comes out. It is the bound table itself if no plugin changes that.
 func (b *Binding) Output() *change.Table { return b.output }
 
+// Work describes the plugins that work on the table, with their settings, which may be secret.
+// While it stays the same, so does what they make of a row, unless they use lookups or the time.
+func (b *Binding) Work() (plugins []string) {
+	for _, st := range b.steps {
+		plugins = append(plugins, st.stage.identity)
+	}
+	return plugins
+}
+
 // Idle tells that Process would change nothing: no plugin wants the table, and none withholds SQL.
 func (b *Binding) Idle() bool { return len(b.steps) == 0 && !b.withholdsSQL }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"runtime"
@@ -30,9 +31,11 @@ type stage struct {
 	onError       string
 	limits        conf.Limits
 	configuration codec.Writer
-	stock         bool
-	withholdsSQL  bool
-	rules         []*rule
+	// identity is the module and its settings. A stock plugin keeps it from one release to the next.
+	identity     string
+	stock        bool
+	withholdsSQL bool
+	rules        []*rule
 
 	log          *slog.Logger
 	logRate      *rate.Limiter
@@ -79,6 +82,10 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 		if with, err = json.Marshal(spec.With); err != nil {
 			return guestErrorf("with: %v", err)
 		}
+	}
+	s.identity = spec.Use + " " + string(with)
+	if !s.stock {
+		s.identity = fmt.Sprintf("%x %s", digest, with)
 	}
 	s.configuration.Str(s.name)
 	s.configuration.Bytes(with)

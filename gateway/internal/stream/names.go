@@ -26,5 +26,8 @@ func Instance(stream string) (string, bool) { return strings.CutPrefix(stream, n
 // RowsBucket returns the object store that holds an instance's oversized payloads.
 func RowsBucket(instance string) string { return Name(instance) + "_rows" }
 
+// MoveSubject returns the subject of the records that the moves of an instance's cursors leave.
+func MoveSubject(instance string) string { return LogSubject(instance, "cursor") }
+
 // LogSubject returns the subject of one kind of the gateway's own records in an instance's stream.
 func LogSubject(instance, kind string) string { return "_sluice." + instance + ".log." + kind }

@@ -141,6 +141,8 @@ func process(ctx context.Context, b *plugin.Binding, txn *change.Txn, input []ch
 	return result.Routed, nil
 }
 
+var rawHeader = map[string][]string{format.RawHeader: {"true"}}
+
 func (j *job) encode(output *plan.Output, encoder format.TableEncoder, txn *change.Txn, rows *change.Routed) error {
 	if len(rows.Index) == 0 {
 		return nil
@@ -155,6 +157,6 @@ func (j *job) encode(output *plan.Output, encoder format.TableEncoder, txn *chan
 	}
 	start := len(j.out.Bytes)
 	j.out.Bytes = append(j.out.Bytes, rows.Raw...)
-	j.out.Messages = append(j.out.Messages, format.Message{Subject: to, Data: j.out.Bytes[start:], Rows: 1, First: rows.Index[0], Raw: true})
+	j.out.Messages = append(j.out.Messages, format.Message{Subject: to, Data: j.out.Bytes[start:], Rows: 1, First: rows.Index[0], Raw: true, Header: rawHeader})
 	return nil
 }

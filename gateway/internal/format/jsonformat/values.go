@@ -33,7 +33,7 @@ func (f *jsonFormat) writerFor(column abi.Column) writer {
 	case abi.Bytes:
 		return appendBase64
 	case abi.Vector:
-		return appendVector
+		return format.AppendVector
 	case abi.JSON:
 		if f.output.NestedJSON {
 			return appendNested
@@ -53,14 +53,6 @@ func exceedsDouble(sqlType string) bool {
 
 func appendBase64(dst, value []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')
-}
-
-func appendVector(dst, value []byte) []byte {
-	dst = append(dst, '[')
-	for i := 0; i+4 <= len(value); i += 4 {
-		dst = format.AppendFloat(comma(dst, i), value[i:])
-	}
-	return append(dst, ']')
 }
 
 // appendNested appends a document as it is, but on one line. Text that is not JSON, which

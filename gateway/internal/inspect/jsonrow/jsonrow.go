@@ -4,12 +4,10 @@ package jsonrow
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"math"
-	"strconv"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -56,39 +54,13 @@ func (r Row) Get(name string) json.RawMessage {
 // AppendValue turns a value back into the form that plugins read.
 func AppendValue(buf []byte, kind abi.Kind, value json.RawMessage) ([]byte, error) {
 	text := unquote(value) // with bigint_as_string, a number is quoted too
-	switch kind {
-	case abi.Int:
-		n, err := strconv.ParseInt(text, 10, 64)
-		return binary.LittleEndian.AppendUint64(buf, uint64(n)), err
-	case abi.Uint:
-		n, err := strconv.ParseUint(text, 10, 64)
-		return binary.LittleEndian.AppendUint64(buf, n), err
-	case abi.Float:
-		n, err := strconv.ParseFloat(text, 32)
-		return binary.LittleEndian.AppendUint32(buf, math.Float32bits(float32(n))), err
-	case abi.Double:
-		n, err := strconv.ParseFloat(text, 64)
-		return binary.LittleEndian.AppendUint64(buf, math.Float64bits(n)), err
-	case abi.Bytes:
+	switch {
+	case kind == abi.Bytes:
 		return base64.StdEncoding.AppendDecode(buf, []byte(text))
-	case abi.Vector:
-		return appendVector(buf, value)
-	case abi.JSON:
-		if !json.Valid([]byte(text)) { // with nested_json, the document is this string
-			return append(buf, value...), nil
-		}
-	default:
+	case kind == abi.JSON && !json.Valid([]byte(text)): // with nested_json, the document is this string
+		return append(buf, value...), nil
 	}
-	return append(buf, text...), nil
-}
-
-func appendVector(buf []byte, value json.RawMessage) ([]byte, error) {
-	var numbers []json.RawMessage
-	err := json.Unmarshal(value, &numbers)
-	for i := 0; i < len(numbers) && err == nil; i++ {
-		buf, err = AppendValue(buf, abi.Float, numbers[i])
-	}
-	return buf, err
+	return format.AppendFlat(buf, kind, text)
 }
 
 // unquote returns the text of a JSON string, and any other value as it is written.

@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// moveRecord is the kind of the record that a move leaves in the stream.
-	moveRecord = "cursor"
 	// recordWait bounds the wait for room in a full stream.
 	recordWait = 20 * time.Second
 )
@@ -162,7 +160,7 @@ func (r *Runner) commitMove(ctx context.Context, move decide.Move, next *cursor.
 		return err
 	}
 	writer := r.group.Writer
-	err = writer.Publish(ctx, &stream.Message{Subject: stream.LogSubject(r.group.Instance, moveRecord), Data: data})
+	err = writer.Publish(ctx, &stream.Message{Subject: stream.MoveSubject(r.group.Instance), Data: data})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("the stream is full, so the move cannot be recorded: let its consumers catch up, or raise stream.max_bytes")
 	}

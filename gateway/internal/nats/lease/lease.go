@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -54,6 +55,18 @@ type Candidate struct {
 	CanLead func() bool
 	// OnStandby is told who leads, while the candidate waits.
 	OnStandby func(leader string)
+
+	// renewed is when the last claim that was stored had been sent.
+	renewed atomic.Pointer[time.Time]
+}
+
+type renewedKey struct{}
+
+// Held reports whether no other gateway can have taken the lease of a leader's context yet.
+// A leader that wakes from a freeze learns that here, before its context ends.
+func Held(ctx context.Context) bool {
+	renewed, shared := ctx.Value(renewedKey{}).(*atomic.Pointer[time.Time])
+	return !shared || time.Since(*renewed.Load()) < duration
 }
 
 func (c *Candidate) key() string { return "lease." + c.Instance }
@@ -70,6 +83,7 @@ func (c *Candidate) Lead(ctx context.Context, minEpoch uint64, lead func(ctx con
 	finished := make(chan Handover, 1)
 	var holding sync.WaitGroup
 	if !c.Alone {
+		ctx = context.WithValue(ctx, renewedKey{}, &c.renewed)
 		holding.Go(func() { c.hold(held, revision, finished, lose) })
 	}
 	err = lead(ctx, held.Epoch)
@@ -143,5 +157,10 @@ func (c *Candidate) write(ctx context.Context, next claim, revision uint64) (uin
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	next.Format = formatVersion
-	return store.ReplaceRecord(ctx, c.KV, c.key(), next, revision)
+	sent := time.Now()
+	revision, err := store.ReplaceRecord(ctx, c.KV, c.key(), next, revision)
+	if err == nil {
+		c.renewed.Store(&sent)
+	}
+	return revision, err
 }

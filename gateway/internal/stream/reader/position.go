@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -28,6 +29,17 @@ func Oldest() Position { return Position{Sequence: 1} }
 
 // Since returns the position of the first message that was stored at or after a time.
 func Since(t time.Time) Position { return Position{stored: t.UnixNano()} }
+
+// MarshalText gives a position that is between two messages a short form to store.
+func (p Position) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%d@%d", p.Sequence, p.stored), nil
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (p *Position) UnmarshalText(text []byte) error {
+	_, err := fmt.Sscanf(string(text), "%d@%d", &p.Sequence, &p.stored)
+	return err
+}
 
 // After returns the position that follows a message.
 func (m *Message) After() Position { return Position{Sequence: m.Sequence + 1, stored: m.stored} }
