@@ -2,10 +2,12 @@ package deliver
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/clickhouse"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/elastic"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mongodb"
@@ -13,6 +15,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/solr"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sqldb"
+	"github.com/sluice-cdc/sluice/schema"
 )
 
 // sinkKinds holds each kind of sink by the schemes of its URLs.
@@ -33,4 +36,17 @@ func NewSink(o sink.Options) (sink.Target, error) {
 		return nil, fmt.Errorf("url: it must begin with one of %s://", strings.Join(slices.Sorted(maps.Keys(sinkKinds)), "://, "))
 	}
 	return kind(o)
+}
+
+// CheckSink reports what is wrong with a sink's settings, without connecting.
+func CheckSink(settings conf.Sink) error {
+	target, err := NewSink(sink.Options{Sink: settings, Log: slog.New(slog.DiscardHandler)})
+	templates := []string{settings.Target}
+	for _, m := range settings.Mappings {
+		templates = append(templates, m.Target)
+	}
+	for i := 0; i < len(templates) && err == nil; i++ {
+		_, err = target.Name(schema.Name{Schema: "shop", Table: "book"}, templates[i])
+	}
+	return err
 }

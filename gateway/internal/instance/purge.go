@@ -63,7 +63,16 @@ func (t *term) purge(ctx context.Context, r PurgeRequest) (purged Purged, err er
 			return purged, err
 		}
 	}
+	// A sink that has yet to read what is purged cannot tell that it missed anything.
+	behind, err := t.sinks.Behind(ctx)
+	if err != nil {
+		return purged, err
+	}
 	purged.Messages, err = t.writer.Purge(ctx, p)
+	for _, name := range behind {
+		_, failure := t.sinks.Recopy(ctx, name, nil)
+		err = errors.Join(err, failure)
+	}
 	t.letters.Recount(ctx)
 	purged.WaitingLetters = t.letters.Waiting()
 	return purged, err

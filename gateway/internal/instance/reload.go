@@ -146,6 +146,7 @@ func (i *Instance) adopt(ctx context.Context, old, c *conf.Instance, next *plan.
 		if !reflect.DeepEqual(old.Outputs, c.Outputs) {
 			wait.Wake(t.outputsChanged)
 		}
+		t.sinks.Configure(c.Sinks)
 		for _, r := range t.sources.Runners {
 			r.TryAgain()
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
@@ -37,6 +38,9 @@ func (i *Instance) Status() status.Instance {
 		for _, name := range slices.Sorted(maps.Keys(config.Sources)) {
 			s.Sources = append(s.Sources, status.Source{Name: name, State: c.State, Address: cmp.Or(config.Sources[name].Address, config.Sources[name].Dir)})
 		}
+		for _, name := range slices.Sorted(maps.Keys(config.Sinks)) {
+			s.Sinks = append(s.Sinks, mirror.Describe(name, config.Sinks[name]))
+		}
 	}
 	// An idle instance has not noticed the fault, and a busy one sees only timeouts.
 	if err := i.gateway.Fault(); err != nil && s.State != status.Halted {
@@ -52,6 +56,7 @@ func (i *Instance) Status() status.Instance {
 func (t *term) fill(s *status.Instance) {
 	s.Leader, s.LeaderSince, s.Totals.DeadLetters = t.gateway.ID, t.began.UTC(), t.letters.Waiting()
 	s.BlockedBy, s.SlowLookup = t.waitingFor()
+	s.Sinks = t.sinks.Statuses()
 	for _, r := range t.sources.Runners {
 		s.Sources = append(s.Sources, r.Status())
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/alarm"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/letters"
@@ -33,6 +34,7 @@ type term struct {
 	sources *runner.Group
 	letters *letters.Keeper
 	monitor *monitor.Monitor
+	sinks   *mirror.Set
 	stop    context.CancelCauseFunc
 
 	taps pipeline.Taps
@@ -76,6 +78,7 @@ func (i *Instance) lead(ctx context.Context, epoch uint64) error {
 		for _, r := range t.sources.Runners {
 			others.Go(func() { r.Run(ctx) })
 		}
+		others.Go(func() { t.sinks.Run(ctx) })
 		others.Go(func() { stop(control.Serve(ctx, i.gateway.JetStream.Conn(), i.name, t.commands())) })
 	}
 	if <-ctx.Done(); errors.Is(context.Cause(ctx), lease.ErrLost) {
@@ -129,7 +132,8 @@ func (i *Instance) openTerm(ctx context.Context, epoch uint64, stop context.Canc
 		AddPrefixes: func(ctx context.Context, prefixes []string) error { return t.widen(ctx, prefixes, nil) },
 		WaitingFor:  t.waitingFor, OnStreaming: func() { t.streamed.Store(true) }, OnHalt: t.onHalt,
 	}, i.stats)
-	t.letters = &letters.Keeper{Sources: t.sources}
+	t.sinks = t.newSinks(epoch)
+	t.letters = &letters.Keeper{Sources: t.sources, Sinks: t.sinks}
 	t.monitor = &monitor.Monitor{Sources: t.sources, AfterPoll: t.letters.Count}
 	i.state.Set(status.Starting)
 	i.term.Store(t)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/verify"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -54,12 +55,9 @@ type verifier struct {
 }
 
 func (v *verifier) start(ctx context.Context, r VerifyRequest) (string, error) {
-	source, err := v.sources.Get(r.Source)
+	work, err := v.choose(r)
 	if err != nil {
 		return "", err
-	}
-	if s := source.Status(); s.State == status.Halted {
-		return "", fmt.Errorf("the source is halted, so the stream cannot catch up with it: %s", s.Reason)
 	}
 	v.lock.Lock()
 	defer v.lock.Unlock()
@@ -76,12 +74,34 @@ func (v *verifier) start(ctx context.Context, r VerifyRequest) (string, error) {
 	v.verifying.Go(func() {
 		defer close(job.done)
 		defer cancel()
-		job.err = fault.Contain(func() (err error) {
-			job.status.Report, job.status.Repair, err = source.Verify(ctx, verify.Options{Table: r.Table, Output: r.Output, Progress: &job.progress}, r.Repair)
-			return err
-		})
+		job.err = fault.Contain(func() error { return work(ctx, job) })
 	})
 	return id, nil
+}
+
+// choose returns the comparison that a request asks for.
+func (v *verifier) choose(r VerifyRequest) (func(context.Context, *verification) error, error) {
+	sources := v.sources.Runners // a sink's table may have rows of each
+	if r.Sink == "" {
+		source, err := v.sources.Get(r.Source)
+		if err != nil {
+			return nil, err
+		}
+		sources = []*runner.Runner{source}
+	}
+	for _, source := range sources {
+		if s := source.Status(); s.State == status.Halted {
+			return nil, fmt.Errorf("the source is halted, so the stream cannot catch up with it: %s", s.Reason)
+		}
+	}
+	return func(ctx context.Context, job *verification) (err error) {
+		if r.Sink != "" {
+			job.status.Report, err = v.verifySink(ctx, r, &job.progress)
+		} else {
+			job.status.Report, job.status.Repair, err = sources[0].Verify(ctx, verify.Options{Table: r.Table, Output: r.Output, Progress: &job.progress}, r.Repair)
+		}
+		return err
+	}, nil
 }
 
 func (v *verifier) forget(id string) {

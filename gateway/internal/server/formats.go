@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -16,12 +17,17 @@ import (
 // Formats lists every format that an output may name.
 var Formats = slices.Concat(formats.Own, canal.Formats)
 
-// CheckInstance lets each output's format, Canal's server and the relays check the settings that conf cannot.
+// CheckInstance lets each output's format, Canal's server, the relays and the sinks check the settings that conf cannot.
 func CheckInstance(instance *conf.Instance) error {
 	for i, output := range instance.Outputs {
 		_, err := Formats.New(output)
 		if err = cmp.Or(err, canal.CheckClients(output), deliver.Check(output)); err != nil {
 			return fmt.Errorf("instance %s: outputs[%d]: %w", instance.Name, i, err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(instance.Sinks)) {
+		if err := deliver.CheckSink(instance.Sinks[name]); err != nil {
+			return fmt.Errorf("instance %s: sinks.%s: %w", instance.Name, name, err)
 		}
 	}
 	return nil

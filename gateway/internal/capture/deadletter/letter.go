@@ -1,4 +1,4 @@
-// Package deadletter defines the record of a row on which a plugin failed.
+// Package deadletter defines the record of a row on which a plugin failed, or that a sink's target refused.
 package deadletter
 
 import (
@@ -17,7 +17,10 @@ import (
 // Format is the version of a Letter.
 const Format = 1
 
-// Letter holds a change as the source logged it, before any plugin.
+// Replayed is the Sluice-Replay of what comes of a dead letter.
+const Replayed = "dead-letter"
+
+// Letter holds a change as the source logged it, before any plugin. A sink's letter holds the row as the plugins left it.
 type Letter struct {
 	// ID is the sequence in the stream, once it has been read from there.
 	ID uint64 `json:"-"`
@@ -27,6 +30,10 @@ type Letter struct {
 	Reason string `json:"reason"`
 	// Output is the prefix of the one output that missed the change, or empty if all did.
 	Output string `json:"output,omitempty"`
+	// Sink names the sink that alone missed it, in place of Plugin. Origin is then the source's table, and Key finds the row there.
+	Sink   string      `json:"sink,omitempty"`
+	Origin schema.Name `json:"origin,omitzero"`
+	Key    string      `json:"key,omitempty"`
 
 	Source   string    `json:"source"`
 	Txn      string    `json:"txn"`

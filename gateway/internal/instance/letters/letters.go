@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/schema"
 )
@@ -28,6 +29,7 @@ type Request struct {
 // Keeper looks after an instance's dead letters, for one term of its leader.
 type Keeper struct {
 	Sources *runner.Group
+	Sinks   *mirror.Set
 
 	// settling keeps two operators from working on one letter at once.
 	settling sync.Mutex

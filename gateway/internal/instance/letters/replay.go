@@ -3,6 +3,7 @@ package letters
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -22,9 +23,6 @@ import (
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 )
-
-// replayedLetter is the Sluice-Replay of what comes of a dead letter.
-const replayedLetter = "dead-letter"
 
 // replayer takes dead letters through the current chain.
 type replayer struct {
@@ -49,11 +47,19 @@ func (k *Keeper) Replay(ctx context.Context, request Request) (map[uint64]string
 		r := &replayer{k.Sources, k.Sources.Plans.Acquire(), request.Original, map[string]stoppedSource{}, map[*schema.Table]error{}}
 		defer r.close()
 		staying := map[uint64]string{}
+		var ofSinks []*deadletter.Letter
 		for _, id := range ids {
-			if err := fault.Contain(func() error { return r.replayLetter(ctx, box, id) }); err != nil {
+			letter, err := box.Get(ctx, id)
+			if err == nil && letter.Sink != "" {
+				ofSinks = append(ofSinks, letter)
+			} else if err == nil {
+				err = fault.Contain(func() error { return r.replayLetter(ctx, letter) })
+			}
+			if err != nil {
 				staying[id] = plugin.Reason(err)
 			}
 		}
+		maps.Copy(staying, k.Sinks.Replay(ctx, ofSinks))
 		return staying, nil
 	})
 }
@@ -66,11 +72,7 @@ func (r *replayer) close() {
 }
 
 // replayLetter publishes to every output that missed the change, or to none.
-func (r *replayer) replayLetter(ctx context.Context, box *deadletter.Box, id uint64) error {
-	letter, err := box.Get(ctx, id)
-	if err != nil {
-		return err
-	}
+func (r *replayer) replayLetter(ctx context.Context, letter *deadletter.Letter) error {
 	if source, err := r.group.Get(letter.Source); err == nil {
 		ctx = lookup.On(ctx, source.Lookups)
 	}
@@ -172,7 +174,7 @@ func (r *replayer) publishAlone(ctx context.Context, txn *change.Txn, rendering 
 			m.Data = output.Format.Seal(m.Data, txn, place)
 		}
 		err := r.group.Writer.Publish(ctx, &stream.Message{
-			Subject: m.Subject, Data: m.Data, Header: m.Headers(), Chain: r.plan.Version, Replay: replayedLetter, Limit: int(output.MaxMessageBytes), Urgent: true,
+			Subject: m.Subject, Data: m.Data, Header: m.Headers(), Chain: r.plan.Version, Replay: deadletter.Replayed, Limit: int(output.MaxMessageBytes), Urgent: true,
 		})
 		if err != nil {
 			return err

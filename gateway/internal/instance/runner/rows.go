@@ -32,7 +32,7 @@ func (r *Runner) StartSnapshots(ctx context.Context, tables []schema.Name, where
 	if len(tables) == 0 && (where != "" || rate != 0) {
 		return nil, errors.New("--where and --rate need a table; for all tables, set snapshot.rows_per_second")
 	}
-	conn, err := r.connectForRows(ctx)
+	conn, err := r.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -112,13 +112,18 @@ func (r *Runner) editSnapshots(ctx context.Context, edit func(*cursor.Snapshots)
 	})
 }
 
-// connectForRows opens a connection for SELECT to the cursor's server.
-func (r *Runner) connectForRows(ctx context.Context) (*snapshot.Conn, error) {
+// Connect opens a connection for SELECT to the cursor's server.
+func (r *Runner) Connect(ctx context.Context) (*snapshot.Conn, error) {
 	c := r.cursor()
 	if c == nil || r.Catalog() == nil {
 		return nil, errNotStarted
 	}
 	return snapshot.Connect(ctx, r.source(), c.Position.Server)
+}
+
+// WithLookups returns a context in which plugins run their lookups beside those of the live chain.
+func (r *Runner) WithLookups(ctx context.Context) context.Context {
+	return lookup.On(ctx, r.SideLookups)
 }
 
 // catchUp gives the cursor a moment to reach what the server has committed by now.
@@ -131,7 +136,7 @@ func (r *Runner) catchUp(ctx context.Context, conn *snapshot.Conn) {
 // Hold stops reading until release is called, so that no newer change can be published before a row that is read over conn.
 // All that was published is by then visible to SELECT. Call release also after an error.
 func (r *Runner) Hold(ctx context.Context) (conn *snapshot.Conn, release func(), err error) {
-	if conn, err = r.connectForRows(ctx); err != nil {
+	if conn, err = r.Connect(ctx); err != nil {
 		return nil, func() {}, err
 	}
 	if r.Status().State == status.Streaming {
@@ -153,7 +158,7 @@ func (r *Runner) Hold(ctx context.Context) (conn *snapshot.Conn, release func(),
 // Verify compares a table with the stream. The options need only Table, Output and Progress.
 // With repair set, it queues a snapshot of the rows that differ, and returns its ID.
 func (r *Runner) Verify(ctx context.Context, o verify.Options, repair bool) (report *verify.Report, snapshotID string, err error) {
-	if o.Conn, err = r.connectForRows(ctx); err != nil {
+	if o.Conn, err = r.Connect(ctx); err != nil {
 		return nil, "", err
 	}
 	defer o.Conn.Close()
@@ -163,7 +168,7 @@ func (r *Runner) Verify(ctx context.Context, o verify.Options, repair bool) (rep
 	}
 	defer o.Plan.Release()
 	o.Instance, o.Source, o.Catalog, o.Writer, o.JetStream, o.Shapes, o.SpoolDir = g.Instance, r.Name, r.Catalog, g.Writer, g.JetStream, g.Shapes, g.SpoolDir
-	if report, err = verify.Run(lookup.On(ctx, r.SideLookups), o); err != nil || !repair || report.Repair == nil {
+	if report, err = verify.Run(r.WithLookups(ctx), o); err != nil || !repair || report.Repair == nil {
 		return report, "", err
 	}
 	ids, err := r.enqueue(ctx, []cursor.Snapshot{*report.Repair})

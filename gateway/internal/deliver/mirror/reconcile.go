@@ -1,0 +1,152 @@
+package mirror
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// keptChains is how many versions of the plan a table remembers. Rows that came through an older one cause a copy.
+const keptChains = 8
+
+// wish is a published table that the sink is to keep.
+type wish struct {
+	parts  []*part
+	layout *layout
+}
+
+// wishes sorts the published tables into those to keep, by their names in the target, and those to leave out.
+// Holder tells which table has had a name in the target so far.
+func (r *rules) wishes(tables map[schema.Name][]*part, holder func(target schema.Name) schema.Name) (map[schema.Name]wish, []LeftOut) {
+	wishes, leftOut := map[schema.Name]wish{}, []LeftOut(nil)
+	for _, name := range slices.SortedFunc(maps.Keys(tables), compareNames) {
+		if !r.wants(name) {
+			continue
+		}
+		w := wish{parts: tables[name]}
+		target, err := r.targetOf(name)
+		if err == nil {
+			w.layout, err = r.layOut(target, shapesOf(w.parts))
+		}
+		if err != nil {
+			leftOut = append(leftOut, LeftOut{name, err.Error()})
+			continue
+		}
+		if rival, taken := wishes[target]; taken {
+			if holder(target) != name {
+				w, rival = rival, w
+			}
+			leftOut = append(leftOut, LeftOut{rival.layout.Name, fmt.Sprintf("%s has the same name in the target: give one of them another, under mappings", w.layout.Name)})
+		}
+		wishes[target] = w
+	}
+	return wishes, leftOut
+}
+
+// wanted is wants for the name of each message.
+func (s *session) wanted(name schema.Name) bool {
+	wanted, known := s.wantedNames[name]
+	if !known {
+		wanted = s.wants(name)
+		s.wantedNames[name] = wanted
+	}
+	return wanted
+}
+
+func (s *session) holder(target schema.Name) schema.Name {
+	if t := s.tables[target]; t != nil {
+		return t.Name
+	}
+	return schema.Name{}
+}
+
+// reconcile makes the sink's tables those that the output publishes now. While that is not known, they stay as they are.
+func (s *session) reconcile(ctx context.Context) error {
+	var next *listing
+	if next, s.unlisted = s.list(ctx, s.settings.Output, s.listing); s.unlisted != nil || next == s.listing {
+		return nil
+	}
+	wishes, leftOut := s.wishes(next.tables, s.holder)
+	if err := s.refuseOccupied(ctx, wishes, s.tables); err != nil {
+		return err
+	}
+	s.listing, s.leftOut = next, leftOut
+	clear(s.wantedNames)
+	for _, t := range s.byName {
+		switch w, kept := wishes[t.Target]; {
+		case kept && w.layout.Name == t.Name, t.gone && !kept && len(next.tables[t.Name]) == 0:
+		case !kept && len(next.tables[t.Name]) == 0 && next.dropped(t.Origin):
+			t.gone = true
+			s.recopy(t, "it was dropped")
+		default:
+			s.release(t)
+		}
+	}
+	for target, w := range wishes {
+		if err := s.keep(ctx, s.tables[target], w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseOccupied halts if a table that is new to the sink holds rows.
+func (s *session) refuseOccupied(ctx context.Context, wishes map[schema.Name]wish, known map[schema.Name]*table) error {
+	var tables []*sink.Table
+	for _, target := range slices.SortedFunc(maps.Keys(wishes), compareNames) {
+		if known[target] == nil {
+			tables = append(tables, &wishes[target].layout.Table)
+		}
+	}
+	if len(tables) == 0 || s.settings.TakeOver || s.traits.Invalidates {
+		return nil
+	}
+	defer s.allow(longCallTimeout)()
+	occupied, err := s.target.Occupied(ctx, tables)
+	if i := slices.Index(occupied, true); i >= 0 && err == nil {
+		return occupiedError(tables[i])
+	}
+	return err
+}
+
+func occupiedError(t *sink.Table) error {
+	return fault.Haltf("the target already holds data where %s would go: remove it, choose another name with target, "+
+		"or set take_over: true, which overwrites it and deletes the rows that the source lacks", t.Name)
+}
+
+// keep makes a table follow a wish. The table is nil if it is new to the sink.
+func (s *session) keep(ctx context.Context, t *table, w wish) error {
+	recipe, chain, isNew := s.recipe(w.layout, w.parts), s.listing.plan.Version, t == nil
+	if isNew {
+		done := s.allow(callTimeout)
+		found, err := s.target.Inspect(ctx, &w.layout.Table)
+		if done(); err != nil {
+			return fmt.Errorf("table %s: %w", w.layout.Name, err)
+		}
+		t = &table{tableRecord: tableRecord{Target: w.layout.Target, Own: !found.Exists}}
+		s.tables[t.Target] = t
+	}
+	if t.Recipe != recipe || t.gone {
+		s.recopy(t, "its columns, its plugins or the sink's settings changed")
+		t.Recipe, t.Chains, t.Origin, t.Merged, t.gone = recipe, nil, w.parts[0].origin, len(w.parts) > 1, false
+	}
+	if !slices.Contains(t.Chains, chain) {
+		t.Chains, s.unsaved[t] = append(t.Chains[max(0, len(t.Chains)-keptChains+1):], chain), true
+	}
+	if t.Name = w.layout.Name; s.byName[t.Name] == t {
+		return nil
+	}
+	s.byName[t.Name] = t
+	s.reshape(t, shapesOf(w.parts))
+	if isNew {
+		sweep := s.settings.TakeOver && !t.Own
+		t.Copy, t.untouched = &copyRecord{ID: rand.Text(), Cause: "it is new to the sink", Sweep: sweep}, !sweep
+	}
+	return s.prepare(ctx, t)
+}
