@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
@@ -25,7 +26,8 @@ type target struct {
 
 // connection holds what lasts from Connect to Close.
 type connection struct {
-	client *httpapi.Client
+	client  *httpapi.Client
+	lastUse time.Time
 	// release is the server's version, with 2208 for 22.8.
 	release int
 	zone    string
@@ -111,7 +113,7 @@ func (c *target) Permitted(ctx context.Context, tables []*sink.Table) error {
 		}
 	}
 	if len(lacks) > 0 {
-		return fault.Haltf("the user lacks rights; grant it %s", strings.Join(lacks, ", "))
+		return fault.Haltf("the user lacks rights; grant it %s", strings.Join(lacks, "; "))
 	}
 	return nil
 }

@@ -144,11 +144,15 @@ func TestLogin(t *testing.T) {
 	b.halts(c.Claim(t.Context(), b.version+1), "what that user may do")
 }
 
-func TestAUserWithAllRightsIsPermitted(t *testing.T) {
+func TestRights(t *testing.T) {
 	onBoth(t, func(b *bed) {
 		own := book("*id int")
 		own.Target.Schema = "missing"
 		must(b.T, b.Permitted(b.Context(), []*sink.Table{own, b.byHand("(id Int32"+replacing+"ORDER BY id", "*id int")}))
+		if own.Target.Schema = "forbidden"; b.modern() {
+			b.halts(b.Permitted(b.Context(), []*sink.Table{own}), "CREATE DATABASE ON `forbidden`.*")
+			b.halts(b.Prepare(b.Context(), own), "what that user may do")
+		}
 	})
 }
 

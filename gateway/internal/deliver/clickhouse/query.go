@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -11,11 +12,15 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/schema"
 )
+
+// idleLimit is below the 3 seconds after which many servers close a connection. A request sent just then would fail.
+const idleLimit = 2 * time.Second
 
 // ClickHouse's error codes.
 const (
@@ -43,10 +48,16 @@ func code(err error) (number int) {
 	return number
 }
 
+// open sends a statement of one line, and the rows that follow it if it is an INSERT.
 func (c *target) open(ctx context.Context, body []byte) (io.ReadCloser, error) {
+	if time.Since(c.lastUse) > idleLimit {
+		c.client.Close()
+	}
+	c.lastUse = time.Now()
+	statement, _, _ := bytes.Cut(body, []byte("\n"))
 	// Without wait_end_of_query, an error can follow the status 200 and look like rows.
 	// Inserts need no setting against deduplication, as their versions make them all differ.
-	path := "/?wait_end_of_query=1&select_sequential_consistency=1&max_query_size=" + strconv.Itoa(max(len(body)+1, 1<<18))
+	path := "/?wait_end_of_query=1&select_sequential_consistency=1&max_query_size=" + strconv.Itoa(max(2*len(statement), 1<<18))
 	if c.modern() {
 		path += "&async_insert=0&max_partitions_per_insert_block=0"
 	}

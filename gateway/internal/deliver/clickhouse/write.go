@@ -71,7 +71,8 @@ func (c *target) send(ctx context.Context, in *insert, places []int) ([]sink.Ref
 
 // encode returns the statement with its rows, or nil if it would have none.
 func (in *insert) encode(places []int) (body []byte, refusals []sink.Refusal) {
-	head := fmt.Sprintf("INSERT INTO %s (%s, _version, _deleted) FORMAT RowBinary\n", quoteTable(tableName(in.table)), columnList(in.fields))
+	// With _deleted first, the rows never begin with bytes that the server could take for more of the statement.
+	head := fmt.Sprintf("INSERT INTO %s (_deleted, _version, %s) FORMAT RowBinary\n", quoteTable(tableName(in.table)), columnList(in.fields))
 	size := len(head)
 	for _, i := range places {
 		size += 9 + 4*len(in.fields)
@@ -85,9 +86,10 @@ func (in *insert) encode(places []int) (body []byte, refusals []sink.Refusal) {
 		if row == nil {
 			row, deleted = keyRow(in.table, in.changes[i].ID), 1
 		}
+		longer, unfit := in.appendRow(binary.LittleEndian.AppendUint64(append(body, deleted), in.version), row)
 		// A key that the table cannot hold is not in it, so its delete has nothing to do.
-		if longer, unfit := in.appendRow(body, row); unfit < 0 && row != nil {
-			body = append(binary.LittleEndian.AppendUint64(longer, in.version), deleted)
+		if unfit < 0 && row != nil {
+			body = longer
 		} else if deleted == 0 {
 			refusals = append(refusals, sink.Refusal{Index: i, Column: in.table.Columns[unfit].Name, Reason: in.fields[unfit].refusal(row[unfit])})
 		}

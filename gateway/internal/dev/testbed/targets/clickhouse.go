@@ -20,6 +20,7 @@ import (
 )
 
 // ClickHouse is the engine of ClickHouse 26.7, from chdb, behind a small HTTP server of ours. It runs one statement at a time.
+// Its user may not create the database forbidden, nor anything in it.
 var ClickHouse = Kind{Name: "clickhouse", Heavy: true, Start: func(dir string) (Server, error) { return startClickHouse(dir, false) }}
 
 // ClickHouse18 is Debian's server. Beside the login in its URL it has the user reader, who has the same password and may only read.
@@ -30,7 +31,7 @@ const (
 	// The time zone shows a value that is read in the server's zone by mistake.
 	clickhouseConfig = `<yandex>
 <logger><level>warning</level><console>1</console></logger>
-<listen_host>127.0.0.1</listen_host><http_port>%s</http_port><keep_alive_timeout>600</keep_alive_timeout>
+<listen_host>127.0.0.1</listen_host><http_port>%s</http_port><keep_alive_timeout>3</keep_alive_timeout>
 <path>./</path><mark_cache_size>67108864</mark_cache_size><timezone>Asia/Shanghai</timezone>
 <users_config>config.xml</users_config>
 <profiles><default/><reader><readonly>2</readonly></reader></profiles><quotas><default/></quotas>
@@ -39,6 +40,15 @@ const (
 <reader><password>click-secret</password><networks><ip>127.0.0.1</ip></networks><profile>reader</profile><quota>default</quota></reader>
 </users>
 </yandex>`
+	// The first grant is what the manual asks for, and the second is for the tests themselves.
+	clickhouseEngineConfig = `<clickhouse>
+<users_config>config.xml</users_config><profiles><default/></profiles><quotas><default/></quotas>
+<users><default><password/><profile>default</profile><quota>default</quota><grants>
+<query>GRANT SELECT, INSERT, CREATE DATABASE, CREATE TABLE, ALTER TABLE, DROP TABLE ON *.*</query>
+<query>GRANT DROP DATABASE, TRUNCATE, OPTIMIZE ON *.*</query>
+<query>REVOKE CREATE ON forbidden.*</query>
+</grants></default></users>
+</clickhouse>`
 )
 
 //go:embed clickhouse_chdb.cjs
@@ -67,17 +77,19 @@ func startClickHouse(dir string, old bool) (Server, error) {
 	s := &clickhouse{old: old, dir: dir, address: listener.Addr().String(), kill: func() {}}
 	s.client.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
 	_, port, _ := net.SplitHostPort(s.address)
-	file, content := "chdb.cjs", clickhouseScript
-	s.command = []string{"node", file, filepath.Join(home, "node_modules", "chdb"), dir, port, clickhouseLogin}
+	files := map[string][]byte{"chdb.cjs": clickhouseScript, "config.xml": []byte(clickhouseEngineConfig)}
+	s.command = []string{"node", "chdb.cjs", filepath.Join(home, "node_modules", "chdb"), dir, port, clickhouseLogin}
 	if old {
 		libraries, _ := filepath.Glob(filepath.Join(home, "lib", "*-linux-*"))
 		more, _ := filepath.Glob(filepath.Join(home, "usr", "lib", "*-linux-*"))
-		file, content = "config.xml", fmt.Appendf(nil, clickhouseConfig, port)
+		files = map[string][]byte{"config.xml": fmt.Appendf(nil, clickhouseConfig, port)}
 		s.command = []string{"env", "LD_LIBRARY_PATH=" + strings.Join(append(libraries, more...), ":"),
-			filepath.Join(home, "usr", "sbin", "clickhouse-server"), "--config-file=" + file}
+			filepath.Join(home, "usr", "sbin", "clickhouse-server"), "--config-file=config.xml"}
 	}
-	if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, file), content, 0o600)); err != nil {
-		return nil, err
+	for name, content := range files {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, name), content, 0o600)); err != nil {
+			return nil, err
+		}
 	}
 	return s, s.Restart()
 }

@@ -9,7 +9,7 @@ const { buffer } = require("node:stream/consumers");
 
 const [library, directory, port, login] = process.argv.slice(2);
 /** @type {Session} */
-const session = new (require(library).Session)(join(directory, "data"));
+const session = new (require(library).Session)(join(directory, "data"), { connectionArgs: [`--config-file=${join(directory, "config.xml")}`] });
 const rows = join(directory, "rows");
 
 /** @param {string} text */
