@@ -58,7 +58,7 @@ func keepsMergedShardsOfAGroup(r *rig) {
 	r.expect = func(east []*table) []*table {
 		merged := &table{shape: &abi.Table{Schema: "shards", Name: "orders", Columns: east[0].shape.Columns}}
 		merged.shape.Key = []int{0, len(merged.shape.Columns)}
-		merged.shape.Columns = append(merged.shape.Columns, abi.Column{Name: "_shard", Type: "varchar(255)", Kind: abi.Text})
+		merged.shape.Columns = append(merged.shape.Columns, abi.Column{Name: "_shard", Type: "varchar(512)", Kind: abi.Text})
 		for source, tables := range map[string][]*table{"east": east, "west": r.selectTables(west)} {
 			for _, t := range tables {
 				for _, row := range t.rows {
