@@ -40,7 +40,7 @@ var scenarios = []scenario{
 	{name: "occupied", run: refusesOtherDataUntilTakeOver},
 	{name: "prepared", run: keepsAPreparedTable},
 	{name: "refusals", run: handlesRefusedRows},
-	{name: "kill", run: survivesKills},
+	{name: "killed", run: survivesKills},
 	{name: "failover", run: survivesFailoverAndAFrozenLeader},
 	{name: "recopy", run: staysReadableWhileCopied},
 	{name: "emptied", run: refillsAnEmptiedTable},
