@@ -19,7 +19,7 @@ const session = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_se
 // Dial logs in and sets the session to utf8mb4 and UTC. The context bounds only the login.
 // Each later read and write fails after src.Timeout of silence, unless an option changes that.
 func Dial(ctx context.Context, src conf.Source, options ...client.Option) (*client.Conn, error) {
-	config, err := tlsConfig(src)
+	config, err := TLSConfig(src.TLS, src.Address)
 	if err != nil {
 		return nil, permanent("source.%v", err)
 	}

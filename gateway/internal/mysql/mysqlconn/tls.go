@@ -11,16 +11,15 @@ import (
 
 func insistsOnTLS(settings conf.TLS) bool { return settings.Mode != "" && settings.Mode != "preferred" }
 
-// tlsConfig follows the mysql command's --ssl-mode. It returns nil for plain text.
-func tlsConfig(src conf.Source) (config *tls.Config, err error) {
-	settings := src.TLS
+// TLSConfig follows the mysql command's --ssl-mode. It returns nil for plain text.
+func TLSConfig(settings conf.TLS, address string) (config *tls.Config, err error) {
 	if settings.Mode == "disabled" {
 		return nil, nil
 	}
 	if config, err = settings.Client(); err != nil {
 		return nil, err
 	}
-	host, _, _ := net.SplitHostPort(src.Address)
+	host, _, _ := net.SplitHostPort(address)
 	config.ServerName, config.InsecureSkipVerify = cmp.Or(settings.ServerName, host), settings.Mode != "verify_identity"
 	if settings.Mode == "verify_ca" {
 		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, config.RootCAs) }

@@ -1,0 +1,195 @@
+package sqldb
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+func (m *mysqlDB) quote(name string) string { return selectrow.Quote(name) }
+
+func (m *mysqlDB) fit(name string) string {
+	fits := func(name string) bool { return utf8.RuneCountInString(name) <= 64 && !strings.HasSuffix(name, " ") }
+	if fits(name) {
+		return name
+	}
+	return shorten(name, fits)
+}
+
+func folded(name schema.Name) schema.Name {
+	return schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}
+}
+
+func (m *mysqlDB) look(ctx context.Context, t *table) (*existing, error) {
+	if err := m.refuseLoop(t); err != nil {
+		return nil, err
+	}
+	if other, used := m.spellings[folded(t.name)]; used && other != t.name {
+		return nil, fault.Haltf("%s and %s are one table on this target, which has lower_case_table_names: give one of them another target", other, t.name)
+	} else if m.spellings != nil {
+		m.spellings[folded(t.name)] = t.name
+	}
+	db, err := m.outside(ctx)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := queryAll(ctx, db, "SHOW FULL COLUMNS FROM "+t.quoted)
+	if isMySQLError(err, mysqlMissing) {
+		return nil, nil
+	} else if err != nil {
+		return nil, m.explain(t, err)
+	}
+	found := &existing{}
+	for _, row := range columns {
+		name, sqlType, collation, nullable, extra := row[0], row[1], row[2], row[3], row[6]
+		c := &column{storage: m.describe(sqlType), name: name, quoted: m.quote(name), sqlType: sqlType, notNull: nullable == "NO"}
+		c.generated = strings.Contains(extra, " GENERATED")
+		if collation != "utf8mb4_nopad_bin" && collation != "utf8mb4_0900_bin" && collation != "binary" {
+			c.folding = collation
+		}
+		found.columns = append(found.columns, c)
+	}
+	parts, err := queryAll(ctx, db, "SHOW INDEX FROM "+t.quoted)
+	if err != nil {
+		return nil, m.explain(t, err)
+	}
+	for _, row := range parts {
+		if row[3] == "1" {
+			found.indexes = append(found.indexes, index{unique: row[1] == "0", primary: row[2] == "PRIMARY"})
+		}
+		last := &found.indexes[len(found.indexes)-1]
+		last.columns = append(last.columns, row[4])
+	}
+	engine, err := queryAll(ctx, db, "SELECT e.engine FROM information_schema.tables t JOIN information_schema.engines e ON e.engine = t.engine"+
+		" WHERE e.transactions = 'YES' AND e.savepoints = 'YES' AND t.table_schema = "+m.literal(t.name.Schema)+" AND t.table_name = "+m.literal(t.name.Table))
+	if err == nil && len(engine) == 0 {
+		return nil, fault.Haltf("%s is a view, or its engine has no transactions: run ALTER TABLE %s ENGINE = InnoDB, or give it another target", t.name, t.quoted)
+	}
+	return found, err
+}
+
+// permitted prepares statements, for which the server checks privileges before it looks for the table.
+func (m *mysqlDB) permitted(ctx context.Context, t *table) error {
+	first := t.columns[0].quoted
+	statements := []string{"INSERT INTO " + t.quoted + " () VALUES ()", "UPDATE " + t.quoted + " SET " + first + " = NULL", "DELETE FROM " + t.quoted}
+	if t.Table == markers {
+		statements = statements[:2]
+	}
+	if t.found == nil {
+		statements = append(statements, "CREATE TABLE "+t.quoted+" (id INT)")
+	}
+	for _, text := range statements {
+		statement, err := m.conn.PrepareContext(ctx, text)
+		if isMySQLError(err, mysqlDenied) {
+			return m.explain(t, err)
+		} else if err == nil {
+			_ = statement.Close()
+		}
+	}
+	return ctx.Err()
+}
+
+// outside returns a connection on which no transaction is open. DDL would commit one, and SHOW would lock a table until its end.
+func (m *mysqlDB) outside(ctx context.Context) (*mysqlDB, error) {
+	if !m.inTx {
+		return m, nil
+	}
+	if m.side == nil {
+		conn, err := m.open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		m.side = &mysqlDB{conn: conn}
+	}
+	return m.side, nil
+}
+
+// define runs DDL.
+func (m *mysqlDB) define(ctx context.Context, t *table, statement string) error {
+	if t.busy {
+		return fmt.Errorf("MySQL cannot change %s while the open transaction uses it", t.name)
+	}
+	db, err := m.outside(ctx)
+	if err == nil {
+		_, err = db.exec(ctx, statement)
+	}
+	return m.explain(t, err)
+}
+
+func (m *mysqlDB) definition(c *column) string {
+	text := c.quoted + " " + c.sqlType
+	if c.kind == abi.Text && !c.special {
+		text += " COLLATE " + m.collation()
+	}
+	switch {
+	case !c.notNull:
+		return text + " NULL"
+	case c.kind == abi.Timestamp:
+		return text + " NOT NULL DEFAULT '2000-01-01'" // without one, an old server adds ON UPDATE
+	}
+	return text + " NOT NULL"
+}
+
+func (m *mysqlDB) create(ctx context.Context, t *table) error {
+	parts := list(t.columns, ", ", m.definition)
+	switch c := t.longest(); {
+	case t.unique:
+		parts += ", PRIMARY KEY (" + names(t.key) + ")"
+	case len(t.Key) == 0:
+	case c.isLong() || c.size > longestIndexed && c.labels == nil:
+		parts += fmt.Sprintf(", KEY (%s(%d))", c.quoted, longestIndexed)
+	default:
+		parts += ", KEY (" + c.quoted + ")"
+	}
+	statement := "CREATE TABLE IF NOT EXISTS " + t.quoted + " (" + parts + ") ENGINE = InnoDB ROW_FORMAT = DYNAMIC COLLATE = " + m.collation()
+	err := m.define(ctx, t, statement)
+	if isMySQLError(err, mysqlMissing) {
+		if err = m.define(ctx, t, "CREATE DATABASE IF NOT EXISTS "+m.quote(t.name.Schema)+" CHARACTER SET utf8mb4"); err == nil {
+			err = m.define(ctx, t, statement)
+		}
+	}
+	return err
+}
+
+func (m *mysqlDB) alter(ctx context.Context, t *table) error {
+	var parts []string
+	for _, c := range t.add {
+		parts = append(parts, "ADD COLUMN "+m.definition(c))
+	}
+	for _, a := range t.change {
+		parts = append(parts, "CHANGE COLUMN "+a.from.quoted+" "+m.definition(a.to))
+	}
+	for _, c := range t.drop {
+		parts = append(parts, "DROP COLUMN "+c.quoted)
+	}
+	return m.define(ctx, t, "ALTER TABLE "+t.quoted+" "+strings.Join(parts, ", "))
+}
+
+func (m *mysqlDB) drop(ctx context.Context, t *table) error {
+	delete(m.spellings, folded(t.name))
+	return m.define(ctx, t, "DROP TABLE IF EXISTS "+t.quoted)
+}
+
+func (m *mysqlDB) swap(ctx context.Context, shadow, live *table) error {
+	found, err := m.look(ctx, live)
+	if err != nil {
+		return err
+	}
+	old := m.quote(live.name.Schema) + "._sluice_old_" + digest(live.name.Table)
+	rename := shadow.quoted + " TO " + live.quoted
+	if found != nil {
+		rename = live.quoted + " TO " + old + ", " + rename
+	}
+	for _, statement := range []string{"DROP TABLE IF EXISTS " + old, "RENAME TABLE " + rename, "DROP TABLE IF EXISTS " + old} {
+		if err := m.define(ctx, live, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
