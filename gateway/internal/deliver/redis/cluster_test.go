@@ -1,9 +1,12 @@
 package redis_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
@@ -22,7 +25,7 @@ func startCluster(t *testing.T) (first, second *targets.RedisServer) {
 }
 
 func startNode(t *testing.T) *targets.RedisServer {
-	return start(t, "cluster-enabled yes", "cluster-port SECOND_PORT", "repl-diskless-sync-delay 0")
+	return start(t, "cluster-enabled yes", "cluster-port SECOND_PORT", "repl-diskless-sync-delay 0", loginOfTheManual)
 }
 
 func meet(t *testing.T, a, b *targets.RedisServer) {
@@ -149,12 +152,22 @@ func TestAClusterFailoverThatLosesNothingNeedsNoCopy(t *testing.T) {
 	replica := startNode(t)
 	meet(t, second, replica)
 	do(t, replica, "cluster", "replicate", idOf(t, second))
-	s := lead(t, optionsFor(first.Addr), 1)
-	s.store(books(100, "a")...)
+	o := optionsFor(first.Addr)
+	o.User, o.Password = "sluice", "own-secret"
+	stored := lead(t, o, 1).store(books(100, "a")...)
 	awaitReplica(t, second, replica)
+	await(t, "the replica to be known", func() bool { return strings.Contains(replica.Client.ClusterNodes(t.Context()).Val(), first.Addr) })
+	second.Kill()
 	do(t, replica, "cluster", "failover", "takeover")
-	await(t, "the new master", func() bool { return second.Client.InfoMap(t.Context()).Item("Replication", "role") == "slave" })
-	stored := s.store(books(100, "b")...)
+	await(t, "the new master", func() bool {
+		return slices.ContainsFunc(first.Client.ClusterSlots(t.Context()).Val(), func(s goredis.ClusterSlot) bool { return s.Nodes[0].Addr == replica.Addr })
+	})
+
+	// The dead node is still listed, as a master without slots.
+	s := lead(t, o, 1000)
+	same(t, s.found, stored)
+	same(t, len(s.ids(book)), 100)
+	stored = s.store(books(100, "b")...)
 	s.holds(books(100, "b")...)
 	same(t, s.marker(), stored)
 }

@@ -36,7 +36,7 @@ func (t *target) Connect(ctx context.Context) (sink.Traits, error) {
 		t.Close()
 		return sink.Traits{}, err
 	}
-	if info.Item("Cluster", "cluster_enabled") == "1" {
+	if isCluster(info) {
 		t.Close()
 		t.cluster = redis.NewClusterClient(options.Cluster())
 		t.client = t.cluster
@@ -79,12 +79,16 @@ func (t *target) reach(ctx context.Context, options *redis.UniversalOptions) (in
 	return nil, err
 }
 
+func isCluster(info *redis.InfoCmd) bool { return info.Item("Cluster", "cluster_enabled") == "1" }
+
 // suits reports a server that is not what the settings describe.
 func (t *target) suits(info *redis.InfoCmd) error {
 	switch {
 	case info.Item("Sentinel", "sentinel_masters") != "":
 		return fault.Haltf("%s is a Sentinel: set redis.master to the name that it knows the server by", t.Endpoint)
-	case info.Item("Cluster", "cluster_enabled") == "1":
+	case isCluster(info) && t.database != 0:
+		return fault.Haltf("in a Cluster, the sink uses only database 0: remove the path of url")
+	case isCluster(info):
 		return nil
 	case len(t.Endpoint.Hosts) > 1 && t.Redis.Master == "":
 		return fault.Haltf("%s is not a Cluster: give one host, or the hosts of Sentinel and redis.master", t.Endpoint)

@@ -20,6 +20,8 @@ import (
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
 )
 
+const loginOfTheManual = "user sluice on >own-secret ~shop:* ~_sluice:* +@read +@write +@scripting +@connection -@dangerous +info +cluster|slots +cluster|shards +cluster|nodes"
+
 func TestBadSettingsAreRefused(t *testing.T) {
 	for words, settings := range map[string]conf.Sink{
 		"number of a database": {Endpoint: conf.Endpoint{Path: "shop"}},
@@ -50,7 +52,7 @@ func TestThePathChoosesTheDatabase(t *testing.T) {
 
 func TestTheLoginOfTheManualIsEnough(t *testing.T) {
 	t.Parallel()
-	server := start(t, "user sluice on >own-secret ~shop:* ~_sluice:* +@read +@write +@scripting +@connection -@dangerous +info +cluster|slots +cluster|shards +cluster|nodes")
+	server := start(t, loginOfTheManual)
 	o := optionsFor(server.Addr)
 	o.User, o.Password, o.PasswordFile = "sluice", "", filepath.Join(t.TempDir(), "password")
 	Must(t, os.WriteFile(o.PasswordFile, []byte("old-secret\n"), 0o600))

@@ -113,17 +113,29 @@ func (t *target) audit(ctx context.Context) (behind bool, err error) {
 
 // checkNodes reads on each node only the fence that was written last, since a node loses its latest writes first.
 func (t *target) checkNodes(ctx context.Context) (behind bool, err error) {
+	if t.cluster == nil {
+		return false, nil
+	}
+	latest, err := t.latestFences(ctx)
+	if err != nil {
+		return false, err
+	}
+	return t.anyBehind(ctx, slices.Collect(maps.Values(latest)), t.stamps)
+}
+
+// latestFences has an entry for each node that owns a slot.
+func (t *target) latestFences(ctx context.Context) (map[*redis.Client]int, error) {
 	latest := map[*redis.Client]int{}
-	for i := 1; i < len(t.keys); i++ {
-		node, err := t.cluster.MasterForKey(ctx, t.keys[i])
+	for i, key := range t.keys {
+		node, err := t.cluster.MasterForKey(ctx, key)
 		if err != nil {
-			return false, explain(ctx, fmt.Errorf("find the node of slot %d: %w", i, err))
+			return nil, explain(ctx, fmt.Errorf("find the node of slot %d: %w", i, err))
 		}
-		if known := latest[node]; known == 0 || t.stamps[i] > t.stamps[known] {
+		if known, found := latest[node]; !found || t.stamps[i] > t.stamps[known] {
 			latest[node] = i
 		}
 	}
-	return t.anyBehind(ctx, slices.Collect(maps.Values(latest)), t.stamps)
+	return latest, nil
 }
 
 func (t *target) anyBehind(ctx context.Context, fences []int, want []uint64) (behind bool, err error) {

@@ -137,7 +137,7 @@ func scanNodes(ctx context.Context, nodes []redis.Cmdable, pattern string, visit
 }
 
 // ownSlots finds in CLUSTER NODES the slots of the node that was asked. A slot that is moving is in brackets.
-var ownSlots = regexp.MustCompile(`myself.* connected(.*)`)
+var ownSlots = regexp.MustCompile(`(?s:.*)myself.* connected(.*)(?s:.*)`)
 
 // masters returns the servers that hold keys, and a text that changes when a slot moves.
 func (t *target) masters(ctx context.Context) (nodes []redis.Cmdable, layout string, err error) {
@@ -145,19 +145,29 @@ func (t *target) masters(ctx context.Context) (nodes []redis.Cmdable, layout str
 		return []redis.Cmdable{t.client}, "", nil
 	}
 	var lock sync.Mutex
-	var slots []string
+	replies := map[*redis.Client]*redis.StringCmd{}
 	err = t.cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
-		text, err := node.ClusterNodes(ctx).Result()
+		reply := node.ClusterNodes(ctx)
 		lock.Lock()
 		defer lock.Unlock()
-		nodes = append(nodes, node)
-		if found := ownSlots.FindStringSubmatch(text); found != nil {
-			slots = append(slots, found[1])
-		}
-		return err
+		replies[node] = reply
+		return nil
 	})
+	if err != nil {
+		return nil, "", explain(ctx, err)
+	}
+	owners, err := t.latestFences(ctx)
+	var slots []string
+	for node, reply := range replies {
+		// After a failover, the dead node is still listed as a master, but owns no slot.
+		if _, owns := owners[node]; reply.Err() == nil {
+			nodes, slots = append(nodes, node), append(slots, ownSlots.ReplaceAllString(reply.Val(), "$1"))
+		} else if owns {
+			return nil, "", explain(ctx, reply.Err())
+		}
+	}
 	slices.Sort(slots)
-	return nodes, strings.Join(slots, ";"), explain(ctx, err)
+	return nodes, strings.Join(slots, ";"), err
 }
 
 var escapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`).Replace

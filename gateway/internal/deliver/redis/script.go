@@ -34,9 +34,12 @@ func (t *target) run(ctx context.Context, s script, calls []*call) error {
 				}
 			}
 		})
+		failed := slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.reply.Err() == nil })
 		switch {
 		case redis.HasErrorPrefix(err, "SUPERSEDED"):
 			return errSuperseded
+		case redis.HasErrorPrefix(err, "LOST") && len(failed) < len(calls):
+			// A call may have overtaken one that was redirected.
 		case redis.HasErrorPrefix(err, "LOST"):
 			return errLost
 		case redis.HasErrorPrefix(err, "NOSCRIPT") && attempt == 0:
@@ -49,7 +52,7 @@ func (t *target) run(ctx context.Context, s script, calls []*call) error {
 			case <-time.After(50 * time.Millisecond):
 			}
 		}
-		calls = slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c.reply.Err() == nil })
+		calls = failed
 	}
 }
 
