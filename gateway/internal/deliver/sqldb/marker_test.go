@@ -97,7 +97,7 @@ func TestAURLWithWhatIsNotUnderstoodIsRefused(t *testing.T) {
 		"no options":   {Hosts: []string{"a"}, Path: "db", Query: map[string][]string{"sslmode": {"disable"}}},
 		"one database": {Hosts: []string{"a"}, Path: "db/table"},
 	} {
-		for _, kind := range []sink.Kind{NewMySQL} {
+		for _, kind := range []sink.Kind{NewMySQL, NewPostgres} {
 			if _, err := kind(sink.Options{Sink: conf.Sink{Endpoint: e, User: "me"}}); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("want %q, got %v", want, err)
 			}
