@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
@@ -89,13 +90,17 @@ func matching(t *table, keys []sink.Row) (from, condition string, parameters [][
 }
 
 func (p *postgresDB) remove(ctx context.Context, t *table, keys []sink.Row) error {
-	if len(t.Key) > 0 {
-		from, condition, parameters := matching(t, keys)
-		return p.explain(t, p.call(ctx, "DELETE FROM "+t.quoted+" stored USING "+from+" WHERE "+condition, parameters, nil))
+	// A row that the sink did not write may have a NULL in its key, which needs a condition of its own.
+	count := len(keys)
+	if len(t.Key) == 0 || slices.ContainsFunc(keys, func(key sink.Row) bool { return slices.Contains(key, sink.Null) }) {
+		count = 1
 	}
-	for i := range keys {
-		from, condition, parameters := matching(t, keys[i:i+1])
-		statement := fmt.Sprintf("DELETE FROM %s WHERE (tableoid, ctid) = (SELECT stored.tableoid, stored.ctid FROM %[1]s stored, %s WHERE %s LIMIT 1)", t.quoted, from, condition)
+	for some := range slices.Chunk(keys, count) {
+		from, condition, parameters := matching(t, some)
+		statement := "DELETE FROM " + t.quoted + " stored USING " + from + " WHERE " + condition
+		if len(t.Key) == 0 {
+			statement = fmt.Sprintf("DELETE FROM %s WHERE (tableoid, ctid) = (SELECT stored.tableoid, stored.ctid FROM %[1]s stored, %s WHERE %s LIMIT 1)", t.quoted, from, condition)
+		}
 		if err := p.call(ctx, statement, parameters, nil); err != nil {
 			return p.explain(t, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -77,19 +78,12 @@ func (p *postgresDB) look(ctx context.Context, t *table) (*existing, error) {
 		if d.Labels != nil {
 			c.storage = storage{base: d.Type, kind: abi.Text, labels: d.Labels}
 		}
-		if d.Folding != "" && named(keyNames(t, p.fit), d.Name) >= 0 {
+		if d.Folding != "" && slices.ContainsFunc(t.KeyColumns(), func(c sink.Column) bool { return strings.EqualFold(p.fit(c.Name), d.Name) }) {
 			return nil, fault.Haltf("column %s of %s has the collation %s, which takes different keys for the same: give it a deterministic one", d.Name, t.name, d.Folding)
 		}
 		found.columns = append(found.columns, c)
 	}
 	return found, nil
-}
-
-func keyNames(t *table, fit func(string) string) (columns []*column) {
-	for _, c := range t.KeyColumns() {
-		columns = append(columns, &column{name: fit(c.Name)})
-	}
-	return columns
 }
 
 func (p *postgresDB) hasSchema(ctx context.Context, t *table) (bool, error) {

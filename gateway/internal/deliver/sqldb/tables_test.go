@@ -120,3 +120,14 @@ func TestForeignKeysSeeChangesInOrder(t *testing.T) {
 		r.refuses(r.pick("", "0"), put(child, "2", "9"))
 	})
 }
+
+func TestWhatScanFindsInATableThatWasTakenOverCanBeDeleted(t *testing.T) {
+	onEach(t, func(r *rig) {
+		r.exec("CREATE TABLE $s.t (a VARCHAR(9), b DECIMAL(6,3), UNIQUE (a, b)); INSERT INTO $s.t VALUES ('x', 1.125), (NULL, 2), ('07', NULL)")
+		table := r.ready(theirs(r.shape("t", 2, "a|int", "b|decimal(4,1)")))
+		var deletes []sink.Change
+		must(r.T, r.Scan(r.Context(), table, func(id string) error { deletes = append(deletes, sink.Change{Table: table, ID: id}); return nil }))
+		r.write(deletes...)
+		r.sees("SELECT COUNT(*) FROM $s.t", "0")
+	})
+}
