@@ -109,7 +109,8 @@ func (s *mongoServer) setUp(replicaSet bool) error {
 	if err := admin.RunCommand(ctx, user).Err(); err != nil {
 		return err
 	}
-	s.client, err = mongo.Connect(options.Client().ApplyURI(s.URL() + "/?directConnection=true&w=majority&journal=true"))
+	// The one member is a majority.
+	s.client, err = mongo.Connect(options.Client().ApplyURI(s.URL() + "/?directConnection=true&w=1&journal=true"))
 	return err
 }
 

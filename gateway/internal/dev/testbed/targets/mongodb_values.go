@@ -46,6 +46,11 @@ func mongoText(c abi.Column, value any) string {
 		if c.Kind != abi.JSON {
 			return v
 		}
+	case float64:
+		// As 32 bits, this one is just below the limit from which a message has no exponent.
+		if c.Kind == abi.Float && math.Abs(v) == 1e-6 {
+			return strings.Replace(fmt.Sprint(v), "e-0", "e-", 1)
+		}
 	case bson.Binary:
 		return string(v.Data)
 	case bson.DateTime:

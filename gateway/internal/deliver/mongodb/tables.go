@@ -1,0 +1,143 @@
+package mongodb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+type privilege struct {
+	// An empty DB or Collection stands for all of them.
+	Resource struct {
+		DB, Collection *string
+		Any            bool `bson:"anyResource"`
+	}
+	Actions []string
+}
+
+func (p privilege) allows(name schema.Name, action string) bool {
+	covers := func(pattern *string, name string) bool { return pattern != nil && (*pattern == "" || *pattern == name) }
+	return (p.Resource.Any || covers(p.Resource.DB, name.Schema) && covers(p.Resource.Collection, name.Table)) &&
+		(slices.Contains(p.Actions, action) || slices.Contains(p.Actions, "anyAction"))
+}
+
+func (t *target) Permitted(ctx context.Context, tables []*sink.Table) error {
+	var status struct {
+		Login struct {
+			Users      []bson.Raw  `bson:"authenticatedUsers"`
+			Privileges []privilege `bson:"authenticatedUserPrivileges"`
+		} `bson:"authInfo"`
+	}
+	if err := t.admin(ctx, bson.D{{Key: "connectionStatus", Value: 1}, {Key: "showPrivileges", Value: true}}).Decode(&status); err != nil {
+		return err
+	}
+	if len(status.Login.Users) == 0 {
+		// Without a login, all is allowed or nothing.
+		_, err := t.record(ctx)
+		return err
+	}
+	var lacking []string
+	need := func(name schema.Name, actions ...string) {
+		for _, action := range actions {
+			if !slices.ContainsFunc(status.Login.Privileges, func(p privilege) bool { return p.allows(name, action) }) {
+				lacking = append(lacking, name.Schema)
+			}
+		}
+	}
+	need(schema.Name{Schema: t.markerDatabase(), Table: markerCollection}, "find", "insert", "update")
+	for _, table := range tables {
+		need(table.Target, "find", "insert", "update", "remove", "listCollections")
+		if table.Own {
+			need(table.Target, "dropCollection")
+		}
+	}
+	if slices.Sort(lacking); len(lacking) > 0 {
+		return t.lacksRole(slices.Compact(lacking)...)
+	}
+	return nil
+}
+
+func (t *target) Inspect(ctx context.Context, table *sink.Table) (sink.Layout, error) {
+	name := table.Target
+	found, err := t.database(name.Schema).ListCollectionSpecifications(ctx, bson.M{"name": name.Table})
+	if err != nil {
+		return sink.Layout{}, t.explain(err, name.Schema)
+	}
+	if len(found) == 0 {
+		databases, err := t.client.ListDatabaseNames(ctx, bson.M{}, options.ListDatabases().SetAuthorizedDatabases(true))
+		if slices.ContainsFunc(databases, func(other string) bool { return differInCase(other, name.Schema) }) {
+			err = otherCase(name.Schema)
+		}
+		return sink.Layout{Plan: fmt.Sprintf("create the collection %s.%s", name.Schema, name.Table)}, err
+	}
+	halt := func(problem string) (sink.Layout, error) {
+		return sink.Layout{}, fault.Haltf("%s.%s %s; create it again as a plain collection, or choose another with target", name.Schema, name.Table, problem)
+	}
+	if kind := found[0].Type; kind != "collection" {
+		return halt("is a " + kind)
+	}
+	if capped, _ := found[0].Options.Lookup("capped").BooleanOK(); capped {
+		return halt("is capped, and would lose rows")
+	}
+	if locale, ok := found[0].Options.Lookup("collation", "locale").StringValueOK(); ok && locale != "simple" {
+		for _, c := range table.KeyColumns() {
+			if c.Kind == abi.Text || c.Kind == abi.JSON {
+				return halt(fmt.Sprintf("has a collation, under which two values of the key column %s could be one _id", c.Name))
+			}
+		}
+	}
+	return sink.Layout{Exists: true}, nil
+}
+
+// differInCase compares as MongoDB does, which knows the case of ASCII letters only.
+func differInCase(a, b string) bool {
+	lower := func(r rune) rune {
+		if r >= 'A' && r <= 'Z' {
+			return r - 'A' + 'a'
+		}
+		return r
+	}
+	return a != b && strings.Map(lower, a) == strings.Map(lower, b)
+}
+
+func (t *target) Occupied(ctx context.Context, tables []*sink.Table) ([]bool, error) {
+	occupied := make([]bool, len(tables))
+	for i, table := range tables {
+		err := t.collection(table).FindOne(ctx, bson.M{}, options.FindOne().SetProjection(bson.M{"_id": 1})).Err()
+		if occupied[i] = err == nil; err != nil && !errors.Is(err, mongo.ErrNoDocuments) {
+			return nil, t.explain(err, table.Target.Schema)
+		}
+	}
+	return occupied, nil
+}
+
+func (t *target) Prepare(ctx context.Context, table *sink.Table) error {
+	err := t.database(table.Target.Schema).CreateCollection(ctx, table.Target.Table)
+	if hasCode(err, codeExists) {
+		return nil
+	}
+	return t.explain(err, table.Target.Schema)
+}
+
+// Drop can only check the claim beforehand, since MongoDB drops neither in a transaction nor on a condition.
+func (t *target) Drop(ctx context.Context, table *sink.Table) error {
+	// This kind makes no shadows.
+	if table.Shadow {
+		return nil
+	}
+	if _, err := t.touch(ctx, t.markers, counted); err != nil {
+		return err
+	}
+	return t.explain(t.collection(table).Drop(ctx), table.Target.Schema)
+}
