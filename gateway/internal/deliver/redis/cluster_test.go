@@ -31,6 +31,10 @@ func startNode(t *testing.T) *targets.RedisServer {
 func meet(t *testing.T, a, b *targets.RedisServer) {
 	host, port, _ := strings.Cut(b.Addr, ":")
 	do(t, a, "cluster", "meet", host, port, b.SecondPort)
+	knows := func(a, b *targets.RedisServer) bool {
+		return strings.Contains(a.Client.ClusterNodes(t.Context()).Val(), idOf(t, b).(string))
+	}
+	await(t, "the nodes to meet", func() bool { return knows(a, b) && knows(b, a) })
 	awaitCluster(t, a, b)
 }
 
@@ -150,13 +154,13 @@ func TestAClusterFailoverThatLosesNothingNeedsNoCopy(t *testing.T) {
 	t.Parallel()
 	first, second := startCluster(t)
 	replica := startNode(t)
+	meet(t, first, replica)
 	meet(t, second, replica)
 	do(t, replica, "cluster", "replicate", idOf(t, second))
 	o := optionsFor(first.Addr)
 	o.User, o.Password = "sluice", "own-secret"
 	stored := lead(t, o, 1).store(books(100, "a")...)
 	awaitReplica(t, second, replica)
-	await(t, "the replica to be known", func() bool { return strings.Contains(replica.Client.ClusterNodes(t.Context()).Val(), first.Addr) })
 	second.Kill()
 	do(t, replica, "cluster", "failover", "takeover")
 	await(t, "the new master", func() bool {

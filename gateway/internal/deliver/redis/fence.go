@@ -31,7 +31,7 @@ type fences struct {
 	// stamps is what each fence must hold, and committed what the first says of it.
 	stamps, committed []uint64
 	marker            sink.Marker
-	// audited is set once Marker has read all fences, and lost if it has found one behind since.
+	// audited is set once Marker has read all fences after the claim, and lost if it has found one behind since.
 	audited, lost bool
 }
 
@@ -68,7 +68,7 @@ func (t *target) Claim(ctx context.Context, version uint64) error {
 	for i := 0; i < len(calls) && err == nil; i++ {
 		t.stamps[i], err = calls[i].reply.Uint64()
 	}
-	t.claim, t.clock = version, max(version, slices.Max(t.stamps))
+	t.claim, t.clock, t.audited = version, max(version, slices.Max(t.stamps)), false
 	return err
 }
 

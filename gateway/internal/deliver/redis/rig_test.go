@@ -103,6 +103,7 @@ func lead(t *testing.T, o sink.Options, claim uint64) *session {
 	s, err := tryConnect(t, o)
 	Must(t, err)
 	s.version = claim
+	s.marker()
 	Must(t, s.Claim(t.Context(), claim))
 	s.found = s.marker()
 	return s
