@@ -32,6 +32,7 @@ func TestTheOrderOfRuns(t *testing.T) {
 		"4097 update 024, 1 update 135": {Hash: byValue},
 		"1 update 135, 4097 update 024": {Hash: byValue, Ascending: true},
 		"4097 update 024, 1 update 1, 2 delete 3, 1 insert 3, 1 update 5":               {Hash: byValue, FollowMoves: true},
+		"4097 update 02, 1 update 1, 2 delete 3, 1 insert 3, 4097 update 4, 1 update 5": {Hash: byValue, FollowMoves: true, Key: []int{0}},
 		"1 update 1, 4097 update 02, 2 delete 3, 1 insert 3, 1 update 5, 4097 update 4": {Hash: byValue, FollowMoves: true, Ascending: true},
 	} {
 		var runs []string

@@ -196,9 +196,18 @@ func (s *session) takeDDL(ctx context.Context, d *document) error {
 		return err
 	}
 	plain := !d.RowsChanged && !d.repeats() && d.RenamedFrom == schema.Name{}
+	_, transactional := s.target.(sink.Transactional)
 	switch {
+	case d.Kind == change.Truncate && transactional && !d.repeats() && !t.Merged && t.Copy == nil:
+		// The old rows go before new ones come, which a unique index of the user's may rely on.
+		if err := s.writeAll(ctx); err != nil {
+			return err
+		}
+		s.outdate(t)
+		t.Stale = nil
+		return s.clear(ctx, t)
 	case plain && d.Kind == change.Alter && keepsValues(d.SQL):
-	case plain && d.Kind == change.Create && t.untouched && !t.Merged && d.Version > 0:
+	case plain && d.Kind == change.Create && t.untouched && !t.Merged && d.Version > 0 && slices.Contains(t.Chains, d.chain):
 		// The stream has all that the table will ever hold, so it needs no copy.
 		shape, err := s.Shapes.Get(ctx, s.settings.Output, d.Schema, d.Table, d.Version)
 		if err == nil && hasShape(t.Shapes, &shape.Table) {

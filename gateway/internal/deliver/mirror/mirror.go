@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -114,13 +115,13 @@ func (m *mirror) run(ctx context.Context) {
 		if time.Since(began) > 2*maxBackoff {
 			pause, logged = 0, ""
 		}
-		state := Retrying
+		state, level := Retrying, slog.LevelWarn
 		if fault.IsHalt(err) {
-			state, pause = Halted, maxBackoff
+			state, level, pause = Halted, slog.LevelError, maxBackoff
 		}
 		m.update(func(s *Status) { s.State, s.Reason, s.Counters.Errors = state, err.Error(), s.Counters.Errors+1 })
 		if err.Error() != logged {
-			m.log.Warn("the sink cannot go on; it keeps its position and will try again", "reason", err)
+			m.log.Log(ctx, level, "the sink cannot go on; it keeps its position and will try again", "reason", err)
 		}
 		logged = err.Error()
 		m.releaseStream(ctx)
@@ -128,20 +129,23 @@ func (m *mirror) run(ctx context.Context) {
 }
 
 func (m *mirror) runSession(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
 	s, err := m.load(ctx)
 	if err != nil {
 		return err
 	}
-	if !s.progress.Paused {
-		return s.run(ctx)
+	s.abort, err = abort, s.releaseUnlisted(ctx)
+	if err == nil && !s.progress.Paused {
+		err = s.run(ctx)
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	s.show()
-	m.update(func(s *Status) { s.State = Paused })
 	m.releaseStream(ctx)
-	<-ctx.Done()
-	return ctx.Err()
+	for err == nil && wait.For(ctx, tickInterval) {
+		err = s.releaseUnlisted(ctx)
+	}
+	return cmp.Or(err, ctx.Err())
 }
 
 // A sink that works keeps the stream from being trimmed past it, as a consumer does. One that is down or paused does not,
@@ -159,21 +163,33 @@ func (m *mirror) releaseStream(ctx context.Context) {
 	}
 }
 
-// watchLag looks for the oldest message that the target lacks. It works also while no session does.
+// oldestUnread returns when the stream stored the first change that the target may lack, or the zero time.
+func (m *mirror) oldestUnread(ctx context.Context) (time.Time, error) {
+	position := m.position.Load()
+	if position == 0 {
+		return time.Time{}, nil
+	}
+	opened, err := m.JetStream.Stream(ctx, stream.Name(m.Instance))
+	if err != nil {
+		return time.Time{}, err
+	}
+	next, err := opened.GetMsg(ctx, position, jetstream.WithGetMsgSubject(m.config.Output+".>"))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return time.Time{}, nil
+	} else if err != nil {
+		return time.Time{}, err
+	}
+	return next.Time, nil
+}
+
+// watchLag works also while no session does.
 func (m *mirror) watchLag(ctx context.Context) {
-	var opened jetstream.Stream
 	var asked uint64
 	var oldest time.Time
 	for wait.For(ctx, lagInterval) {
-		if opened == nil {
-			opened, _ = m.JetStream.Stream(ctx, stream.Name(m.Instance)) // the session reports a failure
-		}
-		if position := m.position.Load(); opened != nil && position > 0 && (position != asked || oldest.IsZero()) {
-			switch next, err := opened.GetMsg(ctx, position, jetstream.WithGetMsgSubject(m.config.Output+".>")); {
-			case err == nil:
-				asked, oldest = position, next.Time
-			case errors.Is(err, jetstream.ErrMsgNotFound):
-				oldest = time.Time{}
+		if position := m.position.Load(); position != asked || oldest.IsZero() {
+			if found, err := m.oldestUnread(ctx); err == nil { // the session reports a failure
+				asked, oldest = position, found
 			}
 		}
 		var lag time.Duration

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -69,7 +70,7 @@ func (s *session) holder(target schema.Name) schema.Name {
 // reconcile makes the sink's tables those that the output publishes now. While that is not known, they stay as they are.
 func (s *session) reconcile(ctx context.Context) error {
 	var next *listing
-	if next, s.unlisted = s.list(ctx, s.settings.Output, s.listing); s.unlisted != nil || next == s.listing {
+	if next, s.unlisted = s.list(ctx, s.settings.Output, cmp.Or(s.listing, s.idleListing)); s.unlisted != nil || next == s.listing {
 		return nil
 	}
 	wishes, leftOut := s.wishes(next.tables, s.holder)
@@ -94,6 +95,21 @@ func (s *session) reconcile(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// releaseUnlisted needs no target. A table that leaves the output and returns while the sink is down or paused has missed changes.
+func (s *session) releaseUnlisted(ctx context.Context) error {
+	l, err := s.list(ctx, s.settings.Output, s.idleListing)
+	if err != nil || l == s.idleListing {
+		return nil
+	}
+	s.idleListing = l
+	for _, t := range s.byName {
+		if len(l.tables[t.Name]) == 0 && !l.dropped(t.Origin) {
+			s.release(t)
+		}
+	}
+	return s.saveTables(ctx)
 }
 
 // refuseOccupied halts if a table that is new to the sink holds rows.

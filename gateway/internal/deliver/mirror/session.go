@@ -42,7 +42,8 @@ type session struct {
 	// behind holds the tables that may need a read, and witnessed those that have candidates.
 	unsaved, behind, witnessed map[*table]bool
 	unprobed                   []*table
-	listing                    *listing
+	// listing is the one that the tables follow, and idleListing the one that releaseUnlisted saw last.
+	listing, idleListing *listing
 	// unlisted says why the listing is missing or out of date.
 	unlisted error
 	leftOut  []LeftOut
@@ -150,7 +151,9 @@ func (s *session) show() {
 	if s.unlisted != nil {
 		now.Reason = "new tables and copies wait: " + s.unlisted.Error()
 	}
-	if s.listing == nil && len(s.byName) == 0 {
+	if s.progress.Paused {
+		now.State = Paused
+	} else if s.feed == nil || s.listing == nil && len(s.byName) == 0 {
 		now.State = Starting
 	}
 	s.update(func(status *Status) {

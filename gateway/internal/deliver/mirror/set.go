@@ -8,7 +8,6 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"reflect"
@@ -182,11 +181,6 @@ func (set *Set) edit(ctx context.Context, name string, change func(*session) err
 		return err
 	}
 	s.show()
-	m.update(func(status *Status) {
-		if status.State = Starting; s.progress.Paused {
-			status.State = Paused
-		}
-	})
 	return nil
 }
 
@@ -226,15 +220,12 @@ func (set *Set) Recopy(ctx context.Context, name string, names []schema.Name) (c
 
 // Behind returns the names of the sinks that have yet to read some of the stream's changes.
 func (set *Set) Behind(ctx context.Context) (names []string, err error) {
-	opened, err := set.env.JetStream.Stream(ctx, stream.Name(set.env.Instance))
-	if err != nil {
-		return nil, err
-	}
 	for name, m := range *set.mirrors.Load() {
-		if position := m.position.Load(); position > 0 {
-			if _, err := opened.GetMsg(ctx, position, jetstream.WithGetMsgSubject(m.config.Output+".>")); !errors.Is(err, jetstream.ErrMsgNotFound) {
-				names = append(names, name)
-			}
+		oldest, err := m.oldestUnread(ctx)
+		if err != nil {
+			return nil, err
+		} else if !oldest.IsZero() {
+			names = append(names, name)
 		}
 	}
 	return names, nil

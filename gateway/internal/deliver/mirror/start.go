@@ -77,9 +77,6 @@ func (s *session) adopt(t *table) {
 
 // run connects to the target and keeps it equal, until something fails.
 func (s *session) run(ctx context.Context) (err error) {
-	ctx, s.abort = context.WithCancelCause(ctx)
-	defer s.abort(nil)
-	defer func() { err = cmp.Or(context.Cause(ctx), err) }()
 	done := s.allow(callTimeout)
 	s.traits, err = s.target.Connect(ctx)
 	if done(); err != nil {

@@ -34,9 +34,8 @@ type table struct {
 
 // recopy has a table copied again from its start. This one mechanism follows all that row changes do not tell.
 func (s *session) recopy(t *table, cause string) {
-	s.clock++
-	t.changedAt, t.untouched, s.behind[t] = s.clock, false, true
-	s.endJob(t)
+	s.outdate(t)
+	t.untouched, s.behind[t] = false, true
 	if c := t.Copy; c != nil && !c.Begun && c.Sweep && len(t.Witnesses)+len(t.candidates)+len(t.Stale) == 0 {
 		return
 	}
@@ -45,6 +44,13 @@ func (s *session) recopy(t *table, cause string) {
 		next.SkipBefore = t.Copy.SkipBefore
 	}
 	t.Copy, t.Stale, t.TooStale, t.Witnesses, t.candidates, s.unsaved[t] = next, nil, false, nil, nil, true
+}
+
+// outdate makes all that was read of a table so far useless.
+func (s *session) outdate(t *table) {
+	s.clock++
+	t.changedAt = s.clock
+	s.endJob(t)
 }
 
 // recopyFrom is recopy for the tables that may have rows of a source, or without one for all.
@@ -192,9 +198,7 @@ func (s *session) release(t *table) {
 	if t.Recipe != "" {
 		t.Recipe, s.unsaved[t] = "", true
 	}
-	s.clock++
-	t.changedAt = s.clock
-	s.endJob(t)
+	s.outdate(t)
 	delete(s.behind, t)
 	delete(s.witnessed, t)
 }

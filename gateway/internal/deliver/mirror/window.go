@@ -1,6 +1,11 @@
 package mirror
 
-import "github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+)
 
 // maxWindowBytes bounds the changes that are kept while it is not known which rows a query has found.
 const maxWindowBytes = 8 << 20
@@ -33,7 +38,13 @@ func (w *window) note(e *entry) {
 	default:
 		row = nil
 	}
-	w.changed[e.id] = row
+	if w.only != nil { // a few rows must not keep all their messages in memory
+		row = slices.Clone(row)
+		for i := range row {
+			row[i].Text = strings.Clone(row[i].Text)
+		}
+	}
+	w.changed[strings.Clone(e.id)] = row
 	const overhead, perValue = 64, 32
 	w.bytes += overhead + len(e.id)
 	for _, v := range row {
