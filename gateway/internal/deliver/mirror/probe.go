@@ -41,7 +41,8 @@ func (s *session) probe(ctx context.Context) error {
 		}
 	}
 	for began := time.Now(); len(s.unprobed) > 0 && time.Since(began) < probeTime; s.unprobed = s.unprobed[1:] {
-		if t := s.unprobed[0]; s.byName[t.Name] == t && !t.gone {
+		// A table that waits for its copy may have a shape that is out of date.
+		if t := s.unprobed[0]; s.byName[t.Name] == t && (t.Copy == nil || t.Copy.Begun) && !t.gone {
 			if err := s.inspect(ctx, t); err != nil {
 				return err
 			}

@@ -142,7 +142,6 @@ func (s *session) end() {
 // claim makes this session the only one that can write, and finds where the target stands.
 func (s *session) claim(ctx context.Context) error {
 	p := &s.progress
-	defer s.allow(longCallTimeout)()
 	marker, err := s.readMarker(ctx)
 	if err != nil {
 		return err

@@ -126,13 +126,15 @@ func (s *session) prepare(ctx context.Context, t *table) error {
 
 // inspect makes the target's table fit the layout. One that is missing or had to be mended is copied again.
 func (s *session) inspect(ctx context.Context, t *table) (err error) {
-	defer s.allow(longCallTimeout)()
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("table %s: %w", t.Name, err)
 		}
 	}()
+	done := s.allow(callTimeout)
 	found, err := s.target.Inspect(ctx, &t.layout.Table)
+	done()
+	defer s.allow(longCallTimeout)()
 	switch {
 	case err != nil:
 		return err
