@@ -42,6 +42,8 @@ func (c *target) fields(ctx context.Context, t *sink.Table) ([]*field, error) {
 	columns, err := c.columns(ctx, tableName(t))
 	if err != nil {
 		return nil, err
+	} else if len(columns) == 0 {
+		return nil, fmt.Errorf("the table %s was dropped in the target", tableName(t))
 	}
 	fields := make([]*field, len(t.Columns))
 	for i, source := range t.Columns {
