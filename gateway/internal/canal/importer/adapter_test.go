@@ -146,7 +146,7 @@ func TestAdapterOfATopic(t *testing.T) {
 func TestServersOfAdapters(t *testing.T) {
 	for entry, want := range map[string][4]string{
 		"rdb jdbc:mariadb://127.0.0.1/db?sslMode=VERIFY_IDENTITY&user=a%40b": {"mysql://127.0.0.1", "a@b", "verify_identity", "db.title"},
-		"rdb jdbc:mysql://127.0.0.1:2/db?useSSL=true&requireSSL=true":        {"mysql://127.0.0.1:2", "", "required", "db.title"},
+		"rdb jdbc:mysql://127.0.0.1:2/db?useSSL=true&requireSSL=true&user=u": {"mysql://127.0.0.1:2", "u", "required", "db.title"},
 		"rdb jdbc:postgresql://127.0.0.1:2/db?user=u":                        {"postgres://127.0.0.1:2/db", "u", "", "public.title"},
 		"rdb jdbc:postgresql://[::1]:2/db?currentSchema=s&ssl=true&user=u":   {"postgres://[::1]:2/db", "u", "verify_identity", "s.title"},
 		"clickhouse jdbc:clickhouse://127.0.0.1:2":                           {"clickhouse://127.0.0.1:2", "", "", "default.title"},
@@ -186,6 +186,7 @@ func TestMappingsThatNoSinkCanReplace(t *testing.T) {
 		"is not a SELECT":                index("select "+strings.Repeat("9", 200)+".0 from book", ""),
 		"an _id that its sql selects":    index("select id from book", ""),
 		"isbn as id and also id as id":   index("select id as _id, isbn as id from book", ""),
+		"queries on _name":               index("select id as _id, name as _name from book", ""),
 		"relations":                      index(plain, "relations: {family: {name: book}}"),
 		"objFields":                      index(plain, "objFields: {title: 'array:;'}"),
 		"ignore the changes":             index(plain, "syncByTimestamp: true"),

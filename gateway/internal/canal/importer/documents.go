@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,8 +64,15 @@ func readDocuments(m *mapping) error {
 		}
 		m.columns, err = slices.Insert(m.columns, 0, key.column), cmp.Or(err, m.writeAs(key.column, key.name))
 	}
+	for _, column := range m.columns {
+		if name := m.names[column]; escapedInField.MatchString(name) {
+			return fmt.Errorf("a sink escapes a dot, a percent sign or a leading _ in a field's name, so queries on %s would find nothing. Give it another name and import again, or keep the adapter running for it", name)
+		}
+	}
 	return err
 }
+
+var escapedInField = regexp.MustCompile(`^_|[.%]`)
 
 func equalFold(a string) func(string) bool {
 	return func(b string) bool { return strings.EqualFold(a, b) }

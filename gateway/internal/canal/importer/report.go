@@ -74,7 +74,7 @@ var unreadAdapterKeys = []keyOutcome{
 	{"*.skipdupexception", outcome{unneeded, "a sink replaces a row that exists"}},
 	{"*.driverclassname *.cluster.name", outcome{unneeded, "the URL is enough"}},
 	{"dbmapping.caseinsensitive", outcome{unneeded, "a sink finds the columns by itself"}},
-	{"esmapping.type", outcome{unsupported, "a sink writes documents without a type, which needs Elasticsearch 7 or later"}},
+	{"esmapping.type", outcome{unsupported, "a sink writes documents without a type"}},
 	{"concurrent *batchsize canal.conf.timeout *.threads *.commitsize *.scheduletime *.druid.* *mapping.commitbatch *mapping.readbatch", outcome{unneeded, "Sluice tunes itself"}},
 }
 

@@ -16,15 +16,17 @@ var differences = map[string][]string{
 	"mysql":    {sqlDifference},
 	"postgres": {sqlDifference, "a sink quotes PostgreSQL's names, which older adapters did not: check the letter case in target and rename"},
 	"clickhouse": {"the adapter changed ClickHouse's rows in place, and a sink needs a ReplacingMergeTree table with _version and _deleted. " +
-		"Rename the old table or choose another target, so that the sink creates its own, and read that with FINAL WHERE _deleted = 0"},
+		"Rename the old table or choose another target, so that the sink creates its own, and read that with FINAL WHERE _deleted = 0",
+		"a ClickHouse sink keeps its position in the database _sluice, which the adapter's login may have no right to create: `sluice check` tries it"},
 	"elasticsearch": {
-		"a sink escapes colons, percent signs, spaces and all but ASCII in an _id, as %XX. Such a document gets a new _id, and take_over deletes the old one",
+		"a sink needs Elasticsearch 7.10 or later. It keeps each _id, unless the key is binary: such a document gets a new _id, and take_over deletes the old one",
 		"a sink also writes the key as a field, and writes a DATETIME with no zone where the adapter added its own, so that Elasticsearch reads it as UTC. " +
-			"It does not convert a value to suit a field's type. To compare first, set target to a new index",
+			"To compare first, set target to a new index",
 	},
 }
 
-const sqlDifference = "unlike the adapter, a sink follows TRUNCATE and new columns, keeps its position in a table of the target, and halts rather than round or cut a value"
+const sqlDifference = "unlike the adapter, a sink follows TRUNCATE and new columns, and halts rather than round or cut a value. " +
+	"It keeps its position in _sluice.sinks, which the adapter's login may have no right to create: `sluice check` tries it"
 
 // addSinks puts the mappings that can be imported into their instances, and reports the others.
 func (im *importer) addSinks(documents map[string]block, mappings []*mapping) {
