@@ -63,14 +63,13 @@ func (enc *encoder) append(dst []byte, row sink.Row, asText bool) []byte {
 	dst = append(dst, '{')
 	for i, v := range row {
 		f := &enc.fields[i]
-		dst = append(dst, f.key...)
-		start := len(dst)
-		if f.Kind == abi.JSON && v.State == abi.Present {
-			dst = f.appendDocument(dst, v.Text, asText)
+		space := len(dst) + len(f.key) + len(`"2026-12-25`)
+		if f.Kind == abi.JSON {
+			dst = f.appendDocument(dst, v, asText)
 		} else {
-			dst = v.AppendJSON(dst, f.Kind)
+			dst = v.AppendJSON(append(dst, f.key...), f.Kind)
 		}
-		if space := start + len(`"2026-12-25`); f.Kind == abi.DateTime && !f.spaced && space < len(dst) && dst[space] == ' ' {
+		if f.Kind == abi.DateTime && !f.spaced && space < len(dst) && dst[space] == ' ' {
 			dst[space] = 'T'
 		}
 		dst = append(dst, ',')
@@ -79,21 +78,25 @@ func (enc *encoder) append(dst []byte, row sink.Row, asText bool) []byte {
 }
 
 // appendDocument writes a lone number, string or null as text, so that it cannot decide the field's mapping or look like SQL's NULL.
-func (f *field) appendDocument(dst []byte, text string, asText bool) []byte {
-	if !asText && strings.IndexAny(text, "{[") == 0 {
-		if compact, err := jsontext.AppendFormat(dst, []byte(text), jsontext.PreserveRawStrings(true)); err == nil {
+func (f *field) appendDocument(dst []byte, v sink.Value, asText bool) []byte {
+	switch {
+	case asText:
+	case v.State != abi.Present:
+		return append(append(dst, f.key...), "null"...)
+	case strings.IndexAny(v.Text, "{[") == 0:
+		if compact, err := jsontext.AppendFormat(append(dst, f.key...), []byte(v.Text), jsontext.PreserveRawStrings(true)); err == nil {
 			return compact
 		}
 	}
-	return quote(append(append(dst, "null,"...), f.textKey...), text)
+	return v.AppendJSON(append(dst, f.textKey...), abi.Text)
 }
 
 func decodeRow(t *sink.Table, names []string, source map[string]json.RawMessage) sink.Row {
 	row := sink.NewRow(len(t.Columns))
 	for i, c := range t.Columns {
 		raw := string(source[names[i]])
-		if text := source[names[i]+textSuffix]; c.Kind == abi.JSON && raw == "null" && text != nil {
-			raw = string(text)
+		if c.Kind == abi.JSON && raw == "" {
+			raw = string(source[names[i]+textSuffix])
 		} else if c.Kind == abi.JSON && strings.IndexAny(raw, "{[") == 0 {
 			row[i] = sink.Value{Text: raw}
 			continue

@@ -86,7 +86,7 @@ func (s *searchServer) Restart() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	exited := make(chan struct{})
 	go func() { _ = cmd.Wait(); cancel(); close(exited) }()
@@ -95,7 +95,7 @@ func (s *searchServer) Restart() error {
 		select {
 		case <-ctx.Done():
 			output, _ := os.ReadFile(log.Name())
-			return fmt.Errorf("the server did not start: %w\n%s", err, output)
+			return fmt.Errorf("the server did not start: %w\n%.6000s", err, output)
 		case <-time.After(200 * time.Millisecond):
 		}
 	}

@@ -50,7 +50,7 @@ func SolrCloud(dir string) (Server, error) {
 	if err := os.WriteFile(filepath.Join(dir, "zoo.cfg"), []byte(config), 0o600); err != nil {
 		return nil, err
 	}
-	return solrStart(dir, "-DzkRun=true", "-DzkHost=127.0.0.1:"+port, "-Dhost=127.0.0.1")
+	return solrStart(dir, "-DzkRun", "-Dhost=127.0.0.1")
 }
 
 func solrStart(dir string, options ...string) (Server, error) {

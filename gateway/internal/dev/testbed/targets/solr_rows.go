@@ -100,9 +100,9 @@ func solrRow(table *abi.Table, document map[string]json.RawMessage) (Row, error)
 // solrSpell turns Solr's spelling of a number or a date into a message's.
 func solrSpell(text string, c abi.Column, isNumber bool) string {
 	if number, err := strconv.ParseFloat(text, 64); err == nil && isNumber && strings.Contains(text, ".") {
-		if c.Kind == abi.Decimal && strings.Contains(c.Type, ",") && searchScale(c) > 0 {
+		if c.Kind == abi.Decimal {
 			whole, fraction, _ := strings.Cut(strconv.FormatFloat(number, 'f', -1, 64), ".")
-			return whole + "." + fraction + strings.Repeat("0", max(0, searchScale(c)-len(fraction)))
+			return strings.TrimSuffix(whole+"."+fraction+strings.Repeat("0", max(0, searchScale(c)-len(fraction))), ".")
 		}
 		spelled, _ := json.Marshal(number) // it is finite
 		return string(spelled)
@@ -195,7 +195,7 @@ func (s *solrServer) Load(ctx context.Context, table *abi.Table, next func() []R
 			body = searchQuote(append(body, `{"id":`...), searchID(table, row), abi.Text)
 			for i, c := range table.Columns {
 				if text := row[c.Name]; text != nil && fields[i] != `,"id":` {
-					body = searchQuote(append(body, fields[i]...), solrLoadText(*text, c.Kind), c.Kind)
+					body = solrAppend(append(body, fields[i]...), *text, c.Kind)
 				}
 			}
 			body = append(body, '}')
@@ -207,12 +207,14 @@ func (s *solrServer) Load(ctx context.Context, table *abi.Table, next func() []R
 	return nil
 }
 
-func solrLoadText(text string, kind abi.Kind) string {
-	switch kind {
-	case abi.Date:
-		return text + "T00:00:00Z"
-	case abi.DateTime:
-		return strings.Replace(text, " ", "T", 1) + "Z"
+func solrAppend(dst []byte, text string, kind abi.Kind) []byte {
+	switch {
+	case kind <= abi.Decimal:
+		return append(dst, text...)
+	case kind == abi.Date:
+		text += "T00:00:00Z"
+	case kind == abi.DateTime:
+		text = strings.Replace(text, " ", "T", 1) + "Z"
 	}
-	return text
+	return searchQuote(dst, text, kind)
 }

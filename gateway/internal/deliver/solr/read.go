@@ -1,0 +1,106 @@
+package solr
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+)
+
+const (
+	fetchRows = 1000
+	scanRows  = 5000
+)
+
+// fetch visits the documents that exist, as they are now: it also sees those that no commit has made searchable yet.
+func fetch[Document any](ctx context.Context, s *target, t *sink.Table, ids []string, fields string, visit func(Document)) error {
+	for some := range slices.Chunk(ids, fetchRows) {
+		var reply struct {
+			Doc      *Document // if one ID was asked for
+			Response struct{ Docs []Document }
+		}
+		// Solr would replace ${name} in an ID with a parameter.
+		form := url.Values{"id": some, "fl": {fields}, "expandMacros": {"false"}}
+		if err := s.client.Send(ctx, http.MethodPost, pathOf(t, "get"), "application/x-www-form-urlencoded; charset=utf-8", []byte(form.Encode()), &reply); err != nil {
+			return err
+		}
+		if reply.Doc != nil {
+			visit(*reply.Doc)
+		}
+		for _, d := range reply.Response.Docs {
+			visit(d)
+		}
+	}
+	return nil
+}
+
+func (s *target) Get(ctx context.Context, t *sink.Table, ids []string) ([]sink.Row, error) {
+	fields := s.prepared[t]
+	if fields == nil {
+		return nil, errChanged(t)
+	}
+	found := map[string]sink.Row{}
+	if err := fetch(ctx, s, t, ids, "*", func(d document) { found[d.value("id").Text] = d.row(fields) }); err != nil {
+		return nil, fmt.Errorf("read %s: %w", t.Target.Table, err)
+	}
+	rows := make([]sink.Row, len(ids))
+	for i, id := range ids {
+		rows[i] = found[id]
+	}
+	return rows, nil
+}
+
+type page struct {
+	ResponseHeader struct{ PartialResults any }
+	Response       struct{ Docs []struct{ ID string } }
+	NextCursorMark string
+}
+
+const firstCursor = "*"
+
+// list returns IDs in order. Its first page makes all that was written searchable. A missing core has none.
+func (s *target) list(ctx context.Context, t *sink.Table, cursor string, rows int) (p page, err error) {
+	if cursor == firstCursor {
+		if err := s.client.JSON(ctx, http.MethodPost, pathOf(t, "update")+"&softCommit=true", object{}, nil); missing(err) {
+			return p, nil
+		} else if err != nil {
+			return p, err
+		}
+	}
+	query := fmt.Sprintf("&q=*:*&defType=lucene&fl=id&sort=id+asc&facet=false&rows=%d&cursorMark=%s", rows, url.QueryEscape(cursor))
+	err = s.client.JSON(ctx, http.MethodGet, pathOf(t, "select")+query, nil, &p)
+	if partial := p.ResponseHeader.PartialResults; err == nil && partial != nil && partial != false {
+		err = fmt.Errorf("Solr gives only a part of %s", t.Target.Table)
+	}
+	return p, err
+}
+
+func (s *target) Occupied(ctx context.Context, tables []*sink.Table) ([]bool, error) {
+	occupied := make([]bool, len(tables))
+	for i, t := range tables {
+		p, err := s.list(ctx, t, firstCursor, 1)
+		if err != nil {
+			return nil, err
+		}
+		occupied[i] = len(p.Response.Docs) > 0
+	}
+	return occupied, nil
+}
+
+func (s *target) Scan(ctx context.Context, t *sink.Table, visit func(id string) error) error {
+	for cursor := firstCursor; ; {
+		p, err := s.list(ctx, t, cursor, scanRows)
+		if err != nil || len(p.Response.Docs) == 0 {
+			return err
+		}
+		for _, d := range p.Response.Docs {
+			if err := visit(d.ID); err != nil {
+				return err
+			}
+		}
+		cursor = p.NextCursorMark
+	}
+}
