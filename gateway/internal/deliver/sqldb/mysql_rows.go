@@ -15,8 +15,8 @@ import (
 
 const (
 	statementBytes = 1 << 20
-	// statementKeys keeps a condition small enough for the optimizer to use an index.
-	statementKeys = 1000
+	// listedKeys keeps an IN small enough for the optimizer to use an index. Each row that is found meets all matchedKeys in turn.
+	listedKeys, matchedKeys = 1000, 100
 )
 
 func (m *mysqlDB) store(_ *column, text string) string { return text }
@@ -207,10 +207,10 @@ func (m *mysqlDB) where(t *table, head string, keys []sink.Row, run func(string)
 	case len(t.Key) == 0:
 		return m.send(head+" WHERE ", "", " LIMIT 1", keys, 1, match, run)
 	case len(t.key) > 1 || c.exact(c.quoted) != c.quoted || !c.notNull:
-		return m.send(head+" WHERE ", " OR ", "", keys, statementKeys, match, run)
+		return m.send(head+" WHERE ", " OR ", "", keys, matchedKeys, match, run)
 	default:
 		value := func(dst []byte, key sink.Row) []byte { return appendLiteral(dst, c, key[0]) }
-		return m.send(head+" WHERE "+c.quoted+" IN (", ",", ")", keys, statementKeys, value, run)
+		return m.send(head+" WHERE "+c.quoted+" IN (", ",", ")", keys, listedKeys, value, run)
 	}
 }
 

@@ -119,6 +119,10 @@ func (m *mysqlDB) define(ctx context.Context, t *table, statement string) error 
 	if err == nil {
 		_, err = db.exec(ctx, statement)
 	}
+	if isMySQLError(err, mysqlTooWide) {
+		return fault.Haltf("the table is too wide in utf8mb4 (%v): on the target, run GRANT SESSION_VARIABLES_ADMIN ON *.* TO %s "+
+			"so that the sink can turn innodb_strict_mode off, or create the table yourself", err, m.account)
+	}
 	return m.explain(t, err)
 }
 

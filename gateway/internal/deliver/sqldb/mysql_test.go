@@ -35,6 +35,35 @@ func TestMySQLNeverTakesOneKeyForAnother(t *testing.T) {
 	})
 }
 
+func TestMySQLUpdatesByAGeneratedKey(t *testing.T) {
+	onMySQL(t, func(r *rig) {
+		r.exec("CREATE TABLE $s.t (n INT, v INT, k INT AS (n + 1) STORED, UNIQUE (k))")
+		table := r.ready(theirs(r.shape("t", 1, "k|int", "n|int", "v|int")))
+		r.write(put(table, "2", "1", "0"))
+		r.write(put(table, "2", "1", "5"))
+		r.has(table, put(table, "2", "1", "5"))
+	})
+}
+
+func TestMySQLHoldsATableThatFitsAPageOnlyInLatin1(t *testing.T) {
+	onMySQL(t, func(r *rig) {
+		columns, values := []string{"id|int"}, []string{"1"}
+		for i := range 300 {
+			columns, values = append(columns, fmt.Sprintf("c%d|varchar(20)", i)), append(values, strings.Repeat("x", 20))
+		}
+		table := r.shape("t", 1, columns...)
+		if err := r.Prepare(r.Context(), table); err != nil {
+			r.halts(err, "GRANT SESSION_VARIABLES_ADMIN")
+			r.exec("GRANT SESSION_VARIABLES_ADMIN ON *.* TO sink")
+			defer r.exec("REVOKE SESSION_VARIABLES_ADMIN ON *.* FROM sink")
+			r.Transactional = r.connect(nil)
+			must(r.T, r.Claim(r.Context(), 2))
+		}
+		r.write(put(r.ready(table), values...))
+		r.has(table, put(table, values...))
+	})
+}
+
 func TestMySQLKeepsToMaxAllowedPacket(t *testing.T) {
 	onMySQL(t, func(r *rig) {
 		table := r.ready(r.shape("t", 1, "id|int", "v|longblob"))

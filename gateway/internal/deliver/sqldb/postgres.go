@@ -134,6 +134,8 @@ func (p *postgresDB) explain(t *table, err error) error {
 		return err
 	case e.Code == "42501":
 		return fault.Haltf("%s: the login must own %s to change its columns, and `sluice check` prints the GRANT for all else", e.Message, t.name)
+	case e.Code == "42939":
+		return fault.Haltf("%s: give %s another target", e.Message, t.name)
 	case e.Code == "2BP01" || e.Code == "0A000":
 		return fault.Haltf("%s: drop the views and foreign keys that use %s, and make them again once the sink has changed it", e.Message, t.name)
 	case slices.ContainsFunc(postgresBadValue, func(start string) bool { return strings.HasPrefix(e.Code, start) }):
