@@ -104,7 +104,7 @@ func (c *apiContract) require(t *testing.T, data []byte, keys ...string) {
 func (c *apiContract) each(visit func(request string, needsFullToken bool)) {
 	for _, pattern := range slices.Sorted(maps.Keys(c.succeeded)) {
 		marked, _ := c.locate(append(c.keysOf(pattern), "x-full-token")...)
-		visit(strings.NewReplacer(api.Prefix, "", "{name}", "shop", "{id}", "1").Replace(pattern), marked == true || !strings.HasPrefix(pattern, "GET"))
+		visit(strings.NewReplacer(api.Prefix, "", "{name}", "shop", "{id}", "1", "{sink}", "cache").Replace(pattern), marked == true || !strings.HasPrefix(pattern, "GET"))
 	}
 }
 

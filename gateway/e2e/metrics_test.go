@@ -54,6 +54,7 @@ func TestMetricsTellTheTruth(t *testing.T) {
 		"outputs: [{rows_per_message: 1}, {prefix: audit, format: canal-json, plugins: [{use: mask, with: {columns: {shop.t.note: redact}}}, {use: mask, with: {columns: {shop.t.note: redact}}}]}]")
 	b.define("filtered", `tables: {include: 'nothing\..*'}`)
 	b.define("small", `tables: {include: 'shop\.bulk'}`, "stream: {max_bytes: 1MiB}")
+	b.define("cached", `tables: {include: 'nothing\..*'}`, "sinks: {down: {url: 'redis://"+gateway.FreeAddress(t)+"'}}")
 	b.begin()
 	durable := func(instance string) jetstream.Consumer {
 		consumer, err := b.js.CreateConsumer(t.Context(), "SLUICE_"+instance, jetstream.ConsumerConfig{Durable: "reader", FilterSubject: "cdc." + instance + ".>"})
