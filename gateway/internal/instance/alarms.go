@@ -15,7 +15,7 @@ import (
 
 const (
 	alarmInterval = time.Second
-	// sinkGrace is how long a sink may retry without an alarm.
+	// sinkGrace is how long a sink may retry without an alarm, and how long it must then work to clear one.
 	sinkGrace = 5 * time.Second
 )
 
@@ -28,9 +28,11 @@ type problem struct {
 // raisedAlarms holds the problems whose alarms are not cleared yet.
 type raisedAlarms struct {
 	problems map[problem]bool
-	// failingSince has the sinks that have failed and not worked since.
-	failingSince map[string]time.Time
+	troubles map[string]trouble
 }
+
+// trouble is when a sink was first and last seen to fail, without a long break.
+type trouble struct{ first, last time.Time }
 
 func newRaisedAlarms() *raisedAlarms { return &raisedAlarms{problems: map[problem]bool{}} }
 
@@ -54,7 +56,7 @@ func (raised *raisedAlarms) update(s status.Instance, maxLag time.Duration) (ala
 		}
 	}
 	for p := range raised.problems {
-		if _, lasts := problems[p]; !lasts && p.isOver(s) {
+		if _, lasts := problems[p]; !lasts && raised.isOver(p, s) {
 			delete(raised.problems, p)
 			alarms = append(alarms, alarm.Alarm{Kind: p.kind, Instance: s.Name, Source: p.source, Sink: p.sink, Cleared: true})
 		}
@@ -63,9 +65,10 @@ func (raised *raisedAlarms) update(s status.Instance, maxLag time.Duration) (ala
 }
 
 // isOver keeps an alarm raised through the attempts to get past its cause.
-func (p problem) isOver(s status.Instance) bool {
+func (raised *raisedAlarms) isOver(p problem, s status.Instance) bool {
 	if p.sink != "" && s.Leading() {
-		return !slices.ContainsFunc(s.Sinks, func(sink mirror.Status) bool { return sink.Name == p.sink && !isSound(sink) })
+		_, troubled := raised.troubles[p.sink]
+		return !troubled && !slices.ContainsFunc(s.Sinks, func(sink mirror.Status) bool { return sink.Name == p.sink && sink.State == mirror.Starting })
 	}
 	for _, source := range s.Sources {
 		if source.Name == p.source && s.Leading() {
@@ -104,26 +107,24 @@ func problemsOf(s status.Instance, maxLag time.Duration) map[problem]string {
 	return problems
 }
 
-// isSound reports whether a sink does what it was told to.
-func isSound(sink mirror.Status) bool {
-	return sink.State == mirror.Following || sink.State == mirror.Copying || sink.State == mirror.Paused
-}
-
 func (raised *raisedAlarms) addSinkProblems(problems map[problem]string, s status.Instance, maxLag time.Duration) {
-	earlier := raised.failingSince
-	raised.failingSince = map[string]time.Time{}
-	if !s.Leading() {
-		return
-	}
+	earlier := raised.troubles
+	raised.troubles = map[string]trouble{}
 	for _, sink := range s.Sinks {
-		since, failing := earlier[sink.Name], sink.State == mirror.Retrying || sink.State == mirror.Halted
-		if failing || !since.IsZero() && !isSound(sink) {
-			raised.failingSince[sink.Name] = cmp.Or(since, s.Sampled)
+		if !s.Leading() || sink.State == mirror.Paused {
+			continue
 		}
-		if sink.State == mirror.Halted || failing && !since.IsZero() && s.Sampled.Sub(since) >= sinkGrace {
-			problems[problem{kind: alarm.SinkFailing, sink: sink.Name}] = fmt.Sprintf("sink %s is %s: %s", sink.Name, sink.State, sink.Reason)
+		switch t := earlier[sink.Name]; {
+		case sink.State == mirror.Retrying || sink.State == mirror.Halted:
+			t = trouble{cmp.Or(t.first, s.Sampled), s.Sampled}
+			raised.troubles[sink.Name] = t
+			if sink.State == mirror.Halted || t.last.Sub(t.first) >= sinkGrace {
+				problems[problem{kind: alarm.SinkFailing, sink: sink.Name}] = fmt.Sprintf("sink %s is %s: %s", sink.Name, sink.State, sink.Reason)
+			}
+		case s.Sampled.Sub(t.last) < sinkGrace: // an attempt may look well for a moment, and then fail as the last did
+			raised.troubles[sink.Name] = t
 		}
-		if lag := time.Duration(sink.LagSeconds * float64(time.Second)); maxLag > 0 && lag > maxLag && sink.State != mirror.Paused {
+		if lag := time.Duration(sink.LagSeconds * float64(time.Second)); maxLag > 0 && lag > maxLag {
 			problems[problem{kind: alarm.SinkLag, sink: sink.Name}] = fmt.Sprintf("sink %s is %s behind the stream", sink.Name, lag.Round(time.Second))
 		}
 	}

@@ -49,12 +49,16 @@ func TestAlarmIsRaisedOnceAndClearedOnce(t *testing.T) {
 			{leading(status.Source{State: status.Paused, Paused: true, Behind: 3*time.Hour + time.Second, Retention: 4 * time.Hour}), "+retention east"},
 		},
 		"a sink has two blips": {
-			{sinkAt(0, mirror.Retrying, 0), ""}, {sinkAt(4, mirror.Retrying, 0), ""}, {sinkAt(5, mirror.Following, 0), ""}, {sinkAt(6, mirror.Retrying, 0), ""},
+			{sinkAt(0, mirror.Retrying, 0), ""}, {sinkAt(4, mirror.Retrying, 0), ""}, {sinkAt(9, mirror.Following, 0), ""}, {sinkAt(10, mirror.Retrying, 0), ""},
+		},
+		"each attempt of a sink looks well at first": {
+			{sinkAt(0, mirror.Retrying, 0), ""}, {sinkAt(3, mirror.Copying, 0), ""}, {sinkAt(5, mirror.Retrying, 0), "+sink_failing cache"},
+			{sinkAt(8, mirror.Copying, 0), ""}, {sinkAt(9, mirror.Retrying, 0), ""}, {sinkAt(10, mirror.Paused, 0), "-sink_failing cache"},
 		},
 		"a sink's target is down through several attempts": {
 			{sinkAt(0, mirror.Retrying, 0), ""}, {sinkAt(3, mirror.Starting, 0), ""}, {sinkAt(5, mirror.Retrying, 0), "+sink_failing cache"},
 			{sinkAt(6, mirror.Starting, 0), ""}, {sinkAt(70, mirror.Retrying, 61), "+sink_lag cache"}, {sinkAt(71, mirror.Starting, 0), ""},
-			{sinkAt(72, mirror.Copying, 63), "-sink_failing cache"}, {sinkAt(73, mirror.Following, 0), "-sink_lag cache"},
+			{sinkAt(75, mirror.Copying, 63), "-sink_failing cache"}, {sinkAt(76, mirror.Following, 0), "-sink_lag cache"},
 		},
 		"a halted sink is removed":     {{sinkAt(0, mirror.Halted, 0), "+sink_failing cache"}, {in(status.Halted), "+halted east, -sink_failing cache"}},
 		"a halted sink is handed over": {{sinkAt(0, mirror.Halted, 0), "+sink_failing cache"}, {notLeading(status.Starting), ""}, {notLeading(status.Standby), "-sink_failing cache"}},
