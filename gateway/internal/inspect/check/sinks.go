@@ -2,8 +2,10 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -30,19 +33,30 @@ func (t *trial) survey(ctx context.Context, in *conf.Instance, name string) []Fi
 	defer cancel()
 	s := in.Sinks[name]
 	o := sink.Options{Sink: s, Sources: in.Sources, Captures: t.captures, Log: slog.New(slog.DiscardHandler)}
-	// Without its state, the rows that the sink has written itself would look like another's.
-	o.TakeOver = s.TakeOver || t.forgotten != nil
 	shapes := t.published[s.Output]
-	tables, err := mirror.Survey(ctx, in.Name, name, o, deliver.NewSink, t.state, shapes)
-	var findings []Finding
-	if err != nil {
-		findings = append(findings, Failed(err))
-	} else {
-		findings = append(findings, passed("%s can be reached, and the login is permitted", s.Endpoint))
-		findings = append(findings, describeTables(tables)...)
-		if o.TakeOver != s.TakeOver {
-			findings = append(findings, warning("the target was not searched for rows that the sink did not write, since only NATS can tell them apart", natsMustRun))
+	try := func() ([]mirror.Finding, error) {
+		return mirror.Survey(ctx, in.Name, name, o, deliver.NewSink, t.state, shapes)
+	}
+	tables, err := try()
+	// Without the state, the rows that the sink has written itself look like another's. A failure that take_over ends is of that kind.
+	doubtful := map[schema.Name]bool{}
+	if t.forgotten != nil && slices.ContainsFunc(tables, func(f mirror.Finding) bool { return f.Err != nil }) {
+		o.TakeOver = true
+		var taken []mirror.Finding
+		taken, err = try()
+		for _, f := range taken {
+			doubtful[f.Table] = f.Err == nil
 		}
+	}
+	var findings []Finding
+	switch {
+	case err == nil:
+		findings = append(findings, passed("%s can be reached, and the login is permitted", s.Endpoint))
+		findings = append(findings, describeTables(tables, doubtful)...)
+	case errors.As(err, new(net.Error)) && !fault.IsHalt(err):
+		findings = append(findings, failure(oneLine(err), "start the target, or correct the host and port in the sink's url"))
+	default:
+		findings = append(findings, failure(oneLine(err), ""))
 	}
 	if !t.complete {
 		return append(findings, warning("the sink was not tried with all tables, since the sources or the plugins did not give them", ""))
@@ -53,12 +67,15 @@ func (t *trial) survey(ctx context.Context, in *conf.Instance, name string) []Fi
 func (t *trial) captures(name schema.Name) bool { return t.plan != nil && t.plan.Captures(name) }
 
 // describeTables says what would be created, what is left out and what would fail.
-func describeTables(tables []mirror.Finding) []Finding {
+func describeTables(tables []mirror.Finding, doubtful map[schema.Name]bool) []Finding {
 	var planned, leftOut, failed []Finding
+	occupied := 0
 	for _, f := range tables {
 		switch {
+		case f.Err != nil && doubtful[f.Table]:
+			occupied++
 		case f.Err != nil:
-			failed = append(failed, Failed(fmt.Errorf("%s: %w", f.Table, f.Err)))
+			failed = append(failed, failure(f.Table.String()+": "+oneLine(f.Err), ""))
 		case f.LeftOut != "":
 			leftOut = append(leftOut, warning(fmt.Sprintf("%s is left out: %s", f.Table, f.LeftOut), ""))
 		case f.Plan != "":
@@ -69,8 +86,14 @@ func describeTables(tables []mirror.Finding) []Finding {
 	if held := len(tables) - len(leftOut) - len(failed); held > 0 {
 		findings = slices.Insert(findings, 0, passed("the target can hold every column of %s", english.Plural(held, "table", "")))
 	}
+	if occupied > 0 {
+		findings = append(findings, warning("the target holds rows of "+english.Plural(occupied, "table", ""),
+			"that is no error if the sink wrote them, which only NATS can tell: "+natsMustRun))
+	}
 	return findings
 }
+
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
 
 func firstOf(findings []Finding, fate string) []Finding {
 	if len(findings) <= maxShown {
