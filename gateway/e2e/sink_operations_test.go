@@ -100,7 +100,7 @@ func (b *sinkBench) showsItself() {
 	}
 	requireNoSecret(b.t, requirePrints(b.t, b.Gateway, "instance get default", "redis://default:***@"))
 	requirePrints(b.t, b.Gateway, "__complete sink pause r", "redis\n")
-	requirePatterns(b.t, requireExit(b.t, b.Gateway, 1, "sink pause cache"), "no sink cache", "redis")
+	requirePatterns(b.t, requireExit(b.t, b.Gateway, 1, "sink pause cache"), `no sink "cache"`, "redis")
 }
 
 func (b *sinkBench) verifiesAndRepairs() {

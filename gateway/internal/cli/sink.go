@@ -42,7 +42,7 @@ func newSinkList() *cobra.Command {
 
 func describeSink(s mirror.Status) string {
 	n, lag := s.Counters, ""
-	if s.State != mirror.Starting {
+	if s.LagSeconds > 0 || s.State == mirror.Following {
 		lag = describeLag(&s.LagSeconds)
 	}
 	return s.Name + ": " + sinkColours[s.State].paint(s.State) + ", " + parts(s.URL, lag, counted(uint64(s.Tables), "tables"),

@@ -830,7 +830,7 @@ components:
         url: {type: string, description: Without its login and its options}
         output: {type: string, description: The prefix of the output that it reads}
         state: {enum: [starting, copying, following, paused, retrying, halted], description: Changes also flow while it is `copying`}
-        reason: {type: string, description: Why it is retrying or halted}
+        reason: {type: string, description: 'Why it is retrying or halted, or why its copies wait'}
         lag_seconds: {type: number, description: How long the oldest change that the target lacks has been in the stream}
         tables: {type: integer}
         tables_to_copy: {type: integer, description: Those whose copy is under way or waits}
