@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/targets"
@@ -39,7 +41,7 @@ func oneRow(id string) func() []targets.Row {
 	}
 }
 
-// sinkBench is a gateway that the flags' variables have given one Redis sink.
+// sinkBench is a gateway with one sink, and the alarms that it has sent.
 type sinkBench struct {
 	*pluginBench
 	redis  targets.Server
@@ -54,14 +56,18 @@ func TestAnOperatorRunsASink(t *testing.T) {
 	b.db.Exec(t, "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note TEXT); CREATE TABLE shop.log (line TEXT)")
 	b.insert(1, 3, "'old'")
 	b.Env = []string{"SLUICE_SOURCE=" + b.db.URL(), "SLUICE_SINK=" + b.redis.URL()}
-	b.begin()
-	_, err := b.js.Conn().Subscribe("_sluice.*.alarm.>", func(msg *nats.Msg) { b.alarms.hear(msg.Data) })
-	requireNoError(t, err)
+	b.beginListening()
 	for _, step := range []func(){b.showsItself, b.verifiesAndRepairs, b.outlastsItsTarget, b.staysPaused} {
 		step()
 	}
 	_, page := b.Get("/metrics")
 	requireNoSecret(t, b.Log()+page)
+}
+
+func (b *sinkBench) beginListening() {
+	b.begin()
+	_, err := b.js.Conn().Subscribe("_sluice.*.alarm.>", func(msg *nats.Msg) { b.alarms.hear(msg.Data) })
+	requireNoError(b.t, errors.Join(err, b.js.Conn().Flush()))
 }
 
 func (b *sinkBench) awaitPrinted(command string, texts ...string) {
@@ -147,4 +153,33 @@ func (b *sinkBench) staysPaused() {
 	requirePatterns(b.t, requireExit(b.t, b.Gateway, 1, "sink recopy redis --wait"), "sluice sink resume")
 	requirePrints(b.t, b.Gateway, "sink resume redis", "resumed redis")
 	b.Await("the row that waited", func() bool { return b.stored() == 8 })
+}
+
+func TestARefusedRowHaltsASinkOrBecomesItsDeadLetter(t *testing.T) {
+	t.Parallel()
+	b := &sinkBench{pluginBench: &pluginBench{Gateway: gateway.New(t), t: t, db: mysqld.New(t, mysqld.Options{})}}
+	b.db.Exec(t, `CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note TEXT);
+		CREATE DATABASE copy; CREATE TABLE copy.t (id INT PRIMARY KEY, note TEXT, CONSTRAINT picky CHECK (note <> 'bad'));
+		CREATE USER writer IDENTIFIED BY 'writer-secret'; GRANT ALL ON *.* TO writer`)
+	define := func(onError string) {
+		b.define("default", `tables: {include: 'shop\..*'}`,
+			"sinks: {db: {url: 'mysql://writer:writer-secret@"+b.db.Addr+"', target: 'copy.{table}', on_error: "+onError+"}}")
+	}
+	define("halt")
+	b.beginListening()
+	b.awaitSample(1, "default", "sink_state", `state="following"`)
+	b.insert(1, 2, "ELT(id, 'bad', 'good')")
+	b.awaitAlarm("sink_failing raised", "sink db is halted: ")
+	requirePatterns(t, requireExit(t, b.Gateway, 5, "status"), "db: halted", `reason    …{"id":1}`)
+	requirePatterns(t, requireExit(t, b.Gateway, 1, "sink recopy db --wait"), "the sink has halted: ")
+
+	define("dead_letter")
+	b.awaitSampleOver(0, "default", "sink_refused_rows_total")
+	b.awaitPrinted("dead-letters list", `"shop.t"  sink db`)
+	letters := decodeReply[[]api.DeadLetter](t, mustRun(t, b.Gateway, "dead-letters", "list", "--json"))
+	requirePrints(t, b.Gateway, fmt.Sprint("dead-letters show ", letters[0].ID), "sink: db\n", `"note":"bad"`)
+	b.db.Exec(t, "ALTER TABLE copy.t DROP CHECK picky")
+	requirePrints(t, b.Gateway, "dead-letters replay --all")
+	b.awaitPrinted("verify shop.t --sink db", "2 rows, all match")
+	requireNoSecret(t, b.Log())
 }

@@ -35,12 +35,19 @@ func newLettersList() *cobra.Command {
 			letters, from = append(letters, page.Letters...), page.Next
 		}
 		return t.print(letters, func(w io.Writer) {
-			fmt.Fprintln(w, "ID\tCOMMITTED\tOP\tTABLE\tPLUGIN\tREASON")
+			fmt.Fprintln(w, "ID\tCOMMITTED\tOP\tTABLE\tFAILED IN\tREASON")
 			for _, l := range letters {
-				fmt.Fprintf(w, "%d\t%s\t%s\t%q\t%s\t%.80q\n", l.ID, describeTime(l.Committed), l.Op, l.Table, l.Plugin, l.Reason)
+				fmt.Fprintf(w, "%d\t%s\t%s\t%q\t%s\t%.80q\n", l.ID, describeTime(l.Committed), l.Op, l.Table, failedIn(l), l.Reason)
 			}
 		})
 	})
+}
+
+func failedIn(l api.DeadLetter) string {
+	if l.Sink != "" {
+		return "sink " + l.Sink
+	}
+	return l.Plugin
 }
 
 func newLettersShow() *cobra.Command {
@@ -60,10 +67,14 @@ func newLettersShow() *cobra.Command {
 			return err
 		}
 		return t.print(letter.Change, func(w io.Writer) {
+			culprit := "plugin: " + letter.Plugin
+			if letter.Sink != "" {
+				culprit = "sink: " + letter.Sink
+			}
 			if letter.Output != "" {
 				fmt.Fprintln(w, "output:", letter.Output)
 			}
-			fmt.Fprintf(w, "plugin: %s\nreason: %s\n%s\n", letter.Plugin, oneLine(letter.Reason), letter.Change)
+			fmt.Fprintf(w, "%s\nreason: %s\n%s\n", culprit, oneLine(letter.Reason), letter.Change)
 		})
 	})
 }

@@ -64,7 +64,7 @@ func newRoot() *cobra.Command {
 		group("plugin", "Write, test and ship plugins",
 			newPluginNew(), newPluginBuild(), newPluginTest(), newPluginBench(),
 			newPluginPush(), newPluginList(), newPluginPromote(), newPluginRollback(), newPluginPreview(), newPluginErrors()),
-		group("dead-letters", "Look at the changes that plugins failed on, and replay or discard them",
+		group("dead-letters", "Look at the changes that plugins or sinks failed on, and replay or discard them",
 			newLettersList(), newLettersShow(), newLettersReplay(), newLettersDiscard()),
 		newVersion(),
 	)

@@ -24,7 +24,7 @@ const (
 	replayTimeout = 10 * time.Minute
 )
 
-// DeadLetter is a change on which a plugin failed.
+// DeadLetter is a change on which a plugin failed, or a row that a sink's target refused.
 type DeadLetter struct {
 	ID        uint64          `json:"id"`
 	Committed time.Time       `json:"committed"`
@@ -33,6 +33,7 @@ type DeadLetter struct {
 	Op        string          `json:"op"`
 	Table     schema.Name     `json:"table"`
 	Plugin    string          `json:"plugin"`
+	Sink      string          `json:"sink,omitempty"`
 	Output    string          `json:"output,omitempty"`
 	Reason    string          `json:"reason,omitempty"`
 	Change    json.RawMessage `json:"change,omitempty"`
@@ -75,7 +76,7 @@ type FailedLetter struct {
 }
 
 func (c *call) describeLetter(l *deadletter.Letter) DeadLetter {
-	d := DeadLetter{ID: l.ID, Committed: l.Time.UTC(), Source: l.Source, Txn: l.Txn, Op: l.Op.String(), Table: l.Table.Name, Plugin: l.Plugin, Output: l.Output}
+	d := DeadLetter{ID: l.ID, Committed: l.Time.UTC(), Source: l.Source, Txn: l.Txn, Op: l.Op.String(), Table: l.Table.Name, Plugin: l.Plugin, Sink: l.Sink, Output: l.Output}
 	if !c.readOnly { // a reason may quote the row
 		d.Reason = l.Reason
 	}

@@ -1033,7 +1033,8 @@ components:
         txn: {type: string}
         op: {type: string}
         table: {$ref: '#/components/schemas/TableName'}
-        plugin: {type: string}
+        plugin: {type: string, description: Empty in a sink's letter}
+        sink: {type: string, description: The sink whose target refused the row. The change is then as the plugins left it}
         output: {type: string, description: The one output that missed the change. Left out if all did}
         reason: {type: string, description: 'It may quote the row, so the read-only token is not given it'}
         change: {$ref: '#/components/schemas/Message'}
