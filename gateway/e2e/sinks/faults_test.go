@@ -44,7 +44,7 @@ func survivesKills(r *rig) {
 }
 
 func survivesFailoverAndAFrozenLeader(r *rig) {
-	broker, network := gateway.StartNATS(r.t, &server.Options{}), r.newLink()
+	broker, network := gateway.StartNATS(r.t, &server.Options{}), r.newLink(0)
 	var pair [2]*gateway.Gateway
 	for i := range pair {
 		pair[i] = gateway.New(r.t, "nats: {url: '"+broker.ClientURL()+"'}")
@@ -95,19 +95,15 @@ func survivesFailoverAndAFrozenLeader(r *rig) {
 	l.finish()
 }
 
-// The reader fails if an account is ever missing.
+// The reader fails if an account is ever missing. The target is so far away that new changes always wait when a write ends.
 func staysReadableWhileCopied(r *rig) {
-	r.begin(r.sink(), "snapshot: {chunk_rows: 30}")
+	r.begin("sinks: {copy: {"+r.newLink(writeInterval).settings+"}}", "snapshot: {chunk_rows: 80}")
 	l := r.startLedger()
-	copyAgain := func(cause func()) {
-		before := r.awaitStatus("copy", "the sink to follow", func(s mirror.Status) bool { return s.State == mirror.Following })
-		cause()
-		r.awaitStatus("copy", "another copy", func(s mirror.Status) bool {
-			return s.Counters.Copied >= before.Counters.Copied+accounts-busyAccounts && s.State == mirror.Following
-		})
-		l.awaitFlow()
-	}
-	copyAgain(func() { r.command("sink", "recopy", "copy") })
+	before := r.awaitFollowing()
+	r.command("sink", "recopy", "copy")
+	r.awaitStatus("copy", "another copy", func(s mirror.Status) bool {
+		return s.Counters.Copied >= before.Counters.Copied+accounts-busyAccounts && s.State == mirror.Following
+	})
 	// The second of these makes some kinds build the table anew.
 	for _, change := range []string{"ADD extra INT DEFAULT 7", "MODIFY extra VARCHAR(9) DEFAULT '7'"} {
 		r.exec("ALTER TABLE account " + change)
@@ -162,7 +158,7 @@ func survivesARestartOfTheTarget(r *rig) {
 
 func failsAlone(r *rig) {
 	const streamBytes = 1 << 20
-	network := r.newLink()
+	network := r.newLink(0)
 	r.provide("page")
 	r.exec("CREATE TABLE page (id INT PRIMARY KEY, body TEXT); INSERT page SELECT i, 'first' FROM " + numbers(100))
 	r.begin(fmt.Sprintf("stream: {max_bytes: %d}", streamBytes), "sinks:",

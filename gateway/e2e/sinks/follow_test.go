@@ -61,6 +61,7 @@ func keepsTablesWithoutAKey(r *rig) {
 	r.step("UPDATE tag SET uses = 5 WHERE name = 'x'; UPDATE tag SET name = 'z' WHERE name = 'y'; INSERT tag VALUES ('w', NULL)")
 	r.step("ALTER TABLE visit ADD id INT AUTO_INCREMENT PRIMARY KEY; DELETE FROM visit WHERE id = 1")
 	r.step("ALTER TABLE visit DROP id; INSERT visit (page) VALUES ('d'), ('d')")
+	r.step("DROP TABLE visit")
 }
 
 func completesPartialImages(r *rig) {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
@@ -16,6 +17,8 @@ type link struct {
 	// settings are those of a sink that uses the link.
 	settings string
 	server   string
+	// delay is added to each request.
+	delay time.Duration
 	// trap, if set, takes the next request that has its text.
 	trap atomic.Pointer[trap]
 
@@ -33,10 +36,10 @@ type trap struct {
 	release          func()
 }
 
-func (r *rig) newLink() *link {
+func (r *rig) newLink(delay time.Duration) *link {
 	address, err := url.Parse(r.target.URL())
 	check(r.t, err)
-	l := &link{server: address.Host}
+	l := &link{server: address.Host, delay: delay}
 	address.Host = gateway.FreeAddress(r.t)
 	if l.settings = "url: '" + address.String() + "'"; r.transactional() {
 		l.settings += ", tls: {mode: disabled}" // so that a trap can read requests
@@ -87,6 +90,7 @@ func (l *link) carry(client net.Conn) {
 	var late atomic.Pointer[trap]
 	go func() {
 		_, _ = io.Copy(writerFunc(func(request []byte) (int, error) {
+			time.Sleep(l.delay)
 			if t := l.trap.Load(); t != nil && bytes.Contains(request, []byte(t.text)) && l.trap.CompareAndSwap(t, nil) {
 				t.sprung.Store(true)
 				<-t.released

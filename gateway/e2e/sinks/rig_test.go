@@ -3,6 +3,7 @@ package sinks
 import (
 	"database/sql"
 	"database/sql/driver"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -122,7 +123,8 @@ func (r *rig) await(what string, condition func() error) {
 	for err := condition(); err != nil; err = condition() {
 		if time.Now().After(deadline) {
 			s, _ := r.status("copy")
-			r.t.Fatalf("waited in vain for %s: %v\nthe sink: %+v", what, err, s)
+			shown, _ := json.Marshal(s)
+			r.t.Fatalf("waited in vain for %s: %v\nthe sink: %s", what, err, shown)
 		}
 		time.Sleep(pollInterval)
 	}
@@ -168,9 +170,9 @@ func (r *rig) awaitHalt(texts ...string) {
 	}
 }
 
-func (r *rig) awaitFollowing() {
+func (r *rig) awaitFollowing() mirror.Status {
 	r.t.Helper()
-	r.awaitStatus("copy", "the sink to follow", func(s mirror.Status) bool { return s.State == mirror.Following })
+	return r.awaitStatus("copy", "the sink to follow", func(s mirror.Status) bool { return s.State == mirror.Following })
 }
 
 func (r *rig) command(args ...string) string {
