@@ -108,9 +108,9 @@ func staysReadableWhileCopied(r *rig) {
 	for _, change := range []string{"ADD extra INT DEFAULT 7", "MODIFY extra VARCHAR(9) DEFAULT '7'"} {
 		r.exec("ALTER TABLE account " + change)
 		l.awaitFlow()
-		l.stop()
+		l.stopWrites()
 		r.awaitEqual(change)
-		l.start()
+		l.resumeWrites()
 	}
 	l.finish()
 }

@@ -2,7 +2,6 @@ package sinks
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 )
@@ -82,7 +81,7 @@ func completesPartialImages(r *rig) {
 			UPDATE post SET id = @first + 3, views = 0 WHERE id = @first + 4; INSERT post (id, title) VALUES (@new + 12, 'brief'), (@new + 13, 'kept');
 			DELETE FROM post WHERE id = @new + 12; UPDATE post SET id = @new + 14 WHERE id = @new + 13; COMMIT`,
 		} {
-			r.step(strings.Join([]string{"/*", image, "*/", statements}, " "))
+			r.step("/* " + image + " */ " + statements)
 		}
 	}
 }
@@ -96,8 +95,5 @@ func readsAPartitionedOutput(r *rig) {
 	r.step("UPDATE book SET id = id + 1 ORDER BY id DESC; UPDATE book SET n = -n WHERE id % 3 = 0; DELETE FROM book WHERE id % 7 = 0")
 	r.step("ALTER TABLE book ADD stock INT DEFAULT 3; UPDATE book SET id = id - 1 ORDER BY id")
 	r.step("TRUNCATE book; INSERT book SELECT i, 0, 0 FROM " + numbers(20))
-	l := r.startLedger()
-	l.awaitFlow()
-	l.awaitFlow()
-	l.finish()
+	r.startLedger().finish()
 }

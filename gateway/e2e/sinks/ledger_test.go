@@ -30,7 +30,7 @@ type ledger struct {
 	*rig
 	account, journal *abi.Table
 	committed        atomic.Int64
-	stop             func()
+	stopWrites       func()
 
 	// mu is held during each look at the target, and guards what follows.
 	mu sync.Mutex
@@ -69,22 +69,34 @@ func (r *rig) startLedger() *ledger {
 	return l
 }
 
-func (l *ledger) start() {
-	conn, stopped := session(l.t, l.db), make(chan struct{})
+// repeat runs work until it is stopped or the test ends.
+func (l *ledger) repeat(interval time.Duration, work func()) (stop func()) {
+	stopped := make(chan struct{})
 	var running sync.WaitGroup
-	repeat := func(interval time.Duration, work func()) {
-		running.Go(func() {
-			for {
-				select {
-				case <-stopped:
-					return
-				case <-time.After(interval):
-					work()
-				}
+	running.Go(func() {
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(interval):
+				work()
 			}
-		})
-	}
-	repeat(writeInterval, func() {
+		}
+	})
+	stop = sync.OnceFunc(func() { close(stopped); running.Wait() })
+	l.t.Cleanup(stop)
+	return stop
+}
+
+// start begins the writes and the reader, which goes on to the end of the test.
+func (l *ledger) start() {
+	l.repeat(pollInterval, l.look)
+	l.resumeWrites()
+}
+
+func (l *ledger) resumeWrites() {
+	conn := session(l.t, l.db)
+	l.stopWrites = l.repeat(writeInterval, func() {
 		n := l.committed.Load() + 1
 		_, err := conn.ExecContext(context.Background(), fmt.Sprintf(`USE %s; BEGIN;
 			UPDATE account SET counter = %[2]d, balance = balance - %[2]d WHERE id = %[3]d;
@@ -96,9 +108,6 @@ func (l *ledger) start() {
 		}
 		l.committed.Store(n)
 	})
-	repeat(pollInterval, l.look)
-	l.stop = sync.OnceFunc(func() { close(stopped); running.Wait() })
-	l.t.Cleanup(l.stop)
 }
 
 // look reads the target once. A read that fails shows nothing, but a target that is whole must be readable.
@@ -229,8 +238,8 @@ func (l *ledger) awaitWhole() {
 func (l *ledger) finish() {
 	l.t.Helper()
 	l.awaitFlow()
-	l.stop()
+	l.stopWrites()
 	l.awaitEqual("the last write")
 	l.look()
-	check(l.t, l.fault)
+	l.locked(func() { check(l.t, l.fault) })
 }

@@ -139,7 +139,7 @@ func handlesRefusedRows(r *rig) {
 		}
 		return nil
 	})
-	l.start()
+	l.resumeWrites()
 	l.awaitFlow()
 	r.exec("INSERT picky VALUES (31, '1'), (32, 'words'), (33, '3')")
 	l.finish()
