@@ -143,7 +143,7 @@ func (r *sinkRun) once(ctx context.Context) error {
 
 	var inserts, firstCopy, loader sample
 	if r.inserts != nil {
-		inserts, err = timeSinks(ctx, b, "t", urls, func() error { takeDown(); return b.fill() }, r.stored(b))
+		inserts, err = timeSinks(ctx, b, urls, func() error { takeDown(); return b.fill() }, r.stored(ctx, b))
 		err = r.check(ctx, b, err)
 	} else {
 		takeDown()
@@ -153,7 +153,7 @@ func (r *sinkRun) once(ctx context.Context) error {
 		loader, err = r.load(ctx, b)
 	}
 	if err == nil && r.firstCopy != nil {
-		firstCopy, err = timeSinks(ctx, b, "t", urls, nil, r.stored(b))
+		firstCopy, err = timeSinks(ctx, b, urls, nil, r.stored(ctx, b))
 		err = r.check(ctx, b, err)
 	}
 	if r.inserts != nil {
@@ -165,9 +165,17 @@ func (r *sinkRun) once(ctx context.Context) error {
 	return err
 }
 
-// stored tells when the sinks that are up have all of a backlog's rows.
-func (r *sinkRun) stored(b *backlog) func(*gateway) bool {
-	return func(g *gateway) bool { return g.sinksHave(len(r.servers), b.rows) }
+// stored tells when the sinks that are up have all of a backlog's rows. They count a row before it is committed,
+// so the last one is looked for in the target.
+func (r *sinkRun) stored(ctx context.Context, b *backlog) func(*gateway) bool {
+	done := plainShape("done")
+	done.Columns = done.Columns[:1]
+	return func(g *gateway) bool {
+		return g.sinksHave(len(r.servers), b.rows+1) && !slices.ContainsFunc(r.servers, func(server targets.Server) bool {
+			rows, _ := server.Rows(ctx, done)
+			return len(rows) == 0
+		})
+	}
 }
 
 // check follows a sink's turn, and leaves the targets empty.
@@ -186,7 +194,7 @@ func (r *sinkRun) check(ctx context.Context, b *backlog, err error) error {
 func (r *sinkRun) clear(ctx context.Context) (err error) {
 	for _, server := range r.servers {
 		err = errors.Join(err, server.Wipe(ctx))
-		for _, table := range []string{"t", "loaded"} {
+		for _, table := range []string{"t", "done", "loaded"} {
 			err = errors.Join(err, server.Provide(ctx, schema.Name{Schema: sinkDatabase, Table: table}))
 		}
 	}

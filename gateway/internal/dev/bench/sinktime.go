@@ -18,13 +18,13 @@ const sinkPollInterval = 25 * time.Millisecond
 
 // timeSinks times a gateway from the start of its process until it has finished. With a fill, the gateway first
 // makes its copies, and is stopped while fill writes the backlog. Without one, it is new.
-func timeSinks(ctx context.Context, b *backlog, tables string, urls []string, fill func() error, finished func(*gateway) bool) (s sample, err error) {
+func timeSinks(ctx context.Context, b *backlog, urls []string, fill func() error, finished func(*gateway) bool) (s sample, err error) {
 	g, err := newGateway(nil)
 	if err != nil {
 		return s, err
 	}
 	defer g.remove()
-	settings := fmt.Sprintf("tables: {include: ['%s\\.(%s)']}\nsinks:\n", b.name, tables)
+	settings := fmt.Sprintf("tables: {include: ['%s\\.(t|done)']}\nsinks:\n", b.name)
 	for i, url := range urls {
 		// Like the loader and the replica, a sink writes without TLS.
 		tls := ""
