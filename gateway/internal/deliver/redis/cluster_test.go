@@ -1,12 +1,10 @@
 package redis_test
 
 import (
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-
-	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	. "github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/canaltest"
@@ -164,7 +162,7 @@ func TestAClusterFailoverThatLosesNothingNeedsNoCopy(t *testing.T) {
 	second.Kill()
 	do(t, replica, "cluster", "failover", "takeover")
 	await(t, "the new master", func() bool {
-		return slices.ContainsFunc(first.Client.ClusterSlots(t.Context()).Val(), func(s goredis.ClusterSlot) bool { return s.Nodes[0].Addr == replica.Addr })
+		return regexp.MustCompile(regexp.QuoteMeta(replica.Addr) + "@.* 8192-16383").MatchString(first.Client.ClusterNodes(t.Context()).Val())
 	})
 
 	// The dead node is still listed, as a master without slots.
