@@ -23,7 +23,8 @@ const (
 const redacted = "***"
 
 // urlPassword is hidden in any value. It runs to the last @, as a source's URL is read.
-var urlPassword = regexp.MustCompile(`(?s)(://[^:]*:).*@`)
+// An account without a colon is a password only for Redis.
+var urlPassword = regexp.MustCompile(`(?is)(rediss?://(?:[^:]*:)?|://[^:]*:).*@`)
 
 // IsPublic tells whether a plugin declares that a key of its `with` block holds no secret.
 // Only the plugin's Use and SHA256 are set, and ${VAR} in them is not expanded.

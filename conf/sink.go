@@ -121,7 +121,10 @@ func (s *Sink) splitURL() error {
 		return keyError("url", "expected a URL such as %s", sinkExample)
 	}
 	at := strings.LastIndex(rest, "@")
-	user, password, _ := strings.Cut(rest[:max(at, 0)], ":")
+	user, password, hasColon := strings.Cut(rest[:max(at, 0)], ":")
+	if !hasColon && strings.HasPrefix(strings.ToLower(scheme), "redis") { // as redis-cli reads it
+		user, password = "", user
+	}
 	user, userErr := url.PathUnescape(user)
 	password, passwordErr := url.PathUnescape(password)
 	if userErr != nil || passwordErr != nil {

@@ -64,3 +64,17 @@ func TestABadSinkIsRefusedWithoutItsPassword(t *testing.T) {
 		}
 	}
 }
+
+func TestALoneWordBeforeARedisHostIsAPassword(t *testing.T) {
+	definition := []byte("source: mysql://cdc@db\nsinks: {a: 'redis://hunter2@host:6379', b: 'rediss://app:hunter2@host'}\n")
+	in, err := sinkConfig(t).ParseInstance("shop", definition)
+	if err != nil || in.Sinks["a"].User != "" || in.Sinks["a"].Password != "hunter2" {
+		t.Fatalf("got %v, %v", in, err)
+	}
+	shown, err := Redact(definition, nil)
+	for _, want := range []string{"mysql://cdc@db", "redis://***@host:6379", "rediss://app:***@host"} {
+		if err != nil || !strings.Contains(string(shown), want) {
+			t.Errorf("%s lacks %s: %v", shown, want, err)
+		}
+	}
+}

@@ -95,3 +95,23 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The gateway at {{ $labels.instance }} cannot reach NATS."
+
+      - alert: SluiceSinkFailing
+        expr: sum without (state) (sluice_sink_state{state=~"retrying|halted"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The sink {{ $labels.sink }} of {{ $labels.sluice_instance }} writes nothing. `sluice sink list` gives the reason."
+
+      - alert: SluiceSinkLagging
+        expr: sluice_sink_lag_seconds > 300 unless ignoring (state) sluice_sink_state{state="paused"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The sink {{ $labels.sink }} of {{ $labels.sluice_instance }} is {{ $value | humanizeDuration }} behind."
+
+      - alert: SluiceSinkRefusingRows
+        expr: increase(sluice_sink_refused_rows_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The target of {{ $labels.sink }} has refused rows of {{ $labels.sluice_instance }}, as on_error allows."

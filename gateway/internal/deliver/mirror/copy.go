@@ -30,8 +30,8 @@ func (j *job) hasRead(from origin) bool {
 }
 
 // advance does the work that comes between batches, while the target has committed all that was read.
-// It reports whether there is more to do at once.
-func (s *session) advance(ctx context.Context) (more bool, err error) {
+// It starts no read while the sink works off a backlog, since the rows would only wait. It reports whether there is more to do at once.
+func (s *session) advance(ctx context.Context, caughtUp bool) (more bool, err error) {
 	if err := s.reconcile(ctx); err != nil {
 		return false, err
 	}
@@ -46,7 +46,7 @@ func (s *session) advance(ctx context.Context) (more bool, err error) {
 	if err := s.probe(ctx); err != nil {
 		return false, err
 	}
-	if s.reading == nil && s.unlisted == nil && s.feed.Drained() {
+	if s.reading == nil && s.unlisted == nil && caughtUp {
 		if t := s.nextTable(); t != nil {
 			if err := s.step(ctx, t); err != nil {
 				return false, err

@@ -26,14 +26,10 @@ func (s *session) probe(ctx context.Context) error {
 		return nil
 	}
 	defer func() { s.lastProbe = time.Now() }()
-	if !s.traits.Unmarked {
-		done := s.allow(callTimeout)
-		marker, err := s.target.Marker(ctx)
-		if done(); err != nil {
-			return err
-		} else if marker != s.marker {
-			return errMarker
-		}
+	if marker, err := s.readMarker(ctx); err != nil {
+		return err
+	} else if marker != s.marker {
+		return errMarker
 	}
 	if len(s.unprobed) == 0 {
 		for _, t := range s.byName {

@@ -79,14 +79,20 @@ func (s *session) reconcile(ctx context.Context) error {
 	}
 	s.listing, s.leftOut = next, leftOut
 	clear(s.wantedNames)
-	for _, t := range s.byName {
-		switch w, kept := wishes[t.Target]; {
-		case kept && w.layout.Name == t.Name, t.gone && !kept && len(next.tables[t.Name]) == 0:
-		case !kept && len(next.tables[t.Name]) == 0 && next.dropped(t.Origin):
-			t.gone = true
+	for _, t := range s.tables {
+		w, wished := wishes[t.Target]
+		kept, listed := s.byName[t.Name] == t, len(next.tables[t.Name]) > 0
+		switch {
+		case wished && w.layout.Name == t.Name, kept && t.gone && !wished && !listed:
+		case !wished && !listed && next.dropped(t.Origin) && (kept || t.LeftOut && s.byName[t.Name] == nil && s.layOutAgain(t) == nil):
+			t.gone, s.byName[t.Name] = true, t
 			s.recopy(t, "it was dropped")
 		default:
 			s.release(t)
+			target, _ := s.targetOf(t.Name)
+			if leftOut := listed && !wished && s.wants(t.Name) && target == t.Target; leftOut != t.LeftOut {
+				t.LeftOut, s.unsaved[t] = leftOut, true
+			}
 		}
 	}
 	for target, w := range wishes {
@@ -150,7 +156,7 @@ func (s *session) keep(ctx context.Context, t *table, w wish) error {
 	}
 	if t.Recipe != recipe || t.gone {
 		s.recopy(t, "its columns, its plugins or the sink's settings changed")
-		t.Recipe, t.Chains, t.Origin, t.Merged, t.gone = recipe, nil, w.parts[0].origin, len(w.parts) > 1, false
+		t.Recipe, t.Chains, t.Origin, t.Merged, t.gone, t.LeftOut = recipe, nil, w.parts[0].origin, len(w.parts) > 1, false, false
 	}
 	if !slices.Contains(t.Chains, chain) {
 		t.Chains, s.unsaved[t] = append(t.Chains[max(0, len(t.Chains)-keptChains+1):], chain), true

@@ -18,9 +18,9 @@ const (
 	tickInterval = 250 * time.Millisecond
 	// quietTime is how long the stream may withhold messages that it was said to have, before the batch goes without them.
 	quietTime = 10 * time.Second
-	// callTimeout bounds a call to the target, and longCallTimeout one that may go through a whole table.
-	callTimeout, longCallTimeout = time.Minute, 6 * time.Hour
-	feedBytes                    = 6 << 20
+	// These bound a call to the target that does next to nothing, one with a batch, and one that may go through a whole table.
+	briefCallTimeout, callTimeout, longCallTimeout = 20 * time.Second, time.Minute, 6 * time.Hour
+	feedBytes                                      = 6 << 20
 )
 
 // session is a sink's work over one connection to its target. Any failure ends it, and the next starts from the records.
@@ -111,9 +111,10 @@ func (s *session) follow(ctx context.Context, budget *reader.Budget) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if more = false; err == nil && (s.batch.full() || s.isDue() || time.Since(lastMessage) > quietTime) {
+		caughtUp := s.isDue() || time.Since(lastMessage) > quietTime
+		if more = false; err == nil && (caughtUp || s.batch.full()) {
 			if err = s.flush(ctx); err == nil && s.batch.settled() {
-				more, err = s.advance(ctx)
+				more, err = s.advance(ctx, caughtUp)
 				s.show()
 			}
 		}

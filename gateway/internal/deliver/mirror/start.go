@@ -77,7 +77,7 @@ func (s *session) adopt(t *table) {
 
 // run connects to the target and keeps it equal, until something fails.
 func (s *session) run(ctx context.Context) (err error) {
-	done := s.allow(callTimeout)
+	done := s.allow(briefCallTimeout)
 	s.traits, err = s.target.Connect(ctx)
 	if done(); err != nil {
 		return err
@@ -185,7 +185,7 @@ func (s *session) readMarker(ctx context.Context) (sink.Marker, error) {
 	if s.traits.Unmarked {
 		return sink.Marker{}, nil
 	}
-	defer s.allow(callTimeout)()
+	defer s.allow(briefCallTimeout)()
 	return s.target.Marker(ctx)
 }
 
