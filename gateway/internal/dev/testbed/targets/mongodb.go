@@ -21,7 +21,15 @@ import (
 var MongoDB = Kind{Name: "mongodb", Heavy: true, Start: func(dir string) (Server, error) { return StartMongoDB(dir, false) }}
 
 // MongoDBReplicaSet is a replica set with one member.
-var MongoDBReplicaSet = Kind{Name: "mongodb-replica-set", Heavy: true, Start: func(dir string) (Server, error) { return StartMongoDB(dir, true) }}
+var MongoDBReplicaSet = Kind{Name: "mongodb-replica-set", Heavy: true, Start: func(dir string) (Server, error) {
+	s, err := StartMongoDB(dir, true)
+	return mongoDirect{s}, err
+}}
+
+// mongoDirect keeps a client from learning the member's own address, and so from going around a test's proxy.
+type mongoDirect struct{ Server }
+
+func (s mongoDirect) URL() string { return s.Server.URL() + "/?directConnection=true" }
 
 type mongoServer struct {
 	dir, address string
