@@ -124,6 +124,7 @@ func prepared(r *rig) {
 func rebuild(r *rig) {
 	r.Call("PUT", "/_index_template/rebuild", `{"index_patterns":["shop_rebuild"],"template":{"aliases":{"books":{"filter":{"range":{"id":{"gt":1}}}}},
 		"settings":{"analysis":{"analyzer":{"stems":{"type":"english"}}}},"mappings":{"properties":{"title":{"type":"text","analyzer":"stems"}}}}}`)
+	r.Call("PUT", "/_index_template/shadows", `{"index_patterns":["shop_rebuild.*"],"template":{"aliases":{"books":{}}}}`)
 	t := r.Provide(r.Table("rebuild", "id:int", "title:text", "v:int"))
 	first := r.Put(t, "1", "Running", "1")
 	r.Write(first)
@@ -141,6 +142,7 @@ func rebuild(r *rig) {
 		r.Check(r.Target.Drop(r.Context(), &shadow))
 		r.Write(r.Put(r.Prepare(&shadow), "2", "Running", next[1]), r.Put(&shadow, "0", "Running", next[1]))
 		r.Holds(t, first)
+		finds(r, "books", "id:0", 0)
 		r.Check(r.Target.(sink.Rebuilder).Swap(r.Context(), &shadow))
 		t = r.Prepare(retyped)
 		first = r.Put(t, "2", "Running", next[1])

@@ -101,14 +101,8 @@ func (e *target) Prepare(ctx context.Context, t *sink.Table) error {
 	if err := e.addFields(ctx, t, found); err != nil {
 		return err
 	}
-	if found.Aliases[writeAlias(t)] == nil {
-		actions, err := e.freeAlias(ctx, writeAlias(t))
-		if err == nil {
-			err = e.changeAliases(ctx, append(actions, addAlias(found.name, writeAlias(t), nil)))
-		}
-		if err != nil {
-			return err
-		}
+	if err := e.setAliases(ctx, t, found); err != nil {
+		return err
 	}
 	e.prepared[t] = newEncoder(t, found.Mappings)
 	return nil

@@ -65,6 +65,23 @@ func (e *target) Swap(ctx context.Context, t *sink.Table) error {
 	return e.changeAliases(ctx, actions)
 }
 
+// setAliases gives an index its write alias. It keeps a shadow out of the aliases that a template gave it, which have readers.
+func (e *target) setAliases(ctx context.Context, t *sink.Table, of *index) (err error) {
+	var actions []object
+	if of.Aliases[writeAlias(t)] == nil {
+		if actions, err = e.freeAlias(ctx, writeAlias(t)); err != nil {
+			return err
+		}
+		actions = append(actions, addAlias(of.name, writeAlias(t), nil))
+	}
+	for alias := range of.Aliases {
+		if t.Shadow && alias != writeAlias(t) {
+			actions = append(actions, removeAlias(of.name, alias))
+		}
+	}
+	return e.changeAliases(ctx, actions)
+}
+
 // freeAlias returns the actions that make the name of a write alias free. An index may have that name:
 // a delete cannot insist on an alias, so one that comes after the alias is gone creates an empty index.
 func (e *target) freeAlias(ctx context.Context, alias string) ([]object, error) {

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -86,11 +88,28 @@ func opensearchValue(source map[string]json.RawMessage, c abi.Column) (*string, 
 	return text, err
 }
 
+// Empty puts an empty twin in the index's place, in one step. A delete by query would spare the rows that are being written.
 func (s *opensearchServer) Empty(ctx context.Context, table schema.Name) error {
-	if err := s.call(ctx, http.MethodPost, opensearchPath(table)+"/_refresh", nil, nil); err != nil {
+	var indexes map[string]struct {
+		Aliases  map[string]any
+		Mappings json.RawMessage
+	}
+	if err := s.call(ctx, http.MethodGet, opensearchPath(table), nil, &indexes); err != nil {
 		return searchUnlessMissing(err)
 	}
-	return s.call(ctx, http.MethodPost, opensearchPath(table)+"/_delete_by_query?refresh=true&conflicts=proceed", []byte(`{"query":{"match_all":{}}}`), nil)
+	name, _ := url.PathUnescape(opensearchPath(table)[1:])
+	for old, index := range indexes {
+		twin := old + ".emptied"
+		if err := s.call(ctx, http.MethodPut, "/"+url.PathEscape(twin), map[string]any{"mappings": index.Mappings}, nil); err != nil {
+			return err
+		}
+		aliases := append(slices.Collect(maps.Keys(index.Aliases)), name)
+		actions := []map[string]map[string]any{{"remove_index": {"index": old}}, {"add": {"index": twin, "aliases": aliases}}}
+		if err := s.call(ctx, http.MethodPost, "/_aliases", map[string]any{"actions": actions}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *opensearchServer) Wipe(ctx context.Context) error {
