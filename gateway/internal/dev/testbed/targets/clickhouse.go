@@ -19,7 +19,7 @@ import (
 	"github.com/sluice-cdc/sluice/schema"
 )
 
-// ClickHouse is the engine of ClickHouse 26.7, from chdb, behind a small HTTP server of ours. It runs one statement at a time.
+// ClickHouse is the engine of ClickHouse 26.7, from chdb, behind a small HTTP server of ours.
 // Its user may not create the database forbidden, nor anything in it.
 var ClickHouse = Kind{Name: "clickhouse", Heavy: true, Start: func(dir string) (Server, error) { return startClickHouse(dir, false) }}
 
@@ -78,7 +78,7 @@ func startClickHouse(dir string, old bool) (Server, error) {
 	s.client.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
 	_, port, _ := net.SplitHostPort(s.address)
 	files := map[string][]byte{"chdb.cjs": clickhouseScript, "config.xml": []byte(clickhouseEngineConfig)}
-	s.command = []string{"node", "chdb.cjs", filepath.Join(home, "node_modules", "chdb"), dir, port, clickhouseLogin}
+	s.command = []string{"env", "UV_THREADPOOL_SIZE=16", "node", "chdb.cjs", filepath.Join(home, "node_modules", "chdb"), dir, port, clickhouseLogin}
 	if old {
 		libraries, _ := filepath.Glob(filepath.Join(home, "lib", "*-linux-*"))
 		more, _ := filepath.Glob(filepath.Join(home, "usr", "lib", "*-linux-*"))

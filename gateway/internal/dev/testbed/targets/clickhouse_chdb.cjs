@@ -6,20 +6,28 @@ const { join } = require("node:path");
 const { buffer } = require("node:stream/consumers");
 
 /** @typedef {{ queryAsync(sql: string, options: { format: string }): Promise<{ bytes(): Uint8Array }> }} Session */
+/** @typedef {{ session: Session, rows: string }} Worker It runs one statement at a time, and has a file for an INSERT's rows. */
 
 const [library, directory, port, login] = process.argv.slice(2);
-/** @type {Session} */
-const session = new (require(library).Session)(join(directory, "data"), { connectionArgs: [`--config-file=${join(directory, "config.xml")}`] });
-const rows = join(directory, "rows");
+/** @type {Worker[]} */
+const idle = [];
+let workers = 0;
+
+/** @returns {Worker} */
+const newWorker = () => ({
+  session: new (require(library).Session)(join(directory, "data"), { connectionArgs: [`--config-file=${join(directory, "config.xml")}`] }),
+  rows: join(directory, `rows${workers++}`),
+});
 
 /** @param {string} text */
 const literal = (text) => `'${text.replace(/['\\]/g, "\\$&")}'`;
 
 /**
- * @param {URLSearchParams} settings They stay in force, as all requests share the session.
+ * @param {Worker} worker
+ * @param {URLSearchParams} settings They stay in force for the worker's later requests.
  * @param {Buffer} body A statement. An INSERT's rows follow its first line.
  */
-async function run(settings, body) {
+async function run({ session, rows }, settings, body) {
   settings.delete("wait_end_of_query"); // the reply is always whole
   if (settings.size > 0) {
     await session.queryAsync(`SET ${[...settings].map(([name, value]) => `${name} = ${literal(value)}`)}`, { format: "Null" });
@@ -33,20 +41,18 @@ async function run(settings, body) {
   return (await session.queryAsync(sql, { format: "TabSeparated" })).bytes();
 }
 
-/** @type {Promise<unknown>} */
-let queue = Promise.resolve();
-
 createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+  const worker = idle.pop() ?? newWorker();
   try {
     const body = await buffer(request);
     if (request.headers.authorization !== `Basic ${btoa(login)}`) {
       response.writeHead(403).end("Code: 516. Authentication failed");
       return;
     }
-    const result = queue.then(() => run(new URLSearchParams(request.url?.split("?")[1]), body));
-    queue = result.catch(() => {});
-    response.end(await result);
+    response.end(await run(worker, new URLSearchParams(request.url?.split("?")[1]), body));
   } catch (error) {
     response.writeHead(500).end(String(error).replace(/^.*?(?=Code: )/, ""));
+  } finally {
+    idle.push(worker);
   }
 }).listen(Number(port), "127.0.0.1");
