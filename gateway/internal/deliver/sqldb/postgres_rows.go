@@ -1,9 +1,11 @@
 package sqldb
 
 import (
+	"bufio"
 	"context"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -52,7 +54,66 @@ func unnest(columns []*column, rows []sink.Row) (from string, values []string, p
 	return "(SELECT " + strings.Join(arrays, ", ") + ") given (" + strings.Join(aliases, ", ") + ")", values, parameters
 }
 
+// manyRows is where it pays to ask whether COPY will do.
+const manyRows = 500
+
+// areNew reports whether no stored key lies between the lowest and the highest of some rows, as in a first copy or a run of inserts.
+func (p *postgresDB) areNew(ctx context.Context, t *table, rows []sink.Row) (bool, error) {
+	if !t.unique {
+		return true, nil // its rows are deleted before they are put
+	}
+	first, keys := t.Key[0], make([]sink.Row, len(rows))
+	for i, row := range rows {
+		keys[i] = row[first : first+1]
+	}
+	from, values, parameters := unnest(t.key[:1], keys)
+	statement := fmt.Sprintf(`WITH keys AS (SELECT %s AS k FROM %s) SELECT 1 FROM %s
+		WHERE %s BETWEEN (SELECT k FROM keys ORDER BY 1 LIMIT 1) AND (SELECT k FROM keys ORDER BY 1 DESC LIMIT 1) ORDER BY %[4]s LIMIT 1`,
+		values[0], from, t.quoted, t.key[0].quoted)
+	none := true
+	err := p.call(ctx, statement, parameters, func(sink.Row) error { none = false; return nil })
+	return none, err
+}
+
+var copyEscapes = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
+
+// copy takes half the work of an INSERT, but cannot replace a row.
+func (p *postgresDB) copy(ctx context.Context, t *table, rows []sink.Row) error {
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() {
+		text := bufio.NewWriterSize(writer, 64<<10)
+		for _, row := range rows {
+			for i, v := range row {
+				if i > 0 {
+					_ = text.WriteByte('\t')
+				}
+				switch {
+				case v.State != abi.Present:
+					_, _ = text.WriteString(`\N`)
+				case t.columns[i].kind == abi.Bytes:
+					_, _ = fmt.Fprintf(text, `\\x%x`, v.Text)
+				default:
+					_, _ = copyEscapes.WriteString(text, v.Text)
+				}
+			}
+			_ = text.WriteByte('\n')
+		}
+		_ = writer.CloseWithError(text.Flush())
+	}()
+	_, err := p.conn.CopyFrom(ctx, reader, "COPY "+t.quoted+" ("+names(t.columns)+") FROM STDIN")
+	return err
+}
+
 func (p *postgresDB) put(ctx context.Context, t *table, rows []sink.Row) error {
+	// A prepared table may have what COPY does not take, such as generated columns and policies.
+	if t.Own && len(rows) >= manyRows {
+		if ok, err := p.areNew(ctx, t, rows); err != nil {
+			return p.explain(t, err)
+		} else if ok {
+			return p.explain(t, p.copy(ctx, t, rows))
+		}
+	}
 	from, values, parameters := unnest(t.columns, rows)
 	var into, selected, updates []string
 	for i, c := range t.columns {

@@ -31,7 +31,7 @@ var edges = [][]string{
 	{"float(7,3)", "1.235"},
 	{"double", "0.1", "1.7976931348623157e+308", "5e-324", "0.30000000000000004", "1e+21"},
 	{"char(4)", "", "a", "A", " 书😀"},
-	{"varchar(20)", "", "a", "A", "a ", "á", "a\x00", "\uFDD00", "\uFDD0\x00", `'\"%_:?`, `\`, "NULL", "\r\n\x1a"},
+	{"varchar(20)", "", "a", "A", "a ", "á", "a\x00", "\uFDD00", "\uFDD0\x00", `'\"%_:?`, `\`, "NULL", "\r\n\t\x1a", `\N`, `\.`},
 	{"varchar(16383)", strings.Repeat("😀", 16383), strings.Repeat("😀", 16382) + "x"},
 	{"tinytext", strings.Repeat("€", 255), "a", "a "},
 	{"longtext", strings.Repeat("x", 1<<20), ""},
@@ -134,5 +134,42 @@ func TestAValueThatBeliesItsTypeIsRefusedAndNeverRun(t *testing.T) {
 		r.refuses("0 id, 1 d, 2 d", put(table, "1+1", "0.0", "a"), put(table, "2", "1),(2", "a"), put(table, "3", "0.25", "a"),
 			del(table, "0 OR 1"), put(table, "4", "0.0", "a"), del(table, "4 OR 1"))
 		r.has(table, put(table, "4", "0.0", "a"))
+	})
+}
+
+func TestLargeBatchesOfNewAndOfStoredRows(t *testing.T) {
+	onEach(t, func(r *rig) {
+		columns := []string{"k|int"}
+		for i, edge := range edges {
+			if len(edge[1]) < 100 && edge[0] != "vector(3)" {
+				columns = append(columns, fmt.Sprintf("c%d|%s", i, edge[0]))
+			}
+		}
+		table := r.ready(r.shape("t", 1, columns...))
+		batch := func(first, turn int) (puts []sink.Change) {
+			for n := first; n < first+manyRows; n++ {
+				texts := []string{fmt.Sprint(n)}
+				for _, edge := range edges {
+					if len(edge[1]) < 100 && edge[0] != "vector(3)" {
+						texts = append(texts, append([]string{null}, edge[1:]...)[(n+turn)%len(edge)])
+					}
+				}
+				puts = append(puts, put(table, texts...))
+			}
+			return puts
+		}
+		early, late := batch(0, 0), batch(manyRows-1, 1)
+		r.write(early...)
+		r.has(table, early...)
+		r.write(late...)
+		r.has(table, append(early[:manyRows-1], late...)...)
+
+		// The server refuses a row in the middle of new ones.
+		late = batch(2*manyRows, 0)
+		late[100].Row[slices.IndexFunc(table.Columns, func(c sink.Column) bool { return c.Base == "date" })].Text = "soon"
+		if refused := r.refused(late...); len(refused) != 1 || !strings.HasPrefix(refused[0], "100") {
+			r.Fatal(refused)
+		}
+		r.sees("SELECT COUNT(*) FROM $s.t", fmt.Sprint(3*manyRows-2))
 	})
 }
