@@ -16,7 +16,7 @@ import (
 
 const sinkPollInterval = 25 * time.Millisecond
 
-// timeSinks times a gateway from the start of its process until it has finished. With a fill, the gateway first
+// timeSinks times a gateway from when it is ready until it has finished. With a fill, the gateway first
 // makes its copies, and is stopped while fill writes the backlog. Without one, it is new.
 func timeSinks(ctx context.Context, b *backlog, urls []string, fill func() error, finished func(*gateway) bool) (s sample, err error) {
 	g, err := newGateway(nil)
@@ -48,12 +48,15 @@ func timeSinks(ctx context.Context, b *backlog, urls []string, fill func() error
 			return s, err
 		}
 	}
-	began := time.Now()
-	if err = g.start(ctx); err == nil {
-		err = g.await(ctx, "the last row", sinkPollInterval, func() bool { return finished(g) })
+	if err := g.start(ctx); err != nil {
+		return s, err
 	}
+	starting, _ := g.usage()
+	began := time.Now()
+	err = g.await(ctx, "the last row", sinkPollInterval, func() bool { return finished(g) })
 	s.elapsed = time.Since(began)
 	s.cpu, s.peakBytes = g.usage()
+	s.cpu -= starting
 	return s, err
 }
 
