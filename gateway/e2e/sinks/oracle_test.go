@@ -21,8 +21,6 @@ import (
 type table struct {
 	shape *abi.Table
 	rows  []fold.Row
-	// unknown is set where the gateway has said that it cannot read the table, which is then not compared.
-	unknown bool
 }
 
 func (t *table) name() schema.Name { return schema.Name{Schema: t.shape.Schema, Table: t.shape.Name} }
@@ -113,14 +111,14 @@ func (r *rig) awaitEqual(after string) {
 			return fmt.Errorf("the sink is %s", s.State)
 		}
 		for i, t := range tables {
+			var err error
 			switch {
-			case t.unknown:
 			case len(t.shape.Key) > 0 || r.transactional():
 				err = r.differs(t)
 			case !slices.ContainsFunc(s.LeftOut, func(l mirror.LeftOut) bool { return l.Table == t.name() }):
 				err = fmt.Errorf("%v has no key, but the status does not say that it is left out", t.name())
 			}
-			if err != nil {
+			if err != nil && (r.excused == nil || !r.excused(t)) {
 				tables[0], tables[i] = t, tables[0] // the next pass begins with it
 				return err
 			}

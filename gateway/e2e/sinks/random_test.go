@@ -23,14 +23,15 @@ func followsEverydayStatements(r *rig) {
 // Some of these statements can crash a server, and some make a table unknown by design.
 func followsAnyStatement(r *rig) {
 	r = r.withOwnSource(r.t, "", "gen|gen_B")
-	r.expect = func(tables []*table) []*table {
-		for _, t := range tables {
-			var known struct{ Unknown string }
-			// An ENUM's label '' reads the same as a wrong label, so two keys can look alike.
-			t.unknown = slices.ContainsFunc(t.shape.Key, func(i int) bool { return hasEmptyLabel(t.shape.Columns[i].Type) }) ||
-				r.API("/instances/"+r.name+"/schema?table="+url.QueryEscape(t.name().String()), &known) == nil && known.Unknown != ""
+	r.excused = func(t *table) bool {
+		var known struct{ Unknown string }
+		query := url.Values{"schema": {t.shape.Schema}, "table": {t.shape.Name}}
+		if r.API("/instances/"+r.name+"/schema?"+query.Encode(), &known) == nil && known.Unknown != "" {
+			r.t.Logf("%v is not compared: %s", t.name(), known.Unknown)
+			return true
 		}
-		return tables
+		// An ENUM's label '' reads the same as a wrong label, so two keys can look alike.
+		return len(t.rows) > 0 && slices.ContainsFunc(t.shape.Key, func(i int) bool { return hasEmptyLabel(t.shape.Columns[i].Type) })
 	}
 	r.followRandom(sqlgen.Options{DDLPercent: 30}, "on_table_error: skip")
 }

@@ -35,6 +35,8 @@ type rig struct {
 	databases string
 	// expect turns the source's tables into what the target should hold.
 	expect func([]*table) []*table
+	// excused, if set, tells whether a table may differ.
+	excused func(*table) bool
 	// compared holds the last shape of each table that was ever compared, and provided those that the target is ready for.
 	compared map[schema.Name]*abi.Table
 	provided map[schema.Name]bool
