@@ -104,7 +104,8 @@ func (s *session) commit(ctx context.Context) error {
 	if err := s.saveTables(ctx); err != nil || !b.written && b.wholeAt == s.progress.Position {
 		return err
 	}
-	if s.progress.Position = b.wholeAt; b.written {
+	s.progress.Position = b.wholeAt
+	if b.written {
 		if err := s.commitMarker(ctx); err != nil {
 			return err
 		}

@@ -68,8 +68,10 @@ func lacksKey(l *layout, image sink.Row) bool {
 
 func (s *session) addEntry(e entry) {
 	s.batch.entries = append(s.batch.entries, e)
-	if e.table.job != nil {
-		e.table.job.saw(&e)
+	if t := e.table; t.job != nil {
+		t.job.saw(&e)
+	} else if t.Copy != nil && s.seen[t.Copy.ID] != nil && !e.deletes { // a copy that has yet to go on
+		s.seen[t.Copy.ID].Add(e.id, inSource)
 	}
 	if r := s.reading; r != nil && r.table == e.table {
 		r.window.note(&e)
@@ -177,9 +179,10 @@ func (s *session) clearStale(t *table, key string) {
 
 // missed has a table copied because some of its changes cannot be applied. A copy that is under way ends first, or none might ever end.
 func (s *session) missed(t *table, cause string) {
-	if t.Copy == nil {
+	switch c := t.Copy; {
+	case c != nil && c.Begun:
+		c.Again, t.Stale, s.unsaved[t] = true, nil, true
+	case c == nil || !c.Sweep:
 		s.recopy(t, cause)
-	} else if t.Copy.Begun {
-		t.Copy.Again, t.Stale, s.unsaved[t] = true, nil, true
 	}
 }

@@ -47,8 +47,8 @@ func (s *session) advance(ctx context.Context, caughtUp bool) (more bool, err er
 		return false, err
 	}
 	if s.reading == nil && s.unlisted == nil && caughtUp {
-		if t := s.nextTable(); t != nil {
-			if err := s.step(ctx, t); err != nil {
+		if t, stale := s.nextTable(); t != nil {
+			if err := s.step(ctx, t, stale); err != nil {
 				return false, err
 			}
 			more = s.reading == nil
@@ -59,34 +59,49 @@ func (s *session) advance(ctx context.Context, caughtUp bool) (more bool, err er
 	return more, s.saveTables(ctx)
 }
 
-// nextTable returns the table to read from. Stale rows and jobs that have begun come first, and take turns.
-func (s *session) nextTable() (next *table) {
-	rank := func(t *table) int {
-		switch {
-		case len(t.Stale) > 0 && !s.staleWasLast:
-			return 0
-		case t.job != nil:
-			return 1
-		case t.Copy != nil || s.verifying(t) != nil:
-			return 2
-		}
-		return 3
+// The kinds of work that a table may wait for, the most urgent first.
+const (
+	staleRows = iota
+	begunJob
+	newJob
+	staleRowsAgain // stale rows take turns with the jobs
+	noWork
+)
+
+func (s *session) workOf(t *table) int {
+	switch {
+	case len(t.Stale) > 0 && !s.staleWasLast:
+		return staleRows
+	case t.job != nil:
+		return begunJob
+	case t.Copy != nil || s.verifying(t) != nil:
+		return newJob
+	case len(t.Stale) > 0:
+		return staleRowsAgain
 	}
+	return noWork
+}
+
+// nextTable returns the table to work on, if any, and whether on its stale rows.
+func (s *session) nextTable() (next *table, stale bool) {
+	urgent := noWork
 	for t := range s.behind {
-		if rank(t) == 3 && len(t.Stale) == 0 {
+		switch work := s.workOf(t); {
+		case work == noWork:
 			delete(s.behind, t)
-		} else if time.Now().After(t.retry.after) && (next == nil || rank(t) < rank(next) || rank(t) == rank(next) && compareNames(t.Name, next.Name) < 0) {
-			next = t
+		case time.Now().Before(t.retry.after):
+		case work < urgent || work == urgent && compareNames(t.Name, next.Name) < 0:
+			next, urgent = t, work
 		}
 	}
-	s.staleWasLast = next != nil && rank(next)%3 == 0
-	return next
+	return next, urgent == staleRows || urgent == staleRowsAgain
 }
 
 // step starts a table's next read, or begins or ends its job.
-func (s *session) step(ctx context.Context, t *table) error {
+func (s *session) step(ctx context.Context, t *table, stale bool) error {
+	s.staleWasLast = stale
 	switch j := t.job; {
-	case s.staleWasLast:
+	case stale:
 		s.readStale(ctx, t)
 	case j == nil:
 		return s.begin(ctx, t)
@@ -126,12 +141,14 @@ func (s *session) begin(ctx context.Context, t *table) error {
 		return err
 	}
 	j, c := &job{parts: parts}, t.Copy
-	t.job, t.untouched = j, false
-	if c == nil {
-		j.verification, j.seen = s.verifying(t), spill.NewGroups(s.SpoolDir)
-		j.verification.restart()
+	if t.untouched = false; c == nil {
+		if j.verification = s.verifying(t); j.verification != nil {
+			j.verification.restart()
+			t.job, j.seen = j, spill.NewGroups(s.SpoolDir)
+		}
 		return nil
 	}
+	t.job = j
 	keyless := len(t.layout.Key) == 0
 	if c.Sweep && !keyless {
 		j.seen = s.seen[c.ID]
@@ -159,7 +176,8 @@ func (s *session) writeChunk(ctx context.Context, r *read, c *chunk) error {
 		s.recopy(t, "the order of its key changed")
 		return nil
 	}
-	if next.After, next.Order, next.Rows = c.Last, c.Order, next.Rows+uint64(c.Rows); !c.More {
+	next.After, next.Order, next.Rows = c.Last, c.Order, next.Rows+uint64(c.Rows)
+	if !c.More {
 		next.Done, next.After = next.Done+1, nil
 	}
 	if c.estimate > 0 { // of this origin, which stands for those that follow
@@ -181,7 +199,8 @@ func (s *session) writeChunk(ctx context.Context, r *read, c *chunk) error {
 	if err == nil {
 		err = s.commit(ctx)
 	}
-	if j.place = next; err == nil && t.job == j && j.verification == nil {
+	j.place = next
+	if err == nil && t.job == j && j.verification == nil {
 		t.Copy.place, s.unsaved[t] = next, true
 	}
 	return err

@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/deadletter"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -42,9 +44,9 @@ type document struct {
 	} `json:"txn"`
 
 	// rows is the text after the bracket that opens them.
-	rows          string
-	chain, replay string
-	sequence      uint64
+	rows                   string
+	subject, chain, replay string
+	sequence               uint64
 }
 
 func (d *document) name() schema.Name { return schema.Name{Schema: d.Schema, Table: d.Table} }
@@ -90,7 +92,7 @@ func (s *session) takeLine(ctx context.Context, m *reader.Message, line string) 
 	if s.head = append(s.head[:0], head...); hasRows {
 		s.head = append(s.head, '}')
 	}
-	d := document{rows: rows, chain: m.Header.Get(stream.ChainHeader), replay: m.Header.Get(stream.ReplayHeader), sequence: m.Sequence}
+	d := document{rows: rows, subject: m.Subject, chain: m.Header.Get(stream.ChainHeader), replay: m.Header.Get(stream.ReplayHeader), sequence: m.Sequence}
 	if err := json.Unmarshal(s.head, &d); err != nil {
 		s.log.Warn("skipping a message that is not a change", "sequence", m.Sequence, "subject", m.Subject)
 		return nil
@@ -121,6 +123,10 @@ func (s *session) takeRows(ctx context.Context, d *document) error {
 	}
 	if !slices.Contains(t.Chains, d.chain) {
 		s.recopy(t, "its rows came through other plugins")
+		return nil
+	}
+	if partition, own := strings.CutPrefix(d.subject, t.subject); !own || strings.Trim(partition, ".0123456789") != "" {
+		return routedError(t.Name)
 	}
 	p, err := s.projectionOf(ctx, t, d)
 	if p == nil || isSnapshot && len(t.layout.Key) == 0 {
@@ -137,6 +143,12 @@ func (s *session) takeRows(ctx context.Context, d *document) error {
 		return fmt.Errorf("message %d, of %s: %w", d.sequence, t.Name, err)
 	}
 	return nil
+}
+
+var errRouted = errors.New("a plugin sends its rows to other subjects, where they may come twice or out of order")
+
+func routedError(table schema.Name) error {
+	return fault.Haltf("table %s: %w; move that plugin to the consumers' output, and give the sink an output of its own", table, errRouted)
 }
 
 // find returns the table that a document is of, or nil if the sink does not keep that.

@@ -135,15 +135,18 @@ func (m *mirror) runSession(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.abort, err = abort, s.releaseUnlisted(ctx)
-	if err == nil && !s.progress.Paused {
+	s.abort, err = abort, s.watchIdle(ctx)
+	if err != nil {
+		return err
+	} else if !s.progress.Paused {
 		err = s.run(ctx)
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	s.show()
 	m.releaseStream(ctx)
 	for err == nil && wait.For(ctx, tickInterval) {
-		err = s.releaseUnlisted(ctx)
+		err = s.watchIdle(ctx)
+		s.show()
 	}
 	return cmp.Or(err, ctx.Err())
 }
@@ -160,6 +163,22 @@ func (m *mirror) releaseStream(ctx context.Context) {
 	err := m.JetStream.DeleteConsumer(ctx, stream.Name(m.Instance), holdPrefix+m.name)
 	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) && ctx.Err() == nil {
 		m.log.Warn("the sink may still keep the stream from being trimmed", "reason", err)
+	}
+}
+
+// retire follows a sink's removal. Nobody watches its tables any more, so they are copied again if it returns.
+func (m *mirror) retire(ctx context.Context) {
+	m.releaseStream(ctx)
+	r := newRecords(m.Store, m.Instance, m.name)
+	tables, err := r.readTables(ctx)
+	for i := 0; i < len(tables) && err == nil; i++ {
+		if t := &tables[i]; t.Recipe != "" {
+			t.Recipe = ""
+			err = r.write(ctx, r.tableKey(t.Target), t)
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		m.log.Warn("cannot note that the sink was removed; run `sluice sink recopy` if you add it again", "reason", err)
 	}
 }
 

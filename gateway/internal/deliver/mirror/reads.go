@@ -143,7 +143,7 @@ func (s *session) readStale(ctx context.Context, t *table) {
 			continue
 		}
 		row := t.layout.keyRow(key)
-		if row == nil || s.Sources[from.Source] == nil {
+		if row == nil || !slices.ContainsFunc(s.listing.tables[t.Name], func(p *part) bool { return p.origin == from }) {
 			s.recopy(t, errNoKeys.Error())
 			return
 		}
@@ -188,6 +188,8 @@ func (s *session) finishRead(ctx context.Context, r *read) error {
 	}
 	switch {
 	case t.changedAt > r.began || r.job != nil && r.job != t.job || r.spoiled:
+	case errors.Is(r.err, errRouted):
+		return r.err
 	case errors.Is(r.err, errNoKeys):
 		s.missed(t, r.err.Error())
 	case r.err != nil:
@@ -222,7 +224,7 @@ func (s *session) stillHolds(r *read, b *boundTable) bool {
 func (s *session) entriesOf(ctx context.Context, r *read, rows []sink.Row) ([]entry, error) {
 	l, entries := r.table.layout, make([]entry, 0, len(rows))
 	for _, row := range rows {
-		e := entry{table: r.table, origin: &r.origin, row: row}
+		e := entry{table: r.table, origin: &r.origin, row: row, deletes: s.traits.Invalidates}
 		if !l.hasKey(row) {
 			if r.job != nil && r.job.verification != nil {
 				continue
@@ -250,8 +252,10 @@ func (s *session) writeStale(ctx context.Context, r *read, c *chunk) error {
 	if err != nil {
 		return err
 	}
-	// A collation may find rows that were not asked for, and that the window knows nothing of.
+	// A collation, or a plugin that rewrites keys, may give rows that were not asked for, and that the window knows nothing of.
+	strays := len(entries)
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return !r.window.only[e.id] })
+	strays -= len(entries)
 	found := map[string]bool{}
 	for _, e := range entries {
 		found[e.id] = true
@@ -264,7 +268,7 @@ func (s *session) writeStale(ctx context.Context, r *read, c *chunk) error {
 			continue
 		}
 		if !found[id] { // a filter drops the row, or it is gone, or a plugin has rewritten its key
-			if c.bound.rewrites() && c.Rows < len(r.keys) {
+			if c.bound.rewrites() && c.Rows-strays < len(r.keys) {
 				s.missed(t, errNoKeys.Error())
 				return nil
 			}

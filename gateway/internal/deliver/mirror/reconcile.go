@@ -16,6 +16,8 @@ import (
 // keptChains is how many versions of the plan a table remembers. Rows that came through an older one cause a copy.
 const keptChains = 8
 
+const changedRecipe = "its columns, its plugins or the sink's settings changed"
+
 // wish is a published table that the sink is to keep.
 type wish struct {
 	parts  []*part
@@ -103,16 +105,18 @@ func (s *session) reconcile(ctx context.Context) error {
 	return nil
 }
 
-// releaseUnlisted needs no target. A table that leaves the output and returns while the sink is down or paused has missed changes.
-func (s *session) releaseUnlisted(ctx context.Context) error {
+// watchIdle notes, without the target, the tables that leave the output or pass other plugins while the sink is down or paused.
+// If all is as before by the time it goes on, nothing in the stream tells of the changes that were withheld.
+func (s *session) watchIdle(ctx context.Context) error {
 	l, err := s.list(ctx, s.settings.Output, s.idleListing)
 	if err != nil || l == s.idleListing {
 		return nil
 	}
 	s.idleListing = l
+	wishes, _ := s.wishes(l.tables, s.holder)
 	for _, t := range s.byName {
-		if len(l.tables[t.Name]) == 0 && !l.dropped(t.Origin) {
-			s.release(t)
+		if w, wished := wishes[t.Target]; !wished || s.recipe(w.layout, w.parts) != t.Recipe {
+			s.recopy(t, changedRecipe)
 		}
 	}
 	return s.saveTables(ctx)
@@ -155,13 +159,14 @@ func (s *session) keep(ctx context.Context, t *table, w wish) error {
 		s.tables[t.Target] = t
 	}
 	if t.Recipe != recipe || t.gone {
-		s.recopy(t, "its columns, its plugins or the sink's settings changed")
+		s.recopy(t, changedRecipe)
 		t.Recipe, t.Chains, t.Origin, t.Merged, t.gone, t.LeftOut = recipe, nil, w.parts[0].origin, len(w.parts) > 1, false, false
 	}
 	if !slices.Contains(t.Chains, chain) {
 		t.Chains, s.unsaved[t] = append(t.Chains[max(0, len(t.Chains)-keptChains+1):], chain), true
 	}
-	if t.Name = w.layout.Name; s.byName[t.Name] == t {
+	t.Name = w.layout.Name
+	if s.byName[t.Name] == t {
 		return nil
 	}
 	s.byName[t.Name] = t

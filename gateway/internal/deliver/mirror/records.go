@@ -3,8 +3,11 @@ package mirror
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 	"github.com/sluice-cdc/sluice/schema"
@@ -28,6 +31,26 @@ type progress struct {
 	// Stream is when the stream was created. Position means nothing in another.
 	Stream   time.Time       `json:"stream,omitzero"`
 	Position reader.Position `json:"position"`
+}
+
+func (p *progress) marker() sink.Marker {
+	position, _ := p.Position.MarshalText() // it cannot fail
+	return sink.Marker{Version: p.Version, Position: fmt.Sprintf("%d %s", p.Commits, position)}
+}
+
+// readPosition returns no commits for a marker that is missing or damaged.
+func readPosition(m sink.Marker) (commits uint64, position reader.Position) {
+	count, text, _ := strings.Cut(m.Position, " ")
+	if position.UnmarshalText([]byte(text)) == nil {
+		commits, _ = strconv.ParseUint(count, 10, 64)
+	}
+	return commits, position
+}
+
+// endsAt reports whether a marker is the newest. It is one ahead if a crash came between a commit and its record.
+func (p *progress) endsAt(m sink.Marker) bool {
+	commits, _ := readPosition(m)
+	return commits > 0 && (commits == p.Commits || commits == p.Commits+1)
 }
 
 // tableRecord is what is stored of one table in the target.

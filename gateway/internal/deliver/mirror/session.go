@@ -42,7 +42,7 @@ type session struct {
 	// behind holds the tables that may need a read, and witnessed those that have candidates.
 	unsaved, behind, witnessed map[*table]bool
 	unprobed                   []*table
-	// listing is the one that the tables follow, and idleListing the one that releaseUnlisted saw last.
+	// listing is the one that the tables follow, and idleListing the one that watchIdle saw last.
 	listing, idleListing *listing
 	// unlisted says why the listing is missing or out of date.
 	unlisted error

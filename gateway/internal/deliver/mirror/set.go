@@ -83,7 +83,7 @@ func (set *Set) Run(ctx context.Context) {
 	set.mu.Lock()
 	set.leading = ctx
 	set.apply()
-	set.releaseRemoved(ctx)
+	set.retireRemoved(ctx)
 	set.mu.Unlock()
 	<-ctx.Done()
 	set.mu.Lock()
@@ -111,7 +111,7 @@ func (set *Set) apply() {
 			m.halt()
 			m.forgetSeen()
 			if delete(mirrors, name); !wanted {
-				m.releaseStream(set.leading)
+				m.retire(set.leading)
 			}
 		}
 	}
@@ -124,15 +124,16 @@ func (set *Set) apply() {
 	set.mirrors.Store(&mirrors)
 }
 
-// releaseRemoved lets the stream go of the sinks that were removed while no gateway led.
-func (set *Set) releaseRemoved(ctx context.Context) {
-	opened, err := set.env.JetStream.Stream(ctx, stream.Name(set.env.Instance))
-	if err != nil {
-		return // the term ends
+// retireRemoved retires the sinks that were removed while no gateway led.
+func (set *Set) retireRemoved(ctx context.Context) {
+	prefix := recordPrefix(set.env.Instance)
+	keys, err := set.env.Store.Keys(ctx, prefix+"*.progress")
+	if err != nil && ctx.Err() == nil {
+		set.env.Log.Warn("cannot look for sinks that were removed", "reason", err)
 	}
-	for consumer := range opened.ConsumerNames(ctx).Name() {
-		if name, isHold := strings.CutPrefix(consumer, holdPrefix); isHold && (*set.mirrors.Load())[name] == nil {
-			newMirror(set.env, name, conf.Sink{}).releaseStream(ctx)
+	for _, key := range keys {
+		if name, _, _ := strings.Cut(strings.TrimPrefix(key, prefix), "."); (*set.mirrors.Load())[name] == nil {
+			newMirror(set.env, name, conf.Sink{}).retire(ctx)
 		}
 	}
 }

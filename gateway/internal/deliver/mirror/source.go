@@ -79,9 +79,12 @@ func (b *boundTable) transform(ctx context.Context, data []byte) (rows []sink.Ro
 			parts, b.failed = results[i].Routed, b.failed+len(results[i].Failed)
 		}
 		for i := range parts {
-			if parts[i].Raw == nil {
-				rows = b.projection.appendRows(rows, &parts[i].Batch)
+			if parts[i].Raw != nil {
+				continue
+			} else if parts[i].Subject != "" {
+				return nil, routedError(b.layout.Name)
 			}
+			rows = b.projection.appendRows(rows, &parts[i].Batch)
 		}
 	}
 	return rows, nil

@@ -5,9 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"maps"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -146,9 +144,9 @@ func (s *session) claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The same address with no marker has lost its data. Another address with no marker is another target.
+	// Without the newest marker, the same address has lost data, and another address is another target.
 	if address := addressOf(s.settings); p.Address != address {
-		if marker == (sink.Marker{}) {
+		if !p.endsAt(marker) {
 			if err := s.startAnew(ctx); err != nil {
 				return err
 			}
@@ -168,15 +166,14 @@ func (s *session) claim(ctx context.Context) error {
 	if s.marker, err = s.readMarker(ctx); err != nil {
 		return err
 	}
-	commits, position, _ := strings.Cut(s.marker.Position, " ")
-	switch {
+	switch commits, position := readPosition(s.marker); {
 	case !p.Stream.Equal(s.stream.CachedInfo().Created):
 		return s.startOver(ctx, "the stream is new")
-	case s.traits.Unmarked, commits == strconv.FormatUint(p.Commits, 10):
+	case s.traits.Unmarked, commits == p.Commits:
 		return nil
-	case commits == strconv.FormatUint(p.Commits+1, 10): // a crash came between the commit and its record
-		p.Commits++
-		return cmp.Or(p.Position.UnmarshalText([]byte(position)), s.saveProgress(ctx))
+	case p.endsAt(s.marker):
+		p.Commits, p.Position = commits, position
+		return s.saveProgress(ctx)
 	}
 	return s.startOver(ctx, "the target has lost data, or was restored")
 }
@@ -219,6 +216,11 @@ func (s *session) startOver(ctx context.Context, cause string) error {
 		s.log.Warn("the sink copies all its tables again", "reason", cause)
 	}
 	s.recopyFrom("", cause)
+	for _, t := range s.tables {
+		if t.Copy != nil && t.Copy.SkipBefore > 0 { // its sequences may be given out again
+			t.Copy.SkipBefore, s.unsaved[t] = 0, true
+		}
+	}
 	info, err := s.stream.Info(ctx)
 	if err != nil {
 		return err
@@ -240,8 +242,7 @@ func (s *session) commitMarker(ctx context.Context) error {
 		return err
 	}
 	s.progress.Commits++
-	position, _ := s.progress.Position.MarshalText() // it cannot fail
-	s.marker = sink.Marker{Version: s.progress.Version, Position: fmt.Sprintf("%d %s", s.progress.Commits, position)}
+	s.marker = s.progress.marker()
 	defer s.allow(callTimeout)()
 	return s.target.Commit(ctx, s.marker)
 }

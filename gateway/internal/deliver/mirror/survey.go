@@ -45,7 +45,7 @@ func Survey(ctx context.Context, instance, name string, o sink.Options, newTarge
 		if !s.traits.Unmarked {
 			marker, _ = s.target.Marker(ctx) // Permitted says why it cannot be read
 		}
-		if marker == (sink.Marker{}) {
+		if !stored.endsAt(marker) {
 			clear(known)
 		}
 	}

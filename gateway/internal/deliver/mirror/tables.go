@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -18,6 +19,8 @@ type table struct {
 	tableRecord
 	layout   *layout
 	prepared bool
+	// subject is that of its messages, before any partition.
+	subject string
 	// projections are by the version of the published shape.
 	projections map[int]*projection
 	// candidates become witnesses once they are committed.
@@ -104,6 +107,7 @@ func (r *rules) layOutAgain(t *table) error {
 	for _, c := range l.Columns {
 		t.Columns = append(t.Columns, c.Name)
 	}
+	t.subject = change.TableSubject(r.settings.Output, t.Name.Schema, t.Name.Table)
 	l.Name, l.Own, l.Shadow = t.Name, t.Own, t.Shadow
 	t.layout, t.prepared, t.projections = l, false, map[int]*projection{}
 	return nil

@@ -34,12 +34,12 @@ type verification struct {
 // Verify compares a table with a sink's copy of it, while both change. The table may be named as published or as a source has it.
 // Rows counts those that were compared so far.
 func (set *Set) Verify(ctx context.Context, name string, table schema.Name, repair bool, rows *atomic.Uint64) (*Report, error) {
-	m, err := set.find(name)
-	if err != nil {
-		return nil, err
-	}
 	v := &verification{ctx: ctx, name: table, repair: repair, rows: rows, done: make(chan error, 1)}
 	for sent := false; !sent; {
+		m, err := set.find(name)
+		if err != nil {
+			return nil, err
+		}
 		if status := m.current(); status.State == Paused || status.State == Halted || status.State == Retrying {
 			return nil, fmt.Errorf("the sink is %s, so it cannot be compared: see `sluice sink list`", status.State)
 		}
@@ -52,7 +52,7 @@ func (set *Set) Verify(ctx context.Context, name string, table schema.Name, repa
 		}
 	}
 	select {
-	case err = <-v.done:
+	case err := <-v.done:
 		return &v.report, err
 	case <-ctx.Done():
 		return nil, ctx.Err()

@@ -88,6 +88,7 @@ func (s *session) beforeChange(ctx context.Context, t *table, from origin, at bi
 			r.whole.close()
 			t.retry = retry{problem: errBusy.Error(), after: time.Now().Add(busyPause)}
 		default:
+			s.batch.partly = true // nothing may be committed in the middle of a message
 			err = s.writeWhole(ctx, r)
 		}
 	}
@@ -106,13 +107,9 @@ func (s *session) writeWhole(ctx context.Context, r *read) error {
 		t.retry.failed(errAltered)
 		return nil
 	}
-	b := &s.batch
-	partly := b.partly || len(b.open) > 0 || s.reading != nil // the last is so in the middle of a message
-	if err := s.writeAll(ctx); err != nil || t.job != j {
-		b.partly = partly
+	if err := s.writeFirst(ctx, len(s.batch.entries)); err != nil || t.job != j {
 		return err
 	}
-	b.partly = partly
 	if len(t.layout.Key) == 0 && j.verification == nil && j.place.Done == 0 {
 		if err := s.clear(ctx, t); err != nil {
 			return err

@@ -50,4 +50,4 @@ type Server interface {
 }
 
 // All lists the kinds.
-var All = []Kind{Redis, MySQL, Postgres, MongoDB, ClickHouse, ClickHouse18, OpenSearch, Solr}
+var All = []Kind{Redis, MySQL, Postgres, MongoDB, MongoDBReplicaSet, ClickHouse, ClickHouse18, OpenSearch, Solr}
