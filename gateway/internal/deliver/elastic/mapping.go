@@ -134,7 +134,7 @@ func (m mapping) forget(t *sink.Table) {
 func (m mapping) check(t *sink.Table) error {
 	source := m.child("_source")
 	for _, c := range t.Columns {
-		name, problem := fieldName(c.Name), ""
+		name := fieldName(c.Name)
 		listed := func(list string) bool {
 			patterns, _ := source[list].([]any)
 			return slices.ContainsFunc(patterns, func(pattern any) bool {
@@ -144,6 +144,7 @@ func (m mapping) check(t *sink.Table) error {
 		}
 		field := m.field(name)
 		isObject := field != nil && field["enabled"] != false && slices.Contains([]any{nil, "object", "nested"}, field["type"])
+		var problem string
 		switch {
 		case source["enabled"] == false, source["mode"] == "synthetic", listed("excludes"), source["includes"] != nil && !listed("includes"):
 			problem = "its _source does not keep the exact value"

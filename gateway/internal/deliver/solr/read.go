@@ -11,40 +11,32 @@ import (
 )
 
 const (
-	fetchRows = 1000
-	scanRows  = 5000
+	getRows  = 1000
+	scanRows = 5000
 )
 
-// fetch visits the documents that exist, as they are now: it also sees those that no commit has made searchable yet.
-func fetch[Document any](ctx context.Context, s *target, t *sink.Table, ids []string, fields string, visit func(Document)) error {
-	for some := range slices.Chunk(ids, fetchRows) {
-		var reply struct {
-			Doc      *Document // if one ID was asked for
-			Response struct{ Docs []Document }
-		}
-		// Solr would replace ${name} in an ID with a parameter.
-		form := url.Values{"id": some, "fl": {fields}, "expandMacros": {"false"}}
-		if err := s.client.Send(ctx, http.MethodPost, pathOf(t, "get"), "application/x-www-form-urlencoded; charset=utf-8", []byte(form.Encode()), &reply); err != nil {
-			return err
-		}
-		if reply.Doc != nil {
-			visit(*reply.Doc)
-		}
-		for _, d := range reply.Response.Docs {
-			visit(d)
-		}
-	}
-	return nil
-}
-
+// Get also sees the documents that no commit has made searchable yet.
 func (s *target) Get(ctx context.Context, t *sink.Table, ids []string) ([]sink.Row, error) {
 	fields := s.prepared[t]
 	if fields == nil {
 		return nil, errChanged(t)
 	}
 	found := map[string]sink.Row{}
-	if err := fetch(ctx, s, t, ids, "*", func(d document) { found[d.value("id").Text] = d.row(fields) }); err != nil {
-		return nil, fmt.Errorf("read %s: %w", t.Target.Table, err)
+	for some := range slices.Chunk(ids, getRows) {
+		var reply struct {
+			Doc      document // if one ID was asked for
+			Response struct{ Docs []document }
+		}
+		// Solr would replace ${name} in an ID with a parameter.
+		form := url.Values{"id": some, "fl": {"*"}, "expandMacros": {"false"}}
+		if err := s.client.Send(ctx, http.MethodPost, pathOf(t, "get"), "application/x-www-form-urlencoded; charset=utf-8", []byte(form.Encode()), &reply); err != nil {
+			return nil, fmt.Errorf("read %s: %w", t.Target.Table, err)
+		}
+		for _, d := range append(reply.Response.Docs, reply.Doc) {
+			if d != nil {
+				found[d.value("id").Text] = d.row(fields)
+			}
+		}
 	}
 	rows := make([]sink.Row, len(ids))
 	for i, id := range ids {

@@ -154,6 +154,9 @@ func (s *target) Prepare(ctx context.Context, t *sink.Table) error {
 			return cmp.Or(refusal, errChanged(t))
 		}
 	}
+	if err == nil {
+		err = s.storeClaim(ctx, t)
+	}
 	if err != nil {
 		return err
 	}

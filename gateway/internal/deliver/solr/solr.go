@@ -19,6 +19,7 @@ type target struct {
 	sink.Options
 	client   *httpapi.Client
 	prepared map[*sink.Table][]field
+	claim    string
 	body     []byte
 }
 
@@ -58,9 +59,6 @@ func (s *target) Permitted(ctx context.Context, tables []*sink.Table) error {
 	_, err := s.Occupied(ctx, tables)
 	return err
 }
-
-// Claim has nothing to store. Late writes are stopped row by row: see update.
-func (*target) Claim(context.Context, uint64) error { return nil }
 
 func (*target) Marker(context.Context) (sink.Marker, error) { return sink.Marker{}, nil }
 

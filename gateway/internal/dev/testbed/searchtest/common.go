@@ -1,7 +1,6 @@
 package searchtest
 
 import (
-	"bytes"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -128,7 +127,7 @@ func (r *Rig) proxy(watch func(*http.Request)) *httptest.Server {
 	return server
 }
 
-// LateWrite holds up a leader's request on its way, until the next leader has written the same rows.
+// LateWrite holds up a leader's request after its first byte, until the next leader has written the same rows.
 func LateWrite(r *Rig) {
 	t := r.Provide(r.Table("late", "id:int", "v:text"))
 	r.Write(r.Put(t, "1", "first"), r.Put(t, "2", "first"), r.Put(t, "3", "first"))
@@ -137,14 +136,21 @@ func LateWrite(r *Rig) {
 		{r.Put(t, "2", "old"), Delete(r.Put(t, "2", ""))},
 		{Delete(r.Put(t, "3", "")), r.Put(t, "3", "new")},
 		{r.Put(t, "4", "old"), r.Put(t, "4", "new")},
+		{r.Put(t, "5", "old"), Delete(r.Put(t, "5", ""))},
 	} {
 		former, held, release, result := *r, make(chan bool, 8), make(chan bool), make(chan error, 1)
 		former.proxy(func(request *http.Request) {
 			if strings.HasSuffix(request.URL.Path, "/_bulk") || strings.HasSuffix(request.URL.Path, "/update") {
 				body, _ := io.ReadAll(request.Body)
-				request.Body = io.NopCloser(bytes.NewReader(body))
-				held <- true
-				<-release
+				rest, late := io.Pipe()
+				request.Body = rest
+				go func() {
+					_, _ = late.Write(body[:1])
+					held <- true
+					<-release
+					_, _ = late.Write(body[1:])
+					_ = late.Close()
+				}()
 			}
 		}).Start()
 		former = *former.Again()
@@ -152,9 +158,12 @@ func LateWrite(r *Rig) {
 		go func() {
 			_, err := former.Try(changes[0])
 			result <- err
-			close(held)
 		}()
-		<-held
+		select {
+		case <-held:
+		case err := <-result:
+			r.Fatalf("the write ends with %v before it is held up", err)
+		}
 		func() {
 			defer close(release)
 			r = r.Again()
