@@ -20,7 +20,7 @@ func followsEverydayStatements(r *rig) {
 	r.followRandom(sqlgen.Options{Everyday: true, Database: r.name, DDLPercent: 12})
 }
 
-// Some of these statements can crash a server, and some make a table unknown by design.
+// Some of these statements can crash a server, and some make a table or a label unknown by design.
 func followsAnyStatement(r *rig) {
 	r = r.withOwnSource(r.t, "", "gen|gen_B")
 	r.excused = func(t *table) bool {
@@ -29,6 +29,12 @@ func followsAnyStatement(r *rig) {
 		if r.API("/instances/"+r.name+"/schema?"+query.Encode(), &known) == nil && known.Unknown != "" {
 			r.t.Logf("%v is not compared: %s", t.name(), known.Unknown)
 			return true
+		}
+		for _, name := range []string{t.name().String(), strconv.Quote(t.name().String())} {
+			if len(t.rows) > 0 && strings.Contains(r.Log(), `cannot be decoded" instance=`+r.name+" table="+name+" ") {
+				r.t.Logf("%v is not compared: the gateway has skipped some of its rows", t.name())
+				return true
+			}
 		}
 		// An ENUM's label '' reads the same as a wrong label, so two keys can look alike.
 		return len(t.rows) > 0 && slices.ContainsFunc(t.shape.Key, func(i int) bool { return hasEmptyLabel(t.shape.Columns[i].Type) })
