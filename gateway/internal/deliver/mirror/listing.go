@@ -20,6 +20,8 @@ type listing struct {
 	catalogs map[string]*schema.Catalog
 	// tables has the parts of each published table, in the order of their origins.
 	tables map[schema.Name][]*part
+	// unknown has the captured tables whose definitions are not known, and that so cannot be copied.
+	unknown []schema.Name
 	// parts saves binding a definition twice. It holds nil for one that the output does not take.
 	parts map[definition]*part
 }
@@ -59,6 +61,9 @@ func (e *Env) list(ctx context.Context, output string, former *listing) (*listin
 	}
 	for source, catalog := range l.catalogs {
 		for table := range catalog.Tables() {
+			if table.Unknown != "" && p.Captures(table.Name) {
+				l.unknown = append(l.unknown, table.Name)
+			}
 			found, known := former.parts[definition{source, table}]
 			if !known && p.Binds(table) {
 				var err error

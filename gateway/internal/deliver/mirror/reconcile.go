@@ -79,6 +79,11 @@ func (s *session) reconcile(ctx context.Context) error {
 	if err := s.refuseOccupied(ctx, wishes, s.tables); err != nil {
 		return err
 	}
+	for _, name := range next.unknown {
+		if s.wants(name) {
+			leftOut = append(leftOut, LeftOut{name, "its definition is not known: run `sluice schema resync " + name.String() + "`"})
+		}
+	}
 	s.listing, s.leftOut = next, leftOut
 	clear(s.wantedNames)
 	for _, t := range s.tables {
@@ -92,7 +97,7 @@ func (s *session) reconcile(ctx context.Context) error {
 		default:
 			s.release(t)
 			target, _ := s.targetOf(t.Name)
-			if leftOut := listed && !wished && s.wants(t.Name) && target == t.Target; leftOut != t.LeftOut {
+			if leftOut := (listed || slices.Contains(next.unknown, t.Origin.Table)) && !wished && s.wants(t.Name) && target == t.Target; leftOut != t.LeftOut {
 				t.LeftOut, s.unsaved[t] = leftOut, true
 			}
 		}

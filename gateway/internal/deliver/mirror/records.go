@@ -69,7 +69,7 @@ type tableRecord struct {
 	// Chains are the latest versions of the plan that follow it.
 	Recipe string   `json:"recipe,omitempty"`
 	Chains []string `json:"chains,omitempty"`
-	// LeftOut is set if it is not kept only because it cannot be laid out. Its rows still go once the source drops it.
+	// LeftOut is set if it is not kept only because of its definition. Its rows still go once the source drops it.
 	LeftOut bool `json:"left_out,omitempty"`
 	// Columns names those that the target was given, and Keys has each key that rows may be stored under.
 	Columns []string       `json:"columns,omitempty"`
