@@ -48,6 +48,10 @@ func (e *target) Swap(ctx context.Context, t *sink.Table) error {
 	if shadow == nil {
 		return fmt.Errorf("the index that was to replace %s is gone", t.Target.Table)
 	}
+	// Without a refresh, readers would miss the last rows for a moment.
+	if _, err := e.search(ctx, pathOf(shadow.name)+"/_refresh", nil); err != nil {
+		return err
+	}
 	live, err := e.lookUp(ctx, t.Target.Table)
 	if err != nil {
 		return err

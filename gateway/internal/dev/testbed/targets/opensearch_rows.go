@@ -57,7 +57,9 @@ func (s *opensearchServer) Rows(ctx context.Context, table *abi.Table) (rows []R
 				}
 			}
 		}
-		if err := s.call(ctx, http.MethodPost, path, request, &page); err != nil {
+		if err := s.call(ctx, http.MethodPost, path, request, &page); errors.Is(err, errSearchMissing) && rows != nil {
+			return s.Rows(ctx, table) // a rebuilt index has replaced the one that was being read
+		} else if err != nil {
 			return nil, err
 		}
 		if len(page.Hits.Hits) == 0 {

@@ -87,16 +87,20 @@ func solrStart(dir string, options ...string) (Server, error) {
 
 // recovered succeeds once each core has loaded and replayed its log. Until then, it shows older rows.
 func (s *solrServer) recovered(ctx context.Context) error {
-	cores, err := s.cores(ctx)
+	cores, err := filepath.Glob(filepath.Join(s.dir, "*", "core.properties")) // Solr does not list those that wait to be loaded
 	if err != nil {
+		return err
+	}
+	if _, err := s.cores(ctx); err != nil {
 		return err
 	}
 	var reply struct{ Metrics map[string]map[string]int }
 	if err := s.call(ctx, http.MethodGet, "/admin/metrics?group=core&prefix=TLOG.state", nil, &reply); err != nil {
 		return err
 	}
-	for name := range cores {
+	for _, file := range cores {
 		const active = 3
+		name := filepath.Base(filepath.Dir(file))
 		if reply.Metrics["solr.core."+name]["TLOG.state"] != active {
 			return fmt.Errorf("%s is not ready", name)
 		}
