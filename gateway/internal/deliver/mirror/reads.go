@@ -124,12 +124,13 @@ func (s *session) readChunk(ctx context.Context, t *table, from place) {
 	limit = max(1, min(limit, settings.ChunkRows))
 	r := &read{table: t, origin: j.parts[from.Done].origin, job: j, from: from}
 	estimates := from.After == nil || j.estimate == 0
+	expected := limit * max(0, j.rowBytes-len(t.layout.Columns)*valueBytes) * 9 / 8
 	s.start(ctx, r, func(_ context.Context, conn *snapshot.Conn, b *boundTable) (c *chunk, err error) {
 		c = new(chunk)
 		if estimates {
 			c.estimate, _ = conn.Estimate(r.origin.Table, "") // the query reports what is wrong
 		}
-		c.Page, err = conn.ReadPage(b.route.Shape, from.After, from.Order, limit)
+		c.Page, err = conn.ReadPage(b.route.Shape, from.After, from.Order, limit, expected)
 		return c, err
 	})
 }

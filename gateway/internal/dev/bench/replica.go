@@ -46,7 +46,7 @@ func raceReplica(ctx context.Context, r *result) error {
 		return db.DB().QueryRowContext(ctx, "SELECT id FROM mixed.done").Scan(new(int)) == nil
 	}
 
-	sluice, err := timeSinks(ctx, b, []string{"mysql://root@" + target.Addr}, b.fill, func(*gateway) bool { return isDone(target) })
+	sluice, err := timeSinks(ctx, b, []string{"mysql://root@" + target.Addr}, fromBinlog(b.fill), func(*gateway) bool { return isDone(target) })
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
-// sinkTrial gives two lines of the report: a backlog of inserts, and a first copy of the same rows.
+// sinkTrial gives lines of the report for the same rows: as a backlog in the stream, as one in the binlog, and as a first copy.
 type sinkTrial struct {
 	name  string
 	rows  int
@@ -59,7 +59,7 @@ func measureSinks(ctx context.Context, selected *regexp.Regexp) (results []*resu
 func (t sinkTrial) measure(ctx context.Context, selected *regexp.Regexp) (results []*result, err error) {
 	line := func(name string) *result {
 		r := &result{workload: workload{name: t.name + ", " + name}}
-		if !selected.MatchString(r.name) {
+		if !selected.MatchString(r.name) || t.down != nil && name == inStream {
 			return nil
 		}
 		if t.down == nil {
@@ -69,7 +69,7 @@ func (t sinkTrial) measure(ctx context.Context, selected *regexp.Regexp) (result
 		results = append(results, r)
 		return r
 	}
-	run := sinkRun{sinkTrial: t, inserts: line("a backlog of inserts"), firstCopy: line("first copy")}
+	run := sinkRun{sinkTrial: t, inStream: line(inStream), inBinlog: line("from the binlog"), firstCopy: line("first copy")}
 	if len(results) == 0 {
 		return nil, nil
 	}
@@ -103,12 +103,12 @@ func startTarget(kind targets.Kind) (server targets.Server, remove func(), err e
 // sinkRun is a trial with its servers. A line that was not chosen is nil.
 type sinkRun struct {
 	sinkTrial
-	inserts, firstCopy *result
-	servers            []targets.Server
-	compares           bool
+	inStream, inBinlog, firstCopy *result
+	servers                       []targets.Server
+	compares                      bool
 }
 
-const sinkDatabase = "large"
+const sinkDatabase, inStream = "large", "from the stream"
 
 func plainShape(name string) *abi.Table {
 	return &abi.Table{Schema: sinkDatabase, Name: name, Key: []int{0}, Columns: []abi.Column{
@@ -141,26 +141,34 @@ func (r *sinkRun) once(ctx context.Context) error {
 		urls, takeDown = append(urls, server.URL()), server.Kill
 	}
 
-	var inserts, firstCopy, loader sample
-	if r.inserts != nil {
-		inserts, err = timeSinks(ctx, b, urls, func() error { takeDown(); return b.fill() }, r.stored(ctx, b))
-		err = r.check(ctx, b, err)
-	} else {
-		takeDown()
-		err = b.fill()
+	// The lines of backlogs each begin with empty tables, and leave the rows that the first copy needs.
+	samples, filled := map[*result]sample{}, false
+	fill := func() error { takeDown(); filled = true; return b.fill() }
+	for _, turn := range []struct {
+		line  *result
+		begin lead
+	}{{r.inStream, fromStream(fill, b.rows)}, {r.inBinlog, fromBinlog(fill)}, {r.firstCopy, asNew}} {
+		switch {
+		case turn.line == nil:
+			continue
+		case turn.line == r.firstCopy && !filled:
+			err = fill()
+		case turn.line != r.firstCopy && filled:
+			_, err = db.DB().ExecContext(ctx, "TRUNCATE "+b.name+".t; TRUNCATE "+b.name+".done")
+		}
+		if err == nil {
+			samples[turn.line], err = timeSinks(ctx, b, urls, turn.begin, r.stored(ctx, b))
+		}
+		if err = r.check(ctx, b, err); err != nil {
+			return err
+		}
 	}
-	if err == nil && r.down == nil {
+	var loader sample
+	if r.down == nil {
 		loader, err = r.load(ctx, b)
 	}
-	if err == nil && r.firstCopy != nil {
-		firstCopy, err = timeSinks(ctx, b, urls, nil, r.stored(ctx, b))
-		err = r.check(ctx, b, err)
-	}
-	if r.inserts != nil {
-		r.inserts.add(b.rows, inserts, loader)
-	}
-	if r.firstCopy != nil {
-		r.firstCopy.add(b.rows, firstCopy, loader)
+	for line, sluice := range samples {
+		line.add(b.rows, sluice, loader)
 	}
 	return err
 }
