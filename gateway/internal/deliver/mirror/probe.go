@@ -11,7 +11,7 @@ import (
 )
 
 // A target's marker shows that all of it was emptied or restored. That one table was emptied shows in its witnesses:
-// a few rows that it must have. One that is missing may be an operator's edit, so only the loss of all counts.
+// a few rows that it must have. One that is missing may be an operator's edit, so only the loss of most counts.
 const (
 	maxWitnesses = 8
 	// Every probeInterval, tables are looked at in turn for up to probeTime.
@@ -67,7 +67,7 @@ func (s *session) checkWitnesses(ctx context.Context, t *table) error {
 		if err != nil {
 			return err
 		}
-		found = slices.ContainsFunc(rows, func(row sink.Row) bool { return row != nil })
+		found = 2*len(slices.DeleteFunc(rows, func(row sink.Row) bool { return row == nil })) >= len(t.Witnesses)
 	}
 	if !found {
 		s.recopy(t, "the target has lost its rows")
