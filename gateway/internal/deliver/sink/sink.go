@@ -59,7 +59,8 @@ type Target interface {
 
 	// Permitted reports what the login lacks to keep these tables and the marker, as far as the target can tell. It changes nothing.
 	Permitted(ctx context.Context, tables []*Table) error
-	// Inspect looks at a table, or halts if it cannot hold a column. It changes nothing, and is called every few seconds.
+	// Inspect looks at a table. It halts if that cannot hold a column, or without TakeOver if it has another Owner's mark.
+	// It changes nothing, and is called every few seconds.
 	Inspect(ctx context.Context, t *Table) (Layout, error)
 	// Occupied reports for each table whether it holds a row. One that does not exist holds none.
 	Occupied(ctx context.Context, tables []*Table) ([]bool, error)
@@ -69,10 +70,10 @@ type Target interface {
 	Claim(ctx context.Context, version uint64) error
 	// Marker returns what Commit last stored under the Owner, or the zero Marker.
 	Marker(ctx context.Context) (Marker, error)
-	// Prepare creates a table or what it lacks. It comes on each connection before the first Write, Get or Scan with
+	// Prepare creates a table, which it marks with the Owner, or what a table lacks. It comes on each connection before the first Write, Get or Scan with
 	// that *Table, and never if Inspect asked for a Rebuild. It must not end an open transaction.
 	Prepare(ctx context.Context, t *Table) error
-	// Write stores changes, and returns those that the target cannot hold. The others are stored all the same.
+	// Write stores changes, and returns in any order those that the target cannot hold. The others are stored all the same.
 	// The version is above the claim's, grows with each call, and is below 2^53.
 	//
 	// Unless the target is Transactional, no two changes are of one row, and what is stored outlasts a crash of the target.
@@ -124,6 +125,9 @@ type Layout struct {
 	Exists bool
 	// Rebuild says that an Own table cannot take its new columns in place. Its rows are then copied into a Shadow.
 	Rebuild bool
+	// Foreign says that an Own table lacks the mark that Prepare gave it, and so is one that the user has put in its place.
+	// Nothing else about it is looked at then.
+	Foreign bool
 	// Plan says in one line what Prepare would create or change, and is empty if nothing.
 	Plan string
 }
