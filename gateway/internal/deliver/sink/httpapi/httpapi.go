@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -19,6 +20,8 @@ import (
 const (
 	maxErrorBytes  = 64 << 10
 	shownErrorText = 400
+	// ClickHouse closes an idle connection after 3 seconds, and a request that meets this fails.
+	idleTimeout = 2 * time.Second
 )
 
 // Client sends requests to one of a sink's hosts, with its login. It is safe for concurrent use.
@@ -69,7 +72,7 @@ func Connect(o *sink.Options, defaultPort, root string, greet func(*Client) erro
 			host += ":" + defaultPort
 		}
 		c := &Client{base: strings.TrimSuffix(scheme+host+"/"+root, "/"), user: o.User, password: string(password), http: &http.Client{
-			Transport: &http.Transport{DialContext: o.Dial, TLSClientConfig: config, DisableCompression: true},
+			Transport: &http.Transport{DialContext: o.Dial, TLSClientConfig: config, DisableCompression: true, IdleConnTimeout: idleTimeout},
 			// A redirect could take the rows and the login elsewhere.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}}
