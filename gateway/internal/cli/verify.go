@@ -48,6 +48,8 @@ func newVerify() *cobra.Command {
 		case done.Report.Repaired:
 			fmt.Fprintln(cmd.ErrOrStderr(), "repaired", rowCount(done.Report.Differing))
 			return nil
+		case request.Sink != "" && request.Repair:
+			return errors.New("some rows still differ, since the target refuses them or computes a column itself")
 		case request.Sink != "":
 			return errors.New("the target differs from the table; --repair writes what is needed")
 		}

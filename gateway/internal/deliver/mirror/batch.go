@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -17,6 +19,8 @@ const (
 	// A batch ends when the stream has no more, or at batchBytes. Each message adds messageOverhead to its size.
 	// So the batch that follows a crash holds all that the interrupted one did, and no row goes back in time.
 	batchBytes, messageOverhead = 4 << 20, 256
+	// loggedRefusals is how many of a table's refused rows are logged, before that slows to one a minute.
+	loggedRefusals = 20
 	// gatherTime is how long changes wait for more, in a target that wants few writes.
 	gatherTime = 500 * time.Millisecond
 )
@@ -189,6 +193,11 @@ func (s *session) get(ctx context.Context, t *table, ids []string) ([]sink.Row, 
 func (s *session) refuse(ctx context.Context, e *entry, r sink.Refusal) error {
 	t := e.table
 	t.candidates = slices.DeleteFunc(t.candidates, func(id string) bool { return id == e.id })
+	// A unique index may refuse a row because of an old one, which the sweep is going to delete.
+	if c := t.Copy; c != nil && c.Sweep && !c.Final && !t.gone {
+		c.Again, s.unsaved[t] = c.Again || c.Begun, true
+		return nil
+	}
 	what := fmt.Sprintf("the row %s of %s", t.layout.describe(e.id, e.row), t.Name)
 	if r.Column != "" {
 		what += ", column " + r.Column
@@ -198,9 +207,10 @@ func (s *session) refuse(ctx context.Context, e *entry, r sink.Refusal) error {
 			what, r.Reason, s.name, t.Name)
 	}
 	s.count(func(c *Counters) { c.Refused++ })
-	s.refusalLog.Do(func() {
-		s.log.Warn("the target refuses rows", "table", t.Name.String(), "column", r.Column, "on_error", s.settings.OnError)
-	})
+	if t.refusalLog == nil {
+		t.refusalLog = &rate.Sometimes{First: loggedRefusals, Interval: time.Minute}
+	}
+	t.refusalLog.Do(func() { s.log.Warn("the target refuses "+what, "on_error", s.settings.OnError, "reason", r.Reason) })
 	if s.settings.OnError == "skip" {
 		return nil
 	}

@@ -249,6 +249,9 @@ func (s *session) finish(ctx context.Context, t *table) error {
 		return s.forget(ctx, t)
 	}
 	if t.Shadow {
+		if err := s.checkOwn(ctx, t); err != nil {
+			return err
+		}
 		done := s.allow(longCallTimeout)
 		err := s.target.(sink.Rebuilder).Swap(ctx, &t.layout.Table)
 		if done(); err != nil {
@@ -262,12 +265,16 @@ func (s *session) finish(ctx context.Context, t *table) error {
 	s.log.Info("copied a table", "table", t.Name.String(), "rows", j.place.Rows)
 	again := t.Copy.Again
 	if s.endCopy(t); again {
-		s.recopy(t, "the binlog left columns out of rows that changed during the last copy")
+		s.recopy(t, "the last copy missed some rows")
+		t.Copy.Final = true
 	}
 	return nil
 }
 
 func (s *session) drop(ctx context.Context, t *table) error {
+	if err := s.checkOwn(ctx, t); err != nil {
+		return err
+	}
 	defer s.allow(longCallTimeout)()
 	table := t.layout.Table
 	for _, table.Shadow = range []bool{true, false} {

@@ -76,7 +76,9 @@ func (s *session) take(ctx context.Context, m *reader.Message) error {
 		if err := s.source.Fetch(ctx, m); err != nil {
 			return err
 		}
-		for line := range strings.Lines(string(m.Data)) {
+		text := string(m.Data)
+		m.Data = nil // it may be large
+		for line := range strings.Lines(text) {
 			if err := s.takeLine(ctx, m, line); err != nil {
 				return err
 			}

@@ -98,6 +98,8 @@ type copyRecord struct {
 	Sweep bool `json:"sweep,omitempty"`
 	// Again is set if the copy may have missed rows, so that another must follow.
 	Again bool `json:"again,omitempty"`
+	// Final is set in that other copy, whose refused rows are not tried once more.
+	Final bool `json:"final,omitempty"`
 	// SkipBefore is the sequence in the stream from which on the table's changes count again.
 	SkipBefore uint64 `json:"skip_before,omitempty"`
 	place

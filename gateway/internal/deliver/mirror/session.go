@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
@@ -56,7 +55,6 @@ type session struct {
 	batch              batch
 	head               []byte
 	unsyncedLetters    bool
-	refusalLog         rate.Sometimes
 
 	// clock counts the causes of copies. Confirmed has, for each source, its value when the last read that the session has passed began.
 	clock         uint64

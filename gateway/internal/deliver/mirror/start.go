@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -29,7 +27,7 @@ var errSuperseded = errors.New("another gateway now writes to this sink")
 // load returns a session that has the sink's records, and is not connected.
 func (m *mirror) load(ctx context.Context) (*session, error) {
 	s := &session{
-		mirror: m, records: newRecords(m.Store, m.Instance, m.name), refusalLog: rate.Sometimes{Interval: time.Minute},
+		mirror: m, records: newRecords(m.Store, m.Instance, m.name),
 		tables: map[schema.Name]*table{}, byName: map[schema.Name]*table{}, wantedNames: map[schema.Name]bool{},
 		unsaved: map[*table]bool{}, behind: map[*table]bool{}, witnessed: map[*table]bool{},
 		clock: 1, confirmed: map[string]uint64{}, connections: map[string]*snapshot.Conn{},

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
@@ -36,7 +37,14 @@ func Survey(ctx context.Context, instance, name string, o sink.Options, newTarge
 	if s.rules, err = newRules(o, newTarget); err != nil {
 		return nil, err
 	}
-	if s.traits, err = s.target.Connect(ctx); err != nil {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	silence := time.AfterFunc(briefCallTimeout, func() {
+		abort(errors.New("the target does not answer: check the scheme and the port in the sink's url"))
+	})
+	if s.traits, err = s.target.Connect(ctx); !silence.Stop() && err != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
 		return nil, err
 	}
 	defer s.target.Close()
@@ -80,6 +88,11 @@ func (s *surveyor) survey(ctx context.Context, shapes []*abi.Table) (findings []
 		_ = s.layOutAgain(t) // as the wish was
 		f := Finding{Table: t.Name, Target: target, Err: checkMapping(s.mapping(t.Name), t.Shapes)}
 		found, err := s.target.Inspect(ctx, &t.layout.Table)
+		if found.Foreign {
+			delete(s.known, target)
+			t.Own, t.layout = false, w.layout
+			found, err = s.target.Inspect(ctx, &t.layout.Table)
+		}
 		if f.Plan, f.Err = found.Plan, errors.Join(f.Err, err); found.Rebuild {
 			f.Plan = "make the table anew, and replace it once it is copied"
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/change/spill"
 )
 
-// deletesAtOnce is how many rows a sweep deletes in one write.
-const deletesAtOnce = 10_000
+// rowsAtOnce is how many rows a sweep deletes, or a verification reads, in one call.
+const rowsAtOnce = 10_000
 
 // What a job notes about an ID.
 var (
@@ -64,7 +64,7 @@ func (s *session) sweep(ctx context.Context, t *table, j *job) error {
 			if surplus > 0 && (v == nil || v.repair && !keyless) {
 				extra = append(extra, slices.Repeat([]entry{{table: t, id: id, deletes: true}}, surplus)...)
 			}
-			if len(extra) >= deletesAtOnce && err == nil {
+			if len(extra) >= rowsAtOnce && err == nil {
 				err, extra = s.store(ctx, extra), nil
 			}
 		}

@@ -1,10 +1,14 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
+
+	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
@@ -31,15 +35,16 @@ type table struct {
 	// changedAt is the session's clock when the table last had to be copied. A read that began before is of no use.
 	changedAt uint64
 	// job is its copy or verification, once that has begun.
-	job   *job
-	retry retry
+	job        *job
+	retry      retry
+	refusalLog *rate.Sometimes
 }
 
 // recopy has a table copied again from its start. This one mechanism follows all that row changes do not tell.
 func (s *session) recopy(t *table, cause string) {
 	s.outdate(t)
 	t.untouched, s.behind[t] = false, true
-	if c := t.Copy; c != nil && !c.Begun && c.Sweep && len(t.Witnesses)+len(t.candidates)+len(t.Stale) == 0 {
+	if c := t.Copy; c != nil && !c.Begun && c.Sweep && !c.Final && len(t.Witnesses)+len(t.candidates)+len(t.Stale) == 0 {
 		return
 	}
 	next := &copyRecord{ID: rand.Text(), Cause: cause, Sweep: true}
@@ -135,9 +140,7 @@ func (s *session) inspect(ctx context.Context, t *table) (err error) {
 			err = fmt.Errorf("table %s: %w", t.Name, err)
 		}
 	}()
-	done := s.allow(callTimeout)
-	found, err := s.target.Inspect(ctx, &t.layout.Table)
-	done()
+	found, err := s.look(ctx, t, &t.layout.Table)
 	defer s.allow(longCallTimeout)()
 	switch {
 	case err != nil:
@@ -163,6 +166,26 @@ func (s *session) inspect(ctx context.Context, t *table) (err error) {
 	}
 	err = s.target.Prepare(ctx, &t.layout.Table)
 	t.prepared = err == nil
+	return err
+}
+
+var errReplaced = errors.New("another table has taken the place of the one that the sink made, so it counts as new")
+
+// look inspects a table or its shadow. If the user has replaced it, the session ends and the next one meets it as any other.
+func (s *session) look(ctx context.Context, t *table, at *sink.Table) (sink.Layout, error) {
+	defer s.allow(callTimeout)()
+	found, err := s.target.Inspect(ctx, at)
+	if err == nil && found.Foreign {
+		err = cmp.Or(s.forget(ctx, t), errReplaced)
+	}
+	return found, err
+}
+
+// checkOwn comes before a table is dropped or replaced.
+func (s *session) checkOwn(ctx context.Context, t *table) error {
+	live := t.layout.Table
+	live.Shadow = false
+	_, err := s.look(ctx, t, &live)
 	return err
 }
 

@@ -144,7 +144,23 @@ func (s *session) compare(ctx context.Context, t *table, v *verification, entrie
 		entries = slices.DeleteFunc(entries, func(e entry) bool { return t.Stale[sink.JoinKey(&l.Table, e.row)] != origin{} })
 	}
 	var wrong []entry
-	for part := range slices.Chunk(entries, deletesAtOnce) {
+	err := s.eachDifferent(ctx, t, entries, func(e entry, columns []string) {
+		v.differ(l.describe(e.id, e.row), false, columns)
+		wrong = append(wrong, e)
+	})
+	if err != nil || !v.repair {
+		return err
+	}
+	if err := s.write(ctx, wrong); err != nil {
+		return err
+	}
+	// The target may refuse a row, or compute a column itself.
+	return s.eachDifferent(ctx, t, wrong, func(entry, []string) { v.report.Repaired = false })
+}
+
+// eachDifferent visits the rows that the target lacks, and those of which it has other values in some columns.
+func (s *session) eachDifferent(ctx context.Context, t *table, entries []entry, visit func(e entry, columns []string)) error {
+	for part := range slices.Chunk(entries, rowsAtOnce) {
 		ids := make([]string, len(part))
 		for i, e := range part {
 			ids[i] = e.id
@@ -156,20 +172,16 @@ func (s *session) compare(ctx context.Context, t *table, v *verification, entrie
 		for n, e := range part {
 			var columns []string
 			for i, value := range stored[n] {
-				if !sink.Equal(l.Columns[i].Kind, value, e.row[i]) {
-					columns = append(columns, l.names[i])
+				if !sink.Equal(t.layout.Columns[i].Kind, value, e.row[i]) {
+					columns = append(columns, t.layout.names[i])
 				}
 			}
 			if len(columns) > 0 || stored[n] == nil && !s.traits.Expires {
-				v.differ(l.describe(e.id, e.row), false, columns)
-				wrong = append(wrong, e)
+				visit(e, columns)
 			}
 		}
 	}
-	if !v.repair {
-		return nil
-	}
-	return s.write(ctx, wrong)
+	return nil
 }
 
 // conclude hands over the report. A table without a key is repaired by a copy, which a second verification waits for.
