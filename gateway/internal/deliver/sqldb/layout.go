@@ -19,7 +19,8 @@ type existing struct {
 	columns []*column
 	indexes []index
 	// linked says that foreign keys or triggers may see the order of changes.
-	linked bool
+	linked  bool
+	comment string
 }
 
 type index struct {
@@ -50,9 +51,11 @@ type table struct {
 	unique bool
 	// busy says that the open transaction has changed the table.
 	busy, rebuild bool
-	add           []*column
-	change        []alteration
-	drop          []*column
+	// foreign says that an Own table lacks the sink's mark, and seized that the sink takes the table from another.
+	foreign, seized bool
+	add             []*column
+	change          []alteration
+	drop            []*column
 }
 
 // alteration gives a column another type, or its name in another letter case.
@@ -80,6 +83,9 @@ func (s *target) plan(ctx context.Context, shape *sink.Table) (t *table, err err
 			notNull: t.unique && slices.Contains(shape.Key, i), source: c})
 	}
 	if t.found != nil {
+		if err = s.matchOwner(t); err != nil || t.foreign {
+			return t, err
+		}
 		err = t.matchColumns(s.db.fit)
 	}
 	for _, i := range shape.Key {
@@ -90,6 +96,9 @@ func (s *target) plan(ctx context.Context, shape *sink.Table) (t *table, err err
 	}
 	if t.found != nil && err == nil {
 		err = t.matchKey()
+	}
+	if t.found != nil && err == nil && shape != markers {
+		err = s.db.checkReferences(ctx, t)
 	}
 	return t, err
 }
@@ -182,8 +191,8 @@ func (s *target) Inspect(ctx context.Context, shape *sink.Table) (sink.Layout, e
 	if err != nil {
 		return sink.Layout{}, err
 	}
-	layout := sink.Layout{Exists: t.found != nil, Rebuild: t.rebuild, Plan: t.summary()}
-	if layout.Plan == "" && s.tables[shape] != nil {
+	layout := sink.Layout{Exists: t.found != nil, Rebuild: t.rebuild, Foreign: t.foreign, Plan: t.summary()}
+	if layout.Plan == "" && !t.foreign && s.tables[shape] != nil {
 		s.tables[shape] = t // the user may have changed the table
 	}
 	return layout, nil
@@ -196,13 +205,18 @@ func (s *target) Prepare(ctx context.Context, shape *sink.Table) error {
 		return err
 	case t.rebuild:
 		return fmt.Errorf("%s must be rebuilt before it is written", t.name)
+	case t.foreign:
+		return fmt.Errorf("%s is no longer the table that the sink made", t.name)
 	case t.found == nil:
-		err = s.db.create(ctx, t)
+		err = s.db.create(ctx, t, s.mark(t))
 	case t.summary() != "":
 		err = s.db.alter(ctx, t)
-	default:
+	case !t.seized:
 		s.tables[shape] = t
 		return nil
+	}
+	if err == nil && t.seized {
+		err = s.db.comment(ctx, t, markSyntax.ReplaceAllLiteralString(t.found.comment, s.mark(t)))
 	}
 	if err != nil {
 		return fmt.Errorf("prepare %s: %w", t.name, err)
@@ -233,23 +247,8 @@ func (s *target) Occupied(ctx context.Context, shapes []*sink.Table) ([]bool, er
 			err = s.db.query(ctx, "SELECT 1 FROM "+t.quoted+" LIMIT 1", func(sink.Row) error { occupied[i] = true; return nil })
 		}
 		if err != nil {
-			return nil, err
+			return nil, s.db.explain(t, err)
 		}
 	}
 	return occupied, nil
-}
-
-func (s *target) Drop(ctx context.Context, shape *sink.Table) error {
-	t := s.locate(shape)
-	found, err := s.db.look(ctx, t)
-	if found == nil {
-		return err
-	}
-	return s.db.drop(ctx, t)
-}
-
-func (s *target) Swap(ctx context.Context, shadow *sink.Table) error {
-	live := *shadow
-	live.Shadow = false
-	return s.db.swap(ctx, s.locate(shadow), s.locate(&live))
 }

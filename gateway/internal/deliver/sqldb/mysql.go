@@ -31,6 +31,7 @@ var (
 	mysqlDenied     = []uint16{1044, 1142, 1143}
 	mysqlNoLogin    = []uint16{1045, 1130, 1524, 1698, 1820, 1862, 3118, 3159, 4151}
 	mysqlBadValue   = []uint16{1118, 1265, 1267, 1301, 1364, 1366, 1526, 1644, 3548, 3643, 3819, 3854, 3988, 6136}
+	mysqlReferenced = []uint16{1217, 1451, 1829, 1833, 3730, 3780}
 	mysqlTooWide    = []uint16{1118}
 	mysqlNoThread   = []uint16{1094}
 	mysqlOutOfRange = []uint16{1690}

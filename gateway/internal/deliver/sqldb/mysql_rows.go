@@ -119,7 +119,7 @@ func (m *mysqlDB) send(head, separator, tail string, rows []sink.Row, most int, 
 			}
 		}
 		if count == 0 {
-			return &refusal{error: fmt.Errorf("the row is larger than the target's max_allowed_packet of %d bytes: raise that", m.maxPacket)}
+			return &refusal{error: fmt.Errorf("once escaped, the row is larger than the target's max_allowed_packet of %d bytes: raise that", m.maxPacket)}
 		}
 		if cap(text) <= 4*statementBytes {
 			m.buffer = text

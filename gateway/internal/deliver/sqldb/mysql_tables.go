@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -66,12 +67,35 @@ func (m *mysqlDB) look(ctx context.Context, t *table) (*existing, error) {
 		last := &found.indexes[len(found.indexes)-1]
 		last.columns = append(last.columns, row[4])
 	}
-	engine, err := queryAll(ctx, db, "SELECT e.engine FROM information_schema.tables t JOIN information_schema.engines e ON e.engine = t.engine"+
+	facts, err := queryAll(ctx, db, "SELECT t.table_comment FROM information_schema.tables t JOIN information_schema.engines e ON e.engine = t.engine"+
 		" WHERE e.transactions = 'YES' AND e.savepoints = 'YES' AND t.table_schema = "+m.literal(t.name.Schema)+" AND t.table_name = "+m.literal(t.name.Table))
-	if err == nil && len(engine) == 0 {
+	if err != nil {
+		return nil, err
+	} else if len(facts) == 0 {
 		return nil, fault.Haltf("%s is a view, or its engine has no transactions: run ALTER TABLE %s ENGINE = InnoDB, or give it another target", t.name, t.quoted)
 	}
-	return found, err
+	// Only a login with the TRIGGER privilege sees them.
+	triggers, err := queryAll(ctx, db, "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = "+m.literal(t.name.Schema)+
+		" AND event_object_table = "+m.literal(t.name.Table))
+	if err != nil {
+		return nil, err
+	}
+	found.comment, found.linked = facts[0][0], len(triggers) > 0
+	return found, nil
+}
+
+// checkReferences stops a rebuild, since a foreign key would follow the old table when that is renamed.
+func (m *mysqlDB) checkReferences(ctx context.Context, t *table) error {
+	if !t.rebuild {
+		return nil
+	}
+	keys, err := queryAll(ctx, m, "SELECT table_schema, table_name, constraint_name FROM information_schema.key_column_usage"+
+		" WHERE referenced_table_schema = "+m.literal(t.name.Schema)+" AND referenced_table_name = "+m.literal(t.name.Table)+" LIMIT 1")
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	return fault.Haltf("%s must be rebuilt, but a foreign key refers to it: run ALTER TABLE %s.%s DROP FOREIGN KEY %s, and add it again afterwards",
+		t.name, m.quote(keys[0][0]), m.quote(keys[0][1]), m.quote(keys[0][2]))
 }
 
 // permitted prepares statements, for which the server checks privileges before it looks for the table.
@@ -92,7 +116,25 @@ func (m *mysqlDB) permitted(ctx context.Context, t *table) error {
 			_ = statement.Close()
 		}
 	}
-	return ctx.Err()
+	return cmp.Or(m.mayDefine(ctx, t), ctx.Err())
+}
+
+// mayDefine runs a statement that can never succeed, since the privileges for ALTER and DROP are not checked when it is prepared.
+func (m *mysqlDB) mayDefine(ctx context.Context, t *table) error {
+	statement := "ALTER TABLE " + t.quoted + " ADD COLUMN twice INT, ADD COLUMN twice INT"
+	if t.Own { // a rebuild renames and drops tables of other names
+		statement = fmt.Sprintf("RENAME TABLE %s._sluice_none TO %[1]s._sluice_none", m.quote(t.name.Schema))
+	} else if len(t.add) == 0 && !t.seized {
+		return nil
+	}
+	db, err := m.outside(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := db.exec(ctx, statement); isMySQLError(err, mysqlDenied) {
+		return m.explain(t, err)
+	}
+	return nil
 }
 
 // outside returns a connection on which no transaction is open. DDL would commit one, and SHOW would lock a table until its end.
@@ -119,7 +161,9 @@ func (m *mysqlDB) define(ctx context.Context, t *table, statement string) error 
 	if err == nil {
 		_, err = db.exec(ctx, statement)
 	}
-	if isMySQLError(err, mysqlTooWide) {
+	if isMySQLError(err, mysqlReferenced) {
+		return fault.Haltf("a foreign key refers to %s (%v): drop the key, and add it again once the sink has changed the table", t.name, err)
+	} else if isMySQLError(err, mysqlTooWide) {
 		return fault.Haltf("the table is too wide in utf8mb4 (%v): on the target, run GRANT SESSION_VARIABLES_ADMIN ON *.* TO %s "+
 			"so that the sink can turn innodb_strict_mode off, or create the table yourself", err, m.account)
 	}
@@ -140,7 +184,7 @@ func (m *mysqlDB) definition(c *column) string {
 	return text + " NOT NULL"
 }
 
-func (m *mysqlDB) create(ctx context.Context, t *table) error {
+func (m *mysqlDB) create(ctx context.Context, t *table, comment string) error {
 	parts := list(t.columns, ", ", m.definition)
 	switch c := t.longest(); {
 	case t.unique:
@@ -151,7 +195,8 @@ func (m *mysqlDB) create(ctx context.Context, t *table) error {
 	default:
 		parts += ", KEY (" + c.quoted + ")"
 	}
-	statement := "CREATE TABLE IF NOT EXISTS " + t.quoted + " (" + parts + ") ENGINE = InnoDB ROW_FORMAT = DYNAMIC COLLATE = " + m.collation()
+	statement := "CREATE TABLE IF NOT EXISTS " + t.quoted + " (" + parts + ") ENGINE = InnoDB ROW_FORMAT = DYNAMIC COLLATE = " + m.collation() +
+		" COMMENT = " + m.literal(comment)
 	err := m.define(ctx, t, statement)
 	if isMySQLError(err, mysqlMissing) {
 		if err = m.define(ctx, t, "CREATE DATABASE IF NOT EXISTS "+m.quote(t.name.Schema)+" CHARACTER SET utf8mb4"); err == nil {
@@ -159,6 +204,10 @@ func (m *mysqlDB) create(ctx context.Context, t *table) error {
 		}
 	}
 	return err
+}
+
+func (m *mysqlDB) comment(ctx context.Context, t *table, text string) error {
+	return m.define(ctx, t, "ALTER TABLE "+t.quoted+" COMMENT = "+m.literal(text))
 }
 
 func (m *mysqlDB) alter(ctx context.Context, t *table) error {
@@ -181,19 +230,23 @@ func (m *mysqlDB) drop(ctx context.Context, t *table) error {
 }
 
 func (m *mysqlDB) swap(ctx context.Context, shadow, live *table) error {
-	found, err := m.look(ctx, live)
-	if err != nil {
-		return err
+	run := func(statement string) error { return m.define(ctx, live, statement) }
+	if live.found == nil {
+		return run("RENAME TABLE " + shadow.quoted + " TO " + live.quoted)
 	}
 	old := m.quote(live.name.Schema) + "._sluice_old_" + digest(live.name.Table)
-	rename := shadow.quoted + " TO " + live.quoted
-	if found != nil {
-		rename = live.quoted + " TO " + old + ", " + rename
+	exchange := func(out, in string) string {
+		return "RENAME TABLE " + live.quoted + " TO " + out + ", " + in + " TO " + live.quoted
 	}
-	for _, statement := range []string{"DROP TABLE IF EXISTS " + old, "RENAME TABLE " + rename, "DROP TABLE IF EXISTS " + old} {
-		if err := m.define(ctx, live, statement); err != nil {
+	for _, statement := range []string{"DROP TABLE IF EXISTS " + old, exchange(old, shadow.quoted), "SET foreign_key_checks = 1"} {
+		if err := run(statement); err != nil {
 			return err
 		}
 	}
-	return nil
+	// The checks find a foreign key that is new, or hidden from the login. It follows the old table back to its place.
+	err := run("DROP TABLE " + old)
+	if fault.IsHalt(err) {
+		err = cmp.Or(run(exchange(shadow.quoted, old)), err)
+	}
+	return cmp.Or(run("SET foreign_key_checks = 0"), err)
 }

@@ -72,6 +72,10 @@ func TestMySQLKeepsToMaxAllowedPacket(t *testing.T) {
 			puts = append(puts, put(table, fmt.Sprint(i+1), strings.Repeat("x", size)))
 		}
 		r.refuses("0", puts...)
+		refusals, err := r.Write(r.Context(), 3, []sink.Change{put(table, "9", strings.Repeat("'", 3<<20))})
+		if err != nil || len(refusals) != 1 || !strings.Contains(refusals[0].Reason.Error(), "once escaped") {
+			r.Fatal(refusals, err)
+		}
 		r.has(table, puts[1:]...)
 	})
 }

@@ -133,7 +133,7 @@ func (p *postgresDB) explain(t *table, err error) error {
 	case !ok:
 		return err
 	case e.Code == "42501":
-		return fault.Haltf("%s: the login must own %s to change its columns, and `sluice check` prints the GRANT for all else", e.Message, t.name)
+		return fault.Haltf("%s: the login must own %s to change it, and `sluice check` prints the GRANT for all else", e.Message, t.name)
 	case e.Code == "42939":
 		return fault.Haltf("%s: give %s another target", e.Message, t.name)
 	case e.Code == "2BP01" || e.Code == "0A000":

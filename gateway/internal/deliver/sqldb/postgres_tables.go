@@ -31,7 +31,7 @@ func (p *postgresDB) fit(name string) string {
 
 // postgresTable describes a table as JSON. A domain stands for its base type.
 const postgresTable = `SELECT json_build_object('Kind', c.relkind, 'Persistence', c.relpersistence,
-	'Linked', c.relhastriggers,
+	'Linked', c.relhastriggers, 'Comment', obj_description(c.oid, 'pg_class'),
 	'Columns', (SELECT json_agg(json_build_object('Name', attname, 'NotNull', attnotnull, 'Generated', attgenerated <> '',
 			'Type', CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
 			'Labels', (SELECT json_agg(enumlabel) FROM pg_enum WHERE enumtypid = atttypid),
@@ -49,9 +49,9 @@ func (p *postgresDB) look(ctx context.Context, t *table) (*existing, error) {
 		return nil, err
 	}
 	var described struct {
-		Kind, Persistence string
-		Linked            bool
-		Columns           []struct {
+		Kind, Persistence, Comment string
+		Linked                     bool
+		Columns                    []struct {
 			Name, Type, Folding string
 			NotNull, Generated  bool
 			Labels              []string
@@ -69,7 +69,7 @@ func (p *postgresDB) look(ctx context.Context, t *table) (*existing, error) {
 	case described.Persistence != "p":
 		return nil, fault.Haltf("a crash would empty %s: run ALTER TABLE %s SET LOGGED", t.name, t.quoted)
 	}
-	found := &existing{linked: described.Linked}
+	found := &existing{linked: described.Linked, comment: described.Comment}
 	for _, x := range described.Indexes {
 		found.indexes = append(found.indexes, index{x.Columns, x.Unique, x.Primary})
 	}
@@ -84,6 +84,21 @@ func (p *postgresDB) look(ctx context.Context, t *table) (*existing, error) {
 		found.columns = append(found.columns, c)
 	}
 	return found, nil
+}
+
+// postgresCascade finds a foreign key that acts on a delete in a table, or in one of its partitions.
+const postgresCascade = `WITH RECURSIVE tree (id) AS (
+		SELECT c.oid FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace WHERE s.nspname = %s AND c.relname = %s
+		UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = id)
+	SELECT conrelid::regclass, conname FROM pg_constraint JOIN tree ON confrelid = id WHERE confdeltype IN ('c', 'n', 'd') ORDER BY conparentid LIMIT 1`
+
+func (p *postgresDB) checkReferences(ctx context.Context, t *table) error {
+	keys, err := queryAll(ctx, p, fmt.Sprintf(postgresCascade, p.literal(t.name.Schema), p.literal(t.name.Table)))
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	return fault.Haltf("a foreign key would delete or change rows of %s when the sink replaces a row of %s: "+
+		"run ALTER TABLE %[1]s DROP CONSTRAINT %[3]s, and if you add it again, leave out ON DELETE", keys[0][0], t.name, p.quote(keys[0][1]))
 }
 
 func (p *postgresDB) hasSchema(ctx context.Context, t *table) (bool, error) {
@@ -122,7 +137,7 @@ func (p *postgresDB) define(ctx context.Context, t *table, statements ...string)
 	return p.explain(t, err)
 }
 
-func (p *postgresDB) create(ctx context.Context, t *table) error {
+func (p *postgresDB) create(ctx context.Context, t *table, comment string) error {
 	if err := p.permitted(ctx, t); err != nil {
 		return err
 	}
@@ -137,11 +152,15 @@ func (p *postgresDB) create(ctx context.Context, t *table) error {
 	if t.unique {
 		parts += ", PRIMARY KEY (" + names(t.key) + ")"
 	}
-	statements = append(statements, "CREATE TABLE "+t.quoted+" ("+parts+")")
+	statements = append(statements, "CREATE TABLE "+t.quoted+" ("+parts+")", "COMMENT ON TABLE "+t.quoted+" IS "+p.literal(comment))
 	if !t.unique && len(t.Key) > 0 {
 		statements = append(statements, "CREATE INDEX ON "+t.quoted+" USING hash ("+t.longest().quoted+")")
 	}
 	return p.define(ctx, t, statements...)
+}
+
+func (p *postgresDB) comment(ctx context.Context, t *table, text string) error {
+	return p.define(ctx, t, "COMMENT ON TABLE "+t.quoted+" IS "+p.literal(text))
 }
 
 func (p *postgresDB) alter(ctx context.Context, t *table) error {

@@ -39,8 +39,12 @@ type dialect interface {
 	describe(sqlType string) storage
 	// look returns nil if there is no such table. It halts if the sink must not write to it.
 	look(ctx context.Context, t *table) (*existing, error)
+	// checkReferences halts if what the sink does to a table would harm others whose foreign keys refer to it.
+	checkReferences(ctx context.Context, t *table) error
 	permitted(ctx context.Context, t *table) error
-	create(ctx context.Context, t *table) error
+	explain(t *table, err error) error
+	create(ctx context.Context, t *table, comment string) error
+	comment(ctx context.Context, t *table, text string) error
 	alter(ctx context.Context, t *table) error
 	drop(ctx context.Context, t *table) error
 	swap(ctx context.Context, shadow, live *table) error
