@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -26,8 +26,7 @@ type target struct {
 
 // connection holds what lasts from Connect to Close.
 type connection struct {
-	client  *httpapi.Client
-	lastUse time.Time
+	client *httpapi.Client
 	// release is the server's version, with 2208 for 22.8.
 	release int
 	zone    string
@@ -59,7 +58,7 @@ func (c *target) ID(t *sink.Table, row sink.Row) string { return sink.JoinKey(t,
 
 func (c *target) Connect(ctx context.Context) (sink.Traits, error) {
 	port := "8123"
-	if c.options.Endpoint.Scheme == "clickhouse+https" {
+	if c.options.Endpoint.Scheme == "clickhouse+https" || c.options.TLS != (conf.TLS{}) {
 		port = "8443"
 	}
 	_, err := httpapi.Connect(&c.options, port, "", func(client *httpapi.Client) error {
@@ -130,6 +129,8 @@ func (c *target) grants(ctx context.Context, t *sink.Table) ([]string, error) {
 		needs = []string{"SELECT, INSERT, CREATE TABLE, ALTER TABLE, DROP TABLE" + database}
 	case len(columns) == 0:
 		needs = append(needs, "CREATE TABLE ON "+quoteTable(t.Target))
+	case t.Target != c.markers:
+		needs = append(needs, "ALTER ADD COLUMN ON "+quoteTable(t.Target))
 	}
 	exists, err := c.hasDatabase(ctx, t.Target.Schema)
 	if !exists {

@@ -1,9 +1,12 @@
 package clickhouse
 
 import (
+	"context"
 	"encoding/pem"
+	"errors"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -152,6 +155,13 @@ func TestRights(t *testing.T) {
 		if own.Target.Schema = "forbidden"; b.modern() {
 			b.halts(b.Permitted(b.Context(), []*sink.Table{own}), "CREATE DATABASE ON `forbidden`.*")
 			b.halts(b.Prepare(b.Context(), own), "what that user may do")
+
+			own.Target = schema.Name{Schema: "system", Table: "contributors"} // it exists, and is hidden from this user
+			_, err := b.Inspect(b.Context(), own)
+			b.halts(err, "what that user may do")
+
+			b.sql("CREATE TABLE shop.fixed AS shop.book")
+			b.halts(b.Permitted(b.Context(), []*sink.Table{{Target: schema.Name{Schema: "shop", Table: "fixed"}}}), "grant it ALTER ADD COLUMN ON `shop`.`fixed`")
 		}
 	})
 }
@@ -167,8 +177,7 @@ func TestTLS(t *testing.T) {
 	if _, err := b.dial(o); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("got %v", err)
 	}
-	o.TLS.CA = filepath.Join(t.TempDir(), "ca.pem")
-	must(t, os.WriteFile(o.TLS.CA, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: proxy.Certificate().Raw}), 0o600))
+	o.TLS.CA = writeAuthority(t)
 	var err error
 	b.target, err = b.dial(o)
 	must(t, err)
@@ -184,4 +193,26 @@ func TestAnotherKindOfServerHalts(t *testing.T) {
 	b := &bed{T: t}
 	_, err := b.dial(sink.Options{Sink: conf.Sink{Endpoint: conf.Endpoint{Scheme: "clickhouse", Hosts: []string{other.Listener.Addr().String()}}}})
 	b.halts(err, "not ClickHouse")
+}
+
+func TestTheDefaultPortFollowsTLS(t *testing.T) {
+	for want, settings := range map[string]conf.TLS{"127.0.0.1:8123": {}, "127.0.0.1:8443": {CA: writeAuthority(t)}} {
+		_, err := (&bed{T: t}).dial(sink.Options{
+			Sink: conf.Sink{Endpoint: conf.Endpoint{Scheme: "clickhouse", Hosts: []string{"127.0.0.1"}}, TLS: settings},
+			Dial: func(_ context.Context, _, address string) (net.Conn, error) {
+				return nil, errors.New("dialed " + address)
+			},
+		})
+		if err == nil || !strings.Contains(err.Error(), "dialed "+want) {
+			t.Errorf("want %s, got %v", want, err)
+		}
+	}
+}
+
+// writeAuthority returns a file with the certificate that all of httptest's servers have.
+func writeAuthority(t *testing.T) string {
+	server, path := httptest.NewTLSServer(nil), filepath.Join(t.TempDir(), "ca.pem")
+	defer server.Close()
+	must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	return path
 }

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -15,7 +16,7 @@ import (
 
 // column is a column that a table has, or should have.
 type column struct {
-	name string
+	name, comment string
 	dataType
 	// computed columns take no values. placing ones are in ORDER BY or PARTITION BY, and so decide which rows replace each other.
 	computed, placing bool
@@ -28,12 +29,16 @@ type layout struct {
 	changes    []string
 	// fault says why the table cannot be used, and how a user mends it.
 	fault string
+	// foreign is set for an Own table that the sink did not create.
+	foreign bool
 }
 
 func (c *target) Inspect(ctx context.Context, t *sink.Table) (sink.Layout, error) {
 	switch l, err := c.inspect(ctx, t); {
 	case err != nil:
 		return sink.Layout{}, err
+	case l.foreign:
+		return sink.Layout{Exists: true, Foreign: true}, nil
 	case l.fault != "" && t.Own:
 		return sink.Layout{Exists: true, Rebuild: true, Plan: "copy the rows into a new table, which then takes its place"}, nil
 	case l.fault != "":
@@ -48,10 +53,10 @@ func (c *target) Inspect(ctx context.Context, t *sink.Table) (sink.Layout, error
 // columns returns nothing for a table that does not exist.
 func (c *target) columns(ctx context.Context, name schema.Name) (map[string]column, error) {
 	rows, err := c.texts(ctx, "FROM system.columns WHERE database = "+quoteText(name.Schema)+" AND table = "+quoteText(name.Table),
-		"name", "type", "default_kind NOT IN ('', 'DEFAULT')", "is_in_sorting_key OR is_in_partition_key")
+		"name", "type", "default_kind NOT IN ('', 'DEFAULT')", "is_in_sorting_key OR is_in_partition_key", "comment")
 	columns := make(map[string]column, len(rows))
 	for _, row := range rows {
-		columns[row[0]] = column{name: row[0], dataType: parseType(row[1]), computed: row[2] == "1", placing: row[3] == "1"}
+		columns[row[0]] = column{name: row[0], comment: row[4], dataType: parseType(row[1]), computed: row[2] == "1", placing: row[3] == "1"}
 	}
 	return columns, err
 }
@@ -59,10 +64,33 @@ func (c *target) columns(ctx context.Context, name schema.Name) (map[string]colu
 // engine returns a table's ENGINE clause with all that follows it, and its ORDER BY.
 func (c *target) engine(ctx context.Context, name schema.Name) (engine, order string, exists bool, err error) {
 	rows, err := c.texts(ctx, "FROM system.tables WHERE database = "+quoteText(name.Schema)+" AND name = "+quoteText(name.Table), "engine_full", "sorting_key")
-	if len(rows) == 0 {
-		return "", "", false, err
+	if len(rows) > 0 {
+		return rows[0][0], rows[0][1], true, nil
 	}
-	return rows[0][0], rows[0][1], true, nil
+	if err == nil {
+		err = c.checkMissing(ctx, name)
+	}
+	return "", "", false, err
+}
+
+// checkMissing fails for the tables that system.tables leaves out: detached ones, and those on which the user has no right.
+func (c *target) checkMissing(ctx context.Context, name schema.Name) error {
+	err := c.exec(ctx, "SHOW CREATE TABLE %s", quoteTable(name))
+	if number := code(err); number == unknownTable || number == unknownDatabase || number == noDefinition {
+		return nil
+	}
+	return cmp.Or(err, fmt.Errorf("the table %s in ClickHouse is detached; attach it", name))
+}
+
+// markPrefix and the Owner are the comment of _version in a table that a sink created. Old servers have no comments on tables.
+const markPrefix = "Created by the Sluice sink "
+
+// creator returns the Owner whose mark a table has, if any. CREATE TABLE AS copies the mark, but a sink makes no Replicated table.
+func creator(engine string, has map[string]column) string {
+	if owner, ok := strings.CutPrefix(has["_version"].comment, markPrefix); ok && !strings.HasPrefix(engine, "Replicated") {
+		return owner
+	}
+	return ""
 }
 
 // wanted returns the one or two columns that the sink would make for a table's column.
@@ -93,7 +121,8 @@ func (c *target) define(t *sink.Table) string {
 			key = append(key, quoteName(want.name))
 		}
 	}
-	return fmt.Sprintf("(%s, _version UInt64, _deleted UInt8) ENGINE = ReplacingMergeTree(_version) ORDER BY (%s)", strings.Join(columns, ", "), strings.Join(key, ", "))
+	return fmt.Sprintf("(%s, _version UInt64 COMMENT %s, _deleted UInt8) ENGINE = ReplacingMergeTree(_version) ORDER BY (%s)",
+		strings.Join(columns, ", "), quoteText(markPrefix+c.options.Owner), strings.Join(key, ", "))
 }
 
 func (c *target) inspect(ctx context.Context, t *sink.Table) (l layout, err error) {
@@ -101,12 +130,18 @@ func (c *target) inspect(ctx context.Context, t *sink.Table) (l layout, err erro
 	if err != nil || !exists {
 		return layout{definition: c.define(t)}, err
 	}
-	if expires(engine) {
-		return l, fault.Haltf("the table %s in ClickHouse has a TTL, which would remove rows and bring deleted ones back; remove the TTL", tableName(t))
-	}
 	has, err := c.columns(ctx, tableName(t))
-	if err != nil {
+	switch owner := creator(engine, has); {
+	case err != nil:
 		return l, err
+	case len(has) == 0:
+		return l, fmt.Errorf("the table %s in ClickHouse shows no columns; it was just dropped, or the user lacks SELECT on it", tableName(t))
+	case owner != "" && owner != c.options.Owner && !c.options.TakeOver:
+		return l, fault.Haltf("the table %s in ClickHouse belongs to the sink %s; choose another with target, or set take_over", tableName(t), owner)
+	case t.Own && owner != c.options.Owner:
+		return layout{foreign: true, fault: "it is not the one that the sink created"}, nil
+	case expires(engine):
+		return l, fault.Haltf("the table %s in ClickHouse has a TTL, which would remove rows and bring deleted ones back; remove the TTL", tableName(t))
 	}
 	if l.fault = checkEngine(engine, has); l.fault == "" {
 		l.fault = checkKey(t, order, has)

@@ -172,6 +172,7 @@ func (b *bed) write(changes []sink.Change) []sink.Refusal {
 	b.version++
 	refusals, err := b.Write(b.Context(), b.version, changes)
 	must(b.T, err)
+	slices.SortFunc(refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
 	return refusals
 }
 

@@ -12,15 +12,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/schema"
 )
-
-// idleLimit is below the 3 seconds after which many servers close a connection. A request sent just then would fail.
-const idleLimit = 2 * time.Second
 
 // ClickHouse's error codes.
 const (
@@ -30,6 +26,7 @@ const (
 	unknownDatabase    = 81
 	readOnly           = 164
 	violatedConstraint = 469
+	noDefinition       = 390
 	accessDenied       = 497
 	loginFailed        = 516
 )
@@ -50,10 +47,6 @@ func code(err error) (number int) {
 
 // open sends a statement of one line, and the rows that follow it if it is an INSERT.
 func (c *target) open(ctx context.Context, body []byte) (io.ReadCloser, error) {
-	if time.Since(c.lastUse) > idleLimit {
-		c.client.Close()
-	}
-	c.lastUse = time.Now()
 	statement, _, _ := bytes.Cut(body, []byte("\n"))
 	// Without wait_end_of_query, an error can follow the status 200 and look like rows.
 	// Inserts need no setting against deduplication, as their versions make them all differ.

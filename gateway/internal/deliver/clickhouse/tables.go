@@ -143,7 +143,14 @@ func (c *target) Swap(ctx context.Context, shadow *sink.Table) error {
 
 func (c *target) exchange(ctx context.Context, shadow, table schema.Name) error {
 	old := sideName("old", table)
-	_, _, exists, err := c.engine(ctx, table)
+	engine, _, exists, err := c.engine(ctx, table)
+	if err != nil {
+		return err
+	}
+	has, err := c.columns(ctx, table)
+	if err == nil && exists && creator(engine, has) != c.options.Owner {
+		err = fmt.Errorf("the table %s in ClickHouse is not the one that the sink created, so the sink does not replace it", table)
+	}
 	if err == nil {
 		err = c.drop(ctx, old)
 	}

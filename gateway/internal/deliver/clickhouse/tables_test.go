@@ -190,3 +190,44 @@ func TestRowsWithAnotherProgramsVersionsAreReplaced(t *testing.T) {
 		b.halts(next.Prepare(b.Context(), table), "too high")
 	})
 }
+
+func TestATableInPlaceOfTheSinksOwnIsLeftAlone(t *testing.T) {
+	onBoth(t, func(b *bed) {
+		table, shadow := b.prepare(book("*id int")), book("*id int")
+		shadow.Shadow = true
+		b.prepare(shadow)
+		theirs := b.byHand("(id Int64"+replacing+"ORDER BY id", "*id int")
+		b.put(b.prepare(theirs), row("1"))
+		b.same(sink.Layout{Exists: true, Foreign: true}, b.layout(book("*code text")))
+		for _, err := range []error{b.Prepare(b.Context(), table), b.Swap(b.Context(), shadow)} {
+			if err == nil || !strings.Contains(err.Error(), "not the one that the sink created") {
+				b.Errorf("got %v", err)
+			}
+		}
+		b.holds(theirs, row("1"))
+		b.same("", creator("ReplicatedReplacingMergeTree(_version)", map[string]column{"_version": {comment: markPrefix + "copied"}}))
+	})
+}
+
+func TestAnotherSinksTableHalts(t *testing.T) {
+	onBoth(t, func(b *bed) {
+		table := b.prepare(book("*id int"))
+		table.Own, b.options.Owner = false, "shop.second"
+		_, err := b.Inspect(b.Context(), table)
+		b.halts(err, "the sink shop.warehouse")
+		b.options.TakeOver = true
+		b.same(sink.Layout{Exists: true}, b.layout(table))
+	})
+}
+
+func TestADetachedTableIsNotMissing(t *testing.T) {
+	onBoth(t, func(b *bed) {
+		table := b.byHand("(id Int32"+replacing+"ORDER BY id", "*id int")
+		b.sql("DETACH TABLE shop.book")
+		if l, err := b.Inspect(b.Context(), table); err == nil || !strings.Contains(err.Error(), "detached") {
+			b.Errorf("got %+v, %v", l, err)
+		}
+		b.sql("ATTACH TABLE shop.book")
+		b.same(sink.Layout{Exists: true}, b.layout(table))
+	})
+}

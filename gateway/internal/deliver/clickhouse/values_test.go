@@ -134,6 +134,7 @@ func TestThePlainLoaderStoresWhatTheSinkWould(t *testing.T) {
 			some, loaded = slices.Clone(loaded), nil
 			return some
 		}))
+		table.Own = false
 		b.holds(b.prepare(table), rows...)
 	})
 }

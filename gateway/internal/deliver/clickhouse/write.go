@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -43,7 +42,6 @@ func (c *target) Write(ctx context.Context, version uint64, changes []sink.Chang
 		}
 		refusals = append(refusals, refused...)
 	}
-	slices.SortFunc(refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
 	return refusals, nil
 }
 

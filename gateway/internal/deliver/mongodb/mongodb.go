@@ -28,7 +28,6 @@ import (
 const (
 	codeUnauthorized = 13
 	codeLoginFailed  = 18
-	codeExists       = 48
 	codeNotValid     = 121
 	codeNotNumber    = 241
 	codeDuplicate    = 11000

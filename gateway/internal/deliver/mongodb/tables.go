@@ -57,9 +57,9 @@ func (t *target) Permitted(ctx context.Context, tables []*sink.Table) error {
 	}
 	need(schema.Name{Schema: t.markerDatabase(), Table: markerCollection}, "find", "insert", "update")
 	for _, table := range tables {
-		need(table.Target, "find", "insert", "update", "remove", "listCollections")
+		need(table.Target, "find", "insert", "update", "remove", "listCollections", "listIndexes")
 		if table.Own {
-			need(table.Target, "dropCollection")
+			need(table.Target, "createIndex", "dropCollection")
 		}
 	}
 	if slices.Sort(lacking); len(lacking) > 0 {
@@ -81,6 +81,14 @@ func (t *target) Inspect(ctx context.Context, table *sink.Table) (sink.Layout, e
 		}
 		return sink.Layout{Plan: fmt.Sprintf("create the collection %s.%s", name.Schema, name.Table)}, err
 	}
+	switch owner, err := t.creator(ctx, table, found[0].Type); {
+	case err != nil:
+		return sink.Layout{}, t.explain(err, name.Schema)
+	case owner != "" && owner != t.Owner && !t.TakeOver:
+		return sink.Layout{}, fault.Haltf("%s.%s belongs to the sink %s; choose another collection with target, or set take_over", name.Schema, name.Table, owner)
+	case table.Own && owner != t.Owner:
+		return sink.Layout{Exists: true, Foreign: true}, nil
+	}
 	halt := func(problem string) (sink.Layout, error) {
 		return sink.Layout{}, fault.Haltf("%s.%s %s; create it again as a plain collection, or choose another with target", name.Schema, name.Table, problem)
 	}
@@ -98,6 +106,24 @@ func (t *target) Inspect(ctx context.Context, table *sink.Table) (sink.Layout, e
 		}
 	}
 	return sink.Layout{Exists: true}, nil
+}
+
+// A sink marks a collection with a sparse index, whose name is markPrefix and the Owner. No document has markField, so the index stays empty.
+// Unlike a validator or a UUID, it outlasts both a user's own validator and a restore.
+const markPrefix, markField = "sluice:", "%sluice"
+
+// creator returns the Owner whose mark a collection has, if any.
+func (t *target) creator(ctx context.Context, table *sink.Table, kind string) (string, error) {
+	if kind != "collection" {
+		return "", nil
+	}
+	indexes, err := t.collection(table).Indexes().ListSpecifications(ctx)
+	for _, index := range indexes {
+		if owner, ok := strings.CutPrefix(index.Name, markPrefix); ok {
+			return owner, nil
+		}
+	}
+	return "", err
 }
 
 // differInCase compares as MongoDB does, which knows the case of ASCII letters only.
@@ -123,19 +149,17 @@ func (t *target) Occupied(ctx context.Context, tables []*sink.Table) ([]bool, er
 }
 
 func (t *target) Prepare(ctx context.Context, table *sink.Table) error {
-	err := t.database(table.Target.Schema).CreateCollection(ctx, table.Target.Table)
-	if hasCode(err, codeExists) {
-		return nil
+	found, err := t.database(table.Target.Schema).ListCollectionNames(ctx, bson.M{"name": table.Target.Table})
+	if err == nil && len(found) == 0 {
+		// This creates the collection with its mark in one step.
+		mark := mongo.IndexModel{Keys: bson.M{markField: 1}, Options: options.Index().SetName(markPrefix + t.Owner).SetSparse(true)}
+		_, err = t.collection(table).Indexes().CreateOne(ctx, mark)
 	}
 	return t.explain(err, table.Target.Schema)
 }
 
 // Drop can only check the claim beforehand, since MongoDB drops neither in a transaction nor on a condition.
 func (t *target) Drop(ctx context.Context, table *sink.Table) error {
-	// This kind makes no shadows.
-	if table.Shadow {
-		return nil
-	}
 	if _, err := t.touch(ctx, t.markers, counted); err != nil {
 		return err
 	}

@@ -48,7 +48,9 @@ func TestACollectionThatWouldLoseRowsHalts(t *testing.T) {
 	} {
 		name := strconv.Itoa(len(words))
 		Must(t, s.root.Database("shop").CreateCollection(t.Context(), name, o))
-		_, err := target.Inspect(t.Context(), newTable(name, 1, "code text"))
+		table := newTable(name, 1, "code text")
+		table.Own = false
+		_, err := target.Inspect(t.Context(), table)
 		expectHalt(t, err, words)
 	}
 }
@@ -75,6 +77,7 @@ func TestRefusedRowsLeaveTheOthersStored(t *testing.T) {
 		}
 		refusals, err := target.Write(t.Context(), 2, changes)
 		Must(t, err)
+		slices.SortFunc(refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
 		if !slices.EqualFunc(refusals, bad, func(r sink.Refusal, i int) bool {
 			return r.Index == i && r.Column == "note" && !strings.Contains(r.Reason.Error(), "private")
 		}) {
@@ -108,9 +111,42 @@ func TestAUsersIndexesRefuseOnlyWhatTheyMust(t *testing.T) {
 			put(table, "2", "a", "[1, 1]"), put(table, "1", "b", "[1, 1]"), put(table, "3", "b", "[1, 1]"), put(table, "4", "c", `"nowhere"`),
 		}
 		refusals, err := target.Write(t.Context(), 2, changes)
+		slices.SortFunc(refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
 		if err != nil || len(refusals) != 2 || refusals[0].Index != 2 || refusals[0].Column != "mail" || refusals[1].Index != 3 {
 			t.Errorf("got the refusals %v: %v", refusals, err)
 		}
 		expectRows(t, target, table, changes[:2]...)
+	})
+}
+
+func TestTheMarkTellsWhoseACollectionIs(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *server) {
+		ctx, table, o, shop := t.Context(), newTable("book", 1, "id int"), optionsOf(t, s.URL()), s.root.Database("shop")
+		expect := func(target sink.Target, foreign bool) {
+			t.Helper()
+			Must(t, target.Prepare(ctx, table))
+			if layout, err := target.Inspect(ctx, table); err != nil || layout != (sink.Layout{Exists: true, Foreign: foreign}) {
+				t.Errorf("got %+v: %v", layout, err)
+			}
+		}
+		first := lead(t, o, 1, table)
+		Must(t, shop.RunCommand(ctx, bson.D{{Key: "collMod", Value: "book"}, {Key: "validator", Value: bson.M{"id": 1}}}).Err())
+		expect(first, false)
+		Must(t, shop.Collection("book").Drop(ctx))
+		store(t, first, put(table, "1"))
+		expect(first, false)
+
+		o.Owner = "shop.second"
+		_, err := lead(t, o, 1).Inspect(ctx, table)
+		expectHalt(t, err, "the sink shop.mongodb")
+		o.TakeOver = true
+		expect(lead(t, o, 2), true)
+
+		Must(t, shop.Collection("book").Drop(ctx))
+		Must(t, shop.CreateCollection(ctx, "book"))
+		expect(first, true)
+		Must(t, first.Drop(ctx, table))
+		Must(t, shop.CreateView(ctx, "book", "other", bson.A{}))
+		expect(first, true)
 	})
 }

@@ -38,6 +38,12 @@ func (t *target) Write(ctx context.Context, _ uint64, changes []sink.Change) (re
 		places[c.Table] = append(places[c.Table], i)
 	}
 	for _, table := range tables {
+		// A write would bring a dropped collection back without its mark.
+		if table.Own {
+			if err := t.Prepare(ctx, table); err != nil {
+				return nil, err
+			}
+		}
 		s := newShape(table)
 		writes, tooLarge := s.writes(changes, places[table])
 		refused, err := t.store(ctx, s, writes)
@@ -46,7 +52,6 @@ func (t *target) Write(ctx context.Context, _ uint64, changes []sink.Change) (re
 		}
 		refusals = append(append(refusals, tooLarge...), refused...)
 	}
-	slices.SortFunc(refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
 	return refusals, nil
 }
 

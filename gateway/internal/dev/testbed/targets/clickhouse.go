@@ -20,7 +20,7 @@ import (
 )
 
 // ClickHouse is the engine of ClickHouse 26.7, from chdb, behind a small HTTP server of ours.
-// Its user may not create the database forbidden, nor anything in it.
+// Its user may not create the database forbidden, nor anything in it, has no right on system.contributors, and may not alter shop.fixed.
 var ClickHouse = Kind{Name: "clickhouse", Heavy: true, Start: func(dir string) (Server, error) { return startClickHouse(dir, false) }}
 
 // ClickHouse18 is Debian's server. Beside the login in its URL it has the user reader, who has the same password and may only read.
@@ -47,6 +47,8 @@ const (
 <query>GRANT SELECT, INSERT, CREATE DATABASE, CREATE TABLE, ALTER TABLE, DROP TABLE ON *.*</query>
 <query>GRANT DROP DATABASE, TRUNCATE, OPTIMIZE ON *.*</query>
 <query>REVOKE CREATE ON forbidden.*</query>
+<query>REVOKE ALL ON system.contributors</query>
+<query>REVOKE ALTER TABLE ON shop.fixed</query>
 </grants></default></users>
 </clickhouse>`
 )
