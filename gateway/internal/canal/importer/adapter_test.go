@@ -193,6 +193,7 @@ func TestMappingsThatNoSinkCanReplace(t *testing.T) {
 		"patches documents":              {"es7/a.yml": header + "esMapping: {_index: books, pk: id, sql: select id from book}"},
 		"b.yml also writes to books":     {"es7/a.yml": documents("books", plain, ""), "es7/b.yml": documents("books", "select 1 as _id from pen", "")},
 		"also writes to store.title":     {"rdb/a.yml": bookRows, "rdb/b.yml": strings.Replace(bookRows, "table: book", "table: book_2", 1)},
+		"also writes to store,":          {"rdb/a.yml": bookRows, "rdb/b.yml": rowsHeader + "dbMapping: {mirrorDb: true, database: store}"},
 		"title as a and also title as b": rows("targetColumns: {a: title, b: title}"),
 		"names no columns":               rows(""),
 		"is a list":                      rows("mapAll: true, targetPk: [id]"),

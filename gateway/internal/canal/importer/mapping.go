@@ -112,6 +112,14 @@ func (m *mapping) overlaps(other *mapping) bool {
 	return strings.EqualFold(a.Schema, b.Schema) && (a.Table == "" || b.Table == "" || strings.EqualFold(a.Table, b.Table))
 }
 
+// covers reports whether the mapping writes to a target. A mirrored database covers all of its tables.
+func (m *mapping) covers(target string) bool {
+	if m.source.Table == "" && m.source.Schema != "" {
+		target, _, _ = strings.Cut(target, ".")
+	}
+	return strings.EqualFold(m.target, target)
+}
+
 func (m *mapping) settings() block {
 	rename := map[string]string{}
 	for source, target := range m.names {

@@ -55,7 +55,7 @@ func (im *importer) addSinks(documents map[string]block, mappings []*mapping) {
 func refuseSharedTargets(mappings []*mapping) {
 	for _, m := range mappings {
 		at := slices.IndexFunc(mappings, func(other *mapping) bool {
-			return other != m && other.adapter.server.url == m.adapter.server.url && strings.EqualFold(other.target, m.target)
+			return other != m && other.adapter.server.url == m.adapter.server.url && (m.covers(other.target) || other.covers(m.target))
 		})
 		if at >= 0 && m.refusal == nil {
 			m.refusal = fmt.Errorf("%s also writes to %s, and a sink must be its target's only writer. Unite shards with the merge plugin and write one sink for them, or keep the adapter running for both",
