@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -31,16 +32,14 @@ type field struct {
 	whole, spaced bool
 }
 
-func quote(dst []byte, text string) []byte { return sink.Value{Text: text}.AppendJSON(dst, abi.Text) }
-
 func newEncoder(t *sink.Table, m mapping) *encoder {
-	enc := &encoder{alias: quote(nil, writeAlias(t))}
+	enc := &encoder{alias: httpapi.Quote(nil, writeAlias(t))}
 	for _, c := range t.Columns {
 		name := fieldName(c.Name)
 		format, _ := m.field(name)["format"].(string)
 		enc.hasJSON = enc.hasJSON || c.Kind == abi.JSON
 		enc.fields = append(enc.fields, field{
-			Column: c, key: append(quote(nil, name), ':'), textKey: append(quote(nil, name+textSuffix), ':'),
+			Column: c, key: append(httpapi.Quote(nil, name), ':'), textKey: append(httpapi.Quote(nil, name+textSuffix), ':'),
 			whole:  c.Kind > abi.Uint && c.Kind < abi.JSON && slices.Contains([]any{"byte", "short", "integer", "long", "unsigned_long"}, m.field(name)["type"]),
 			spaced: strings.Contains(format, "dd HH"),
 		})

@@ -59,10 +59,8 @@ func (e *target) Permitted(ctx context.Context, tables []*sink.Table) error {
 	return err
 }
 
-func missing(err error) bool { return httpapi.Status(err) == http.StatusNotFound }
-
 func unlessMissing(err error) error {
-	if missing(err) {
+	if httpapi.Missing(err) {
 		return nil
 	}
 	return err

@@ -48,6 +48,7 @@ func TestOpenSearch(t *testing.T) {
 	tests := map[string]func(*rig){
 		"searches": searches, "many keys": manyKeys, "prepared": prepared, "rebuild": rebuild, "deleted": deleted,
 		"foreign versions": foreignVersions, "blocked": blocked, "marker": marker, "kill": searchtest.Kill,
+		"owners": owners, "partial aliases": partialAliases, "pipeline": pipeline,
 	}
 	maps.Copy(tests, searchtest.Common)
 	for name, test := range tests {
@@ -105,7 +106,9 @@ func prepared(r *rig) {
 		r.Put(t, "4", "1.0", strings.Repeat("x", 40000), at, "{}"), r.Put(t, "5", "1.0", "a", "0000-00-00 00:00:00", "{}"))
 	r.Shows(t, good)
 	for _, column := range []string{"parts", "hidden"} {
-		_, err := r.Target.Inspect(r.Context(), r.Table("prepared", "id:int", column+":text"))
+		other := r.Table("prepared", "id:int", column+":text")
+		other.Own = false
+		_, err := r.Target.Inspect(r.Context(), other)
 		r.Halts(err, "the column "+column)
 	}
 

@@ -38,6 +38,9 @@ func (e *target) lookUp(ctx context.Context, name string) (*index, error) {
 		if len(indexes) > 1 || actual != name && found.Aliases[name] == nil {
 			return nil, fault.Haltf("%s is a data stream, or an alias of several indexes; make the sink's target one index or its alias", name)
 		}
+		if alias := found.Aliases[name]; alias["filter"] != nil || alias["index_routing"] != nil || alias["search_routing"] != nil {
+			return nil, fault.Haltf("the alias %s has a filter or a routing, but the sink would change all of the index %s; give the sink an index of its own", name, actual)
+		}
 		found.name = actual
 		return found, nil
 	}
@@ -61,7 +64,10 @@ func (e *target) Inspect(ctx context.Context, t *sink.Table) (sink.Layout, error
 	if found == nil {
 		return sink.Layout{Plan: "create the index " + t.Target.Table}, nil
 	}
-	if err := found.Mappings.check(t); err != nil {
+	if foreign, err := e.foreign(t, found); foreign || err != nil {
+		return sink.Layout{Exists: true, Foreign: foreign}, err
+	}
+	if err := found.check(t); err != nil {
 		return sink.Layout{}, err
 	}
 	lacking, retyped := found.Mappings.compare(t)
@@ -90,7 +96,10 @@ func (e *target) Prepare(ctx context.Context, t *sink.Table) error {
 	if err != nil {
 		return err
 	}
-	if err := found.Mappings.check(t); err != nil {
+	if err := found.check(t); err != nil {
+		return err
+	}
+	if err := e.own(ctx, t, found); err != nil {
 		return err
 	}
 	if t.Own && found.Settings[tombstoneSetting] == nil {
@@ -112,7 +121,7 @@ func (e *target) createTable(ctx context.Context, t *sink.Table) (found *index, 
 	if t.Shadow {
 		err = e.createShadow(ctx, t)
 	} else {
-		err = e.create(ctx, t.Target.Table, object{})
+		err = e.create(ctx, t.Target.Table, object{"mappings": e.marked(nil, t.Target.Table)})
 	}
 	if err != nil {
 		return nil, err
@@ -159,7 +168,7 @@ func (e *target) set(ctx context.Context, in *index, setting string, value any) 
 
 func (e *target) Drop(ctx context.Context, t *sink.Table) error {
 	found, err := e.lookUp(ctx, readName(t))
-	if found == nil {
+	if found == nil || !t.Shadow && found.owner() != e.Owner {
 		return err
 	}
 	e.unprepare(t)

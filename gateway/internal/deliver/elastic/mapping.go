@@ -1,6 +1,7 @@
 package elastic
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/docid"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -51,7 +53,7 @@ func sortOf(c sink.Column) string {
 	case abi.JSON:
 		return "json"
 	}
-	if c.Kind == abi.Time || slices.Contains([]string{"enum", "uuid", "inet4", "inet6"}, c.Base) {
+	if docid.Keyword(c) {
 		return "keyword"
 	}
 	return "text"
@@ -131,8 +133,10 @@ func (m mapping) forget(t *sink.Table) {
 }
 
 // check halts if what the user has mapped cannot hold a column.
-func (m mapping) check(t *sink.Table) error {
-	source := m.child("_source")
+func (i *index) check(t *sink.Table) error {
+	m, source := i.Mappings, i.Mappings.child("_source")
+	// Elasticsearch 8.17 moved the mode from the mapping to the settings.
+	mode := strings.ToLower(fmt.Sprint(cmp.Or(i.Settings["index.mapping.source.mode"], source["mode"])))
 	for _, c := range t.Columns {
 		name := fieldName(c.Name)
 		listed := func(list string) bool {
@@ -146,14 +150,14 @@ func (m mapping) check(t *sink.Table) error {
 		isObject := field != nil && field["enabled"] != false && slices.Contains([]any{nil, "object", "nested"}, field["type"])
 		var problem string
 		switch {
-		case source["enabled"] == false, source["mode"] == "synthetic", listed("excludes"), source["includes"] != nil && !listed("includes"):
+		case source["enabled"] == false, mode == "synthetic", mode == "disabled", listed("excludes"), source["includes"] != nil && !listed("includes"):
 			problem = "its _source does not keep the exact value"
 		case isObject && c.Kind != abi.JSON && (!t.Own || m.made()[name] == nil):
 			problem = "the field is mapped as an object"
 		default:
 			continue
 		}
-		return fault.Haltf("the index %s cannot hold the column %s, because %s; change the mapping, or leave the column out in the sink's mappings", t.Target.Table, c.Name, problem)
+		return fault.Haltf("the index %s cannot hold the column %s, because %s; change the index, or leave the column out in the sink's mappings", t.Target.Table, c.Name, problem)
 	}
 	return nil
 }

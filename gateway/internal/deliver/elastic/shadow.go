@@ -31,12 +31,15 @@ func (e *target) createShadow(ctx context.Context, t *sink.Table) error {
 	}
 	// An alias has only one index for writes, so two gateways cannot both make a shadow.
 	definition := object{"aliases": object{writeAlias(t): object{"is_write_index": true}}}
+	var kept mapping
 	if live != nil {
 		live.Mappings.forget(t)
 		maps.DeleteFunc(live.Settings, func(name string, _ any) bool { return !keptSettings.MatchString(name) })
-		definition["mappings"], definition["settings"] = live.Mappings, live.Settings
+		kept, definition["settings"] = live.Mappings, live.Settings
 	}
-	return e.create(ctx, t.Target.Table+".sluice-"+strconv.FormatInt(time.Now().UnixMilli(), 10), definition)
+	name := t.Target.Table + ".sluice-" + strconv.FormatInt(time.Now().UnixMilli(), 10)
+	definition["mappings"] = e.marked(kept, name)
+	return e.create(ctx, name, definition)
 }
 
 // Swap deletes the old index and gives its name and aliases to the shadow, all in one step.
@@ -59,6 +62,9 @@ func (e *target) Swap(ctx context.Context, t *sink.Table) error {
 	actions := []object{removeAlias(shadow.name, writeAlias(t))}
 	aliases := map[string]object{t.Target.Table: nil}
 	if live != nil {
+		if err := e.own(ctx, t, live); err != nil {
+			return err
+		}
 		actions = append(actions, removeIndex(live.name))
 		maps.Copy(aliases, live.Aliases)
 	}

@@ -26,6 +26,7 @@ const (
 
 var (
 	storedVersion = regexp.MustCompile(`.*current version \[(\d+)\]`)
+	faultyIndex   = regexp.MustCompile(`^no write index|^pipeline with id`)
 	faultyField   = regexp.MustCompile(`field ?(?:\[([^\]]+)\]|="([^"]+)")`)
 )
 
@@ -50,7 +51,7 @@ type failure struct {
 
 func (f *failure) Error() string {
 	if f.Cause != nil {
-		return f.Reason + ": " + f.Cause.Error()
+		return fmt.Sprintf("%.400s: %v", f.Reason, f.Cause)
 	}
 	return fmt.Sprintf("%.400s (%s)", f.Reason, f.Type)
 }
@@ -85,7 +86,6 @@ func (e *target) Write(ctx context.Context, version uint64, changes []sink.Chang
 	if cap(e.body) > 2*bulkBytes {
 		e.body = nil
 	}
-	slices.SortFunc(out.refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
 	return out.refusals, nil
 }
 
@@ -117,7 +117,7 @@ func (a *attempt) append(dst []byte, enc *encoder) []byte {
 	if a.Row == nil {
 		action = `{"delete":{"_index":`
 	}
-	dst = quote(append(append(append(dst, action...), enc.alias...), `,"_id":`...), a.ID)
+	dst = httpapi.Quote(append(append(append(dst, action...), enc.alias...), `,"_id":`...), a.ID)
 	dst = append(strconv.AppendUint(append(dst, `,"version_type":"external","version":`...), a.version, 10), "}}\n"...)
 	if a.Row == nil {
 		return dst
@@ -181,7 +181,8 @@ func (e *target) judge(a attempt, status int, f *failure, out *outcome) error {
 		}
 		a.asText, enc.warned = true, true
 		out.again = append(out.again, a)
-	case strings.HasSuffix(f.Type, "_parsing_exception"), strings.Contains(f.Reason, "immense term"):
+	case strings.HasSuffix(f.Type, "_parsing_exception"), strings.Contains(f.Reason, "immense term"),
+		status == http.StatusBadRequest && a.Row != nil && f.Type == "illegal_argument_exception" && !faultyIndex.MatchString(f.Reason):
 		refusal := sink.Refusal{Index: a.index, Reason: f}
 		if found := faultyField.FindStringSubmatch(f.Reason); found != nil {
 			name, _, _ := strings.Cut(cmp.Or(found[1], found[2]), ".")

@@ -1,9 +1,10 @@
-// Package docid makes the IDs of documents in search engines.
+// Package docid makes the IDs of documents in search engines, and tells which columns are searched as IDs are.
 package docid
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -31,4 +32,9 @@ func Of(t *sink.Table, row sink.Row) string {
 		return digestPrefix + hex.EncodeToString(digest[:])
 	}
 	return id
+}
+
+// Keyword reports whether a column's text is searched as a whole, and not word by word.
+func Keyword(c sink.Column) bool {
+	return c.Kind == abi.Time || slices.Contains([]string{"enum", "uuid", "inet4", "inet6"}, c.Base)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 const (
@@ -49,11 +50,17 @@ func Status(err error) int {
 	return 0
 }
 
+// Missing reports whether the reply was 404.
+func Missing(err error) bool { return Status(err) == http.StatusNotFound }
+
+// Quote appends text as a JSON string.
+func Quote(dst []byte, text string) []byte { return sink.Value{Text: text}.AppendJSON(dst, abi.Text) }
+
 // Foreign reports whether a greeting failed as it does at another kind of server: the path is unknown, or the reply is not the expected JSON.
 func Foreign(err error) bool {
 	_, notJSON := errors.AsType[*json.SyntaxError](err)
 	_, otherJSON := errors.AsType[*json.UnmarshalTypeError](err)
-	return notJSON || otherJSON || Status(err) == http.StatusNotFound || Status(err)/100 == 3
+	return notJSON || otherJSON || Missing(err) || Status(err)/100 == 3
 }
 
 // Connect returns a client for the first host at which greet succeeds. Paths are relative to root.
