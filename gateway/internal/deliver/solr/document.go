@@ -6,10 +6,9 @@ import (
 	"fmt"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
-
-func quote(dst []byte, text string) []byte { return sink.Value{Text: text}.AppendJSON(dst, abi.Text) }
 
 // appendKey needs no escapes, since fieldName leaves nothing to escape.
 func appendKey(dst []byte, name string) []byte {
@@ -34,7 +33,7 @@ func appendFields(dst []byte, fields []field, c *sink.Change) ([]byte, *sink.Ref
 			if dst = appendKey(dst, f.name); f.bare() {
 				dst = append(dst, held...)
 			} else {
-				dst = quote(dst, held)
+				dst = httpapi.Quote(dst, held)
 			}
 			restored, ok := f.restore(held)
 			kept = f.stored && ok && restored == text
@@ -47,7 +46,7 @@ func appendFields(dst []byte, fields []field, c *sink.Change) ([]byte, *sink.Ref
 	}
 	if exact != nil {
 		exact[0] = '{'
-		dst = quote(appendKey(dst, exactField), string(append(exact, '}')))
+		dst = httpapi.Quote(appendKey(dst, exactField), string(append(exact, '}')))
 	}
 	return dst, nil
 }

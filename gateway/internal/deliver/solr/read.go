@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 )
 
 const (
@@ -53,17 +54,18 @@ type page struct {
 
 const firstCursor = "*"
 
-// list returns IDs in order. Its first page makes all that was written searchable. A missing core has none.
+// list returns IDs in order. In a prepared table, its first page makes all that was written searchable. A missing core has none.
 func (s *target) list(ctx context.Context, t *sink.Table, cursor string, rows int) (p page, err error) {
-	if cursor == firstCursor {
-		if err := s.client.JSON(ctx, http.MethodPost, pathOf(t, "update")+"&softCommit=true", object{}, nil); missing(err) {
-			return p, nil
-		} else if err != nil {
+	if cursor == firstCursor && s.prepared[t] != nil {
+		if err := s.client.JSON(ctx, http.MethodPost, pathOf(t, "update")+"&softCommit=true", object{}, nil); err != nil && !httpapi.Missing(err) {
 			return p, err
 		}
 	}
 	query := fmt.Sprintf("&q=*:*&defType=lucene&fl=id&sort=id+asc&facet=false&rows=%d&cursorMark=%s", rows, url.QueryEscape(cursor))
 	err = s.client.JSON(ctx, http.MethodGet, pathOf(t, "select")+query, nil, &p)
+	if cursor == firstCursor && httpapi.Missing(err) {
+		return p, nil
+	}
 	if partial := p.ResponseHeader.PartialResults; err == nil && partial != nil && partial != false {
 		err = fmt.Errorf("Solr gives only a part of %s", t.Target.Table)
 	}

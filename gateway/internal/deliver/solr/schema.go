@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/docid"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -40,7 +41,7 @@ func typeOf(c sink.Column) string {
 	case abi.Vector:
 		return "sluice_stored"
 	}
-	if c.Kind == abi.Time || slices.Contains([]string{"enum", "uuid", "inet4", "inet6"}, c.Base) {
+	if docid.Keyword(c) {
 		return "sluice_string"
 	}
 	return "sluice_text"
@@ -90,7 +91,7 @@ func (c *coreSchema) resolve(name string) (found definition, ok bool) {
 // survey reads a core's schema, and returns a table's fields and those that must be added.
 func (s *target) survey(ctx context.Context, t *sink.Table) (c *coreSchema, fields []field, lacking []definition, err error) {
 	var reply struct{ Schema coreSchema }
-	if err := s.client.JSON(ctx, http.MethodGet, pathOf(t, "schema"), nil, &reply); missing(err) {
+	if err := s.client.JSON(ctx, http.MethodGet, pathOf(t, "schema"), nil, &reply); httpapi.Missing(err) {
 		return nil, nil, nil, fault.Haltf("Solr has no core or collection %s; create it with: bin/solr create -c %[1]s", t.Target.Table)
 	} else if err != nil {
 		return nil, nil, nil, err

@@ -54,8 +54,13 @@ func (s *target) Close() {
 	s.body = nil
 }
 
-// Permitted relies on the commit that Occupied sends, which needs the right to update.
+// Permitted tries a search, and an update that is empty and commits nothing.
 func (s *target) Permitted(ctx context.Context, tables []*sink.Table) error {
+	for _, t := range tables {
+		if err := s.client.JSON(ctx, http.MethodPost, pathOf(t, "update"), object{}, nil); err != nil && !httpapi.Missing(err) {
+			return err
+		}
+	}
 	_, err := s.Occupied(ctx, tables)
 	return err
 }
@@ -72,5 +77,3 @@ func (*target) Drop(_ context.Context, t *sink.Table) error {
 func pathOf(t *sink.Table, handler string) string {
 	return fmt.Sprintf("/%s/%s?wt=json&indent=false", t.Target.Table, handler)
 }
-
-func missing(err error) bool { return httpapi.Status(err) == http.StatusNotFound }

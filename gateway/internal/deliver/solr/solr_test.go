@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink/httpapi"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/searchtest"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/targets"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -44,6 +45,7 @@ func TestStandalone(t *testing.T) {
 	})
 	tests := map[string]func(*rig){
 		"default configset": defaultConfigset, "retyped": retyped, "created again": createdAgain, "kill": searchtest.Kill,
+		"broken chain": brokenChain, "check": check,
 		"classic schema": func(r *rig) { classicSchema(r, home) },
 	}
 	maps.Copy(tests, searchtest.Common)
@@ -156,4 +158,31 @@ func classicSchema(r *rig, home string) {
 	_, err := r.Target.Inspect(r.Context(), wider)
 	r.Halts(err, "add the stored fields added")
 	r.Halts(r.Target.Prepare(r.Context(), wider), "add the stored fields added")
+}
+
+func TestOnlySolrRefusesRows(t *testing.T) {
+	for body, want := range map[string]bool{"<h1>Bad Request</h1>": false, `{"message":"no"}`: false, `{"error":{"msg":"no","code":400}}`: true} {
+		if _, refused := reasonOf(&httpapi.Error{Status: 400, Body: []byte(body)}); refused != want {
+			t.Errorf("%s gives %v", body, refused)
+		}
+	}
+}
+
+func brokenChain(r *rig) {
+	t := r.Provide(r.Table("chain", "id:int"))
+	r.Call("POST", "/solr/shop_chain/config", `{"add-requesthandler":{"name":"/update","class":"solr.UpdateRequestHandler","invariants":{"update.chain":"gone"}}}`)
+	if refusals, err := r.Try(r.Put(t, "1"), r.Put(t, "2")); httpapi.Status(err) != 400 {
+		r.Errorf("a broken update chain gives %v, %v", refusals, err)
+	}
+}
+
+func check(r *rig) {
+	tables := []*sink.Table{r.Table("check", "id:int"), r.Table("nowhere", "id:int")}
+	r.Check(r.Server.Provide(r.Context(), tables[0].Name))
+	r.Call("POST", "/solr/shop_check/config", `{"set-property":{"updateHandler.autoSoftCommit.maxTime":-1}}`)
+	r.Call("POST", "/solr/shop_check/update", `[{"id":"draft"}]`)
+	r.Check(r.Target.Permitted(r.Context(), tables))
+	if occupied, err := r.Target.Occupied(r.Context(), tables); err != nil || occupied[0] || occupied[1] {
+		r.Errorf("a check has committed the user's document: %v, %v", occupied, err)
+	}
 }

@@ -34,54 +34,65 @@ func (s *target) Write(ctx context.Context, _ uint64, changes []sink.Change) (re
 			return nil, fmt.Errorf("write to %s: %w", t.Target.Table, err)
 		}
 	}
-	slices.SortFunc(refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
-	return slices.CompactFunc(refusals, func(a, b sink.Refusal) bool { return a.Index == b.Index }), nil
+	return refusals, nil
 }
 
 func (s *target) update(ctx context.Context, t *sink.Table, changes []placed, refusals *[]sink.Refusal) error {
-	body := append(s.body[:0], '{')
+	body, sent := append(s.body[:0], '{'), changes[:0]
 	for _, c := range changes {
 		start := len(body)
 		var refusal *sink.Refusal
 		if body, refusal = appendChange(body, s.prepared[t], c.Change); refusal != nil {
 			refusal.Index = c.index
 			body, *refusals = body[:start], append(*refusals, *refusal)
+		} else {
+			sent = append(sent, c)
 		}
 	}
-	if len(body) == 1 {
+	if len(sent) == 0 {
 		return nil
 	}
 	body[len(body)-1] = '}'
 	s.body = body
-	switch err := s.post(ctx, t, body); {
-	case httpapi.Status(err) != http.StatusBadRequest:
+	err := s.post(ctx, t, body)
+	switch reason, refused := reasonOf(err); {
+	case !refused:
 		return err
-	case len(changes) == 1:
-		*refusals = append(*refusals, refusalOf(err, changes[0].index, s.prepared[t]))
-		return nil
+	case len(sent) == 1:
+		*refusals = append(*refusals, refusalOf(reason, sent[0].index, s.prepared[t]))
+		return s.post(ctx, t, []byte("{}")) // if Solr refuses this too, the row is not at fault
 	}
 	// Solr stops at the first document that it refuses, and does not always say which that was.
-	if err := s.update(ctx, t, changes[:len(changes)/2], refusals); err != nil {
+	if err := s.update(ctx, t, sent[:len(sent)/2], refusals); err != nil {
 		return err
 	}
-	return s.update(ctx, t, changes[len(changes)/2:], refusals)
+	return s.update(ctx, t, sent[len(sent)/2:], refusals)
 }
 
 func appendChange(dst []byte, fields []field, c *sink.Change) ([]byte, *sink.Refusal) {
 	if c.Row == nil {
-		return append(quote(append(dst, `"delete":{"id":`...), c.ID), "},"...), nil
+		return append(httpapi.Quote(append(dst, `"delete":{"id":`...), c.ID), "},"...), nil
 	}
-	dst, refusal := appendFields(quote(append(dst, `"add":{"doc":{"id":`...), c.ID), fields, c)
+	dst, refusal := appendFields(httpapi.Quote(append(dst, `"add":{"doc":{"id":`...), c.ID), fields, c)
 	return append(dst, "}},"...), refusal
 }
 
-func refusalOf(err error, index int, fields []field) sink.Refusal {
-	var reply struct{ Error struct{ Msg string } }
-	if answer, _ := errors.AsType[*httpapi.Error](err); json.Unmarshal(answer.Body, &reply) != nil {
-		return sink.Refusal{Index: index, Reason: err}
+// reasonOf returns Solr's message if it answered 400. A proxy's page has none.
+func reasonOf(err error) (string, bool) {
+	var reply struct {
+		Error struct {
+			Msg  string
+			Code int
+		}
 	}
-	refusal := sink.Refusal{Index: index, Reason: fmt.Errorf("%.400s", reply.Error.Msg)}
-	if found := faultyField.FindStringSubmatch(reply.Error.Msg); found != nil {
+	answer, ok := errors.AsType[*httpapi.Error](err)
+	ok = ok && json.Unmarshal(answer.Body, &reply) == nil && reply.Error.Code == http.StatusBadRequest
+	return reply.Error.Msg, ok
+}
+
+func refusalOf(reason string, index int, fields []field) sink.Refusal {
+	refusal := sink.Refusal{Index: index, Reason: fmt.Errorf("%.400s", reason)}
+	if found := faultyField.FindStringSubmatch(reason); found != nil {
 		if i := slices.IndexFunc(fields, func(f field) bool { return f.name == found[1] }); i >= 0 {
 			refusal.Column = fields[i].Name
 		}
