@@ -81,11 +81,15 @@ func (t *target) Inspect(ctx context.Context, table *sink.Table) (sink.Layout, e
 		}
 		return sink.Layout{Plan: fmt.Sprintf("create the collection %s.%s", name.Schema, name.Table)}, err
 	}
-	switch owner, err := t.creator(ctx, table, found[0].Type); {
+	settings, _ := found[0].Options.Elements() // the driver has checked the document
+	switch owner, indexes, err := t.creator(ctx, table, found[0].Type); {
 	case err != nil:
 		return sink.Layout{}, t.explain(err, name.Schema)
 	case owner != "" && owner != t.Owner && !t.TakeOver:
 		return sink.Layout{}, fault.Haltf("%s.%s belongs to the sink %s; choose another collection with target, or set take_over", name.Schema, name.Table, owner)
+	case table.Own && owner == "" && indexes == 1 && len(settings) == 0:
+		// The sink's own write brings a dropped collection back like this.
+		return sink.Layout{Exists: true, Plan: fmt.Sprintf("mark the collection %s.%s again", name.Schema, name.Table)}, nil
 	case table.Own && owner != t.Owner:
 		return sink.Layout{Exists: true, Foreign: true}, nil
 	}
@@ -112,18 +116,18 @@ func (t *target) Inspect(ctx context.Context, table *sink.Table) (sink.Layout, e
 // Unlike a validator or a UUID, it outlasts both a user's own validator and a restore.
 const markPrefix, markField = "sluice:", "%sluice"
 
-// creator returns the Owner whose mark a collection has, if any.
-func (t *target) creator(ctx context.Context, table *sink.Table, kind string) (string, error) {
+// creator returns the Owner whose mark a collection has, if any, and how many indexes it has.
+func (t *target) creator(ctx context.Context, table *sink.Table, kind string) (owner string, count int, err error) {
 	if kind != "collection" {
-		return "", nil
+		return "", 0, nil
 	}
 	indexes, err := t.collection(table).Indexes().ListSpecifications(ctx)
 	for _, index := range indexes {
-		if owner, ok := strings.CutPrefix(index.Name, markPrefix); ok {
-			return owner, nil
+		if name, isMark := strings.CutPrefix(index.Name, markPrefix); isMark {
+			owner = name
 		}
 	}
-	return "", err
+	return owner, len(indexes), err
 }
 
 // differInCase compares as MongoDB does, which knows the case of ASCII letters only.
@@ -150,7 +154,7 @@ func (t *target) Occupied(ctx context.Context, tables []*sink.Table) ([]bool, er
 
 func (t *target) Prepare(ctx context.Context, table *sink.Table) error {
 	found, err := t.database(table.Target.Schema).ListCollectionNames(ctx, bson.M{"name": table.Target.Table})
-	if err == nil && len(found) == 0 {
+	if err == nil && (len(found) == 0 || table.Own) {
 		// This creates the collection with its mark in one step.
 		mark := mongo.IndexModel{Keys: bson.M{markField: 1}, Options: options.Index().SetName(markPrefix + t.Owner).SetSparse(true)}
 		_, err = t.collection(table).Indexes().CreateOne(ctx, mark)

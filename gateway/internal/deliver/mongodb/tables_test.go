@@ -124,7 +124,6 @@ func TestTheMarkTellsWhoseACollectionIs(t *testing.T) {
 		ctx, table, o, shop := t.Context(), newTable("book", 1, "id int"), optionsOf(t, s.URL()), s.root.Database("shop")
 		expect := func(target sink.Target, foreign bool) {
 			t.Helper()
-			Must(t, target.Prepare(ctx, table))
 			if layout, err := target.Inspect(ctx, table); err != nil || layout != (sink.Layout{Exists: true, Foreign: foreign}) {
 				t.Errorf("got %+v: %v", layout, err)
 			}
@@ -134,6 +133,10 @@ func TestTheMarkTellsWhoseACollectionIs(t *testing.T) {
 		expect(first, false)
 		Must(t, shop.Collection("book").Drop(ctx))
 		store(t, first, put(table, "1"))
+		if layout, err := first.Inspect(ctx, table); err != nil || layout.Foreign || layout.Plan == "" {
+			t.Errorf("of a collection that a write brought back: got %+v, %v", layout, err)
+		}
+		Must(t, first.Prepare(ctx, table))
 		expect(first, false)
 
 		o.Owner = "shop.second"
@@ -143,7 +146,7 @@ func TestTheMarkTellsWhoseACollectionIs(t *testing.T) {
 		expect(lead(t, o, 2), true)
 
 		Must(t, shop.Collection("book").Drop(ctx))
-		Must(t, shop.CreateCollection(ctx, "book"))
+		Must(t, shop.RunCommand(ctx, bson.D{{Key: "create", Value: "book"}, {Key: "validator", Value: bson.M{"id": 1}}}).Err())
 		expect(first, true)
 		Must(t, first.Drop(ctx, table))
 		Must(t, shop.CreateView(ctx, "book", "other", bson.A{}))

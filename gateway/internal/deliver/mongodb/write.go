@@ -38,12 +38,6 @@ func (t *target) Write(ctx context.Context, _ uint64, changes []sink.Change) (re
 		places[c.Table] = append(places[c.Table], i)
 	}
 	for _, table := range tables {
-		// A write would bring a dropped collection back without its mark.
-		if table.Own {
-			if err := t.Prepare(ctx, table); err != nil {
-				return nil, err
-			}
-		}
 		s := newShape(table)
 		writes, tooLarge := s.writes(changes, places[table])
 		refused, err := t.store(ctx, s, writes)
