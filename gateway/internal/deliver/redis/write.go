@@ -5,7 +5,8 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -16,6 +17,8 @@ const (
 	scriptValues = 500
 	scriptBytes  = 256 << 10
 )
+
+const pieceChanges = 4 * scriptValues
 
 // maxValue is the longest string that Redis takes by default.
 const maxValue = 512 << 20
@@ -41,8 +44,26 @@ type part struct {
 }
 
 // Write needs no version, since the stamps put its scripts in order.
-func (t *target) Write(ctx context.Context, _ uint64, changes []sink.Change) ([]sink.Refusal, error) {
-	parts, refusals := t.split(changes)
+// It encodes each piece of the changes while Redis stores the one before.
+func (t *target) Write(ctx context.Context, _ uint64, changes []sink.Change) (refusals []sink.Refusal, err error) {
+	var sending errgroup.Group
+	var foreign []sink.Refusal
+	for first := 0; first < len(changes) && err == nil; first += pieceChanges {
+		parts, tooLong := t.split(changes[:min(len(changes), first+pieceChanges)], first)
+		refusals = append(refusals, tooLong...)
+		if err = sending.Wait(); err == nil {
+			sending.Go(func() (err error) {
+				foreign, err = t.send(ctx, parts, foreign)
+				return err
+			})
+		}
+	}
+	err = sending.Wait()
+	return append(refusals, foreign...), err
+}
+
+// send runs the parts' scripts, and appends the rows whose keys are another program's.
+func (t *target) send(ctx context.Context, parts []*part, refusals []sink.Refusal) ([]sink.Refusal, error) {
 	calls := make([]*call, len(parts))
 	for i, p := range parts {
 		t.stamp(p.call, p.action)
@@ -60,18 +81,18 @@ func (t *target) Write(ctx context.Context, _ uint64, changes []sink.Change) ([]
 			refusals = append(refusals, sink.Refusal{Index: p.indexes[foreign[i]], Reason: errForeign})
 		}
 	}
-	slices.SortFunc(refusals, func(a, b sink.Refusal) int { return a.Index - b.Index })
 	return refusals, nil
 }
 
-// split gathers the changes by fence and action. Their order does not matter, as no two are of one row.
-func (t *target) split(changes []sink.Change) (parts []*part, refusals []sink.Refusal) {
+// split gathers the changes from first on by fence and action. Their order does not matter, as no two are of one row.
+func (t *target) split(changes []sink.Change, first int) (parts []*part, refusals []sink.Refusal) {
 	type group struct {
 		fence  int
 		action string
 	}
 	open, documents := map[group]*part{}, documentWriter{}
-	for i, c := range changes {
+	for i := first; i < len(changes); i++ {
+		c := changes[i]
 		key := prefix(c.Table) + c.ID
 		g := group{t.fenceOf(key), t.as}
 		if c.Row == nil {
