@@ -22,7 +22,7 @@ type scenario struct {
 	run  func(*rig)
 	// alone is for those that disturb the whole target. The others run side by side.
 	alone bool
-	// runnerOnly is for those that ask nothing new of a kind, so that heavy kinds leave them out.
+	// runnerOnly is for those that ask nothing new of a kind, and so run on MySQL, and in `make test-all` also on Redis.
 	runnerOnly bool
 }
 
@@ -66,7 +66,7 @@ func TestSinks(t *testing.T) {
 			}
 			shared := share(t, kind)
 			for _, s := range scenarios {
-				if s.runnerOnly && kind.Heavy {
+				if s.runnerOnly && kind.Name != targets.MySQL.Name && (kind.Heavy || !testAll()) {
 					continue
 				}
 				t.Run(s.name, func(t *testing.T) {

@@ -131,12 +131,11 @@ func postgresType(c abi.Column) string {
 	}[c.Kind]
 }
 
-// Load copies each batch into a temporary table and merges that, since COPY alone cannot replace a row.
+// Load is a plain COPY for each batch.
 func (s *postgresServer) Load(ctx context.Context, table *abi.Table, next func() []Row) error {
-	var definitions, key, updates []string
+	var definitions, key []string
 	for _, c := range table.Columns {
 		definitions = append(definitions, postgresQuote(c.Name)+" "+postgresType(c))
-		updates = append(updates, postgresQuote(c.Name)+" = excluded."+postgresQuote(c.Name))
 	}
 	for _, i := range table.Key {
 		key = append(key, postgresQuote(table.Columns[i].Name))
@@ -145,11 +144,9 @@ func (s *postgresServer) Load(ctx context.Context, table *abi.Table, next func()
 	load := "COPY " + name + " FROM STDIN"
 	if key != nil {
 		definitions = append(definitions, "PRIMARY KEY ("+strings.Join(key, ",")+")")
-		load = "COPY batch FROM STDIN; INSERT INTO " + name + " SELECT * FROM batch ON CONFLICT (" + strings.Join(key, ",") + ") DO UPDATE SET " + strings.Join(updates, ",")
 	}
 	return s.with(ctx, func(conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+postgresQuote(table.Schema)+"; CREATE TABLE IF NOT EXISTS "+name+" ("+strings.Join(definitions, ",")+
-			"); CREATE TEMPORARY TABLE batch (LIKE "+name+") ON COMMIT DELETE ROWS")
+		_, err := conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+postgresQuote(table.Schema)+"; CREATE TABLE IF NOT EXISTS "+name+" ("+strings.Join(definitions, ",")+")")
 		var text bytes.Buffer
 		for rows := next(); rows != nil && err == nil; rows = next() {
 			for _, row := range rows {

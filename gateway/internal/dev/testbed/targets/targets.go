@@ -42,7 +42,7 @@ type Server interface {
 	// Wipe deletes all that any sink has stored, markers included.
 	Wipe(ctx context.Context) error
 	// Load stores rows as a plain program would, by the fastest bulk interface and with the types and durability that a sink uses.
-	// It makes the table if that is missing, and replaces rows that have the same key. It does not keep next's rows, and nil ends them.
+	// It makes the table if that is missing. No key may be there already. It does not keep next's rows, and nil ends them.
 	Load(ctx context.Context, table *abi.Table, next func() []Row) error
 	// Picky prepares the table (id INT PRIMARY KEY, note VARCHAR(100)) as a user would, so that it refuses a row whose note
 	// is not a number. It returns errors.ErrUnsupported if the target holds any text.
