@@ -54,9 +54,10 @@ type page struct {
 
 const firstCursor = "*"
 
-// list returns IDs in order. In a prepared table, its first page makes all that was written searchable. A missing core has none.
+// list returns IDs in order. A missing core has none.
+// Once the sink has claimed the target, and so not in a check, its first page makes all that was written searchable.
 func (s *target) list(ctx context.Context, t *sink.Table, cursor string, rows int) (p page, err error) {
-	if cursor == firstCursor && s.prepared[t] != nil {
+	if cursor == firstCursor && s.claim != "" {
 		if err := s.client.JSON(ctx, http.MethodPost, pathOf(t, "update")+"&softCommit=true", object{}, nil); err != nil && !httpapi.Missing(err) {
 			return p, err
 		}

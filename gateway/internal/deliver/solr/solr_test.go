@@ -181,8 +181,16 @@ func check(r *rig) {
 	r.Check(r.Server.Provide(r.Context(), tables[0].Name))
 	r.Call("POST", "/solr/shop_check/config", `{"set-property":{"updateHandler.autoSoftCommit.maxTime":-1}}`)
 	r.Call("POST", "/solr/shop_check/update", `[{"id":"draft"}]`)
-	r.Check(r.Target.Permitted(r.Context(), tables))
-	if occupied, err := r.Target.Occupied(r.Context(), tables); err != nil || occupied[0] || occupied[1] {
+	checker, err := New(r.Options)
+	r.Check(err)
+	_, err = checker.Connect(r.Context())
+	r.Check(err)
+	defer checker.Close()
+	r.Check(checker.Permitted(r.Context(), tables))
+	if occupied, err := checker.Occupied(r.Context(), tables); err != nil || occupied[0] || occupied[1] {
 		r.Errorf("a check has committed the user's document: %v, %v", occupied, err)
+	}
+	if occupied, err := r.Target.Occupied(r.Context(), tables); err != nil || !occupied[0] || occupied[1] {
+		r.Errorf("a running sink does not see the user's document: %v, %v", occupied, err)
 	}
 }

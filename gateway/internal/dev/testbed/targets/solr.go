@@ -94,6 +94,12 @@ func (s *solrServer) recovered(ctx context.Context) error {
 	if _, err := s.cores(ctx); err != nil {
 		return err
 	}
+	// The log also counts as active before its replay has begun, but the core answers only after that.
+	for _, file := range cores {
+		if err := s.call(ctx, http.MethodGet, "/"+filepath.Base(filepath.Dir(file))+"/select?rows=0", nil, nil); err != nil {
+			return err
+		}
+	}
 	var reply struct{ Metrics map[string]map[string]int }
 	if err := s.call(ctx, http.MethodGet, "/admin/metrics?group=core&prefix=TLOG.state", nil, &reply); err != nil {
 		return err
@@ -103,9 +109,6 @@ func (s *solrServer) recovered(ctx context.Context) error {
 		name := filepath.Base(filepath.Dir(file))
 		if reply.Metrics["solr.core."+name]["TLOG.state"] != active {
 			return fmt.Errorf("%s is not ready", name)
-		}
-		if err := s.call(ctx, http.MethodGet, "/"+name+"/select?rows=0", nil, nil); err != nil {
-			return err
 		}
 	}
 	return nil
