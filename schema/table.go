@@ -5,6 +5,8 @@
 // stream needs none of it: a ddl message and the API give a table's columns.
 package schema
 
+import "cmp"
+
 // Name is a table's name. An empty Table names the database itself.
 type Name struct {
 	Schema string `json:"schema"`
@@ -16,6 +18,11 @@ func (n Name) String() string {
 		return n.Schema
 	}
 	return n.Schema + "." + n.Table
+}
+
+// Compare orders names by their schemas, and then by their tables.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Schema, other.Schema), cmp.Compare(n.Table, other.Table))
 }
 
 // Table is one version of a table's definition. DDL makes a new one, so pointers compare versions.

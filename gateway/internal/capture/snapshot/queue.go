@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -91,21 +90,17 @@ func startOver(s *cursor.Snapshot) {
 	*s = cursor.Snapshot{ID: s.ID, Table: s.Table, Where: s.Where, Rate: s.Rate, Unsure: s.Unsure && s.Through == nil}
 }
 
-func compareNames(a, b schema.Name) int {
-	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
-}
-
 // unswept lists, in order, the tables that a sweep has yet to queue.
 func unswept(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.Name) bool) (names []schema.Name) {
 	if all.Sweep == nil {
 		return nil
 	}
 	for table := range catalog.Tables() {
-		if compareNames(table.Name, *all.Sweep) > 0 && !table.Sequence && captures(table.Name) {
+		if table.Name.Compare(*all.Sweep) > 0 && !table.Sequence && captures(table.Name) {
 			names = append(names, table.Name)
 		}
 	}
-	slices.SortFunc(names, compareNames)
+	slices.SortFunc(names, schema.Name.Compare)
 	return names
 }
 
@@ -153,7 +148,7 @@ func follow(all *cursor.Snapshots, catalog *schema.Catalog, changes []schema.Cha
 		}
 	}
 	for _, c := range changes {
-		if all.Sweep != nil && c.RenamedFrom != (schema.Name{}) && compareNames(c.RenamedFrom, *all.Sweep) > 0 && compareNames(c.Name, *all.Sweep) <= 0 {
+		if all.Sweep != nil && c.RenamedFrom != (schema.Name{}) && c.RenamedFrom.Compare(*all.Sweep) > 0 && c.Name.Compare(*all.Sweep) <= 0 {
 			all.Queue = append(all.Queue, cursor.Snapshot{ID: newID(), Table: c.Name})
 		}
 	}

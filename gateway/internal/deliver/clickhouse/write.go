@@ -23,14 +23,7 @@ func (c *target) Write(ctx context.Context, version uint64, changes []sink.Chang
 		return nil, err
 	}
 	c.latest = version
-	var tables []*sink.Table
-	places := map[*sink.Table][]int{}
-	for i, change := range changes {
-		if places[change.Table] == nil {
-			tables = append(tables, change.Table)
-		}
-		places[change.Table] = append(places[change.Table], i)
-	}
+	tables, places := sink.ByTable(changes)
 	for _, t := range tables {
 		fields, err := c.fields(ctx, t)
 		if err != nil {

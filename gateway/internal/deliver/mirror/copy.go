@@ -90,7 +90,7 @@ func (s *session) nextTable() (next *table, stale bool) {
 		case work == noWork:
 			delete(s.behind, t)
 		case time.Now().Before(t.retry.after):
-		case work < urgent || work == urgent && compareNames(t.Name, next.Name) < 0:
+		case work < urgent || work == urgent && t.Name.Compare(next.Name) < 0:
 			next, urgent = t, work
 		}
 	}

@@ -77,7 +77,7 @@ func (e *Env) list(ctx context.Context, output string, former *listing) (*listin
 		}
 	}
 	for _, parts := range l.tables {
-		slices.SortFunc(parts, func(a, b *part) int { return cmp.Or(cmp.Compare(a.Source, b.Source), compareNames(a.Table, b.Table)) })
+		slices.SortFunc(parts, func(a, b *part) int { return cmp.Or(cmp.Compare(a.Source, b.Source), a.Table.Compare(b.Table)) })
 	}
 	return l, nil
 }
@@ -131,10 +131,6 @@ func digest(values ...any) string {
 
 func nameOf(shape *abi.Table) schema.Name {
 	return schema.Name{Schema: shape.Schema, Table: shape.Name}
-}
-
-func compareNames(a, b schema.Name) int {
-	return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Table, b.Table))
 }
 
 func sameShape(a, b *abi.Table) bool {

@@ -71,7 +71,7 @@ func (r *retry) failed(err error) {
 }
 
 // start runs a read. The query, if there is one, is given a table that lasts for its call.
-func (s *session) start(ctx context.Context, r *read, query func(context.Context, *snapshot.Conn, *boundTable) (*chunk, error)) {
+func (s *session) start(ctx context.Context, r *read, query func(*snapshot.Conn, *boundTable) (*chunk, error)) {
 	connecting, l, notBefore := ctx, r.table.layout, s.throttled
 	ctx, r.cancel = context.WithCancel(s.Sources[r.origin.Source].WithLookups(ctx))
 	r.began, r.done, s.reading, s.lastRead = s.clock, make(chan struct{}), r, time.Now()
@@ -91,7 +91,7 @@ func (s *session) start(ctx context.Context, r *read, query func(context.Context
 	}()
 }
 
-func (s *session) runQuery(ctx context.Context, conn *snapshot.Conn, r *read, l *layout, query func(context.Context, *snapshot.Conn, *boundTable) (*chunk, error)) error {
+func (s *session) runQuery(ctx context.Context, conn *snapshot.Conn, r *read, l *layout, query func(*snapshot.Conn, *boundTable) (*chunk, error)) error {
 	// The changes that the session has passed must be visible, since the window lacks them.
 	if err := cmp.Or(conn.Settle(ctx), conn.SettleAnyXA(ctx)); err != nil {
 		return err
@@ -101,7 +101,7 @@ func (s *session) runQuery(ctx context.Context, conn *snapshot.Conn, r *read, l 
 		return err
 	}
 	defer bound.plan.Release()
-	c, err := query(ctx, conn, bound)
+	c, err := query(conn, bound)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (s *session) readChunk(ctx context.Context, t *table, from place) {
 	r := &read{table: t, origin: j.parts[from.Done].origin, job: j, from: from}
 	estimates := from.After == nil || j.estimate == 0
 	expected := limit * max(0, j.rowBytes-len(t.layout.Columns)*valueBytes) * 9 / 8
-	s.start(ctx, r, func(_ context.Context, conn *snapshot.Conn, b *boundTable) (c *chunk, err error) {
+	s.start(ctx, r, func(conn *snapshot.Conn, b *boundTable) (c *chunk, err error) {
 		c = new(chunk)
 		if estimates {
 			c.estimate, _ = conn.Estimate(r.origin.Table, "") // the query reports what is wrong
@@ -153,7 +153,7 @@ func (s *session) readStale(ctx context.Context, t *table) {
 		}
 	}
 	r.window.narrow(ids)
-	s.start(ctx, r, func(_ context.Context, conn *snapshot.Conn, b *boundTable) (c *chunk, err error) {
+	s.start(ctx, r, func(conn *snapshot.Conn, b *boundTable) (c *chunk, err error) {
 		c = new(chunk)
 		c.Page, err = b.readKeys(conn, r.keys)
 		return c, err

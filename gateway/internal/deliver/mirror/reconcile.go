@@ -28,7 +28,7 @@ type wish struct {
 // Holder tells which table has had a name in the target so far.
 func (r *rules) wishes(tables map[schema.Name][]*part, holder func(target schema.Name) schema.Name) (map[schema.Name]wish, []LeftOut) {
 	wishes, leftOut := map[schema.Name]wish{}, []LeftOut(nil)
-	for _, name := range slices.SortedFunc(maps.Keys(tables), compareNames) {
+	for _, name := range slices.SortedFunc(maps.Keys(tables), schema.Name.Compare) {
 		if !r.wants(name) {
 			continue
 		}
@@ -130,7 +130,7 @@ func (s *session) watchIdle(ctx context.Context) error {
 // refuseOccupied halts if a table that is new to the sink holds rows.
 func (s *session) refuseOccupied(ctx context.Context, wishes map[schema.Name]wish, known map[schema.Name]*table) error {
 	var tables []*sink.Table
-	for _, target := range slices.SortedFunc(maps.Keys(wishes), compareNames) {
+	for _, target := range slices.SortedFunc(maps.Keys(wishes), schema.Name.Compare) {
 		if known[target] == nil {
 			tables = append(tables, &wishes[target].layout.Table)
 		}

@@ -137,7 +137,7 @@ func (s *session) show() {
 			continue
 		}
 		now.State = Copying
-		if now.TablesToCopy++; shown == nil || shown.job == nil && (t.job != nil || compareNames(t.Name, shown.Name) < 0) {
+		if now.TablesToCopy++; shown == nil || shown.job == nil && (t.job != nil || t.Name.Compare(shown.Name) < 0) {
 			shown = t
 		}
 	}

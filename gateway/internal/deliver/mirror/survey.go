@@ -79,7 +79,7 @@ func (s *surveyor) survey(ctx context.Context, shapes []*abi.Table) (findings []
 	})
 	var all, fresh []*sink.Table
 	var freshAt []int
-	for _, target := range slices.SortedFunc(maps.Keys(wishes), compareNames) {
+	for _, target := range slices.SortedFunc(maps.Keys(wishes), schema.Name.Compare) {
 		w, t := wishes[target], s.known[target]
 		if t == nil {
 			t = &table{tableRecord: tableRecord{Target: target}}

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/sink"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 const (
@@ -94,10 +95,8 @@ func (t *target) outlast(ctx context.Context, former record) error {
 		if err := errors.Join(running.Err(), running.Close(ctx)); err != nil || !busy && hello.Now >= former.Until {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 100*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

@@ -29,14 +29,7 @@ type write struct {
 }
 
 func (t *target) Write(ctx context.Context, _ uint64, changes []sink.Change) (refusals []sink.Refusal, err error) {
-	var tables []*sink.Table
-	places := map[*sink.Table][]int{}
-	for i, c := range changes {
-		if places[c.Table] == nil {
-			tables = append(tables, c.Table)
-		}
-		places[c.Table] = append(places[c.Table], i)
-	}
+	tables, places := sink.ByTable(changes)
 	for _, table := range tables {
 		s := newShape(table)
 		writes, tooLarge := s.writes(changes, places[table])

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 type script struct{ text, digest string }
@@ -46,10 +48,8 @@ func (t *target) run(ctx context.Context, s script, calls []*call) error {
 		case !moving(err) || time.Now().After(deadline):
 			return err
 		default:
-			select {
-			case <-ctx.Done():
+			if !wait.For(ctx, 50*time.Millisecond) {
 				return ctx.Err()
-			case <-time.After(50 * time.Millisecond):
 			}
 		}
 		calls = failed

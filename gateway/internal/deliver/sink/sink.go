@@ -175,3 +175,15 @@ func Latest(changes []Change) []int {
 	}
 	return places[first:]
 }
+
+// ByTable returns the tables of some changes as they first appear, and the places of each one's changes.
+func ByTable(changes []Change) (tables []*Table, places map[*Table][]int) {
+	places = map[*Table][]int{}
+	for i, c := range changes {
+		if places[c.Table] == nil {
+			tables = append(tables, c.Table)
+		}
+		places[c.Table] = append(places[c.Table], i)
+	}
+	return tables, places
+}
