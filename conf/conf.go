@@ -115,6 +115,8 @@ type Instance struct {
 	Statements string `koanf:"statements" oneof:"halt publish skip" default:"halt"`
 	// OnTableError is what to do with rows that cannot be decoded: halt or skip.
 	OnTableError string `koanf:"on_table_error" oneof:"halt skip" default:"halt"`
+	// Cascades is what to do about the rows that foreign keys delete and change: publish or ignore.
+	Cascades string `koanf:"cascades" oneof:"publish ignore" default:"publish"`
 	// Paused stops the reading of the sources.
 	Paused bool `koanf:"paused"`
 	// OriginalSQL adds the text of rows-query events to messages.

@@ -44,6 +44,8 @@ type Table struct {
 	Engine string `json:"engine,omitempty"`
 	// Indexes are all kept, in the server's order, because their names and order decide Key after later DDL.
 	Indexes []Index `json:"indexes,omitempty"`
+	// ForeignKeys are those that the table's engine enforces.
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
 	// Period names the start and end columns of a MariaDB application-time period.
 	Period []string `json:"period,omitempty"`
 	// Dropped names the columns that ALTER TABLE has dropped, the newest last.
@@ -73,6 +75,25 @@ type Index struct {
 	Hash bool `json:"hash,omitempty"`
 }
 
+// ForeignKey ties columns of its Table to those of a parent, which need not exist.
+type ForeignKey struct {
+	// Name is the constraint's, which the server makes up if the statement gave none.
+	Name    string   `json:"name"`
+	Columns []string `json:"columns"`
+	Parent  Name     `json:"parent"`
+	// ParentColumns may differ from the parent's own names in letter case.
+	ParentColumns []string `json:"parent_columns"`
+	// OnDelete and OnUpdate are Cascade or SetNull, or empty if the parent's change leaves the rows alone.
+	OnDelete string `json:"on_delete,omitempty"`
+	OnUpdate string `json:"on_update,omitempty"`
+}
+
+// The actions of a ForeignKey.
+const (
+	Cascade = "cascade"
+	SetNull = "set null"
+)
+
 // IndexPart is a column of an Index, or an expression when Column is empty.
 type IndexPart struct {
 	Column string `json:"column,omitempty"`
@@ -96,6 +117,8 @@ type Column struct {
 	Nullable bool `json:"nullable,omitempty"`
 	// Charset is set on text, ENUM and SET columns. The three-byte UTF-8 is always "utf8mb3".
 	Charset string `json:"charset,omitempty"`
+	// Collation is set with Charset, as information_schema spells it. It is empty when it is not known.
+	Collation string `json:"collation,omitempty"`
 	// Labels are the members of an ENUM or SET, in UTF-8. A binary one that is not UTF-8 is spelled x'FF00'.
 	Labels     []string `json:"labels,omitempty"`
 	Generated  bool     `json:"generated,omitempty"`

@@ -58,11 +58,16 @@ type Batch struct {
 	Index []uint64
 	// Events are the rows events that the changes came from, in order. A snapshot has none.
 	Events []RowsEvent
+	// Cause is ByCascade for changes that the binlog does not hold. Their Events are the parent's.
+	Cause string
 	// SQL is the statement that made the changes, if the operator asked for it and no plugin withheld it.
 	SQL string
 	// BinaryJSON maps the text of JSON values to MySQL's binary form, if an output needs it.
 	BinaryJSON map[string][]byte
 }
+
+// ByCascade is the cause of what Sluice publishes in place of the changes that a foreign key made.
+const ByCascade = "cascade"
 
 // RowsEvent is the binlog event that holds the changes from index First up to the next event's First.
 type RowsEvent struct {
@@ -110,6 +115,8 @@ type DDL struct {
 	SQLMode       string
 	RowsChanged   bool
 	Event         Event
+	// Cause is ByCascade on a Statement that stands for rows which could not be worked out. Its SQL is a comment.
+	Cause string
 	// Ordinal counts the captured tables of this statement that came before this one.
 	Ordinal int
 }

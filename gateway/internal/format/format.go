@@ -84,6 +84,8 @@ type Phased interface {
 type Phase struct {
 	Name    string
 	Partial bool
+	// Cause is change.ByCascade if the snapshot makes up for rows that could not be worked out.
+	Cause string
 }
 
 // Place says where a message stands among those of its transaction in one output.

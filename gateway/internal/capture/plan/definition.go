@@ -16,13 +16,14 @@ const versionLength = 12
 // Definition is the part of an instance's configuration that decides what is published.
 // Every plugin but the stock ones is pinned to a digest. It is stored as a storedChain.
 type Definition struct {
-	Tables       conf.Tables
-	Plugins      []conf.Plugin
-	Outputs      []conf.Output
-	Lookups      map[string]conf.Lookup
-	Statements   string
-	OnTableError string
-	OriginalSQL  bool
+	Tables         conf.Tables
+	Plugins        []conf.Plugin
+	Outputs        []conf.Output
+	Lookups        map[string]conf.Lookup
+	Statements     string
+	OnTableError   string
+	OriginalSQL    bool
+	IgnoreCascades bool
 
 	// keyed has the prefixes of the outputs whose messages get keys. Nothing else about a relay is in a definition.
 	keyed   []string
@@ -33,7 +34,8 @@ type Definition struct {
 func DefinitionOf(c *conf.Instance) *Definition {
 	d := &Definition{
 		Tables: c.Tables, Plugins: slices.Clone(c.Plugins), Outputs: slices.Clone(c.Outputs), Lookups: c.Lookups,
-		Statements: c.Statements, OnTableError: c.OnTableError, OriginalSQL: c.OriginalSQL, modules: map[string][]byte{},
+		Statements: c.Statements, OnTableError: c.OnTableError, OriginalSQL: c.OriginalSQL, IgnoreCascades: c.Cascades == "ignore",
+		modules: map[string][]byte{},
 	}
 	for i := range d.Outputs {
 		d.Outputs[i].Plugins, d.Outputs[i].Kafka = slices.Clone(d.Outputs[i].Plugins), conf.Kafka{}

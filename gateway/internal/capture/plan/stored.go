@@ -11,14 +11,15 @@ import (
 // storedChain is a Definition as it is stored, inside the store's versioned envelope. A chain's version is a hash
 // of these bytes, so the names and their order stay, and a new field must be left out when it is empty.
 type storedChain struct {
-	Tables       storedTables            `json:"Tables"`
-	Plugins      []storedPlugin          `json:"Plugins"`
-	Outputs      []storedOutput          `json:"Outputs"`
-	Lookups      map[string]storedLookup `json:"Lookups"`
-	Statements   string                  `json:"Statements"`
-	OnTableError string                  `json:"OnTableError"`
-	OriginalSQL  bool                    `json:"OriginalSQL"`
-	Keyed        []string                `json:"Keyed,omitempty"`
+	Tables         storedTables            `json:"Tables"`
+	Plugins        []storedPlugin          `json:"Plugins"`
+	Outputs        []storedOutput          `json:"Outputs"`
+	Lookups        map[string]storedLookup `json:"Lookups"`
+	Statements     string                  `json:"Statements"`
+	OnTableError   string                  `json:"OnTableError"`
+	OriginalSQL    bool                    `json:"OriginalSQL"`
+	Keyed          []string                `json:"Keyed,omitempty"`
+	IgnoreCascades bool                    `json:"IgnoreCascades,omitempty"`
 }
 
 type storedTables struct {
@@ -97,7 +98,7 @@ func (d *Definition) MarshalJSON() ([]byte, error) {
 	return json.Marshal(storedChain{
 		Tables: storedTables(d.Tables), Plugins: convert(d.Plugins, storePlugin), Outputs: convert(d.Outputs, storeOutput),
 		Lookups:    convertValues(d.Lookups, func(l conf.Lookup) storedLookup { return storedLookup(l) }),
-		Statements: d.Statements, OnTableError: d.OnTableError, OriginalSQL: d.OriginalSQL, Keyed: d.keyed,
+		Statements: d.Statements, OnTableError: d.OnTableError, OriginalSQL: d.OriginalSQL, Keyed: d.keyed, IgnoreCascades: d.IgnoreCascades,
 	})
 }
 
@@ -110,7 +111,8 @@ func (d *Definition) UnmarshalJSON(data []byte) error {
 	*d = Definition{
 		Tables: conf.Tables(s.Tables), Plugins: convert(s.Plugins, storedPlugin.load), Outputs: convert(s.Outputs, storedOutput.load),
 		Lookups:    convertValues(s.Lookups, func(l storedLookup) conf.Lookup { return conf.Lookup(l) }),
-		Statements: s.Statements, OnTableError: s.OnTableError, OriginalSQL: s.OriginalSQL, keyed: s.Keyed, modules: map[string][]byte{},
+		Statements: s.Statements, OnTableError: s.OnTableError, OriginalSQL: s.OriginalSQL, IgnoreCascades: s.IgnoreCascades,
+		keyed: s.Keyed, modules: map[string][]byte{},
 	}
 	return err
 }

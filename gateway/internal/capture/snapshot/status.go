@@ -24,6 +24,7 @@ type Status struct {
 	MoreTables int         `json:"more_tables,omitempty"`
 	Where      string      `json:"where,omitempty"`
 	Repair     bool        `json:"repair,omitempty"`
+	Cause      string      `json:"cause,omitempty"`
 	State      string      `json:"state"`
 	Reason     string      `json:"reason,omitempty"`
 	Rows       uint64      `json:"rows"`
@@ -42,7 +43,7 @@ func Statuses(source string, all *cursor.Snapshots, catalog *schema.Catalog, cap
 	}
 	for i, s := range slices.Concat(all.Ended, all.Queue) {
 		status := Status{
-			ID: s.ID, Source: source, Table: s.Table, Where: s.Where, Repair: s.Repair,
+			ID: s.ID, Source: source, Table: s.Table, Where: s.Where, Repair: s.Repair, Cause: s.Cause,
 			State: cmp.Or(s.Outcome, Waiting), Reason: s.Reason, Rows: s.Rows, Estimate: s.Estimate,
 		}
 		if i == len(all.Ended) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/cascade"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
@@ -81,6 +82,8 @@ type Source struct {
 	// BlockedSeconds is how long reading has waited for plugins or the stream.
 	BlockedSeconds float64        `json:"blocked_seconds"`
 	Counters       SourceCounters `json:"counters"`
+	// Cascades is nil unless a foreign key can change a captured table.
+	Cascades *cascade.Status `json:"cascades,omitempty"`
 
 	Fix fault.Fix `json:"-"`
 	// Paused holds also while State shows a fault of the gateway.

@@ -31,6 +31,9 @@ type Snapshot struct {
 	// Repair reads only Keys. Purge publishes a delete for each of them that the table lacks.
 	Repair bool `json:"repair,omitempty"`
 	Purge  bool `json:"purge,omitempty"`
+	// Cause is set if Sluice queued it to make up for changes that it missed. Untold is set until the stream says so.
+	Cause  string `json:"cause,omitempty"`
+	Untold bool   `json:"untold,omitempty"`
 
 	// Begun is set once the begin message is published, and Scanned once the last range of keys is.
 	Begun   bool `json:"begun,omitempty"`
