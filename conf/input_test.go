@@ -68,7 +68,7 @@ func TestBadInstanceNamesFileKeyAndFix(t *testing.T) {
 		source + "stream:\n  max_byte: 1":                      `shop.yaml:3: stream: unknown key "max_byte"; did you mean "max_bytes"?`,
 		source + "max_bytes: 1":                                "did you mean stream.max_bytes?",
 		source + "nats: {url: x}":                              "it belongs at the top level of sluice.yaml",
-		source + "zzzzzz: 1":                                   "the keys here are history,",
+		source + "zzzzzz: 1":                                   "the keys here are cascades,",
 		source + "stream: {max_bytes: lots}":                   "shop.yaml:2: stream.max_bytes: expected a size",
 		source + "stream: {max_bytes: '1,5GB'}":                "expected a size",
 		source + "stream: {max_age: 7}":                        "stream.max_age: expected a duration",

@@ -79,7 +79,7 @@ func TestSampleFilesLoad(t *testing.T) {
 		Stream:     conf.Stream{MaxBytes: 10 << 30, MaxAge: 7 * 24 * time.Hour, WhenFull: "pause", MaxBytesIsDefault: true},
 		Snapshot:   conf.Snapshot{ChunkRows: 20000},
 		History:    conf.History{SnapshotEvery: 1000, MaxAge: 15 * 24 * time.Hour},
-		Statements: "halt", OnTableError: "halt",
+		Statements: "halt", OnTableError: "halt", Cascades: "publish",
 	})
 	if printed := fmt.Sprintf("%+v", in); strings.Contains(printed, "p@:") {
 		t.Errorf("the password is printed: %s", printed)

@@ -43,12 +43,21 @@ func TestOriginAndBatchFieldsCarryThrough(t *testing.T) {
 	}
 	in, raw, out := batch(users, abi.Insert, "1|ann|a@b"), batch(users, abi.Insert), new(Result)
 	in.Subject, in.Index, in.Events, in.BinaryJSON = "x", []uint64{70}, []change.RowsEvent{{First: 70}}, map[string][]byte{"1": {5}}
+	in.Cause = change.ByCascade
 	raw.Raw, raw.Index = []byte("hello"), []uint64{71}
 	must(0, errors.Join(binding.Process(t.Context(), txn, in, out), binding.Process(t.Context(), txn, raw, out)))
 	want := *in
 	want.Table, want.Data = binding.Output(), out.Routed[0].Data
 	if !reflect.DeepEqual(out.Routed[0], want) || show(out)[1] != "#71 raw hello" {
 		t.Errorf("got %+v", out.Routed)
+	}
+}
+
+func TestACascadesStatementKeepsItsCauseAndItsComment(t *testing.T) {
+	chain := load(t, Env{}, stockSpecs("mask {key: k, columns: {shop.user.name: hash}}")...)
+	in := change.DDL{Kind: change.Statement, Name: nameOf(users), Origin: nameOf(users), SQL: "/* a note */", Cause: change.ByCascade}
+	if out, keep, err := chain.DDL(t.Context(), in); out != in || !keep || err != nil {
+		t.Errorf("got %+v, %v, %v", out, keep, err)
 	}
 }
 

@@ -49,7 +49,7 @@ var query = regexp.MustCompile(`(?i)SELECT|VALUES`)
 
 // writesRows reports whether a statement's text may hold values of rows.
 func writesRows(ddl *change.DDL) bool {
-	return ddl.Kind == change.Statement || ddl.Kind == change.Create && ddl.RowsChanged && query.MatchString(ddl.SQL)
+	return ddl.Kind == change.Statement && ddl.Cause == "" || ddl.Kind == change.Create && ddl.RowsChanged && query.MatchString(ddl.SQL)
 }
 
 func (s *stage) ddl(ctx context.Context, ddl *change.DDL) (keep bool, err error) {

@@ -47,6 +47,8 @@ type Letter struct {
 
 	Table *schema.Table `json:"table"`
 	Op    abi.Op        `json:"op"`
+	// Cause is set if Sluice worked the change out, and the source did not log it.
+	Cause string `json:"cause,omitempty"`
 	// Change is in the flat form that codec.CutChange reads.
 	Change []byte `json:"change"`
 }
@@ -62,7 +64,7 @@ func (l *Letter) Changes() (*change.Txn, change.Batch) {
 		Begin: event, Commit: event,
 	}
 	return txn, change.Batch{
-		Table: decode.Shape(l.Table), Op: l.Op, Data: l.Change, Index: []uint64{l.Row},
+		Table: decode.Shape(l.Table), Op: l.Op, Data: l.Change, Index: []uint64{l.Row}, Cause: l.Cause,
 		Events: []change.RowsEvent{{Event: event, First: l.Row}},
 	}
 }

@@ -15,6 +15,7 @@ func (f *jsonFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, v
 		data = []byte(`{"op":"statement"`)
 	}
 	data = appendTxn(appendTable(data, ddl.Name, ddl.Origin, ddl.Table, version), txn, 0)
+	data = appendCause(data, ddl.Cause)
 	if !isStatement {
 		data = appendText(append(data, `,"kind":`...), ddl.Kind)
 	}

@@ -56,6 +56,14 @@ func appendTxn(dst []byte, txn *change.Txn, row uint64) []byte {
 	return append(dst, `,"last":false}`...)
 }
 
+// appendCause appends the key cause, if there is one.
+func appendCause(dst []byte, cause string) []byte {
+	if cause == "" {
+		return dst
+	}
+	return appendText(append(dst, `,"cause":`...), cause)
+}
+
 // appendText quotes a string that may hold any bytes, as SQL with a binary literal does.
 func appendText(dst []byte, text string) []byte {
 	if !utf8.ValidString(text) {

@@ -49,7 +49,7 @@ func (*jsonFormat) Seal(data []byte, _ *change.Txn, place format.Place) []byte {
 // SnapshotPhase appends the messages that begin or end a table's snapshot, one for each partition.
 func (f *jsonFormat) SnapshotPhase(out *format.Buffer, txn *change.Txn, table *change.Table, version int, phase format.Phase) {
 	data := appendTable([]byte(`{"op":"snapshot"`), nameOf(table), originOf(table), table, version)
-	data = appendText(append(appendTxn(data, txn, 0), `,"phase":`...), phase.Name)
+	data = appendText(append(appendCause(appendTxn(data, txn, 0), phase.Cause), `,"phase":`...), phase.Name)
 	if phase.Partial {
 		data = append(data, `,"partial":true`...)
 	}

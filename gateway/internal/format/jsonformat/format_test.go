@@ -127,6 +127,23 @@ func TestMessagesWithoutRows(t *testing.T) {
 		"p.shop.book.0"+phase, "p.shop.book.1"+phase)
 }
 
+func TestACauseIsOnEveryMessageThatHasOne(t *testing.T) {
+	rows := batch(book, abi.Update, []any{1, abi.Absent}, []any{4, abi.Absent})
+	rows.Cause = change.ByCascade
+	output := conf.Output{Prefix: "cdc.shop", Partition: conf.Partition{Count: 2, By: "key"}}
+	messages, _ := encode(output, txn, rows)
+	out, f := format.Buffer{Messages: messages}, New(conf.Output{Prefix: "cdc.shop"})
+	f.DDL(&out, txn, &change.DDL{Kind: change.Statement, Name: nameOf(book), SQL: "/* */", RowsChanged: true, Cause: change.ByCascade}, 0)
+	f.(format.Phased).SnapshotPhase(&out, txn, book, 3, format.Phase{Name: "begin", Cause: change.ByCascade})
+	head := `,"schema":"shop","table":"book","key":["id"],"version":3,` + envelope + `,"cause":"cascade",`
+	expect(t, out.Messages,
+		`cdc.shop.shop.book.1 {"op":"delete"`+head+`"rows":[{"before":{"id":1}}]}`,
+		`cdc.shop.shop.book.0 {"op":"insert"`+head+`"rows":[{"after":{"id":4}}]}`,
+		`cdc.shop.shop.book {"op":"statement","schema":"shop","table":"book","key":[],"version":0,`+envelope+
+			`,"cause":"cascade","sql":"/* */","default_schema":"","sql_mode":"","rows_changed":true}`,
+		`cdc.shop.shop.book {"op":"snapshot"`+head+`"phase":"begin"}`)
+}
+
 func TestValues(t *testing.T) {
 	for _, c := range []struct {
 		kind              abi.Kind

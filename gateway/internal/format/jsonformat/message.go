@@ -18,10 +18,10 @@ const envelopeReserve = 512
 // messageWriter cuts a run of changes into messages.
 type messageWriter struct {
 	*tableEncoder
-	out *format.Buffer
-	txn *change.Txn
-	sql []byte
-	op  abi.Op
+	out   *format.Buffer
+	txn   *change.Txn
+	notes []byte // the keys cause and sql
+	op    abi.Op
 
 	// The open message, if rows is not 0. Start and limit are offsets in out.Bytes.
 	rows         int
@@ -31,7 +31,7 @@ type messageWriter struct {
 
 func (w *messageWriter) add(index uint64, before, after codec.Row) {
 	if len(before)+len(after) >= change.MeasuredRow {
-		w.out.Bytes = slices.Grow(w.out.Bytes, len(w.head)+len(w.sql)+envelopeReserve+w.measure(before, after))
+		w.out.Bytes = slices.Grow(w.out.Bytes, len(w.head)+len(w.notes)+envelopeReserve+w.measure(before, after))
 	}
 	if w.rows > 0 {
 		if w.rows != w.output.RowsPerMessage && len(w.out.Bytes) < w.limit {
@@ -66,9 +66,9 @@ func (w *messageWriter) begin(index uint64) {
 	w.rows, w.first, w.start, w.limit = 1, index, len(dst), math.MaxInt
 	dst = append(append(append(dst, `{"op":"`...), w.op.String()...), '"')
 	dst = appendTxn(append(dst, w.head...), w.txn, index)
-	dst = append(append(dst, w.sql...), `,"rows":[`...)
+	dst = append(append(dst, w.notes...), `,"rows":[`...)
 	if size := int(w.output.MaxMessageBytes); size > 0 {
-		envelope := max(len(w.head)+len(w.sql)+envelopeReserve, len(dst)-w.start+len("]}"))
+		envelope := max(len(w.head)+len(w.notes)+envelopeReserve, len(dst)-w.start+len("]}"))
 		w.limit = len(dst) + size - envelope
 	}
 	w.out.Bytes = dst
@@ -83,18 +83,18 @@ func (w *messageWriter) finish() {
 	w.out.Bytes, w.rows = dst, 0
 }
 
-// sqlField returns the key sql, if there is a statement. Every message of the statement's rows
+// appendSQL appends the key sql, if there is a statement. Every message of the statement's rows
 // repeats it, so it is cut short where it would leave them little room.
-func (f *jsonFormat) sqlField(sql string) []byte {
+func (f *jsonFormat) appendSQL(dst []byte, sql string) []byte {
 	if sql == "" {
-		return nil
+		return dst
 	}
 	room := int(f.output.MaxMessageBytes) / 4
 	if room == 0 || len(sql) <= room {
-		return appendText([]byte(`,"sql":`), sql)
+		return appendText(append(dst, `,"sql":`...), sql)
 	}
 	for room > 0 && !utf8.RuneStart(sql[room]) {
 		room--
 	}
-	return append(appendText([]byte(`,"sql":`), sql[:room]), `,"sql_truncated":true`...)
+	return append(appendText(append(dst, `,"sql":`...), sql[:room]), `,"sql_truncated":true`...)
 }

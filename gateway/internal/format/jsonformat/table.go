@@ -33,7 +33,7 @@ func (f *jsonFormat) Table(table *change.Table, version int) (format.TableEncode
 }
 
 func (e *tableEncoder) Rows(out *format.Buffer, txn *change.Txn, rows *change.Routed) error {
-	w := messageWriter{tableEncoder: e, out: out, txn: txn, sql: e.sqlField(rows.SQL)}
+	w := messageWriter{tableEncoder: e, out: out, txn: txn, notes: e.appendSQL(appendCause(nil, rows.Cause), rows.SQL)}
 	return e.router.Rows(out, rows, func(run format.Run) {
 		w.op = run.Op
 		for i := range run.Changes {
