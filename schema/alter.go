@@ -131,8 +131,9 @@ func (cmd *alterTable) apply(d *draft) {
 	if cmd.newName.Table != "" && d.newServerName(cmd.newName) != old.Name {
 		change.Kind, change.Name, change.RenamedFrom = Rename, d.newServerName(cmd.newName), old.Name
 	}
-	change.Table = cmd.build(d, old).named(change.Name)
-	d.record(change)
+	change.Table = cmd.build(d, old).named(old.Name)
+	d.renamedColumns = cmd.body.renamedColumns()
+	d.move(change, move{old.Name, change.Name, d.renamedColumns})
 	if cmd.partner.Table != "" {
 		d.record(cmd.partnerChange(d, change.Table))
 	}
@@ -150,7 +151,7 @@ func (cmd *alterTable) build(d *draft, old *Table) *Table {
 		// Here alone, MySQL takes DEFAULT from the session's database and not the table's.
 		database = cmd.DefaultSchema
 	}
-	return cmd.body.applyTo(old, "ALTER TABLE", cmd.session, d.databaseCharset(database))
+	return cmd.body.applyTo(old, "ALTER TABLE", cmd.session, d.Catalog, d.databaseEncoding(database))
 }
 
 func (cmd *alterTable) partnerChange(d *draft, partitioned *Table) Change {

@@ -12,11 +12,11 @@ import (
 type builder struct {
 	*session
 	*alteration
-	old, table      *Table
-	databaseCharset string
-	// forcedCharset is that of CONVERT TO.
-	forcedCharset string
-	slots         []slot
+	old, table *Table
+	catalog    *Catalog
+	// database is the encoding that DEFAULT stands for, and forced that of CONVERT TO.
+	database, forced encoding
+	slots            []slot
 }
 
 // slot is a column of the new table. origin is its name in the old one, if it was there.
@@ -36,12 +36,12 @@ func (t *Table) columnIndex(name string) int {
 }
 
 // applyTo returns the next version of a table, which is unknown if the named statement does not fit it.
-func (a *alteration) applyTo(old *Table, statement string, s *session, databaseCharset string) *Table {
+func (a *alteration) applyTo(old *Table, statement string, s *session, c *Catalog, database encoding) *Table {
 	if a.options.sequence != nil && *a.options.sequence || a.options.sequence == nil && old.Sequence {
 		return &Table{Sequence: true}
 	}
-	b := builder{session: s, alteration: a, old: old, table: &Table{Engine: cmp.Or(a.options.engine, old.Engine)}, databaseCharset: databaseCharset}
-	for _, step := range []func() error{b.chooseCharset, b.keepColumns, b.placeColumns, b.finishColumns, b.traceColumns, b.setPeriod, b.buildIndexes} {
+	b := builder{session: s, alteration: a, old: old, table: &Table{Engine: cmp.Or(a.options.engine, old.Engine)}, catalog: c, database: database}
+	for _, step := range []func() error{b.chooseCharset, b.keepColumns, b.placeColumns, b.finishColumns, b.traceColumns, b.setPeriod, b.buildIndexes, b.buildForeignKeys} {
 		if err := step(); err != nil {
 			return notUnderstood(statement, err)
 		}
@@ -52,16 +52,17 @@ func (a *alteration) applyTo(old *Table, statement string, s *session, databaseC
 }
 
 func (b *builder) chooseCharset() error {
-	inherited := b.old.Charset
+	inherited := encoding{b.old.Charset, b.old.Collation}
 	if b.convert != nil {
-		if b.forcedCharset = b.convert.resolve("", b.databaseCharset); b.forcedCharset == "" {
+		if b.forced = b.convert.resolve(b.session, encoding{}, b.database); b.forced.charset == "" {
 			return errors.New("it converts to its database's character set, which was not known")
 		}
 		if !b.options.charset.pinned {
-			inherited = b.forcedCharset
+			inherited = b.forced
 		}
 	}
-	b.table.Charset = b.options.charset.resolve(inherited, b.databaseCharset)
+	chosen := b.options.charset.resolve(b.session, inherited, b.database)
+	b.table.Charset, b.table.Collation = chosen.charset, chosen.collation
 	return b.options.charset.err
 }
 
@@ -169,10 +170,10 @@ func (b *builder) finishColumns() (err error) {
 		s := &b.slots[i]
 		if s.def != nil {
 			b.sizeConverted(s)
-			s.Column, err = s.def.resolve(b.session, b.table.Charset, b.forcedCharset)
+			s.Column, err = s.def.resolve(b.session, encoding{b.table.Charset, b.table.Collation}, b.forced)
 			s.edit(&b.edits)
-		} else if b.forcedCharset != "" {
-			err = s.convert(b.forcedCharset, b.Server)
+		} else if b.forced.charset != "" {
+			err = s.convert(b.forced, b.Server)
 		}
 		if err != nil {
 			return err

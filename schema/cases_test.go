@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,15 +107,16 @@ func applyChecked(t *testing.T, before *schema.Catalog, statement schema.Stateme
 	}
 	var replica schema.Catalog
 	var changes []schema.Change
+	all := slices.Concat(result.Changes, result.Referrers)
 	decode(t, stored, &replica)
-	decode(t, encode(t, result.Changes), &changes)
-	if diff := cmp.Diff(result.Changes, changes); diff != "" {
+	decode(t, encode(t, all), &changes)
+	if diff := cmp.Diff(all, changes); diff != "" {
 		t.Fatalf("the changes of %q do not survive JSON:\n%s", statement.SQL, diff)
 	}
 	if encode(t, replica.With(changes)) != encode(t, after) {
 		t.Fatalf("replaying the changes of %q gives another catalog", statement.SQL)
 	}
-	checkTouched(t, before, statement, changes)
+	checkTouched(t, before, statement, result.Changes)
 	return after, result
 }
 

@@ -24,6 +24,8 @@ type Catalog struct {
 	lacksReads bool
 	// A new version copies only the shards that it changes. Keys are folded as the server compares them.
 	shards [shardCount]map[Name]entry
+	// links holds who refers to whom, in the shard of the parent.
+	links [shardCount]map[link]bool
 }
 
 // entry is a table or a database, with its name as the server spells it.
@@ -147,41 +149,52 @@ func (s Server) fold(name Name) Name {
 // draft is a catalog in the making. It starts as its parent, and copies what it writes to.
 type draft struct {
 	*Catalog
-	copied    bool
-	ownShards [shardCount]bool
-	changes   []Change
+	copied              bool
+	ownShards, ownLinks [shardCount]bool
+	changes             []Change
+	// referrers are the tables that have changed since changes last named them, by their folded names.
+	referrers      map[Name]bool
+	renamedColumns map[string]string
 }
 
 func (d *draft) record(change Change) {
 	d.store(change)
 	d.changes = append(d.changes, change)
+	delete(d.referrers, d.server.fold(change.RenamedFrom))
 }
 
 func (d *draft) store(change Change) {
-	if change.RenamedFrom != (Name{}) {
-		from := d.server.fold(change.RenamedFrom)
-		delete(d.writable(from), from)
-	}
-	key := d.server.fold(change.Name)
-	if change.Table == nil && change.Database == nil {
-		delete(d.writable(key), key)
-		return
-	}
-	d.writable(key)[key] = entry{change.Name, change.Table, change.Database}
-}
-
-func (d *draft) writable(key Name) map[Name]entry {
 	if !d.copied {
 		child := *d.Catalog
 		d.Catalog, d.copied = &child, true
 	}
-	i := shardOf(key)
-	if !d.ownShards[i] {
-		shard := make(map[Name]entry, len(d.shards[i])+1)
-		maps.Copy(shard, d.shards[i])
-		d.shards[i], d.ownShards[i] = shard, true
+	if change.RenamedFrom != (Name{}) {
+		d.store(Change{Name: change.RenamedFrom})
 	}
-	return d.shards[i]
+	key := d.server.fold(change.Name)
+	shard := writable(&d.shards, &d.ownShards, key)
+	for l := range d.linksOf(key, shard[key].table) {
+		delete(writable(&d.links, &d.ownLinks, l.parent), l)
+	}
+	for l := range d.linksOf(key, change.Table) {
+		writable(&d.links, &d.ownLinks, l.parent)[l] = true
+	}
+	if change.Table == nil && change.Database == nil {
+		delete(shard, key)
+	} else {
+		shard[key] = entry{change.Name, change.Table, change.Database}
+	}
+}
+
+// writable returns the shard of a key, which it first copies unless the draft owns it.
+func writable[K comparable, V any](shards *[shardCount]map[K]V, owned *[shardCount]bool, key Name) map[K]V {
+	i := shardOf(key)
+	if !owned[i] {
+		shard := make(map[K]V, len(shards[i])+1)
+		maps.Copy(shard, shards[i])
+		shards[i], owned[i] = shard, true
+	}
+	return shards[i]
 }
 
 // serverName returns a name as the server reports it, whatever letter case a statement used.
@@ -199,9 +212,9 @@ func (d *draft) newServerName(name Name) Name {
 	return name
 }
 
-func (d *draft) databaseCharset(name string) string {
+func (d *draft) databaseEncoding(name string) encoding {
 	if database := d.Database(name); database != nil {
-		return database.Charset
+		return encoding{database.Charset, database.Collation}
 	}
-	return ""
+	return encoding{}
 }

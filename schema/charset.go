@@ -34,9 +34,40 @@ func (s *session) canonicalCharset(name string) string {
 	return "utf8mb3"
 }
 
+// languages has each character set whose default collation is not its general one.
+var languages = map[string]string{
+	"big5": "chinese", "cp932": "japanese", "dec8": "swedish", "eucjpms": "japanese", "euckr": "korean", "gb18030": "chinese", "gb2312": "chinese",
+	"gbk": "chinese", "hp8": "english", "latin1": "swedish", "latin5": "turkish", "sjis": "japanese", "swe7": "swedish", "tis620": "thai", "ujis": "japanese",
+}
+
+// encoding is a character set and one of its collations. Either is empty when it is not known.
+type encoding struct{ charset, collation string }
+
+// collated takes a collation's name without that of its character set, or "" for the default one.
+func (s *session) collated(charset, rules string) encoding {
+	if charset == "" || charset == binaryCharset {
+		return encoding{charset, charset}
+	}
+	return encoding{charset, charset + "_" + cmp.Or(rules, s.defaultRules(charset))}
+}
+
+func (s *session) defaultRules(charset string) string {
+	for collation := range strings.FieldsSeq(s.DefaultCollations) {
+		if rules, ok := strings.CutPrefix(collation, charset+"_"); ok {
+			return rules
+		}
+	}
+	if charset == "utf8mb4" && s.mysqlSince(80000) {
+		return "0900_ai_ci"
+	}
+	return cmp.Or(languages[charset], "general") + "_ci"
+}
+
 // charsetChoice gathers the CHARACTER SET and COLLATE clauses of a column, table or database.
 type charsetChoice struct {
 	charset string
+	// rules is the collation's name without that of its character set.
+	rules string
 	// pinned is set by a collation that names no character set, which keeps the present one.
 	pinned bool
 	err    error
@@ -63,22 +94,30 @@ func (c *charsetChoice) accept(r *reader) bool {
 
 // collate relies on a collation's name beginning with its character set's.
 func (c *charsetChoice) collate(s *session, collation string) {
-	prefix, _, _ := strings.Cut(collation, "_")
+	prefix, rules, _ := strings.Cut(strings.ToLower(collation), "_")
 	switch name := s.canonicalCharset(prefix); {
 	case charBytes[name] > 0:
-		c.charset = name
+		c.charset, c.rules = name, rules
 	case name == defaultCharset && !s.MariaDB:
-		c.charset = defaultCharset
-	case name == defaultCharset, strings.HasPrefix(name, "uca"):
+		c.charset, c.rules = defaultCharset, ""
+	case name == defaultCharset:
 		c.pinned = true
+	case strings.HasPrefix(name, "uca"):
+		c.pinned, c.rules = true, name+"_"+rules
 	default:
 		c.err = fmt.Errorf("unknown collation %.64q", collation)
 	}
 }
 
-func (c charsetChoice) resolve(ifUnsaid, ifDefault string) string {
+func (c charsetChoice) resolve(s *session, ifUnsaid, ifDefault encoding) encoding {
+	inherited := ifUnsaid
 	if c.charset == defaultCharset {
-		return ifDefault
+		inherited = ifDefault
+	} else if c.charset != "" {
+		return s.collated(c.charset, c.rules)
 	}
-	return cmp.Or(c.charset, ifUnsaid)
+	if c.pinned || c.rules != "" {
+		return s.collated(inherited.charset, c.rules)
+	}
+	return inherited
 }

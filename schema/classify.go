@@ -22,9 +22,9 @@ func (d *draft) run(statement Statement) Result {
 		result.addCalls(s)
 	}
 	if cmd != nil {
-		d.changes = nil
+		d.changes, d.referrers, d.renamedColumns = nil, nil, nil
 		afterError(cmd, statement.ErrorCode).apply(d)
-		result.Changes = d.changes
+		result.Changes, result.Referrers, result.RenamedColumns = d.changes, d.referrerChanges(), d.renamedColumns
 	}
 	return result
 }

@@ -24,17 +24,19 @@ func checkSize(r *reader) error {
 // alteration is what a statement asks of one table. CREATE TABLE is an alteration of an empty one.
 // The server does not run the clauses in turn: it gathers them by kind, as here, and builds a new table.
 type alteration struct {
-	columns        []columnDef
-	edits          []columnEdit
-	droppedColumns []removal
-	indexes        []indexDef
-	renamedIndexes []renaming
-	droppedIndexes []removal
-	options        tableOptions
-	convert        *charsetChoice
-	period         []string
-	dropPeriod     bool
-	dropVersioning bool
+	columns            []columnDef
+	edits              []columnEdit
+	droppedColumns     []removal
+	indexes            []indexDef
+	renamedIndexes     []renaming
+	droppedIndexes     []removal
+	foreignKeys        []foreignKeyDef
+	droppedForeignKeys []removal
+	options            tableOptions
+	convert            *charsetChoice
+	period             []string
+	dropPeriod         bool
+	dropVersioning     bool
 	// rebuilds is set by any clause that is kept nowhere else, and makes the server write the definition anew.
 	rebuilds bool
 }
@@ -73,7 +75,7 @@ func (a *alteration) checkLimits() error {
 	if max(len(a.columns), len(a.edits), len(a.droppedColumns)) > maxColumns {
 		return fmt.Errorf("it names more than %d columns", maxColumns)
 	}
-	if max(len(a.indexes), len(a.renamedIndexes), len(a.droppedIndexes)) > maxIndexes {
+	if max(len(a.indexes), len(a.renamedIndexes), len(a.droppedIndexes), len(a.droppedForeignKeys)) > maxIndexes {
 		return fmt.Errorf("it names more than %d indexes", maxIndexes)
 	}
 	return nil
@@ -177,8 +179,10 @@ func (a *alteration) readDrop(r *reader) error {
 	case r.accept("CONSTRAINT"):
 		index := readRemoval(r)
 		index.constraint, a.rebuilds = true, true
-		a.droppedIndexes = append(a.droppedIndexes, index)
-	case r.accept("FOREIGN KEY", "CHECK"):
+		a.droppedIndexes, a.droppedForeignKeys = append(a.droppedIndexes, index), append(a.droppedForeignKeys, index)
+	case r.accept("FOREIGN KEY"):
+		a.droppedForeignKeys, a.rebuilds = append(a.droppedForeignKeys, readRemoval(r)), true
+	case r.accept("CHECK"):
 		readRemoval(r)
 		a.rebuilds = true
 	case r.accept("SYSTEM VERSIONING"):

@@ -40,11 +40,13 @@ func (a *alteration) readConstraint(r *reader) error {
 		a.rebuilds = true
 		return nil
 	}
+	symbol := index.Name
 	index.readHead(r)
-	if index.Implicit {
+	err := index.readParts(r)
+	if index.Implicit && err == nil {
+		err = a.readForeignKey(r, symbol, index)
 		a.rebuilds, index.ifNotExists = true, false
 	}
-	err := index.readParts(r)
 	a.indexes = append(a.indexes, index)
 	return err
 }

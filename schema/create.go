@@ -111,8 +111,9 @@ func (cmd *createTable) build(d *draft) *Table {
 	case cmd.err != nil:
 		return notUnderstood("CREATE TABLE", cmd.err)
 	case cmd.like.Table == "":
-		charset := d.databaseCharset(cmd.name.Schema)
-		return cmd.body.applyTo(&Table{Charset: charset}, "CREATE TABLE", cmd.session, charset)
+		database := d.databaseEncoding(cmd.name.Schema)
+		empty := &Table{Name: d.newServerName(cmd.name), Charset: database.charset, Collation: database.collation}
+		return cmd.body.applyTo(empty, "CREATE TABLE", cmd.session, d.Catalog, database)
 	case cmd.ThreadSpecific && !cmd.replace: // MariaDB sets the flag whenever it replaces a table.
 		return &Table{Unknown: "it is a copy of a temporary table"}
 	}
@@ -120,8 +121,10 @@ func (cmd *createTable) build(d *draft) *Table {
 	if source == nil || source.Unknown != "" {
 		return &Table{Unknown: "it is a copy of " + cmd.like.String() + ", whose definition was not known"}
 	}
-	// The server builds a copy anew, which may order its indexes differently.
-	return new(alteration).applyTo(source, "CREATE TABLE", cmd.session, "")
+	// The server builds a copy anew, without foreign keys, which may order its indexes differently.
+	model := *source
+	model.ForeignKeys = nil
+	return new(alteration).applyTo(&model, "CREATE TABLE", cmd.session, d.Catalog, encoding{})
 }
 
 func notUnderstood(statement string, cause error) *Table {

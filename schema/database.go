@@ -1,19 +1,18 @@
 package schema
 
-import "cmp"
-
 // defineDatabase is CREATE DATABASE or ALTER DATABASE.
 type defineDatabase struct {
+	*session
 	kind                 string
 	name                 Name
 	replace, ifNotExists bool
-	// charset is nil when the statement keeps it, and empty when it cannot be told.
-	charset *string
+	choice               charsetChoice
+	// unclear is set when the character set cannot be told.
+	unclear bool
 }
 
 func readCreateDatabase(r *reader, replace bool) command {
 	cmd := &defineDatabase{kind: Create, replace: replace, ifNotExists: r.accept("IF NOT EXISTS")}
-	cmd.charset = new(r.canonicalCharset(r.ServerCharset))
 	return cmd.read(r, r.name())
 }
 
@@ -38,20 +37,14 @@ func (cmd *defineDatabase) read(r *reader, name string) command {
 	if name == "" {
 		return nil
 	}
-	cmd.name = r.stored(Name{Schema: name})
-	var choice charsetChoice
+	cmd.session, cmd.name = r.session, r.stored(Name{Schema: name})
 	for !r.done() {
 		r.accept("DEFAULT")
-		if !choice.accept(r) {
+		if !cmd.choice.accept(r) {
 			r.take()
 		}
 	}
-	if choice.charset != "" {
-		cmd.charset = new(choice.resolve("", r.canonicalCharset(r.ServerCharset)))
-	}
-	if r.expectEnd() != nil || choice.err != nil {
-		cmd.charset = new("")
-	}
+	cmd.unclear = r.expectEnd() != nil || cmd.choice.err != nil
 	return cmd
 }
 
@@ -65,9 +58,14 @@ func (cmd *defineDatabase) apply(d *draft) {
 	if old != nil && cmd.replace {
 		(&dropDatabase{name: cmd.name}).apply(d)
 	}
-	database := cmp.Or(old, &Database{})
-	if cmd.charset != nil {
-		database = &Database{Charset: *cmd.charset}
+	ofServer := encoding{cmd.canonicalCharset(cmd.ServerCharset), cmd.ServerCollation}
+	inherited := ofServer
+	if cmd.kind == Alter {
+		inherited = d.databaseEncoding(cmd.name.Schema)
+	}
+	database := &Database{}
+	if chosen := cmd.choice.resolve(cmd.session, inherited, ofServer); !cmd.unclear {
+		database.Charset, database.Collation = chosen.charset, chosen.collation
 	}
 	d.record(Change{Kind: cmd.kind, Name: d.serverName(cmd.name), Database: database})
 }

@@ -1,5 +1,7 @@
 package schema
 
+import "slices"
+
 // The commands here move or remove whole tables, and never look inside one.
 
 const neverSeen = "its CREATE TABLE was never seen"
@@ -30,33 +32,37 @@ func (cmd *dropTables) apply(d *draft) {
 }
 
 // renameTables holds pairs of an old name and a new one.
-type renameTables []Name
+type renameTables struct {
+	names    []Name
+	ifExists bool
+}
 
 func readRenameTables(r *reader) command {
 	if r.ThreadSpecific {
 		return nil
 	}
-	r.accept("IF EXISTS")
-	var cmd renameTables
+	cmd := renameTables{ifExists: r.accept("IF EXISTS")}
 	for item := range r.list() {
 		from := item.tableName()
 		item.skipWait()
 		item.accept("TO")
 		if to := item.tableName(); from.Table != "" && to.Table != "" {
-			cmd = append(cmd, from, to)
+			cmd.names = append(cmd.names, from, to)
 		}
 	}
 	return cmd
 }
 
-func (cmd renameTables) touched() []Name { return cmd }
+func (cmd renameTables) touched() []Name { return cmd.names }
 
 func (cmd renameTables) apply(d *draft) {
-	for i := 0; i < len(cmd); i += 2 {
-		// What the catalog lacks is a view, or was skipped by IF EXISTS.
-		if old := d.Table(cmd[i]); old != nil {
-			table := old.named(d.newServerName(cmd[i+1]))
-			d.record(Change{Kind: Rename, Name: table.Name, RenamedFrom: old.Name, Table: table})
+	for pair := range slices.Chunk(cmd.names, 2) {
+		m := move{from: d.serverName(pair[0]), to: d.newServerName(pair[1])}
+		// What the catalog lacks is a view, a table that the account cannot see, or was skipped by IF EXISTS.
+		if old := d.Table(m.from); old != nil {
+			d.move(Change{Kind: Rename, Name: m.to, RenamedFrom: m.from, Table: old}, m)
+		} else if !cmd.ifExists {
+			d.redirectChildren(m)
 		}
 	}
 }

@@ -123,9 +123,11 @@ func (r *reader) columnName() string {
 }
 
 // tableName passes a table's name. It returns the zero Name when none comes next.
-func (r *reader) tableName() Name {
+func (r *reader) tableName() Name { return r.tableNameIn(r.DefaultSchema) }
+
+func (r *reader) tableNameIn(database string) Name {
 	r.accept(".")
-	name := Name{r.DefaultSchema, r.name()}
+	name := Name{database, r.name()}
 	if r.accept(".") {
 		name = Name{name.Table, r.name()}
 	}

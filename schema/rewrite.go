@@ -26,9 +26,12 @@ type columnDef struct {
 	charset       charsetChoice
 	labels        []label
 	// null is nil when the definition says neither NULL nor NOT NULL.
-	null                       *bool
-	primary, unique, reference bool
-	versioned                  bool
+	null              *bool
+	primary, unique   bool
+	binary, versioned bool
+	// constraint is the name that the last CONSTRAINT gave.
+	constraint string
+	reference  *foreignKeyDef
 	// expression generates the column, or gives its default.
 	expression *lexer
 }
@@ -72,8 +75,10 @@ func (a *alteration) addColumnIndexes(def *columnDef, server Server) {
 		add(Index{Unique: true})
 	}
 	// Older servers read a column's REFERENCES and ignore it.
-	if def.reference && server.Version >= 90000 {
-		add(Index{Implicit: true})
+	if key := def.reference; key != nil && server.Version >= 90000 {
+		add(Index{Name: key.Name, Implicit: true})
+		key.Columns = []string{def.Name}
+		a.foreignKeys = append(a.foreignKeys, *key)
 	}
 }
 
@@ -195,9 +200,17 @@ func (def *columnDef) setAside(r *reader) bool {
 		def.expression = r.expression(skipValue)
 	case r.accept("WITH SYSTEM VERSIONING"):
 		def.versioned = true
+	case r.accept("BINARY"):
+		def.binary = true
+	case r.accept("CONSTRAINT"):
+		if !r.sees("CHECK", "REFERENCES") {
+			def.constraint = r.name()
+		}
 	case r.accept("REFERENCES"):
-		def.reference = true
-		skipReference(r)
+		def.reference = readReference(r)
+		if r.MariaDB {
+			def.reference.Name = def.constraint
+		}
 	case r.accept("FIRST"):
 		def.first = true
 	case r.accept("AFTER"):
@@ -226,11 +239,7 @@ func skipIgnoredAttribute(r *reader) bool {
 	case r.accept("COMMENT", "COLUMN_FORMAT", "STORAGE", "SRID", "CHECK", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
 		r.accept("=")
 		r.take()
-	case r.accept("CONSTRAINT"):
-		if !r.sees("CHECK", "REFERENCES") {
-			r.take()
-		}
-	case r.accept("BINARY", "NOT SECONDARY", "NOT ENFORCED", "ENFORCED", "WITHOUT SYSTEM VERSIONING", "ENABLE"):
+	case r.accept("NOT SECONDARY", "NOT ENFORCED", "ENFORCED", "WITHOUT SYSTEM VERSIONING", "ENABLE"):
 	default:
 		return r.skipEngineOption()
 	}
@@ -272,14 +281,5 @@ func skipNested(r *reader) {
 		if r.take(); depth == 0 {
 			return
 		}
-	}
-}
-
-func skipReference(r *reader) {
-	r.tableName()
-	r.group()
-	for r.accept("MATCH", "ON DELETE", "ON UPDATE") {
-		r.accept("SET", "NO")
-		r.take()
 	}
 }

@@ -10,6 +10,8 @@ type Server struct {
 	ImplicitTimestamps bool `json:"implicit_timestamps,omitempty"`
 	// UTF8IsMB4 is set on a MariaDB whose old_mode makes "utf8" mean utf8mb4.
 	UTF8IsMB4 bool `json:"utf8_is_mb4,omitempty"`
+	// OtherEngine is set when the global default_storage_engine is not InnoDB.
+	OtherEngine bool `json:"other_engine,omitempty"`
 }
 
 func (s Server) mysqlSince(version int) bool { return !s.MariaDB && s.Version >= version }
@@ -24,6 +26,11 @@ type Statement struct {
 	ClientCharset string
 	// ServerCharset is the character set of the session's collation_server, which a new database inherits.
 	ServerCharset string
+	// ServerCollation is the session's collation_server, or empty if it is not known.
+	ServerCollation string
+	// DefaultCollations names, with spaces between, the collations that the session makes the defaults of their character sets:
+	// by default_collation_for_utf8mb4 on MySQL, and by character_set_collations on MariaDB.
+	DefaultCollations string
 	// ExplicitDefaultsForTimestamp is nil when the event does not say, and then Server decides.
 	// MySQL logs it as status variable 16, and MariaDB since 10.10 as bit 24 of flags2.
 	ExplicitDefaultsForTimestamp *bool
@@ -61,6 +68,11 @@ type Result struct {
 	Class Class
 	// Changes are in the order that they took effect, so a swap passes through its spare name.
 	Changes []Change
+	// Referrers are the tables whose foreign keys followed a parent, or a column of one, to a new name.
+	// They take effect after Changes.
+	Referrers []Change
+	// RenamedColumns gives the new names of the columns that ALTER TABLE renamed, by their old names in lower case.
+	RenamedColumns map[string]string
 	// Targets are the tables that the statement may have written without row events.
 	// Besides DML, CREATE TABLE ... SELECT has one when it is logged as a statement.
 	Targets []Name

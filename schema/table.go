@@ -40,11 +40,13 @@ type Table struct {
 	Unknown string `json:"unknown,omitempty"`
 	// Charset is what new text columns inherit. It is empty when the database's was not known.
 	Charset string `json:"charset,omitempty"`
+	// Collation is inherited with Charset. It is empty when it is not known.
+	Collation string `json:"collation,omitempty"`
 	// Engine is in lower case, and empty when no statement named it.
 	Engine string `json:"engine,omitempty"`
 	// Indexes are all kept, in the server's order, because their names and order decide Key after later DDL.
 	Indexes []Index `json:"indexes,omitempty"`
-	// ForeignKeys are those that the table's engine enforces.
+	// ForeignKeys are those that the table's engine enforces, in the order of their names.
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
 	// Period names the start and end columns of a MariaDB application-time period.
 	Period []string `json:"period,omitempty"`
@@ -58,6 +60,8 @@ type Table struct {
 type Database struct {
 	// Charset is what new tables inherit. It is empty when it is not known.
 	Charset string `json:"charset,omitempty"`
+	// Collation is inherited with Charset. It is empty when it is not known.
+	Collation string `json:"collation,omitempty"`
 }
 
 // Index is one index of a Table. The primary key is named PRIMARY.

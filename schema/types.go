@@ -39,7 +39,7 @@ func (c *Column) isShape() bool {
 func (c *Column) bytesPerChar() int { return max(charBytes[c.Charset], 1) }
 
 // resolve makes the column that the server makes of a definition. A forced character set overrides the column's own.
-func (def *columnDef) resolve(s *session, tableCharset, forcedCharset string) (Column, error) {
+func (def *columnDef) resolve(s *session, ofTable, forced encoding) (Column, error) {
 	c := def.Column
 	c.Type = c.Base
 	if def.null != nil {
@@ -51,15 +51,18 @@ func (def *columnDef) resolve(s *session, tableCharset, forcedCharset string) (C
 	switch {
 	case c.Base == "json" && s.MariaDB:
 		c.Base = "longtext"
-		err = def.resolveString(&c, s, cmp.Or(forcedCharset, "utf8mb4"))
+		err = def.resolveString(&c, s, cmp.Or(forced, s.collated("utf8mb4", "bin")))
 	case c.Base == "binary" || c.Base == "varbinary" || slices.Contains(blobTypes, c.Base):
-		err = def.resolveString(&c, s, binaryCharset)
+		err = def.resolveString(&c, s, s.collated(binaryCharset, ""))
 	case c.isBoundedString() || blobSize(c.Base) >= 0 || c.Base == "enum" || c.Base == "set":
-		charset := def.charset.resolve(tableCharset, tableCharset)
+		chosen := def.charset.resolve(s, ofTable, ofTable)
 		if def.charset.charset != binaryCharset {
-			charset = cmp.Or(forcedCharset, charset)
+			chosen = cmp.Or(forced, chosen)
 		}
-		err = def.resolveString(&c, s, charset)
+		if def.binary {
+			chosen = s.collated(chosen.charset, "bin")
+		}
+		err = def.resolveString(&c, s, chosen)
 	default:
 		def.resolveScalar(&c, s.Server)
 	}
@@ -127,7 +130,8 @@ func (def *columnDef) sign() string {
 	return ""
 }
 
-func (def *columnDef) resolveString(c *Column, s *session, charset string) error {
+func (def *columnDef) resolveString(c *Column, s *session, e encoding) error {
+	charset := e.charset
 	if charset == "" {
 		return errors.New("it inherits its database's character set, which was not known")
 	}
@@ -149,7 +153,7 @@ func (def *columnDef) resolveString(c *Column, s *session, charset string) error
 	case (c.Base == "text" || c.Base == "blob") && (def.length > 0 || def.length == 0 && s.mysqlSince(80000)):
 		c.Base = textHolding(def.length * charBytes[charset])
 	}
-	c.setCharset(charset, s.Server)
+	c.setCharset(e, s.Server)
 	return nil
 }
 
@@ -180,8 +184,8 @@ func textHolding(bytes int) string {
 var toBinary = strings.NewReplacer("char", "binary", "text", "blob")
 
 // setCharset gives a string column its character set, and the type that follows from it.
-func (c *Column) setCharset(charset string, server Server) {
-	c.Charset = charset
+func (c *Column) setCharset(e encoding, server Server) {
+	c.Charset, c.Collation = e.charset, e.collation
 	if bytes := c.Length * c.bytesPerChar(); bytes > maxVarcharBytes || server.MariaDB && bytes > maxVarcharBytes-3 {
 		c.Base, c.Length = textHolding(bytes), 0
 	}
@@ -189,8 +193,8 @@ func (c *Column) setCharset(charset string, server Server) {
 		c.Type = formatLabels(c.Base, c.Labels)
 		return
 	}
-	if charset == binaryCharset {
-		c.Base, c.Charset = toBinary.Replace(c.Base), ""
+	if e.charset == binaryCharset {
+		c.Base, c.Charset, c.Collation = toBinary.Replace(c.Base), "", ""
 	}
 	c.Type = c.Base
 	if c.isBoundedString() {
@@ -202,7 +206,8 @@ func (c *Column) setCharset(charset string, server Server) {
 }
 
 // convert applies CONVERT TO CHARACTER SET, under which a TEXT grows to hold as many characters as before.
-func (c *Column) convert(charset string, server Server) error {
+func (c *Column) convert(to encoding, server Server) error {
+	charset := to.charset
 	if c.Charset == "" || c.Charset == binaryCharset {
 		return nil
 	}
@@ -214,6 +219,6 @@ func (c *Column) convert(charset string, server Server) error {
 	} else if server.mysqlSince(80000) && c.Length*charBytes[charset] > maxVarcharBytes {
 		c.Base, c.Length = "text", 0 // though it then holds fewer characters
 	}
-	c.setCharset(charset, server)
+	c.setCharset(to, server)
 	return nil
 }

@@ -42,11 +42,14 @@ func (h *History) Apply(ctx context.Context, src source.Source, txn *change.Txn,
 		doubts := otherSpellings(catalog, changes)
 		catalog, changes = catalog.With(doubts), append(changes, doubts...)
 	}
-	if len(changes) == 0 {
+	if len(changes)+len(result.Referrers) == 0 {
 		return statement, result, nil
 	}
+	for i := range result.Referrers {
+		result.Referrers[i].Table = catalog.Table(result.Referrers[i].Name) // it may have been corrected above
+	}
 	at := mark{Before: before.Clone(), Txn: txn.ID, Time: txn.Time}
-	return statement, result, h.record(ctx, entry{at, statement.SQL, changes}, catalog)
+	return statement, result, h.record(ctx, entry{at, statement.SQL, changes, result.Referrers}, catalog)
 }
 
 // corrections returns the definitions that a resync gave for tables that the next statement creates.
@@ -107,6 +110,10 @@ func statementOf(server *source.Info, txn *change.Txn, q *binlog.Query) (schema.
 		DefaultSchema: string(q.Schema), SQLMode: session.SQLMode, ServerCharset: server.Collations[session.ServerCollation],
 		ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, ThreadSpecific: q.ThreadSpecific,
 		ErrorCode: q.ErrorCode, SQL: string(q.SQL), Repertoires: charset.Repertoires{},
+		ServerCollation: server.CollationNames[session.ServerCollation],
+	}
+	for _, id := range session.DefaultCollations {
+		statement.DefaultCollations += server.CollationNames[id] + " "
 	}
 	if server.MariaDB && server.Version >= loggedSince {
 		statement.ExplicitDefaultsForTimestamp = new(session.Options&explicitTimestampsOption != 0)

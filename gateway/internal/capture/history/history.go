@@ -25,6 +25,8 @@ type entry struct {
 	mark
 	SQL     string          `json:"sql,omitempty"`
 	Changes []schema.Change `json:"changes"`
+	// Referrers take effect after Changes.
+	Referrers []schema.Change `json:"referrers,omitempty"`
 }
 
 // state is the definitions at one version.
@@ -121,7 +123,7 @@ func (a Archive) load(ctx context.Context, passes func(mark) bool, visit func(*H
 		if visit != nil {
 			visit(h, &e)
 		}
-		h.advance(&e, h.Catalog().With(e.Changes))
+		h.advance(&e, h.Catalog().With(slices.Concat(e.Changes, e.Referrers)))
 	}
 }
 

@@ -34,7 +34,7 @@ func (h *History) Resync(ctx context.Context, src source.Source, at binlog.Posit
 	}
 	changes := []schema.Change{{Kind: schema.Alter, Name: table.Name, Table: table}}
 	from := mark{Before: at.Clone(), Time: cmp.Or(at.Time, time.Now())}
-	return table, h.record(ctx, entry{from, definition, changes}, h.Catalog().With(changes))
+	return table, h.record(ctx, entry{from, definition, changes, nil}, h.Catalog().With(changes))
 }
 
 func (h *History) parseDefinition(name schema.Name, definition string) (*schema.Table, error) {

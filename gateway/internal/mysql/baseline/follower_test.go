@@ -24,13 +24,13 @@ import (
 
 // follower applies a server's DDL as its binlog has it, and holds the result against the server.
 type follower struct {
-	t          *testing.T
-	server     *mysqld.Server
-	conn       *client.Conn
-	catalog    *schema.Catalog
-	collations map[uint16]string
-	parser     *replication.BinlogParser
-	file       *os.File
+	t                          *testing.T
+	server                     *mysqld.Server
+	conn                       *client.Conn
+	catalog                    *schema.Catalog
+	collations, collationNames map[uint16]string
+	parser                     *replication.BinlogParser
+	file                       *os.File
 	// logged is the DDL that the last catchUp found, and changed the tables that it touched.
 	logged   []string
 	changed  []schema.Name
@@ -58,7 +58,10 @@ func newFollower(t *testing.T, options mysqld.Options) *follower {
 	f := &follower{t: t, server: mysqld.New(t, options), baselineEvery: 1, ddl: map[schema.Name]string{}, parser: replication.NewBinlogParser()}
 	f.conn = must(client.Connect(f.server.Addr, mysqld.User, mysqld.Password, ""))(t)
 	f.catalog = must(baseline.Load(t.Context(), f.conn))(t)
-	f.collations = must(baseline.Collations(f.conn, f.catalog.Server()))(t)
+	var err error
+	if f.collations, f.collationNames, err = baseline.Collations(f.conn, f.catalog.Server()); err != nil {
+		t.Fatal(err)
+	}
 	files := must(filepath.Glob(filepath.Join(f.server.Dir, "binlog.0*")))(t)
 	f.file = must(os.Open(files[len(files)-1]))(t)
 	must(f.file.Seek(4, io.SeekStart))(t)
@@ -105,6 +108,10 @@ func (f *follower) apply(query binlog.Query, flags, errorCode uint16) {
 	statement := schema.Statement{
 		SQL: string(query.SQL), DefaultSchema: string(query.Schema), SQLMode: session.SQLMode, ThreadSpecific: flags&4 != 0, ErrorCode: errorCode,
 		ServerCharset: f.collations[session.ServerCollation], ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, Repertoires: charset.Repertoires{},
+		ServerCollation: f.collationNames[session.ServerCollation],
+	}
+	for _, id := range session.DefaultCollations {
+		statement.DefaultCollations += f.collationNames[id] + " "
 	}
 	statement.ServerWritten = f.inTransaction
 	f.inTransaction = f.inTransaction || statement.SQL == "BEGIN"
@@ -192,9 +199,9 @@ func (f *follower) expect(what string, want, got []string) {
 func (f *follower) compareNames(database string) (names []schema.Name) {
 	db := f.server.DB()
 	var listed, tracked []string
-	for _, row := range selectAll(f.t, db, "SELECT SCHEMA_NAME, DEFAULT_CHARACTER_SET_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = '"+database+"'") {
+	for _, row := range selectAll(f.t, db, "SELECT SCHEMA_NAME, DEFAULT_CHARACTER_SET_NAME, DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = '"+database+"'") {
 		database = row[0]
-		listed = append(listed, " charset "+mb3(row[1]))
+		listed = append(listed, " charset "+mb3(row[1])+" "+mb3(row[2]))
 		for _, row := range selectAll(f.t, db, "SHOW FULL TABLES FROM "+backquote(database)) {
 			if row[1] != "VIEW" {
 				listed, names = append(listed, row[0]), append(names, schema.Name{Schema: database, Table: row[0]})
@@ -202,7 +209,7 @@ func (f *follower) compareNames(database string) (names []schema.Name) {
 		}
 	}
 	if d := f.catalog.Database(database); d != nil {
-		tracked = append(tracked, " charset "+d.Charset)
+		tracked = append(tracked, " charset "+d.Charset+" "+d.Collation)
 	}
 	for table := range f.catalog.Tables() {
 		if table.Schema == database {

@@ -104,13 +104,13 @@ func withSession(ctx context.Context, conn *client.Conn, read func(schema.Server
 }
 
 func loadDatabases(conn *client.Conn) ([]schema.Change, error) {
-	rows, err := mysqlconn.Query(conn, "SELECT SCHEMA_NAME, DEFAULT_CHARACTER_SET_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME "+realSchemas)
+	rows, err := mysqlconn.Query(conn, "SELECT SCHEMA_NAME, DEFAULT_CHARACTER_SET_NAME, DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME "+realSchemas)
 	if err != nil {
 		return nil, fmt.Errorf("list databases: %w", err)
 	}
 	var changes []schema.Change
 	for _, row := range rows {
-		database := &schema.Database{Charset: charsetName(row[1])}
+		database := &schema.Database{Charset: spelled(row[1]), Collation: spelled(row[2])}
 		changes = append(changes, schema.Change{Kind: schema.Create, Name: schema.Name{Schema: row[0]}, Database: database})
 	}
 	return changes, nil

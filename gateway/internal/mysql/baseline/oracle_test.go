@@ -3,6 +3,7 @@ package baseline_test
 import (
 	"database/sql"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,12 +43,9 @@ func selectAll(t *testing.T, db *sql.DB, query string) (all [][]string) {
 
 func backquote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-func mb3(charset string) string {
-	if charset == "utf8" {
-		return "utf8mb3"
-	}
-	return charset
-}
+var threeBytes = regexp.MustCompile(`^utf8(_|$)`)
+
+func mb3(name string) string { return threeBytes.ReplaceAllString(name, "utf8mb3$1") }
 
 // shownType drops what information_schema cannot show of a label: characters beyond three bytes, and binary ones.
 func shownType(spelled, charset string) string {
@@ -65,10 +63,9 @@ func shownType(spelled, charset string) string {
 func serverDefinition(t *testing.T, db *sql.DB, name schema.Name) (lines []string) {
 	t.Helper()
 	nullable, rowEnd := map[string]bool{}, ""
-	escape := strings.NewReplacer(`\`, `\\`, "'", "''").Replace
-	where := fmt.Sprintf("TABLE_SCHEMA = '%s' AND TABLE_NAME = '%s'", escape(name.Schema), escape(name.Table))
+	where := tableIs("TABLE_SCHEMA", name)
 	for _, c := range selectAll(t, db, `SELECT COLUMN_NAME, COLUMN_TYPE, DATA_TYPE, IS_NULLABLE, CHARACTER_SET_NAME,
-		GENERATION_EXPRESSION, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION
+		GENERATION_EXPRESSION, CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION, COLLATION_NAME
 		FROM information_schema.COLUMNS WHERE `+where+" ORDER BY ORDINAL_POSITION") {
 		length, scale := "0", "0"
 		switch c[2] {
@@ -82,7 +79,7 @@ func serverDefinition(t *testing.T, db *sql.DB, name schema.Name) (lines []strin
 			scale = c[9]
 		case "enum", "set":
 			if c[4] == "" {
-				c[4] = "binary"
+				c[4], c[10] = "binary", "binary"
 			}
 		}
 		if nullable[c[0]] = c[3] == "YES"; c[5] == "ROW END" {
@@ -90,11 +87,42 @@ func serverDefinition(t *testing.T, db *sql.DB, name schema.Name) (lines []strin
 		}
 		unsigned := !strings.Contains(c[1], "'") && strings.Contains(c[1], "unsigned")
 		lines = append(lines, fmt.Sprintf("%s: %s (%s %s,%s) %s unsigned=%t null=%t generated=%t",
-			c[0], shownType(c[1], c[4]), c[2], length, scale, mb3(c[4]), unsigned, nullable[c[0]], c[5] != ""))
+			c[0], shownType(c[1], c[4]), c[2], length, scale, mb3(c[4])+" "+mb3(c[10]), unsigned, nullable[c[0]], c[5] != ""))
 	}
 	collation := selectAll(t, db, "SELECT TABLE_COLLATION FROM information_schema.TABLES WHERE "+where)[0][0]
-	lines = append(lines, "charset "+mb3(strings.Split(collation, "_")[0]))
-	return append(lines, serverIndexes(t, db, name, nullable, rowEnd)...)
+	lines = append(lines, "charset "+mb3(strings.Split(collation, "_")[0])+" "+mb3(collation))
+	return slices.Concat(lines, serverForeignKeys(t, db, name), serverIndexes(t, db, name, nullable, rowEnd))
+}
+
+func tableIs(schemaColumn string, name schema.Name) string {
+	escape := strings.NewReplacer(`\`, `\\`, "'", "''").Replace
+	return fmt.Sprintf("%s = '%s' AND TABLE_NAME = '%s'", schemaColumn, escape(name.Schema), escape(name.Table))
+}
+
+func serverForeignKeys(t *testing.T, db *sql.DB, name schema.Name) (lines []string) {
+	parts := selectAll(t, db, "SELECT CONSTRAINT_NAME, COLUMN_NAME, REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME"+
+		" FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT NULL AND "+tableIs("TABLE_SCHEMA", name)+" ORDER BY ORDINAL_POSITION")
+	if parts == nil {
+		return nil
+	}
+	actions := map[string]string{"CASCADE": schema.Cascade, "SET NULL": schema.SetNull}
+	for _, row := range selectAll(t, db, "SELECT CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE "+tableIs("CONSTRAINT_SCHEMA", name)) {
+		key := schema.ForeignKey{Name: row[0], OnDelete: actions[row[1]], OnUpdate: actions[row[2]]}
+		for _, part := range parts {
+			if part[0] == key.Name {
+				key.Parent = schema.Name{Schema: part[2], Table: part[3]}
+				key.Columns, key.ParentColumns = append(key.Columns, part[1]), append(key.ParentColumns, part[4])
+			}
+		}
+		lines = append(lines, foreignKeyLine(key))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func foreignKeyLine(key schema.ForeignKey) string {
+	return fmt.Sprintf("foreign key %s %s to %s %s delete=%s update=%s", key.Name, strings.ToLower(fmt.Sprintf("%q", key.Columns)),
+		key.Parent, strings.ToLower(fmt.Sprintf("%q", key.ParentColumns)), key.OnDelete, key.OnUpdate)
 }
 
 func serverIndexes(t *testing.T, db *sql.DB, name schema.Name, nullable map[string]bool, rowEnd string) (lines []string) {
@@ -135,11 +163,14 @@ func trackedDefinition(table *schema.Table) (lines []string) {
 		}
 		if !c.Hidden {
 			lines = append(lines, fmt.Sprintf("%s: %s (%s %d,%d) %s unsigned=%t null=%t generated=%t",
-				c.Name, shownType(c.Type, c.Charset), c.Base, c.Length, c.Scale, c.Charset, c.Unsigned, c.Nullable, c.Generated))
+				c.Name, shownType(c.Type, c.Charset), c.Base, c.Length, c.Scale, c.Charset+" "+c.Collation, c.Unsigned, c.Nullable, c.Generated))
 		}
 	}
-	lines = append(lines, "charset "+table.Charset)
+	lines = append(lines, "charset "+table.Charset+" "+table.Collation)
 	columns := len(lines)
+	for _, key := range table.ForeignKeys {
+		lines = append(lines, foreignKeyLine(key))
+	}
 	for _, index := range table.Indexes {
 		var parts []string
 		for _, part := range index.Parts {

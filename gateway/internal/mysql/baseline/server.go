@@ -17,7 +17,7 @@ import (
 // Describe reads the settings that the meaning of DDL depends on.
 func Describe(conn *client.Conn) (schema.Server, error) {
 	rows, err := mysqlconn.Query(conn, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
-		('version', 'lower_case_table_names', 'explicit_defaults_for_timestamp', 'old_mode')`)
+		('version', 'lower_case_table_names', 'explicit_defaults_for_timestamp', 'old_mode', 'default_storage_engine')`)
 	if err != nil {
 		return schema.Server{}, fmt.Errorf("read the server's settings: %w", err)
 	}
@@ -33,6 +33,7 @@ func Describe(conn *client.Conn) (schema.Server, error) {
 		MariaDB:            strings.Contains(settings["version"], "MariaDB"),
 		Version:            major*10000 + minor*100 + patch,
 		ImplicitTimestamps: settings["explicit_defaults_for_timestamp"] == "OFF",
+		OtherEngine:        !strings.EqualFold(settings["default_storage_engine"], "InnoDB"),
 	}
 	server.UTF8IsMB4 = server.MariaDB && server.Version >= 100601 && !strings.Contains(settings["old_mode"], "UTF8_IS_UTF8MB3")
 	if server.LowerCaseTableNames, err = strconv.Atoi(settings["lower_case_table_names"]); err != nil {
@@ -41,29 +42,30 @@ func Describe(conn *client.Conn) (schema.Server, error) {
 	return server, nil
 }
 
-// Collations maps the server's collation ids to their character sets.
-func Collations(conn *client.Conn, server schema.Server) (map[uint16]string, error) {
-	table := "COLLATIONS"
+// Collations maps the server's collation ids to their character sets, and to their names.
+func Collations(conn *client.Conn, server schema.Server) (charsets, names map[uint16]string, err error) {
+	from := "COLLATION_NAME FROM information_schema.COLLATIONS"
 	if server.MariaDB && server.Version >= 101001 {
 		// Only this table has the ids of the collations that serve several character sets.
-		table = "COLLATION_CHARACTER_SET_APPLICABILITY"
+		from = "FULL_COLLATION_NAME FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY"
 	}
-	rows, err := mysqlconn.Query(conn, "SELECT ID, CHARACTER_SET_NAME FROM information_schema."+table)
+	rows, err := mysqlconn.Query(conn, "SELECT ID, CHARACTER_SET_NAME, "+from)
 	if err != nil {
-		return nil, fmt.Errorf("read the server's collations: %w", err)
+		return nil, nil, fmt.Errorf("read the server's collations: %w", err)
 	}
-	charsets := make(map[uint16]string, len(rows))
+	charsets, names = map[uint16]string{}, map[uint16]string{}
 	for _, row := range rows {
 		if id, err := strconv.Atoi(row[0]); err == nil && id > 0 && id <= math.MaxUint16 {
-			charsets[uint16(id)] = charsetName(row[1])
+			charsets[uint16(id)], names[uint16(id)] = spelled(row[1]), spelled(row[2])
 		}
 	}
-	return charsets, nil
+	return charsets, names, nil
 }
 
-func charsetName(reported string) string {
-	if reported == "utf8" {
-		return "utf8mb3"
+// spelled gives the name of a character set or a collation as newer servers report it.
+func spelled(reported string) string {
+	if reported == "utf8" || strings.HasPrefix(reported, "utf8_") {
+		return "utf8mb3" + reported[len("utf8"):]
 	}
 	return reported
 }

@@ -48,6 +48,8 @@ func ParseQuery(e *Event) (Query, error) {
 type Session struct {
 	SQLMode                                               uint64
 	ClientCollation, ConnectionCollation, ServerCollation uint16
+	// DefaultCollations are those that the session makes the defaults of their character sets.
+	DefaultCollations []uint16
 	// Options are the session's option bits; MariaDB keeps explicit_defaults_for_timestamp there.
 	Options uint32
 	// ExplicitTimestampDefaults is MySQL's explicit_defaults_for_timestamp, logged only where it matters.
@@ -69,12 +71,13 @@ const (
 	statusInvoker           = 11
 	statusUpdatedSchemas    = 12
 	statusExplicitTimestamp = 16
+	statusUTF8MB4Collation  = 18
 	statusGTIDFlags         = 130
 	statusCollations        = 131
 )
 
 // skippedStatus gives the size of each fixed-size status variable that Sluice has no use for.
-var skippedStatus = map[uint64]int{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 17: 8, 18: 2, 19: 1, 20: 1, 128: 3, 129: 8}
+var skippedStatus = map[uint64]int{3: 4, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 17: 8, 19: 1, 20: 1, 128: 3, 129: 8}
 
 // Session reads the status variables. Like the servers, it stops at the first that it does not know.
 func (q *Query) Session() Session {
@@ -97,8 +100,12 @@ func (q *Query) Session() Session {
 			s.Schemas = readSchemas(&f)
 		case statusExplicitTimestamp:
 			s.ExplicitTimestampDefaults = new(f.Uint(1) != 0)
-		case statusCollations: // MariaDB 11.2 and later put it before others that matter
-			f.Bytes(4 * int(f.Uint(1)))
+		case statusUTF8MB4Collation:
+			s.DefaultCollations = append(s.DefaultCollations, uint16(f.Uint(2)))
+		case statusCollations: // MariaDB 11.2 and later: pairs of a character set and its collation
+			for range f.Uint(1) {
+				s.DefaultCollations = append(s.DefaultCollations, uint16(f.Uint(4)>>16))
+			}
 		case statusGTIDFlags:
 			s.Undecided = f.Uint(1)&(startAlter|rollbackAlter) != 0
 			return s

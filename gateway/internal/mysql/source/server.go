@@ -64,7 +64,7 @@ func (s *Server) describe() (err error) {
 	if s.info.Server, err = baseline.Describe(s.conn); err != nil {
 		return err
 	}
-	if s.info.Collations, err = baseline.Collations(s.conn, s.info.Server); err != nil {
+	if s.info.Collations, s.info.CollationNames, err = baseline.Collations(s.conn, s.info.Server); err != nil {
 		return err
 	}
 	s.info.Identity, s.info.HasGTIDs, err = identify(s.conn, s.info.MariaDB)

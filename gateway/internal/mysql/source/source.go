@@ -28,8 +28,8 @@ type Info struct {
 	// Identity tells this server from another that answers at the same address.
 	Identity string
 	HasGTIDs bool
-	// Collations gives the character set of each collation id.
-	Collations map[uint16]string
+	// Collations gives the character set of each collation id, and CollationNames its name.
+	Collations, CollationNames map[uint16]string
 }
 
 // Open connects to the source that c names.

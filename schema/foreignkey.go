@@ -1,0 +1,177 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// generatedInfix stands between a table's name and a number in the name that a server makes up for a foreign key.
+const generatedInfix = "_ibfk_"
+
+// foreignKeyDef is a foreign key as a statement defines it. Its name, its parent's database and its parent's columns may be empty.
+type foreignKeyDef struct {
+	ForeignKey
+	ifNotExists bool
+}
+
+// readForeignKey reads what follows the columns of FOREIGN KEY. symbol is the name after CONSTRAINT.
+func (a *alteration) readForeignKey(r *reader, symbol string, index indexDef) error {
+	if !r.accept("REFERENCES") {
+		return r.unexpected()
+	}
+	key := readReference(r)
+	if key.Name, key.ifNotExists = symbol, index.ifNotExists; r.MariaDB || r.mysqlSince(80000) && !r.mysqlSince(80016) {
+		key.Name = index.Name
+	}
+	for _, part := range index.Parts {
+		key.Columns = append(key.Columns, part.Column)
+	}
+	a.foreignKeys = append(a.foreignKeys, *key)
+	return r.expectEnd()
+}
+
+// readReference reads what follows REFERENCES.
+func readReference(r *reader) *foreignKeyDef {
+	key := &foreignKeyDef{ForeignKey: ForeignKey{Parent: r.tableNameIn("")}}
+	for item := range r.group().list() {
+		key.ParentColumns = append(key.ParentColumns, item.name())
+	}
+	for {
+		switch {
+		case r.accept("MATCH"):
+			r.take()
+		case r.accept("ON DELETE"):
+			key.OnDelete = readAction(r)
+		case r.accept("ON UPDATE"):
+			key.OnUpdate = readAction(r)
+		default:
+			return key
+		}
+	}
+}
+
+func readAction(r *reader) string {
+	switch {
+	case r.accept("CASCADE"):
+		return Cascade
+	case r.accept("SET NULL"):
+		return SetNull
+	}
+	r.accept("RESTRICT", "NO ACTION", "SET DEFAULT")
+	return ""
+}
+
+func (k *ForeignKey) acts() bool { return k.OnDelete != "" || k.OnUpdate != "" }
+
+func hasForeignKey(keys []ForeignKey, name string) bool {
+	return slices.ContainsFunc(keys, func(k ForeignKey) bool { return sameName(k.Name, name) })
+}
+
+func sortForeignKeys(keys []ForeignKey) {
+	slices.SortStableFunc(keys, func(a, b ForeignKey) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+func (b *builder) buildForeignKeys() error {
+	t := b.table
+	// Other engines read a foreign key and ignore it.
+	if t.Engine != "innodb" && t.Engine != "innobase" && (t.Engine != "" || b.OtherEngine) {
+		return nil
+	}
+	if err := b.keepForeignKeys(); err != nil {
+		return err
+	}
+	number := b.old.lastKeyNumber()
+	for _, def := range b.foreignKeys {
+		if def.ifNotExists && hasForeignKey(slices.Concat(b.old.ForeignKeys, t.ForeignKeys), def.Name) {
+			continue
+		}
+		key, err := b.resolveForeignKey(def.ForeignKey)
+		if err != nil {
+			return err
+		}
+		if key.Name == "" {
+			number++
+			key.Name = b.old.Table + generatedInfix + strconv.Itoa(number)
+		}
+		t.ForeignKeys = append(t.ForeignKeys, key)
+	}
+	if len(t.ForeignKeys) > maxIndexes {
+		return fmt.Errorf("it leaves more than %d foreign keys", maxIndexes)
+	}
+	sortForeignKeys(t.ForeignKeys)
+	return nil
+}
+
+func (b *builder) keepForeignKeys() error {
+	for _, key := range b.old.ForeignKeys {
+		if slices.ContainsFunc(b.droppedForeignKeys, func(d removal) bool { return sameName(d.name, key.Name) }) {
+			continue
+		}
+		key.Columns = slices.Clone(key.Columns)
+		for i, name := range key.Columns {
+			c := b.successor(name)
+			if c == nil {
+				return missingColumn(name)
+			}
+			key.Columns[i] = c.Name
+		}
+		b.table.ForeignKeys = append(b.table.ForeignKeys, key)
+	}
+	// A key that is gone and still tracked would have rows published as deleted that are not.
+	for _, d := range b.droppedForeignKeys {
+		if !d.ifExists && !d.constraint && !hasForeignKey(b.old.ForeignKeys, d.name) &&
+			slices.ContainsFunc(b.table.ForeignKeys, func(k ForeignKey) bool { return k.acts() && b.old.keyNumber(k) > 0 }) {
+			return fmt.Errorf("foreign key %.64q is not in the tracked table, and may be one that has another name here", d.name)
+		}
+	}
+	return nil
+}
+
+// keyNumber is the number in a name that the server may have made up, or 0.
+func (t *Table) keyNumber(key ForeignKey) int {
+	digits, generated := strings.CutPrefix(key.Name, t.Table+generatedInfix)
+	if n, err := strconv.Atoi(digits); generated && err == nil && digits[0] != '0' {
+		return n
+	}
+	return 0
+}
+
+func (t *Table) lastKeyNumber() (last int) {
+	for _, key := range t.ForeignKeys {
+		last = max(last, t.keyNumber(key))
+	}
+	return last
+}
+
+func (b *builder) resolveForeignKey(key ForeignKey) (ForeignKey, error) {
+	key.Columns = slices.Clone(key.Columns)
+	for i, name := range key.Columns {
+		c := b.table.columnIndex(name)
+		if c < 0 {
+			return key, missingColumn(name)
+		}
+		key.Columns[i] = b.table.Columns[c].Name
+	}
+	key.Parent.Schema = cmp.Or(key.Parent.Schema, b.old.Schema)
+	parent := b.catalog.Table(key.Parent)
+	if parent != nil {
+		key.Parent = parent.Name
+	}
+	if b.fold(key.Parent) == b.fold(b.old.Name) {
+		parent = b.table
+	}
+	if key.ParentColumns == nil && b.MariaDB {
+		key.ParentColumns = key.Columns
+	} else if key.ParentColumns == nil && parent != nil && parent.hasIndex(primaryName) {
+		for _, part := range parent.Indexes[0].Parts {
+			key.ParentColumns = append(key.ParentColumns, part.Column)
+		}
+	}
+	if len(key.ParentColumns) != len(key.Columns) {
+		return key, fmt.Errorf("the columns of %.130q that a foreign key refers to are not known", key.Parent)
+	}
+	return key, nil
+}
