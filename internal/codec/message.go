@@ -29,6 +29,7 @@ const (
 	PlanProcess = 1 << iota
 	PlanShape
 	PlanExposes
+	PlanSpares
 )
 
 // Where an output column's values come from.

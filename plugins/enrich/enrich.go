@@ -51,6 +51,7 @@ func configure(c config) (*plugin.Plugin, error) {
 			column.Name, column.Nullable = c.Prefix+column.Name, true
 			e.added = append(e.added, t.AddLookedUp(column, c.Lookup, i, e.params...))
 		}
+		t.Spare(e.params...)
 		t.Prefetch(e.prefetch)
 		t.OnChange(func(change *plugin.Change) error {
 			return cmp.Or(e.fill(&change.Before, change.Before.Get), e.fill(&change.After, change.Latest))

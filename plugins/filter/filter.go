@@ -38,11 +38,12 @@ func configure(c config) (*plugin.Plugin, error) {
 		if !c.Tables.Match(t.Name) {
 			return nil
 		}
+		matters := watch(t, c.Ignore) // first, since it spares columns that the expression may need
 		where, err := expression.bind(t)
 		if err != nil {
 			return fmt.Errorf("with.where: %w", err)
 		}
-		f := &filter{ops: ops, where: where, onRow: expression.readsRow(), matters: watch(t, c.Ignore)}
+		f := &filter{ops: ops, where: where, onRow: expression.readsRow(), matters: matters}
 		t.OnChange(f.apply)
 		return nil
 	}}, nil
@@ -106,6 +107,7 @@ func watch(t *plugin.Table, ignored []string) func(*plugin.Change) bool {
 			watched = append(watched, t.Column(name))
 		}
 	}
+	t.Spare(watched...) // one that both images lack has not changed
 	return func(c *plugin.Change) bool {
 		return c.Op != plugin.Update || slices.ContainsFunc(watched, func(column *plugin.Column) bool {
 			return !c.Latest(column).Equal(c.Before.Get(column))

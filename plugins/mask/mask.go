@@ -55,7 +55,9 @@ func (m masker) bind(t *plugin.Table) error {
 		if how.name != "hash" && slices.Contains(t.Key(), name) {
 			return fmt.Errorf("column %s is part of the key, so it can only be hashed", name)
 		}
-		columns = append(columns, masked{t.Replace(name, how.publish(t.Column(name).Column)), how.hide})
+		column := t.Replace(name, how.publish(t.Column(name).Column))
+		t.Spare(column)
+		columns = append(columns, masked{column, how.hide})
 	}
 	if len(columns) > 0 {
 		t.OnChange(func(c *plugin.Change) error {

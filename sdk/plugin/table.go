@@ -24,6 +24,7 @@ type Table struct {
 	key      []*Column
 	computed map[*Column][]*Column
 	reads    []int
+	spare    []int
 	flags    uint8
 	onChange func(*Change) error
 	prefetch func(iter.Seq[*Change]) error
@@ -111,7 +112,18 @@ func (t *Table) Column(name string) *Column {
 		c.read = len(t.reads)
 		t.reads = append(t.reads, c.in)
 	}
+	t.spare = slices.DeleteFunc(t.spare, func(i int) bool { return c != nil && i == c.in })
 	return c
+}
+
+// Spare declares that the plugin can do without these columns: it does the right thing where one is absent, and never makes
+// an insert of an update because one changed. Sluice then need not store them for cascades. Asking for a column again takes that back.
+func (t *Table) Spare(columns ...*Column) {
+	for _, c := range columns {
+		if c.read >= 0 {
+			t.spare = append(t.spare, c.in)
+		}
+	}
 }
 
 func (t *Table) find(name string) *Column {
@@ -197,8 +209,13 @@ func (t *Table) writePlan(w *codec.Writer, name Name) {
 	if name != t.Name {
 		t.flags |= codec.PlanShape
 	}
+	if len(t.spare) > 0 {
+		t.flags |= codec.PlanSpares
+	}
 	w.U8(t.flags)
-	w.Indexes(t.reads)
+	if w.Indexes(t.reads); len(t.spare) > 0 {
+		w.Indexes(t.spare)
+	}
 	kept := slices.DeleteFunc(t.columns, dropped)
 	for i, c := range kept {
 		c.out = i
@@ -207,7 +224,7 @@ func (t *Table) writePlan(w *codec.Writer, name Name) {
 		w.Name(name.Schema, name.Table)
 		writeShape(w, kept, t.key)
 	}
-	t.columns, t.arrived, t.key, t.computed = nil, nil, nil, nil // a copy may hold thousands of tables
+	t.columns, t.arrived, t.key, t.computed, t.spare = nil, nil, nil, nil, nil // a copy may hold thousands of tables
 }
 
 func dropped(c *Column) bool { return c.out < 0 }

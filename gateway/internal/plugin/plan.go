@@ -20,6 +20,8 @@ type plan struct {
 	in, out          *change.Table
 	process, exposes bool
 	reads            []int
+	// spare lists the reads that the plugin can do without.
+	spare []int
 	// outputs says where each column of out comes from. It is nil if rows keep their layout.
 	outputs []output
 }
@@ -41,9 +43,12 @@ func (p *plan) output(i int) output {
 }
 
 func readPlan(r *codec.Reader, in *change.Table) (plan, error) {
-	flags := r.Enum(codec.PlanProcess | codec.PlanShape | codec.PlanExposes)
+	flags := r.Enum(codec.PlanProcess | codec.PlanShape | codec.PlanExposes | codec.PlanSpares)
 	p := plan{in: in, out: in, process: flags&codec.PlanProcess != 0, exposes: flags&codec.PlanExposes != 0}
 	p.reads = r.Indexes(len(in.Columns))
+	if flags&codec.PlanSpares != 0 {
+		p.spare = r.Indexes(len(in.Columns))
+	}
 	shape := in.Table
 	if flags&codec.PlanShape != 0 {
 		shape = p.readShape(r)

@@ -1,0 +1,3 @@
+package canalformat
+
+func (t *table) PartitionColumns() []int { return t.hashed }

@@ -1,0 +1,3 @@
+package jsonformat
+
+func (e *tableEncoder) PartitionColumns() []int { return e.router.PartitionColumns() }
