@@ -17,6 +17,7 @@ interface Document {
   key: string[];
   ts: string;
   txn: { id: string };
+  cause?: string;
   sql?: string;
   rows?: { before?: Row; after?: Row }[];
 }
@@ -89,9 +90,9 @@ async function payload(message: JsMsg): Promise<string> {
   return new TextDecoder().decode(bytes);
 }
 
-function entries({ op, schema, table, key, ts, txn, sql, rows }: Document): object[] {
+function entries({ op, schema, table, key, ts, txn, cause, sql, rows }: Document): object[] {
   if (op === "snapshot") return [];
-  const common = { ts, txn: txn.id, op, schema, table, sql };
+  const common = { ts, txn: txn.id, op, schema, table, cause, sql };
   if (!rows) return [common];
   return rows.map(({ before, after }) => ({ ...common, key: key.map((name) => (before ?? after)?.[name]), before, after }));
 }

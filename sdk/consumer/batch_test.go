@@ -56,3 +56,24 @@ func TestPartitionIsNotATableNamedByANumber(t *testing.T) {
 		}
 	}
 }
+
+func TestACauseIsOnlyOnTheChangesThatHaveIt(t *testing.T) {
+	var lines []string
+	for _, rest := range []string{
+		`"op":"delete","cause":"cascade","rows":[{"before":{"id":1}},{"before":{"id":2}}]`, `"op":"delete","rows":[{"before":{"id":3}}]`,
+		`"op":"statement","cause":"cascade","rows_changed":true`, `"op":"snapshot","cause":"cascade","phase":"begin"`,
+	} {
+		lines = append(lines, `{"source":{"name":"a"},"txn":{"id":"1"},`+rest+`}`)
+	}
+	b := backlog{config: Config{Subject: "cdc.shop.>"}, prefix: "cdc.shop."}
+	if err := b.add(&message{Msg: storedMsg{}, payload: []byte(strings.Join(lines, "\n"))}); err != nil {
+		t.Fatal(err)
+	}
+	var got string
+	for _, c := range b.changes {
+		got += fmt.Sprintf("%s:%v ", c.Op, c.Cause == Cascade)
+	}
+	if want := "delete:true delete:true delete:false statement:true snapshot_begin:true "; got != want {
+		t.Errorf("got %s", got)
+	}
+}

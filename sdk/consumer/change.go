@@ -22,11 +22,14 @@ const (
 	SnapshotBegin Op = "snapshot_begin"
 	SnapshotEnd   Op = "snapshot_end"
 	DDL           Op = "ddl"
-	// Statement is DML that the source logged as SQL.
+	// Statement is DML that the source logged as SQL, or with a Cause stands for rows that Sluice could not work out.
 	Statement Op = "statement"
 	// Raw is a message that is not in the json format, such as a plugin's own. Its payload is in Data.
 	Raw Op = "raw"
 )
+
+// Cascade is the Cause of what Sluice publishes for the changes that a foreign key made.
+const Cascade = "cascade"
 
 // Change is one row's change, one statement, or one end of a snapshot.
 // Changes from one message share their slices: do not modify them.
@@ -42,6 +45,9 @@ type Change struct {
 	Version int
 	// Before is nil except for updates and deletes. After is nil except for inserts, updates and snapshot rows.
 	Before, After Row
+	// Cause is Cascade on a row that a foreign key changed and the source did not log. Its images may lack columns.
+	// It is also on the Statement that says that such rows were missed, and on the begin and end of the snapshot that follows.
+	Cause string
 
 	// SQL is the statement of a DDL or Statement, and of rows if the instance has original_sql.
 	SQL string
@@ -118,6 +124,7 @@ type document struct {
 		ID   string `json:"id"`
 		Last bool   `json:"last"`
 	} `json:"txn"`
+	Cause        string                        `json:"cause"`
 	SQL          string                        `json:"sql"`
 	SQLTruncated bool                          `json:"sql_truncated"`
 	Phase        string                        `json:"phase"`
@@ -145,7 +152,7 @@ func parse(payload []byte) (documents []document, err error) {
 func (d *document) appendChanges(changes []Change, c Change) []Change {
 	c.Op, c.Schema, c.Table, c.Origin, c.Key, c.Version = d.Op, d.Schema, d.Table, d.Origin, d.Key, d.Version
 	c.SQL, c.SQLTruncated, c.Partial, c.Time, c.Source, c.Txn = d.SQL, d.SQLTruncated, d.Partial, d.Time, d.Source, d.Txn.ID
-	if d.Op == DDL || d.Op == Statement {
+	if c.Cause = d.Cause; d.Op == DDL || d.Op == Statement {
 		c.Effect = new(d.Effect)
 	} else if d.Phase != "" {
 		c.Op += Op("_" + d.Phase)

@@ -57,6 +57,8 @@ func describeSnapshot(s snapshot.Status, instance string) string {
 	switch {
 	case s.Table.Table == "":
 		name = fmt.Sprintf("%d more tables", s.MoreTables)
+	case s.Cause != "":
+		name += " (" + s.Cause + ")"
 	case s.Repair:
 		name += " (repair)"
 	case s.Where != "":
@@ -77,6 +79,14 @@ func describeSnapshot(s snapshot.Status, instance string) string {
 		rows = rowCount(s.Rows)
 	}
 	return name + "  " + progressBar(s.Rows, s.Estimate) + "  " + rows
+}
+
+func describeProgress(rows, estimate uint64) string {
+	text := rowCount(rows)
+	if estimate > rows {
+		text = commas(rows) + " of about " + rowCount(estimate)
+	}
+	return progressBar(rows, estimate) + " " + text
 }
 
 // progressBar never looks complete, since the estimate may be too low.

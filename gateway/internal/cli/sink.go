@@ -66,11 +66,7 @@ func describeCopy(s mirror.Status) string {
 	if p == nil {
 		return counted(uint64(s.TablesToCopy), "tables waiting")
 	}
-	rows := rowCount(p.Rows)
-	if p.Estimate > p.Rows {
-		rows = commas(p.Rows) + " of about " + rowCount(p.Estimate)
-	}
-	return parts(p.Table.String()+" "+progressBar(p.Rows, p.Estimate)+" "+rows, p.Cause, counted(uint64(max(s.TablesToCopy-1, 0)), "tables waiting"), p.Problem)
+	return parts(p.Table.String()+" "+describeProgress(p.Rows, p.Estimate), p.Cause, counted(uint64(max(s.TablesToCopy-1, 0)), "tables waiting"), p.Problem)
 }
 
 // sinkFlags adds the flags of a command whose first argument is a sink, and whose others are tables.

@@ -16,6 +16,9 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
+// detailIndent puts a line under the text of the one above it.
+const detailIndent = "            "
+
 var stateColours = map[status.State]colour{
 	status.Streaming: green, status.Paused: yellow, status.Standby: yellow, status.Starting: yellow, status.Retrying: yellow,
 	status.Stalled: yellow, status.Halted: red,
@@ -98,8 +101,10 @@ func printStatus(w io.Writer, i status.Instance) {
 	for _, s := range i.Sources {
 		if len(i.Sources) == 1 {
 			line("source", parts(s.Address, s.Position))
+			printCascades(w, "", s.Cascades)
 		} else {
 			line("source", s.Name+": "+parts(string(s.State), s.Address, s.Position, describeLag(s.LagSeconds)))
+			printCascades(w, s.Name+": ", s.Cascades)
 		}
 	}
 	for _, p := range i.AllPlugins() {
@@ -110,7 +115,7 @@ func printStatus(w io.Writer, i status.Instance) {
 	}
 	for _, s := range i.Sinks {
 		line("sink", describeSink(s))
-		printSinkDetails(w, "            ", s, leftOutInStatus)
+		printSinkDetails(w, detailIndent, s, leftOutInStatus)
 	}
 	if s := i.Stream; s != nil {
 		line("stream", parts(humanize.IBytes(uint64(s.Bytes))+" of "+humanize.IBytes(uint64(s.MaxBytes)), counted(i.Totals.DeadLetters, "dead letters")))

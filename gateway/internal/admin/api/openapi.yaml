@@ -787,6 +787,32 @@ components:
             rows: {type: integer, description: Rows read of captured tables}
             bytes: {type: integer, description: Their size in the binlog}
             errors: {type: integer, description: Reconnects and skipped events}
+        cascades: {$ref: '#/components/schemas/Cascades'}
+
+    Cascades:
+      type: object
+      description: Left out unless a foreign key can change a captured table
+      required: [keys, index_bytes, rows, misses]
+      properties:
+        keys: {type: array, items: {$ref: '#/components/schemas/CascadeKey'}}
+        index_bytes: {type: integer, description: What the index of child rows takes on the leader's disk}
+        rows: {type: integer, description: Rows that were worked out}
+        misses: {type: integer, description: Times that they could not be}
+
+    CascadeKey:
+      type: object
+      description: A foreign key that can change a captured table, by itself or through others
+      required: [name, table, parent, state]
+      properties:
+        name: {type: string}
+        table: {$ref: '#/components/schemas/TableName'}
+        parent: {$ref: '#/components/schemas/TableName'}
+        on_delete: {enum: [cascade, set null]}
+        on_update: {enum: [cascade, set null]}
+        state: {enum: [followed, logged, reading, waiting, failed], description: '`logged` says that the server logs the rows itself'}
+        reason: {type: string, description: Why it has failed}
+        rows: {type: integer, description: 'While `reading`, the rows of its table that are in the index'}
+        estimate: {type: integer, description: The server's guess of all those rows}
 
     PluginStep:
       type: object
@@ -1000,6 +1026,7 @@ components:
         more_tables: {type: integer, description: 'In place of `id` and `table`: how many tables a snapshot of all has yet to queue'}
         where: {type: string}
         repair: {type: boolean}
+        cause: {enum: [cascade], description: Set if Sluice queued it to make up for rows that it could not work out}
         state: {enum: [waiting, running, done, failed, cancelled]}
         reason: {type: string}
         rows: {type: integer}

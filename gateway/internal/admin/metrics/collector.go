@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/cascade"
 	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
@@ -126,6 +127,16 @@ func (s scrape) source(source *status.Source) {
 	for kind, count := range map[string]uint64{"row": n.SkippedRows, "row_event": n.SkippedRowEvents, "statement": n.SkippedStatements} {
 		s.with("kind", kind).counter("source_skipped", float64(count), "What was dropped because a setting says skip.")
 	}
+	s.cascades(cmp.Or(source.Cascades, &cascade.Status{}))
+}
+
+func (s scrape) cascades(c *cascade.Status) {
+	for _, state := range status.KeyStates {
+		s.with("state", state).gauge("cascade_keys", float64(status.CountKeys(c.Keys, state)), "Foreign keys that can change a captured table.")
+	}
+	s.gauge("cascade_index_bytes", float64(c.IndexBytes), "What the index of child rows takes on disk.")
+	s.counter("cascade_rows", float64(c.Rows), "Rows that foreign keys changed, and that were worked out.")
+	s.counter("cascade_misses", float64(c.Misses), "Times that such rows could not be worked out.")
 }
 
 var sinkStates = []string{mirror.Starting, mirror.Copying, mirror.Following, mirror.Paused, mirror.Retrying, mirror.Halted}

@@ -19,7 +19,7 @@ func (f flatFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _ 
 		return
 	}
 	start := len(out.Bytes)
-	out.Bytes = f.appendStatement(out.Bytes, txn, ddl, classify(ddl))
+	out.Bytes = f.appendStatement(out.Bytes, txn, told(ddl), classify(ddl))
 	f.finish(out, f.ddlAddress(ddl), start, txn)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/canal/rules"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
+	"github.com/sluice-cdc/sluice/schema"
 )
 
 // The names of the formats.
@@ -126,6 +127,15 @@ func topicName(topic string) string {
 
 func (s *settings) omits(ddl *change.DDL) bool {
 	return s.Canal.OmitDDL || s.Canal.OmitDatabaseDDL && ddl.Name.Table == ""
+}
+
+// told returns a statement as Canal's clients get it. One that only says that a cascade was missed takes the form of
+// a rows-query entry, which names no database: an adapter that mirrors a database would take it for rows without a key.
+func told(ddl *change.DDL) *change.DDL {
+	if ddl.Cause == "" {
+		return ddl
+	}
+	return &change.DDL{Kind: change.Statement, Name: schema.Name{Table: ddl.Name.Table}, SQL: ddl.SQL, Event: ddl.Event, Cause: ddl.Cause}
 }
 
 // ddlAddress returns an empty message for a statement, which no hash applies to.

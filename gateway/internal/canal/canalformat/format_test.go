@@ -222,6 +222,27 @@ func TestFlatMessagesEndWithTheirStatement(t *testing.T) {
 	}
 }
 
+func TestAMissedCascadeIsAQueryOfNoDatabase(t *testing.T) {
+	ddl := &change.DDL{Kind: change.Statement, Cause: change.ByCascade, Name: schema.Name{Schema: "shop", Table: "*/ delete"}, SQL: "/* shop.*/ delete */"}
+	var out format.Buffer
+	for _, name := range []string{JSON, Proto} {
+		f, err := New(conf.Output{Format: name, Prefix: "p"})
+		Must(t, err)
+		f.DDL(&out, testTxn, ddl, 0)
+	}
+	if m := flat(t, out.Messages[0]); m["type"] != "QUERY" || m["isDdl"] != false || m["database"] != "" || m["table"] != ddl.Name.Table || m["sql"] != ddl.SQL {
+		t.Errorf("the flat message is %v", m)
+	}
+	var entries []string
+	Must(t, wire.EachEntry(out.Messages[1].Data, func(e wire.Entry) { entries = append(entries, fmt.Sprintf("%v %s.%s", e.Event, e.Schema, e.Table)) }))
+	if diff := cmp.Diff([]string{"QUERY .*/ delete"}, entries); diff != "" {
+		t.Error(diff)
+	}
+	if subject := out.Messages[1].Subject; subject != change.TableSubject("p", "shop", ddl.Name.Table) {
+		t.Errorf("the subject is %s", subject)
+	}
+}
+
 func TestAlterTypes(t *testing.T) {
 	for sql, want := range map[string]wire.EventType{
 		"CREATE UNIQUE INDEX i ON t (a)":                          wire.CreateIndex,

@@ -34,6 +34,7 @@ func (f protoFormat) DDL(out *format.Buffer, txn *change.Txn, ddl *change.DDL, _
 	if ddl.RenamedFrom.Table != "" {
 		message.Header[wire.RenamedFromHeader] = []string{url.PathEscape(ddl.RenamedFrom.String())}
 	}
+	ddl = told(ddl)
 	start, eventType := len(out.Bytes), classify(ddl)
 	buf, entry := f.openEntry(out.Bytes, txn, header{kind: wire.RowData, event: orTransaction(ddl.Event, txn),
 		eventType: eventType, schema: ddl.Name.Schema, table: ddl.Name.Table})

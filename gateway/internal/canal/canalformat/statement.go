@@ -19,6 +19,8 @@ func validText(sql string) string { return strings.ToValidUTF8(sql, "\uFFFD") }
 // classify returns the event type that Canal's default parser gives a statement.
 func classify(ddl *change.DDL) wire.EventType {
 	switch {
+	case ddl.Cause != "":
+		return wire.Query
 	case ddl.Kind == change.Statement:
 		return classifyDML(outerWords(ddl.SQL))
 	case ddl.Name.Table == "":

@@ -34,7 +34,7 @@ func (s *session) add(ctx context.Context, t *table, from *origin, before, after
 		after = patch(before, after)
 	}
 	if lacksKey(l, before) || lacksKey(l, after) {
-		s.missed(t, "the binlog left out a column that identifies a row")
+		s.missed(t, "a change lacks a column that identifies its row")
 		return nil
 	}
 	t.untouched = false

@@ -30,6 +30,8 @@ type document struct {
 	Origin      schema.Name `json:"origin"`
 	Version     int         `json:"version"`
 	Kind        string      `json:"kind"`
+	Phase       string      `json:"phase"`
+	Cause       string      `json:"cause"`
 	SQL         string      `json:"sql"`
 	RenamedFrom schema.Name `json:"renamed_from"`
 	RowsChanged bool        `json:"rows_changed"`
@@ -103,6 +105,12 @@ func (s *session) takeLine(ctx context.Context, m *reader.Message, line string) 
 	switch {
 	case hasRows:
 		err = s.takeRows(ctx, &d)
+	case d.Cause != "" && d.Phase != "end":
+		// The statement tells of the first miss. Others may follow untold, up to the beginning of its snapshot.
+		var t *table
+		if t, err = s.find(ctx, &d); t != nil {
+			s.missed(t, "a foreign key changed rows that the stream lacks")
+		}
 	case d.Op == "ddl" || d.Op == "statement":
 		err = s.takeDDL(ctx, &d)
 	}

@@ -76,6 +76,9 @@ func (l *layout) lines(instance string, d *document) []string {
 			rows = append(rows, slices.Concat(head, l.cells(d, slices.Concat(row.Before, row.After))))
 		}
 	}
+	for i := 0; d.Cause != "" && i < len(rows); i++ {
+		rows[i] = append(slices.Clip(rows[i]), l.add(field{}, dim, "("+printable(d.Cause)+")"))
+	}
 	return l.align(rows)
 }
 

@@ -19,7 +19,7 @@ type document struct {
 	Key               []string
 	TS                time.Time
 	Txn               struct{ ID string }
-	SQL, Phase        string
+	SQL, Phase, Cause string
 	Rows              []struct{ Before, After jsonrow.Row }
 }
 

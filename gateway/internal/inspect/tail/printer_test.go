@@ -37,6 +37,7 @@ func TestChangesAsAPersonReadsThem(t *testing.T) {
 		change("ddl", "book", `"sql":"ALTER TABLE book\n  ADD c INT COMMENT '\u001b[2J'"`),
 		change("delete", "user", `"rows":[{"before":{"id":2,"\u009b":"a\nb\u202e"}}]`),
 		change("snapshot", "book", `"phase":"begin"`),
+		change("update", "sale", `"cause":"cascade","rows":[{"before":{"id":1,"book":7},"after":{"id":1,"book":null}}]`),
 		`{"database":"shop","table":"book","type":"INSERT","ts":1}`,
 		"\x0a\x03not json",
 	}
@@ -48,6 +49,7 @@ func TestChangesAsAPersonReadsThem(t *testing.T) {
 10:00:00.123  ddl     shop.book  ALTER TABLE book ADD c INT COMMENT '\x1b[2J'
 10:00:00.123  delete  shop.user  id=2  \u009b="a\nb\u202e"
 10:00:00.123  snapshot  shop.book  begin
+10:00:00.123  update    shop.sale  id=1  book=7 → NULL  (cascade)
 `
 	if diff := cmp.Diff(want, printed(t, tail.Printer{}, payloads...)); diff != "" {
 		t.Error(diff)
@@ -56,7 +58,7 @@ func TestChangesAsAPersonReadsThem(t *testing.T) {
 	if stripped := regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(coloured, ""); stripped != want || coloured == want {
 		t.Errorf("colour should add only colour:\n%s", coloured)
 	}
-	if got := printed(t, tail.Printer{JSON: true}, payloads...); got != strings.Join(payloads[:5], "\n")+"\n" {
+	if got := printed(t, tail.Printer{JSON: true}, payloads...); got != strings.Join(payloads[:6], "\n")+"\n" {
 		t.Errorf("as JSON:\n%s", got)
 	}
 }

@@ -82,7 +82,8 @@ func (r *run) conclude() {
 	}
 	differs := report.Differing > 0
 	note(!r.past.whole, "the stream does not hold the table's whole history: neither its creation nor a finished snapshot, under this name")
-	note(r.partly > 0, "%d rows have columns that were not compared, since DDL or a partial row image kept them out of the stream", r.partly)
+	note(r.past.missed, "a foreign key changed rows that Sluice could not work out, and the snapshot that makes up for it has not ended: see `sluice snapshot status`")
+	note(r.partly > 0, "%d rows have columns that were not compared, since DDL, a cascade or a partial row image kept them out of the stream", r.partly)
 	note(r.busy > 0, "%d rows were not compared, since they changed just as the table, which has no key, was being read", r.busy)
 	note(differs && r.past.altered, "the table was altered, which may change values without a message for each row")
 	note(differs && r.past.otherChain, "some rows were published under other plugins or settings than today's")

@@ -18,6 +18,7 @@ import (
 type document struct {
 	schema.Name
 	Op, Kind, Phase string
+	Cause           string
 	Origin          schema.Name
 	RenamedFrom     schema.Name `json:"renamed_from"`
 	RowsChanged     bool        `json:"rows_changed"`
@@ -39,7 +40,9 @@ type past struct {
 	floorSequence, beginSequence uint64
 
 	altered, otherChain bool
-	layouts             map[int]layout
+	// missed is set from a cascade whose rows were not known until the end of the snapshot that makes up for it.
+	missed  bool
+	layouts map[int]layout
 }
 
 // forget makes the comparison ignore all that came before a document.
@@ -124,8 +127,11 @@ func (r *run) readEvent(d *document, sequence uint64) error {
 	case d.Phase == "end":
 		if p.begin > 0 {
 			p.forget(p.begin, p.beginSequence, true)
-			p.otherChain, p.altered = false, false
+			p.otherChain, p.altered, p.missed = false, false, p.missed && d.Cause == ""
 		}
+	case d.Cause != "":
+		p.forget(p.documents, sequence, false)
+		p.missed = true
 	case sequence > r.seen:
 		return errors.New("a statement changed the table just as it was being read: run this again")
 	case d.Kind == change.Create || d.Kind == change.Truncate:

@@ -2,6 +2,8 @@
 package control
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,7 +56,7 @@ func (c Command[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, instan
 	}
 	var a answer
 	if err == nil {
-		err = json.Unmarshal(msg.Data, &a)
+		err = a.read(msg.Data)
 	}
 	if err != nil {
 		return reply, fmt.Errorf("instance %s: %w", instance, err)
@@ -110,7 +112,27 @@ func respond(msg *nats.Msg, a answer) error {
 	if err != nil {
 		return err
 	}
-	return msg.Respond(data)
+	if err := msg.Respond(data); !errors.Is(err, nats.ErrMaxPayload) {
+		return err
+	}
+	// A long list, such as a status with thousands of foreign keys, shrinks to about a tenth.
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(data) // memory takes all
+	_ = w.Close()
+	return msg.Respond(packed.Bytes())
+}
+
+// read takes what respond has sent.
+func (a *answer) read(data []byte) error {
+	if bytes.HasPrefix(data, []byte("{")) {
+		return json.Unmarshal(data, a)
+	}
+	r, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	return json.NewDecoder(r).Decode(a)
 }
 
 func (h Handlers) run(ctx context.Context, msg *nats.Msg) (a answer) {

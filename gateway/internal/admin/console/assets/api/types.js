@@ -15,7 +15,9 @@
 
 /** @typedef {"streaming" | "standby" | "paused" | "stalled" | "starting" | "retrying" | "halted"} State */
 /** @typedef {{rows: number, bytes?: number, seconds?: number, errors: number}} Counters */
-/** @typedef {{name: string, state: State, address?: string, position?: string, gtids?: string, counters: Counters}} Source */
+/** @typedef {{name: string, table: TableName, parent: TableName, state: "followed" | "logged" | "reading" | "waiting" | "failed", reason?: string, rows?: number, estimate?: number}} CascadeKey */
+/** @typedef {{keys: CascadeKey[], index_bytes: number, rows: number, misses: number}} Cascades */
+/** @typedef {{name: string, state: State, address?: string, position?: string, gtids?: string, cascades?: Cascades, counters: Counters}} Source */
 /** @typedef {{name: string, kind: "stock" | "store" | "file", sha256?: string, on_error: string, counters: Counters}} PluginStep */
 /** @typedef {{prefix: string, format: string, plugins: PluginStep[], counters: Counters}} Output */
 /** @typedef {{name: string, output?: string, backlog: number, unacknowledged: number}} Consumer */
@@ -75,6 +77,7 @@
  * @property {TableName} [table]
  * @property {number} [more_tables]
  * @property {string} [where]
+ * @property {string} [cause]
  * @property {"waiting" | "running" | "done" | "failed" | "cancelled"} state
  * @property {string} [reason]
  * @property {number} rows
@@ -98,6 +101,7 @@
  * @property {Row[]} [rows]
  * @property {string} [sql]
  * @property {string} [phase]
+ * @property {string} [cause]
  */
 
 /** @typedef {{id: number, committed: string, op: string, table: TableName, plugin: string, reason?: string, change?: Message}} DeadLetter */

@@ -2,17 +2,20 @@
 
 import { h, update } from "../../lib/dom.js";
 import { approximate, bytes, count, duration, plural, shortDigest, unknown } from "../../lib/format.js";
+import { tableName } from "../../ui/change.js";
 import { icon } from "../../ui/icons.js";
 import { card } from "../../ui/layout.js";
 import { empty } from "../../ui/messages.js";
 import { ratePlots, stateDot } from "../../ui/state.js";
 
-/** @import { Consumer, Counters, Instance, PluginStep } from "../../api/types.js" */
+/** @import { Consumer, Counters, Instance, PluginStep, Source } from "../../api/types.js" */
 /** @import { Child } from "../../lib/dom.js" */
 /** @typedef {(sample: Instance) => {counters: Counters} | undefined} Locate finds one step in any sample */
 /** @typedef {(cost: "time" | "bytes", locate: Locate) => Node[]} Measure gives a step's figures */
 
 const nearlyFull = 0.9;
+const keysNamed = 5;
+const keyStates = ["failed", "reading", "waiting", "followed", "logged"];
 
 /** @param {import("../../router.js").Visit} visit @param {Instance} instance */
 export function pipelineTab(visit, { name }) {
@@ -22,7 +25,7 @@ export function pipelineTab(visit, { name }) {
     const instance = monitor.find(name);
     if (!instance) return;
     update(steps, instance.sources.length ? pipeline(instance, measurer(monitor, instance)) : notLoaded());
-    update(totals, instance.sources.length > 0 && [cursorCard(instance), streamCard(instance)]);
+    update(totals, instance.sources.length > 0 && [cursorCard(instance), streamCard(instance), ...instance.sources.map((source) => cascadesCard(source, instance.sources.length > 1))]);
   });
   return [ratePlots(visit, name), steps, totals];
 }
@@ -104,4 +107,18 @@ function streamCard({ stream }) {
     figure("Size", h("div", "gauge",
       `${bytes(stream.bytes)} of ${bytes(stream.max_bytes)}`,
       h("progress", { class: stream.bytes > nearlyFull * stream.max_bytes && "warning", value: stream.bytes, max: stream.max_bytes, "aria-label": "Size" })))));
+}
+
+/** @param {Source} source @param {boolean} inGroup */
+function cascadesCard({ name, cascades }, inGroup) {
+  if (!cascades) return undefined;
+  const inState = (/** @type {string} */ state) => cascades.keys.filter((key) => key.state === state);
+  return card(inGroup ? `Cascades of ${name}` : "Cascades", null, h("dl", "facts",
+    figure("Foreign keys", keyStates.filter((state) => inState(state).length).map((state) => `${count(inState(state).length)} ${state}`).join(", ")),
+    figure("Index", bytes(cascades.index_bytes)),
+    figure("Worked out", plural(cascades.rows, "row")),
+    cascades.misses > 0 && figure("Missed", plural(cascades.misses, "time"), "warning"),
+    inState("failed").slice(0, keysNamed).map((key) => figure("Failed", `${tableName(key.table)}: ${key.reason}`, "bad")),
+    inState("reading").slice(0, keysNamed).map(({ table, rows = 0, estimate = 0 }) =>
+      figure("Reading", `${tableName(table)}: ${estimate > rows ? `${count(rows)} of about ${plural(estimate, "row")}` : plural(rows, "row")}`))));
 }

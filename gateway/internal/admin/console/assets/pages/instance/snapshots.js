@@ -37,10 +37,11 @@ export function snapshotsTab({ signal, monitor }, { name }) {
 }
 
 /** @param {Snapshot} snapshot @param {boolean} inGroup */
-function subjectOf({ source, table, more_tables = 0, where }, inGroup) {
+function subjectOf({ source, table, more_tables = 0, where, cause }, inGroup) {
   return [
     h("strong", "", h("bdi", "", table ? tableName(table) : plural(more_tables, "more table"))),
     inGroup && h("span", "tag", source),
+    cause && h("span", "tag", cause),
     where && h("pre", "muted", `WHERE ${where}`),
   ];
 }

@@ -90,7 +90,7 @@ function entryView(entry) {
   const details = h("details", "",
     h("summary", "",
       icon("chevron"), h("time", { datetime: message.ts }, exactClock(message.ts)), opBadge(message.op), h("bdi", "table-name", tableName(message)),
-      h("span", "values", row ? rowSummary(row, key) : (message.sql ?? message.phase))));
+      h("span", "values", row ? rowSummary(row, key) : (message.sql ?? message.phase), message.cause && h("span", "tag", message.cause))));
   details.addEventListener("toggle", fill, { once: true });
   return h("li", "", details);
 }
