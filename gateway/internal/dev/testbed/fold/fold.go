@@ -24,10 +24,18 @@ import (
 type Fold struct {
 	// Expect, if set, edits each row that SELECT gives into what the plugins should make of it.
 	Expect func(schema, table string, row Row)
+	// Ignore, if set, names the tables that are not captured, and so not compared.
+	Ignore func(schema, table string) bool
 	// Snapshots says that tables have rows from before the stream, so a change may precede its row's snapshot.
 	Snapshots bool
-	// Changes counts the row changes applied.
-	Changes int
+	// AllowMisses accepts the statement by which Sluice says that it could not work out a cascade.
+	// It is otherwise an error, since the snapshot that follows it would hide any fault.
+	AllowMisses bool
+	// StaleDeletes lets a delete name a row by its key alone, or one that is gone. MySQL 9.6 logs such deletes
+	// when a cascade reaches a row that the statement itself deletes.
+	StaleDeletes bool
+	// Changes counts the row changes applied, and Cascaded those of them that Sluice worked out. Misses counts those statements.
+	Changes, Cascaded, Misses int
 
 	tb             testing.TB
 	version        string
@@ -37,6 +45,8 @@ type Fold struct {
 	seen           map[string]bool
 	snapshotted    map[name]bool
 	lastStatement  string
+	unsure         map[name]repair
+	doubts         map[name]doubt
 }
 
 // New returns an empty Fold for the changes of source.
@@ -44,6 +54,7 @@ func New(tb testing.TB, source *mysqld.Server) *Fold {
 	return &Fold{
 		tb: tb, version: source.Version, source: server{tb.Context(), source.DB()},
 		tables: map[name]*table{}, seen: map[string]bool{}, snapshotted: map[name]bool{},
+		unsure: map[name]repair{}, doubts: map[name]doubt{},
 	}
 }
 
@@ -84,7 +95,7 @@ type message struct {
 	Op, Schema, Table, SQL, Kind string
 	Columns                      []struct{ Name, Type string }
 	RenamedFrom                  struct{ Schema, Table string } `json:"renamed_from"`
-	Phase                        string
+	Phase, Cause                 string
 	Partial                      bool
 	Key                          []string
 	TS                           time.Time
@@ -131,31 +142,51 @@ func (f *Fold) apply(m *message, document []byte) error {
 		place = string(bytes.TrimSpace(document))
 	case "insert", "update", "delete":
 	default:
+		if m.Op == "statement" && m.Cause == byCascade {
+			return f.applyMiss(m)
+		}
 		return fmt.Errorf("cannot fold %.300s", document)
+	}
+	if err := f.doubtsBefore(m.Txn.ID); err != nil {
+		return err
 	}
 	if f.seen[place] {
 		return errors.New("the message is a repeat")
 	}
 	f.seen[place] = true
 	if m.Op == "ddl" {
+		f.moveRepair(m)
 		return f.applyDDL(m)
 	}
-	return f.applyRows(m)
+	if err := f.checkCascade(m); err != nil {
+		return err
+	}
+	return f.doubt(m, f.applyRows(m))
 }
 
 func (f *Fold) applyPhase(m *message) {
 	n := name{m.Schema, m.Table}
 	if m.Phase == "begin" && len(m.Key) == 0 {
-		f.tables[n] = newTable(nil, nil)
-		f.tables[n].dirty = true
+		f.empty(n)
+	}
+	if m.Cause == byCascade {
+		f.advanceRepair(n, m.Phase)
 	}
 	if m.Phase != "" && !m.Partial {
 		f.snapshotted[n] = m.Phase == "end"
 	}
 }
 
+func (f *Fold) empty(n name) {
+	f.tables[n] = newTable(nil, nil)
+	f.tables[n].dirty = true
+}
+
 func (f *Fold) applyRows(m *message) error {
 	n := name{m.Schema, m.Table}
+	if f.unsure[n] == awaited {
+		return nil
+	}
 	if t := f.tables[n]; t == nil {
 		f.tables[n] = newTable(m.Key, nil)
 	} else if !slices.Equal(t.key, m.Key) {
@@ -163,7 +194,11 @@ func (f *Fold) applyRows(m *message) error {
 		f.tables[n].dirty = t.dirty
 	}
 	for i, row := range m.Rows {
-		if f.Snapshots && !f.snapshotted[n] {
+		if f.Snapshots && !f.snapshotted[n] || f.unsure[n] == begun {
+			f.tables[n].presume(row.Before)
+		}
+		if f.StaleDeletes && m.Op == "delete" && len(m.Key) > 0 {
+			delete(f.tables[n].rows, row.Before.identity(m.Key))
 			f.tables[n].presume(row.Before)
 		}
 		if err := f.tables[n].apply(m.Op, row.Before, row.After); err != nil {
@@ -182,13 +217,15 @@ func (f *Fold) Compare(schemas ...string) error {
 		return err
 	}
 	wanted := func(n name) bool { return len(schemas) == 0 || slices.Contains(schemas, n.schema) }
-	var differences []error
+	differences := []error{f.doubtsBefore("")}
 	for n := range f.tables {
 		if _, exists := tables[n]; wanted(n) && !exists {
 			differences = append(differences, fmt.Errorf("%v is in the stream but not on the source", n))
 		}
 	}
-	maps.DeleteFunc(tables, func(n name, compared bool) bool { return !compared || !wanted(n) })
+	maps.DeleteFunc(tables, func(n name, compared bool) bool {
+		return !compared || !wanted(n) || f.Ignore != nil && f.Ignore(n.schema, n.table)
+	})
 	if len(tables) == 0 {
 		differences = append(differences, fmt.Errorf("the source has no tables to compare in %q", schemas))
 	}
@@ -201,6 +238,9 @@ func (f *Fold) Compare(schemas ...string) error {
 }
 
 func (f *Fold) compare(n name) error {
+	if f.unsure[n] != 0 {
+		return errors.New("a cascade was missed, and no snapshot has made up for it")
+	}
 	selected, err := f.expected(n)
 	if err != nil {
 		return err
