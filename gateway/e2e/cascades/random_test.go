@@ -1,0 +1,113 @@
+package cascades
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/fkgen"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+)
+
+// write runs statements that the server is free to refuse, unless it cannot parse them.
+func (s session) write(statements ...string) {
+	const unknownColumn, syntax = 1054, 1064
+	for _, statement := range statements {
+		err := s.try(statement)
+		if refusal, ok := errors.AsType[*mysql.MySQLError](err); err != nil && (!ok || refusal.Number == syntax || refusal.Number == unknownColumn) {
+			s.t.Errorf("%s: %v", statement, err)
+		}
+	}
+}
+
+func setting(t *testing.T, variable string, fallback int) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv(variable), strconv.Itoa(fallback)))
+	check(t, err)
+	return n
+}
+
+// SLUICE_TEST_SEED and SLUICE_TEST_SCHEMAS choose another or a longer run. With SLUICE_TEST_SESSIONS=1, a seed always gives the same writes.
+func TestRandomSchemasFoldUnderRandomWritesAndKills(t *testing.T) {
+	schemas := 3
+	if testAll() {
+		schemas = 24
+	}
+	first := setting(t, "SLUICE_TEST_SEED", 0)
+	onEachServer(t, func(t *testing.T, db *mysqld.Server) {
+		for i := range setting(t, "SLUICE_TEST_SCHEMAS", schemas) {
+			t.Run(fmt.Sprint("seed_", first+i), func(t *testing.T) { foldRandomSchema(t, db, uint64(first+i)) })
+		}
+	})
+}
+
+func foldRandomSchema(t *testing.T, db *mysqld.Server, seed uint64) {
+	const (
+		newTables = iota
+		oldRows
+		oldRowsAndEarlyWrites
+	)
+	random := rand.New(rand.NewPCG(seed, 0))
+	schema, start := fkgen.New(random, collations(db)), seed%3
+	image := []string{"FULL", "FULL", "FULL", "MINIMAL"}[random.IntN(4)]
+	t.Logf("%s images of\n%s", image, schema.Create())
+	r := newRig(t, db, fmt.Sprint("random_", seed), "")
+	t.Cleanup(func() { r.Kill(); r.exec("DROP DATABASE " + r.databases) })
+	r.fold.StaleDeletes = logsCascades(db)
+	fill := func() {
+		r.exec(schema.Create())
+		for range 150 {
+			r.write(schema.Insert(random))
+		}
+	}
+	if start != newTables {
+		fill()
+		check(t, r.fold.Seed(r.databases))
+	}
+	r.begin("snapshot: {chunk_rows: 10}")
+	switch start {
+	case newTables:
+		fill()
+	case oldRowsAndEarlyWrites:
+		r.fold.AllowMisses = true
+		r.writeAndKill(schema, random, image, 100)
+		r.requireFolds()
+		r.fold.AllowMisses = false
+	}
+	r.awaitFollowed()
+	r.writeAndKill(schema, random, image, 400)
+	r.requireFolds()
+	t.Logf("%d changes, %d worked out, %d misses", r.fold.Changes, r.fold.Cascaded, r.fold.Misses)
+	if r.fold.Changes < 100 {
+		t.Error("the server refused nearly every write")
+	}
+}
+
+// writeAndKill makes some writes in several sessions, and meanwhile kills the gateway twice.
+func (r *rig) writeAndKill(schema *fkgen.Schema, random *rand.Rand, image string, count int) {
+	var done atomic.Int64
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	for i := range setting(r.t, "SLUICE_TEST_SESSIONS", 3) {
+		s := connect(r.t, r.db, "USE "+r.databases+"; SET innodb_lock_wait_timeout = 1, binlog_row_image = "+image)
+		random := rand.New(rand.NewPCG(random.Uint64(), 0))
+		writers.Go(func() {
+			for done.Add(1) <= int64(count) {
+				s.write(schema.Write(random, fmt.Sprint(r.databases, "_", i))...)
+			}
+		})
+	}
+	for kill := range 2 {
+		moment := int64(kill*count/2 + random.IntN(count/2))
+		r.Await("the moment of a kill", func() bool { return done.Load() >= moment })
+		r.Kill()
+		r.StartReady()
+	}
+}

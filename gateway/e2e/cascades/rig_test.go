@@ -1,0 +1,278 @@
+// Package cascades tests that the rows which foreign keys delete and change are published.
+// SLUICE_TEST_SERVER names the one server to use, such as 9 or mariadb.
+package cascades
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/cascade"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/fold"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
+)
+
+// servers holds one server of each version, which the tests share. Each test has databases of its own.
+var (
+	servers   = map[string]*mysqld.Server{}
+	serversMu sync.Mutex
+)
+
+func TestMain(m *testing.M) {
+	code := gateway.Main(m)
+	for _, db := range servers {
+		_ = db.Close()
+	}
+	os.Exit(code)
+}
+
+func testAll() bool { return os.Getenv("SLUICE_TEST_ALL") == "1" }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func sharedServer(t *testing.T, version string) *mysqld.Server {
+	serversMu.Lock()
+	defer serversMu.Unlock()
+	if servers[version] == nil {
+		db, err := mysqld.Start(t.Context(), mysqld.Options{Version: version, Args: []string{"--loose-restrict-fk-on-non-standard-key=OFF"}})
+		check(t, err)
+		servers[version] = db
+	}
+	return servers[version]
+}
+
+func onEachServer(t *testing.T, test func(*testing.T, *mysqld.Server)) {
+	t.Parallel()
+	versions := mysqld.Versions()
+	if one := os.Getenv("SLUICE_TEST_SERVER"); one != "" {
+		versions = []string{one}
+	}
+	for _, version := range versions {
+		t.Run(version, func(t *testing.T) { test(t, sharedServer(t, version)) })
+	}
+}
+
+// logsCascades reports whether the server puts the child rows in its binlog, which leaves Sluice nothing to work out.
+func logsCascades(db *mysqld.Server) bool { return db.Version == "9" }
+
+// session is a connection whose settings no other test meets.
+type session struct {
+	t    *testing.T
+	conn *sql.Conn
+}
+
+func connect(t *testing.T, db *mysqld.Server, first string) session {
+	t.Helper()
+	conn, err := db.DB().Conn(t.Context())
+	check(t, err)
+	t.Cleanup(func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) })
+	s := session{t, conn}
+	s.exec(first)
+	return s
+}
+
+func newDatabase(t *testing.T, db *mysqld.Server, name string) session {
+	t.Helper()
+	return connect(t, db, fmt.Sprintf("DROP DATABASE IF EXISTS %[1]s; CREATE DATABASE %[1]s CHARACTER SET utf8mb4; USE %[1]s", name))
+}
+
+func (s session) try(statements string) error {
+	_, err := s.conn.ExecContext(context.Background(), statements)
+	return err
+}
+
+func (s session) exec(statements string) {
+	s.t.Helper()
+	if err := s.try(statements); err != nil {
+		s.t.Fatalf("%s: %v", statements, err)
+	}
+}
+
+// numbers is a table of the numbers n from 0 to count-1, which every server can read.
+func numbers(count int) string {
+	const digits = "(SELECT 0 d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
+	var terms, tables []string
+	for unit := 1; unit < count; unit *= 10 {
+		terms, tables = append(terms, fmt.Sprintf("%d * d%[1]d.d", unit)), append(tables, fmt.Sprint(digits, " d", unit))
+	}
+	return fmt.Sprintf("(SELECT %s AS n FROM %s HAVING n < %d) numbers", strings.Join(terms, " + "), strings.Join(tables, ", "), count)
+}
+
+// rig is a gateway whose instance shop captures one database, or those that match a pattern.
+type rig struct {
+	*gateway.Gateway
+	session
+	db        *mysqld.Server
+	databases string
+	// natsURL is that of an external server, if there is one.
+	natsURL string
+	fold    *fold.Fold
+	// read is the last sequence that news has returned, for each prefix.
+	read map[string]uint64
+}
+
+// newRig makes a database, runs the statements in it, and takes what they leave as the start of the fold.
+func newRig(t *testing.T, db *mysqld.Server, database, statements string) *rig {
+	t.Helper()
+	r := &rig{Gateway: gateway.New(t), session: newDatabase(t, db, database), db: db, databases: database, fold: fold.New(t, db), read: map[string]uint64{}}
+	if statements != "" {
+		r.exec(statements)
+		check(t, r.fold.Seed(database))
+	}
+	return r
+}
+
+// useExternalNATS gives the rig a stream that outlasts its gateway.
+func (r *rig) useExternalNATS() {
+	r.natsURL = gateway.StartNATS(r.t, &server.Options{}).ClientURL()
+	r.Gateway = r.anotherGateway()
+}
+
+func (r *rig) anotherGateway() *gateway.Gateway {
+	g := gateway.New(r.t, "nats: {url: '"+r.natsURL+"'}")
+	g.NATS = r.natsURL
+	return g
+}
+
+// define writes the instance. It captures no table whose name begins with "hidden".
+func (r *rig) define(g *gateway.Gateway, lines ...string) {
+	g.Instance("shop", append(lines, "source: "+r.db.URL(),
+		`tables: {include: ['`+r.databases+`\..*', 'sluice_marker_\d+\..*'], exclude: ['.*\.hidden.*']}`)...)
+}
+
+func (r *rig) begin(lines ...string) {
+	r.t.Helper()
+	r.define(r.Gateway, lines...)
+	r.StartReady()
+}
+
+func (r *rig) indexFolder() string { return filepath.Join(r.Dir, "data", "cascades") }
+
+func (r *rig) status() *cascade.Status {
+	var instance status.Instance
+	if r.API("/instances/shop", &instance) != nil || len(instance.Sources) == 0 {
+		return nil
+	}
+	if instance.State == status.Halted {
+		r.t.Fatal("the instance has halted: ", instance.Reason)
+	}
+	return instance.Sources[0].Cascades
+}
+
+// awaitFollowed waits until the gateway has read all that is committed, and follows every key.
+func (r *rig) awaitFollowed() {
+	r.t.Helper()
+	gateway.ConsumeAll(r.t, gateway.Connect(r.t, r.NATS), r.db, "shop", "cdc.shop", func(gateway.Message) {})
+	if logsCascades(r.db) {
+		return
+	}
+	r.Await("every key to be followed", func() bool {
+		s := r.status()
+		return s != nil && !slices.ContainsFunc(s.Keys, func(key cascade.Key) bool {
+			if key.State == cascade.Failed {
+				r.t.Fatalf("the key %s of %v has failed: %s", key.Name, key.Table, key.Reason)
+			}
+			return key.State != cascade.Followed
+		})
+	})
+}
+
+func (r *rig) awaitSnapshots() (all []snapshot.Status) {
+	r.t.Helper()
+	r.Await("the snapshots to end", func() bool {
+		all = nil
+		return r.API("/instances/shop/snapshots", &all) == nil && !slices.ContainsFunc(all, func(s snapshot.Status) bool { return !s.Over() })
+	})
+	return all
+}
+
+type message struct {
+	gateway.Message `json:"-"`
+
+	Op, Schema, Table, Cause, Phase string
+	RowsChanged                     bool `json:"rows_changed"`
+	Source                          struct {
+		File   string
+		Offset uint64
+	}
+	Txn struct {
+		ID   string
+		Row  int
+		Last bool
+	}
+	Rows []struct{ Before, After fold.Row }
+}
+
+// news returns an output's messages since the last call, up to all that is committed.
+func (r *rig) news(prefix string) (messages []message) {
+	r.t.Helper()
+	gateway.ConsumeAll(r.t, gateway.Connect(r.t, r.NATS), r.db, "shop", prefix, func(raw gateway.Message) {
+		if raw.Sequence > r.read[prefix] {
+			m := message{Message: raw}
+			check(r.t, json.Unmarshal(raw.Data, &m))
+			messages, r.read[prefix] = append(messages, m), raw.Sequence
+		}
+	})
+	return messages
+}
+
+// requireFolds folds the news, and compares the result with SELECT once the snapshots that misses call for have ended.
+// It leaves DDL out, which saves the fold a server.
+func (r *rig) requireFolds() (messages []message) {
+	r.t.Helper()
+	r.Await("the snapshots that make up for misses", func() bool {
+		for _, m := range r.news("cdc.shop") {
+			if m.Op != "ddl" {
+				messages = append(messages, m)
+				apply(r.t, r.fold, m)
+			}
+		}
+		unsure := r.fold.Unsure()
+		if unsure {
+			r.awaitSnapshots()
+		}
+		return !unsure
+	})
+	check(r.t, r.fold.Compare(r.databases))
+	return messages
+}
+
+func apply(t *testing.T, f *fold.Fold, m message) {
+	t.Helper()
+	if err := f.Apply(m.Data); err != nil {
+		t.Fatalf("message %d: %v\n%.1000s", m.Sequence, err, m.Data)
+	}
+}
+
+// requireWorkedOut requires that a count of what Sluice worked out or missed is 0 only where the server logs cascades.
+func requireWorkedOut(t *testing.T, db *mysqld.Server, what string, count int) {
+	t.Helper()
+	if (count == 0) != logsCascades(db) {
+		t.Errorf("the stream has %d %s", count, what)
+	}
+}
+
+func (r *rig) succeeds(command, want string) {
+	r.t.Helper()
+	if output, err := r.Run(strings.Fields(command)...); err != nil || !strings.Contains(output, want) {
+		r.t.Fatalf("sluice %s: %v; want %q in\n%s", command, err, want, output)
+	}
+}
