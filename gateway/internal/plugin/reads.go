@@ -33,16 +33,25 @@ func (b *Binding) Reads() (r Reads) {
 		}
 		out := make([][]int, len(st.out.Columns))
 		for i := range out {
-			if o := st.output(i); o.lookup != nil {
-				for _, parameter := range o.lookup.parameters {
-					out[i] = append(out[i], r.Sources[parameter]...)
-				}
+			switch o := st.output(i); {
+			case o.lookup != nil:
+				out[i] = r.Behind(o.lookup.parameters...)
 				r.Parameters = append(r.Parameters, out[i]...)
-			} else if o.source != codec.SourceAdded {
+			case o.source == codec.SourceAdded:
+				out[i] = r.Behind(st.spare...)
+			default:
 				out[i] = r.Sources[o.from]
 			}
 		}
 		r.Sources = out
 	}
 	return r
+}
+
+// Behind lists the Sources of some columns of the output.
+func (r *Reads) Behind(columns ...int) (sources []int) {
+	for _, i := range columns {
+		sources = append(sources, r.Sources[i]...)
+	}
+	return sources
 }

@@ -195,6 +195,7 @@ func shape(t *plugin.Table) {
 	t.Drop("secret")
 	t.Rename("name", "length")
 	name := t.Replace("name", abi.Column{Type: "int", Kind: abi.Int})
+	t.Spare(name)
 	t.Add(abi.Column{Name: "shard", Type: "int unsigned", Kind: abi.Uint}, plugin.Uint(7))
 	initial := t.Add(abi.Column{Name: "initial", Type: "text", Kind: abi.Text, Nullable: true}, plugin.Null())
 	t.SetKey("shard", "id")

@@ -4,6 +4,7 @@ use crate::{Batch, Change, Kind, Name, Result, Value};
 const PROCESS: u8 = 1;
 const SHAPE: u8 = 2;
 const EXPOSES: u8 = 4;
+const SPARES: u8 = 8;
 
 /// A column's name and type.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +72,7 @@ pub struct Table {
     /// Columns, each with those that it is computed from.
     computed: Vec<(usize, Vec<usize>)>,
     pub(crate) reads: Vec<usize>,
+    spare: Vec<usize>,
     flags: u8,
     pub(crate) handler: Option<Handler>,
 }
@@ -81,7 +83,7 @@ impl Table {
         let slots = r.list(|r| Slot::new(r.column(), Source::Carried));
         let key = r.list(Reader::u32);
         let computed = r.list(|r| (r.u32(), r.list(Reader::u32)));
-        Self { name, origin, slots, key, computed, reads: Vec::new(), flags: 0, handler: None }
+        Self { name, origin, slots, key, computed, reads: Vec::new(), spare: Vec::new(), flags: 0, handler: None }
     }
 
     /// The table's name.
@@ -125,7 +127,14 @@ impl Table {
             slot.read = Some(self.reads.len());
             self.reads.push(index);
         }
+        self.spare.retain(|&other| other != index);
         Ok(Column(index))
+    }
+
+    /// Declares that the plugin can do without these columns: it does the right thing where one is absent, and never makes an insert
+    /// of an update because one changed. Sluice then need not store them for cascades. Asking for a column again takes that back.
+    pub fn spare(&mut self, columns: &[Column]) {
+        self.spare.extend(columns.iter().map(|column| column.0).filter(|&index| self.slots[index].read.is_some()));
     }
 
     fn find(&self, name: &str) -> Result<usize> {
@@ -224,7 +233,11 @@ impl Table {
             *out = kept;
             kept += 1;
         }
-        w.u8(self.flags).indexes(&self.reads);
+        if self.spare.is_empty() {
+            w.u8(self.flags).indexes(&self.reads);
+        } else {
+            w.u8(self.flags | SPARES).indexes(&self.reads).indexes(&self.spare);
+        }
         if self.flags & SHAPE == 0 {
             return Ok(());
         }

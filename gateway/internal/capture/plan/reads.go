@@ -17,14 +17,8 @@ func (r *Route) Reads() []int {
 	var all []int
 	for _, leg := range r.Legs {
 		o, shape, reads := r.outputs[leg.Output], leg.Binding.Output(), leg.Binding.Reads()
-		sources := func(columns []int) (list []int) {
-			for _, i := range columns {
-				list = append(list, reads.Sources[i]...)
-			}
-			return list
-		}
-		hashed := sources(o.partitionColumns(shape))
-		all = slices.Concat(all, sources(shape.Key), hashed, reads.Parameters, reads.Deciding)
+		hashed := reads.Behind(o.partitionColumns(shape)...)
+		all = slices.Concat(all, reads.Behind(shape.Key...), hashed, reads.Parameters, reads.Deciding)
 		// Under Canal's own rules, an update that moves a row stays an update.
 		moves := o.Partition.Count > 0 && slices.ContainsFunc(hashed, r.cascadeSets)
 		if len(shape.Key) == 0 || moves || slices.ContainsFunc(reads.Deciding, r.cascadeSets) {

@@ -175,6 +175,7 @@ fn shape(table: &mut Table) -> Result {
     table.remove("secret")?;
     table.rename("name", "length")?;
     let name = table.replace(Definition::new("name", "int", Kind::Int))?;
+    table.spare(&[name]);
     table.add(Definition::new("shard", "int unsigned", Kind::Uint), 7u64);
     let initial = table.add(Definition::new("initial", "text", Kind::Text).nullable(), Value::Null);
     table.set_key(&["shard", "id"])?;
