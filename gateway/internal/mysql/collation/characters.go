@@ -64,7 +64,7 @@ func newCharacters(name string, s *server) (*characters, error) {
 	return c, err
 }
 
-// differing returns the ASCII texts whose weights are not those of their characters.
+// differing returns the texts whose weights are not those of their characters.
 func (c *characters) differing(texts []string) (differing []string, err error) {
 	answers, err := c.server.weigh(texts)
 	for i, w := range answers {
@@ -99,7 +99,7 @@ func (c *characters) cover(text []byte) (bool, error) {
 		}
 		at += size
 	}
-	return true, nil
+	return len(text) > 0, nil // under latin2_czech_cs, even no text has a weight
 }
 
 func (c *characters) learn(number rune) error {

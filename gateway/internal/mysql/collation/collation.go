@@ -49,7 +49,8 @@ func New(name string, query Query) (*Collation, error) {
 	case query == nil:
 		return nil, fmt.Errorf("only a server can tell which texts are equal under the collation %s, and this source has none", name)
 	}
-	if c.server, c.pads, err = newServer(name, query); err == nil {
+	if c.server, err = newServer(name, query); err == nil {
+		c.pads = c.server.pads[0]
 		c.characters, err = newCharacters(name, c.server)
 	}
 	if err != nil {
@@ -70,14 +71,16 @@ func (c *Collation) AppendKey(dst, text []byte) ([]byte, error) {
 	} else if local {
 		return c.join(dst, func(dst []byte, level int) []byte { return c.characters.appendLevel(dst, text, level) }), nil
 	}
-	if err := c.Prepare([][]byte{text}); err != nil {
-		return dst, err
+	if _, cached := c.cache[string(text)]; !cached {
+		if err := c.Prepare([][]byte{text}); err != nil {
+			return dst, err
+		}
 	}
 	return append(dst, c.cache[string(text)]...), nil
 }
 
-// Prepare asks the server in few round trips for what AppendKey would ask one by one. The answers last until the next call of
-// either that has to ask, and usually longer. A caller should prepare no more texts than it would hold keys of.
+// Prepare asks the server in few round trips for what AppendKey would ask one by one.
+// The answers are kept at least until the next call that asks for others.
 func (c *Collation) Prepare(texts [][]byte) error {
 	if c.server == nil {
 		return nil
@@ -119,7 +122,7 @@ func (c *Collation) join(dst []byte, appendLevel func(dst []byte, level int) []b
 	for level := range c.server.levels {
 		from, space := len(dst), c.characters.ascii[level][' ']
 		dst = appendLevel(dst, level)
-		for c.pads && len(space) == 1 && len(dst) > from && dst[len(dst)-1] == space[0] {
+		for c.server.pads[level] && len(space) == 1 && len(dst) > from && dst[len(dst)-1] == space[0] {
 			dst = dst[:len(dst)-1]
 		}
 		dst = append(dst, endOfLevel)

@@ -4,14 +4,15 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
 const (
 	maxLevels = 4
-	// One statement asks for up to so many texts, and ends once it has so many bytes.
-	maxTexts     = 256
+	// One statement asks for about so many values, and ends once it has so many bytes.
+	maxColumns   = 768
 	maxStatement = 256 << 10
 )
 
@@ -27,31 +28,39 @@ type server struct {
 	clauses []string
 	// separated says that a weight of zero ends each level.
 	separated bool
-	levels    int
+	// strokes says that Chinese characters weigh only their number of strokes, but compare by their codes.
+	strokes bool
+	levels  int
+	// pads says of each level that what weighs as a space does not count at its end.
+	pads [maxLevels]bool
 	// width is the size of one weight.
 	width int
 	// short gives each weight of an ASCII character one byte, which is below 0x80.
 	short [maxLevels]map[string]byte
 }
 
-func newServer(name string, query Query) (s *server, pads bool, err error) {
+func newServer(name string, query Query) (*server, error) {
 	charset, _, _ := strings.Cut(name, "_")
-	s = &server{query: query, operand: "CONVERT(_utf8mb4 X'%x' USING " + charset + ") COLLATE " + name, clauses: []string{""}, levels: 1}
-	row, err := s.selectRow([]string{fmt.Sprintf(s.operand+" = "+s.operand, "a", "a "), "VERSION()"})
+	s := &server{query: query, operand: "CONVERT(_utf8mb4 X'%x' USING " + charset + ") COLLATE " + name, clauses: []string{""}, levels: 1}
+	row, err := s.selectRow([]string{fmt.Sprintf(s.operand+" = "+s.operand, "a", "a ")})
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	switch multiple := strings.Contains(name, "_as_") || strings.HasSuffix(name, "_cs") || strings.HasSuffix(name, "_w2"); {
-	case multiple && strings.Contains(row[1], "MariaDB") && !strings.Contains(name, "_czech_cs"):
-		s.clauses, s.levels = []string{" LEVEL 1", " LEVEL 2", " LEVEL 3"}, 3
-	case multiple && strings.Contains(name, "_0900_"):
+	s.pads[0] = row[0] == "1"
+	switch {
+	case strings.HasSuffix(name, "_ai_ci"):
+	case strings.Contains(name, "_uca1400_") || strings.HasSuffix(name, "_w2"):
+		// MariaDB marks no level's end, and pads the later ones even under NO PAD.
+		s.clauses, s.levels, s.pads[1], s.pads[2] = []string{" LEVEL 1", " LEVEL 2", " LEVEL 3"}, 3, true, true
+	case strings.Contains(name, "_0900_"):
 		s.separated, s.levels = true, maxLevels
+	case charset == "big5":
+		s.strokes, s.levels = true, 2
 	}
-	return s, row[0] == "1", s.learnShort()
+	return s, s.learnShort()
 }
 
 func (s *server) learnShort() error {
-	s.width = 2 // as under every collation whose levels are separated
 	ascii, err := s.ask(block(0)[:utf8.RuneSelf])
 	if err != nil {
 		return err
@@ -100,11 +109,11 @@ func (s *server) appendShort(dst []byte, weight string, level int) []byte {
 
 // ask returns each text's weights as the server writes them.
 func (s *server) ask(texts []string) (all []weights, err error) {
-	for len(texts) > 0 {
+	for len(all) < len(texts) {
 		var columns []string
-		for n, size := 0, 0; len(texts) > 0 && n < maxTexts && size < maxStatement; n, texts = n+1, texts[1:] {
+		for i, size := len(all), 0; i < len(texts) && len(columns) < maxColumns && size < maxStatement; i++ {
 			for _, clause := range s.clauses {
-				columns = append(columns, fmt.Sprintf("HEX(WEIGHT_STRING("+s.operand+"%s)) w", texts[0], clause))
+				columns = append(columns, fmt.Sprintf("HEX(WEIGHT_STRING("+s.operand+"%s)) w", texts[i], clause))
 				size += len(columns[len(columns)-1])
 			}
 		}
@@ -112,22 +121,32 @@ func (s *server) ask(texts []string) (all []weights, err error) {
 		if err != nil {
 			return nil, err
 		}
-		for ; len(row) > 0; row = row[len(s.clauses):] {
-			var w weights
-			for level := range s.clauses {
-				raw, err := hex.DecodeString(row[level])
-				if err != nil {
-					return nil, err
-				}
-				w[level] = string(raw)
-			}
-			if s.separated {
-				w = split(w[0])
+		for values := range slices.Chunk(row, len(s.clauses)) {
+			w, err := s.parse(texts[len(all)], values)
+			if err != nil {
+				return nil, err
 			}
 			all = append(all, w)
 		}
 	}
 	return all, nil
+}
+
+func (s *server) parse(text string, values []string) (w weights, err error) {
+	for level, value := range values {
+		raw, err := hex.DecodeString(value)
+		if err != nil {
+			return w, err
+		}
+		w[level] = string(raw)
+	}
+	if s.separated {
+		w = split(w[0])
+	}
+	if s.strokes {
+		w[1] = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r < utf8.RuneSelf }), "")
+	}
+	return w, nil
 }
 
 func split(all string) (w weights) {
