@@ -13,8 +13,8 @@ type backlog struct {
 	// name is also its database's.
 	name                 string
 	rows, perTransaction int
-	// setup runs before the backlog begins.
-	setup string
+	// setup runs before the backlog begins, and opening is its first statement.
+	setup, opening string
 	// transaction changes the rows from id done + 1 on. The table `seed` has an i for each.
 	transaction string
 
@@ -24,8 +24,9 @@ type backlog struct {
 }
 
 const (
-	plainTable = "(id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL)"
-	plainRows  = "SELECT done + i, CRC32(done + i) % 1000000, LEFT(REPEAT(MD5(done + i), 4), 119), LEFT(REPEAT(MD5(i), 2), 59) FROM seed"
+	plainColumns = "id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL"
+	plainTable   = "(" + plainColumns + ")"
+	plainRows    = "SELECT done + i, CRC32(done + i) % 1000000, LEFT(REPEAT(MD5(done + i), 4), 119), LEFT(REPEAT(MD5(i), 2), 59) FROM seed"
 )
 
 func plainBacklog(name string, rows, perTransaction int, engine string) *backlog {
@@ -117,5 +118,5 @@ func (b *backlog) setUp(ctx context.Context, db *mysqld.Server) error {
 }
 
 func (b *backlog) fill() error {
-	return b.db.RunScript("USE " + b.name + "; CALL fill(); INSERT done VALUES (0); FLUSH BINARY LOGS;")
+	return b.db.RunScript("USE " + b.name + "; " + b.opening + "CALL fill(); INSERT done VALUES (0); FLUSH BINARY LOGS;")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,6 +24,8 @@ type drain struct {
 	snapshot bool
 	// uncaptured says that the settings leave the backlog's rows out.
 	uncaptured bool
+	// indexed says that the backlog's foreign keys must be followed by the time its last row is stored.
+	indexed bool
 	// consume, if set, takes the rows as they come, and the time runs until it has them all.
 	consume func(context.Context, *gateway, *backlog) (finished time.Time, err error)
 }
@@ -59,6 +62,9 @@ func (d drain) run(ctx context.Context, b *backlog) (s sample, err error) {
 	}
 	s.cpu, s.peakBytes = g.usage()
 	s.cpu -= starting
+	if d.indexed && !g.followsKeys() {
+		return s, errors.New("the rows were stored, but not indexed")
+	}
 	g.stop()
 	began := time.Now()
 	if err := g.start(ctx); err != nil {

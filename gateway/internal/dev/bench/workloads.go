@@ -47,6 +47,9 @@ func suites(rows int, rustPlugin string) []suite {
 			{"1 row a transaction", plain, jetStreamAlone, 0.75},
 			{"1 row a transaction, packed", drain{settings: "outputs: [{pack: true}]"}, baseline, 1},
 		}},
+		{backlog: childBacklog(rows), workloads: []workload{
+			{"inserts into a child table, indexed for cascades", drain{indexed: true}, drain{settings: "cascades: ignore"}.as("cascades: ignore"), 0.6},
+		}},
 		{backlog: wideBacklog(rows / 10), workloads: []workload{{"updates of 25 mixed columns", plain, baseline, 0}}},
 		{backlog: blobBacklog(rows / 5000), workloads: []workload{{"1 MB blobs", plain, baseline, 0}}},
 		{backlog: manyTablesBacklog(rows, 5000), workloads: []workload{{"5,000 tables in turn, 20 rows each", plain, baseline, 0}}},
