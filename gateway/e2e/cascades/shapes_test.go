@@ -143,8 +143,11 @@ func shapes(db *mysqld.Server) []shape {
 		typed("binary", "BINARY(4)", "BINARY(4)", "X'FF00'", "X'00'"),
 		typed("enum", "ENUM('x', 'y')", "ENUM('x', 'y')", "'y'", "'x'"),
 	}
-	if !logsCascades(db) { // MySQL 9.6 refuses this update
-		all = append(all, shape{"chain_of_updates", chain, "UPDATE c SET id = id + 100 WHERE p = 2; DELETE FROM p WHERE id = 2; UPDATE c SET id = 31 WHERE id = 30"})
+	if !logsCascades(db) { // MySQL 9.6 refuses the first, and logs rows of the second twice
+		all = append(all, shape{"chain_of_updates", chain, "UPDATE c SET id = id + 100 WHERE p = 2; DELETE FROM p WHERE id = 2; UPDATE c SET id = 31 WHERE id = 30"},
+			shape{"several_tables_keyless", `CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE k (p INT, v INT, FOREIGN KEY (p) REFERENCES p (id)` + both + `);
+				INSERT p VALUES (1), (2), (3); INSERT k VALUES (1,0), (1,0), (1,1), (2,0), (2,0), (2,1), (3,0)`,
+				"DELETE k, p FROM k STRAIGHT_JOIN p ON k.p = p.id WHERE p.id = 1 AND v = 0; DELETE p, k FROM p STRAIGHT_JOIN k ON k.p = p.id WHERE p.id = 2 AND v = 0"})
 	}
 	for _, collation := range collations(db) {
 		all = append(all, collated(collation, "VARCHAR(4) COLLATE "+collation, "VARCHAR(6) COLLATE "+collation))
