@@ -51,6 +51,7 @@ func (cmd *alterTable) acceptNewName(r *reader) bool {
 	}
 	r.accept("TO", "AS", "=")
 	cmd.newName = r.tableName()
+	cmd.body.newSchema = cmd.newName.Schema
 	return true
 }
 
@@ -131,8 +132,10 @@ func (cmd *alterTable) apply(d *draft) {
 	if cmd.newName.Table != "" && d.newServerName(cmd.newName) != old.Name {
 		change.Kind, change.Name, change.RenamedFrom = Rename, d.newServerName(cmd.newName), old.Name
 	}
-	change.Table = cmd.build(d, old).named(old.Name)
 	d.renamedColumns = cmd.body.renamedColumns()
+	// Older servers leave foreign keys with the old name if they copy the table to rename it, and do not log whether they did.
+	d.unsureKeys = change.Kind == Rename && !cmd.body.idle() && !cmd.mysqlSince(80000)
+	change.Table = cmd.build(d, old).named(old.Name)
 	d.move(change, move{old.Name, change.Name, d.renamedColumns})
 	if cmd.partner.Table != "" {
 		d.record(cmd.partnerChange(d, change.Table))
@@ -151,7 +154,7 @@ func (cmd *alterTable) build(d *draft, old *Table) *Table {
 		// Here alone, MySQL takes DEFAULT from the session's database and not the table's.
 		database = cmd.DefaultSchema
 	}
-	return cmd.body.applyTo(old, "ALTER TABLE", cmd.session, d.Catalog, d.databaseEncoding(database))
+	return cmd.body.applyTo(old, "ALTER TABLE", cmd.session, d, d.databaseEncoding(database))
 }
 
 func (cmd *alterTable) partnerChange(d *draft, partitioned *Table) Change {

@@ -13,7 +13,7 @@ type builder struct {
 	*session
 	*alteration
 	old, table *Table
-	catalog    *Catalog
+	draft      *draft
 	// database is the encoding that DEFAULT stands for, and forced that of CONVERT TO.
 	database, forced encoding
 	slots            []slot
@@ -36,11 +36,11 @@ func (t *Table) columnIndex(name string) int {
 }
 
 // applyTo returns the next version of a table, which is unknown if the named statement does not fit it.
-func (a *alteration) applyTo(old *Table, statement string, s *session, c *Catalog, database encoding) *Table {
+func (a *alteration) applyTo(old *Table, statement string, s *session, d *draft, database encoding) *Table {
 	if a.options.sequence != nil && *a.options.sequence || a.options.sequence == nil && old.Sequence {
 		return &Table{Sequence: true}
 	}
-	b := builder{session: s, alteration: a, old: old, table: &Table{Engine: cmp.Or(a.options.engine, old.Engine)}, catalog: c, database: database}
+	b := builder{session: s, alteration: a, old: old, table: &Table{Engine: cmp.Or(a.options.engine, old.Engine)}, draft: d, database: database}
 	for _, step := range []func() error{b.chooseCharset, b.keepColumns, b.placeColumns, b.finishColumns, b.traceColumns, b.setPeriod, b.buildIndexes, b.buildForeignKeys} {
 		if err := step(); err != nil {
 			return notUnderstood(statement, err)

@@ -21,7 +21,7 @@ var shardSeed = maphash.MakeSeed()
 // Catalog is every database and table of a server at one moment. It is safe to share.
 type Catalog struct {
 	server     Server
-	lacksReads bool
+	incomplete bool
 	// A new version copies only the shards that it changes. Keys are folded as the server compares them.
 	shards [shardCount]map[Name]entry
 	// links holds who refers to whom, in the shard of the parent.
@@ -81,13 +81,13 @@ type storedCatalog struct {
 	Server    Server               `json:"server"`
 	Databases map[string]*Database `json:"databases"`
 	Tables    []*Table             `json:"tables"`
-	// Reads tells that the tables' columns have their Reads.
-	Reads bool `json:"reads,omitempty"`
+	// Complete tells that the tables have their foreign keys, and their columns their collations and Reads.
+	Complete bool `json:"complete,omitempty"`
 }
 
 // MarshalJSON writes the whole catalog. Equal catalogs give equal bytes.
 func (c *Catalog) MarshalJSON() ([]byte, error) {
-	stored := storedCatalog{catalogFormat, c.server, map[string]*Database{}, slices.Collect(c.Tables()), !c.lacksReads}
+	stored := storedCatalog{catalogFormat, c.server, map[string]*Database{}, slices.Collect(c.Tables()), !c.incomplete}
 	for _, e := range c.sorted(func(e entry) bool { return e.database != nil }) {
 		stored.Databases[e.name.Schema] = e.database
 	}
@@ -113,7 +113,7 @@ func (c *Catalog) UnmarshalJSON(data []byte) error {
 		}
 	}
 	*c = *d.Catalog
-	c.lacksReads = !stored.Reads
+	c.incomplete = !stored.Complete
 	return nil
 }
 
@@ -151,10 +151,16 @@ type draft struct {
 	*Catalog
 	copied              bool
 	ownShards, ownLinks [shardCount]bool
-	changes             []Change
-	// referrers are the tables that have changed since changes last named them, by their folded names.
+	outcome
+}
+
+// outcome is what the statement that a draft is running has done.
+type outcome struct {
+	changes []Change
+	// referrers has the folded names of the tables whose keys have followed a parent.
 	referrers      map[Name]bool
 	renamedColumns map[string]string
+	unsureKeys     bool
 }
 
 func (d *draft) record(change Change) {

@@ -22,9 +22,10 @@ func (d *draft) run(statement Statement) Result {
 		result.addCalls(s)
 	}
 	if cmd != nil {
-		d.changes, d.referrers, d.renamedColumns = nil, nil, nil
+		d.outcome = outcome{}
 		afterError(cmd, statement.ErrorCode).apply(d)
-		result.Changes, result.Referrers, result.RenamedColumns = d.changes, d.referrerChanges(), d.renamedColumns
+		result.Changes, result.Referrers = d.changes, d.referrerChanges()
+		result.RenamedColumns, result.UnsureKeys = d.renamedColumns, d.unsureKeys
 	}
 	return result
 }

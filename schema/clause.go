@@ -37,6 +37,8 @@ type alteration struct {
 	period             []string
 	dropPeriod         bool
 	dropVersioning     bool
+	// newSchema is the database that RENAME moves the table to.
+	newSchema string
 	// rebuilds is set by any clause that is kept nowhere else, and makes the server write the definition anew.
 	rebuilds bool
 }

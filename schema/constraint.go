@@ -45,7 +45,8 @@ func (a *alteration) readConstraint(r *reader) error {
 	err := index.readParts(r)
 	if index.Implicit && err == nil {
 		err = a.readForeignKey(r, symbol, index)
-		a.rebuilds, index.ifNotExists = true, false
+		// A foreign key's index prefers the constraint's name, and any other its own.
+		a.rebuilds, index.ifNotExists, index.Name = true, false, cmp.Or(symbol, index.Name)
 	}
 	a.indexes = append(a.indexes, index)
 	return err
@@ -73,10 +74,7 @@ func (index *indexDef) readHead(r *reader) {
 	r.accept("INDEX", "KEY")
 	index.ifNotExists = r.accept("IF NOT EXISTS") || index.ifNotExists
 	if !r.sees("USING") {
-		// A foreign key's index prefers the constraint's name, and any other its own.
-		if name := r.columnName(); name != "" && (!index.Implicit || index.Name == "") {
-			index.Name = name
-		}
+		index.Name = cmp.Or(r.columnName(), index.Name)
 	}
 	index.acceptAlgorithm(r)
 	if primary {

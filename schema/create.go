@@ -113,7 +113,7 @@ func (cmd *createTable) build(d *draft) *Table {
 	case cmd.like.Table == "":
 		database := d.databaseEncoding(cmd.name.Schema)
 		empty := &Table{Name: d.newServerName(cmd.name), Charset: database.charset, Collation: database.collation}
-		return cmd.body.applyTo(empty, "CREATE TABLE", cmd.session, d.Catalog, database)
+		return cmd.body.applyTo(empty, "CREATE TABLE", cmd.session, d, database)
 	case cmd.ThreadSpecific && !cmd.replace: // MariaDB sets the flag whenever it replaces a table.
 		return &Table{Unknown: "it is a copy of a temporary table"}
 	}
@@ -124,7 +124,7 @@ func (cmd *createTable) build(d *draft) *Table {
 	// The server builds a copy anew, without foreign keys, which may order its indexes differently.
 	model := *source
 	model.ForeignKeys = nil
-	return new(alteration).applyTo(&model, "CREATE TABLE", cmd.session, d.Catalog, encoding{})
+	return new(alteration).applyTo(&model, "CREATE TABLE", cmd.session, d, encoding{})
 }
 
 func notUnderstood(statement string, cause error) *Table {

@@ -14,6 +14,8 @@ const generatedInfix = "_ibfk_"
 // foreignKeyDef is a foreign key as a statement defines it. Its name, its parent's database and its parent's columns may be empty.
 type foreignKeyDef struct {
 	ForeignKey
+	// index is the name after FOREIGN KEY.
+	index       string
 	ifNotExists bool
 }
 
@@ -23,9 +25,7 @@ func (a *alteration) readForeignKey(r *reader, symbol string, index indexDef) er
 		return r.unexpected()
 	}
 	key := readReference(r)
-	if key.Name, key.ifNotExists = symbol, index.ifNotExists; r.MariaDB || r.mysqlSince(80000) && !r.mysqlSince(80016) {
-		key.Name = index.Name
-	}
+	key.Name, key.index, key.ifNotExists = symbol, index.Name, index.ifNotExists
 	for _, part := range index.Parts {
 		key.Columns = append(key.Columns, part.Column)
 	}
@@ -64,7 +64,8 @@ func readAction(r *reader) string {
 	return ""
 }
 
-func (k *ForeignKey) acts() bool { return k.OnDelete != "" || k.OnUpdate != "" }
+// Acts tells whether a change of the parent can change the rows.
+func (k ForeignKey) Acts() bool { return k.OnDelete != "" || k.OnUpdate != "" }
 
 func hasForeignKey(keys []ForeignKey, name string) bool {
 	return slices.ContainsFunc(keys, func(k ForeignKey) bool { return sameName(k.Name, name) })
@@ -74,10 +75,14 @@ func sortForeignKeys(keys []ForeignKey) {
 	slices.SortStableFunc(keys, func(a, b ForeignKey) int { return cmp.Compare(a.Name, b.Name) })
 }
 
+// enforcesKeys is true of InnoDB. Other engines read a foreign key and ignore it.
+func (s Server) enforcesKeys(t *Table) bool {
+	return t.Engine == "innodb" || t.Engine == "innobase" || t.Engine == "" && !s.OtherEngine
+}
+
 func (b *builder) buildForeignKeys() error {
 	t := b.table
-	// Other engines read a foreign key and ignore it.
-	if t.Engine != "innodb" && t.Engine != "innobase" && (t.Engine != "" || b.OtherEngine) {
+	if !b.enforcesKeys(t) {
 		return nil
 	}
 	if err := b.keepForeignKeys(); err != nil {
@@ -85,6 +90,12 @@ func (b *builder) buildForeignKeys() error {
 	}
 	number := b.old.lastKeyNumber()
 	for _, def := range b.foreignKeys {
+		// Older servers name a key after its index if they add it in place, which takes foreign_key_checks=0.
+		if !b.mysqlSince(80016) && b.NoForeignKeyChecks && len(b.old.Columns) > 0 {
+			def.Name = cmp.Or(def.index, def.Name)
+		} else if b.MariaDB {
+			def.Name = cmp.Or(def.Name, def.index)
+		}
 		if def.ifNotExists && hasForeignKey(slices.Concat(b.old.ForeignKeys, t.ForeignKeys), def.Name) {
 			continue
 		}
@@ -96,7 +107,8 @@ func (b *builder) buildForeignKeys() error {
 			number++
 			key.Name = b.old.Table + generatedInfix + strconv.Itoa(number)
 		}
-		t.ForeignKeys = append(t.ForeignKeys, key)
+		// A completed catalog may have the key before the statement that adds it.
+		t.ForeignKeys = append(slices.DeleteFunc(t.ForeignKeys, func(k ForeignKey) bool { return k.Name == key.Name }), key)
 	}
 	if len(t.ForeignKeys) > maxIndexes {
 		return fmt.Errorf("it leaves more than %d foreign keys", maxIndexes)
@@ -120,11 +132,10 @@ func (b *builder) keepForeignKeys() error {
 		}
 		b.table.ForeignKeys = append(b.table.ForeignKeys, key)
 	}
-	// A key that is gone and still tracked would have rows published as deleted that are not.
+	// The server dropped some key, which may have another name here.
 	for _, d := range b.droppedForeignKeys {
-		if !d.ifExists && !d.constraint && !hasForeignKey(b.old.ForeignKeys, d.name) &&
-			slices.ContainsFunc(b.table.ForeignKeys, func(k ForeignKey) bool { return k.acts() && b.old.keyNumber(k) > 0 }) {
-			return fmt.Errorf("foreign key %.64q is not in the tracked table, and may be one that has another name here", d.name)
+		if !d.ifExists && !d.constraint && !hasForeignKey(b.old.ForeignKeys, d.name) {
+			b.draft.unsureKeys = true
 		}
 	}
 	return nil
@@ -155,15 +166,15 @@ func (b *builder) resolveForeignKey(key ForeignKey) (ForeignKey, error) {
 		}
 		key.Columns[i] = b.table.Columns[c].Name
 	}
-	key.Parent.Schema = cmp.Or(key.Parent.Schema, b.old.Schema)
-	parent := b.catalog.Table(key.Parent)
+	key.Parent.Schema = cmp.Or(key.Parent.Schema, b.newSchema, b.old.Schema)
+	parent := b.draft.Table(key.Parent)
 	if parent != nil {
 		key.Parent = parent.Name
 	}
 	if b.fold(key.Parent) == b.fold(b.old.Name) {
 		parent = b.table
 	}
-	if key.ParentColumns == nil && b.MariaDB {
+	if key.ParentColumns == nil && !b.mysqlSince(80000) {
 		key.ParentColumns = key.Columns
 	} else if key.ParentColumns == nil && parent != nil && parent.hasIndex(primaryName) {
 		for _, part := range parent.Indexes[0].Parts {
@@ -171,7 +182,7 @@ func (b *builder) resolveForeignKey(key ForeignKey) (ForeignKey, error) {
 		}
 	}
 	if len(key.ParentColumns) != len(key.Columns) {
-		return key, fmt.Errorf("the columns of %.130q that a foreign key refers to are not known", key.Parent)
+		key.ParentColumns, b.draft.unsureKeys = make([]string, len(key.Columns)), true
 	}
 	return key, nil
 }

@@ -52,38 +52,6 @@ func (t *Table) reads(i int) (names []string) {
 	return names
 }
 
-// LacksReads tells that the catalog was stored by a version that did not record Column.Reads.
-func (c *Catalog) LacksReads() bool { return c.lacksReads }
-
-// WithReads returns the catalog with Column.Reads taken from another. A generated column
-// of a table that may have changed between the two may have had another expression, so that stays unknown.
-func (c *Catalog) WithReads(later *Catalog, changed func(Name) bool) *Catalog {
-	var changes []Change
-	for table := range c.Tables() {
-		today := later.Table(table.Name)
-		if today == nil || !today.HasComputedColumns() {
-			continue
-		}
-		table = table.named(table.Name)
-		table.Columns = slices.Clone(table.Columns)
-		for i := range table.Columns {
-			column := &table.Columns[i]
-			if j := today.columnIndex(column.Name); j >= 0 && column.Reads == nil && (!column.Generated || !changed(table.Name)) {
-				column.Reads = today.Columns[j].Reads
-			}
-		}
-		changes = append(changes, Change{Kind: Alter, Name: table.Name, Table: table})
-	}
-	complete := *c.With(changes)
-	complete.lacksReads = false
-	return &complete
-}
-
-// HasComputedColumns tells whether Column.Reads is set on any column.
-func (t *Table) HasComputedColumns() bool {
-	return slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Reads != nil })
-}
-
 // expression passes what skip passes, and returns a bookmark for those tokens.
 func (r *reader) expression(skip func(*reader)) *lexer {
 	text := r.lexer

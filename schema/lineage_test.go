@@ -64,13 +64,13 @@ func TestACatalogWithoutReadsFailsClosedUntilItIsCompleted(t *testing.T) {
 	name, old := schema.Name{Schema: "d", Table: "t"}, new(schema.Catalog)
 	decode(t, released, old)
 	decode(t, encode(t, catalogOf(t, old, "ALTER TABLE t COMMENT 'altered'")), old)
-	if got := lineageOf(old.Table(name)); !old.LacksReads() || got != "tidy reads [id email copy]" {
+	if got := lineageOf(old.Table(name)); !old.Incomplete() || got != "tidy reads [id email copy]" {
 		t.Fatalf("got %s", got)
 	}
 	today := catalogOf(t, schema.NewCatalog(servers["8.4"]), userTable+"; ALTER TABLE t ADD copy TEXT DEFAULT (id)")
 	for changed, want := range map[bool]string{false: "tidy reads [email], copy reads [id]", true: "tidy reads [id email copy], copy reads [id]"} {
-		complete := old.WithReads(today, func(schema.Name) bool { return changed })
-		if got := lineageOf(complete.Table(name)); complete.LacksReads() || got != want {
+		complete := old.Completed(today, func(name schema.Name) (*schema.Table, bool) { return today.Table(name), changed })
+		if got := lineageOf(complete.Table(name)); complete.Incomplete() || got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

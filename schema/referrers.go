@@ -58,7 +58,9 @@ func (d *draft) move(change Change, m move) {
 	sortForeignKeys(table.ForeignKeys)
 	change.Table = table
 	d.record(change)
-	d.redirectChildren(m)
+	if table.Unknown != "" || d.server.enforcesKeys(table) {
+		d.redirectChildren(m)
+	}
 }
 
 // redirectChildren leaves out the moved table itself.

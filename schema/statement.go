@@ -34,6 +34,8 @@ type Statement struct {
 	// ExplicitDefaultsForTimestamp is nil when the event does not say, and then Server decides.
 	// MySQL logs it as status variable 16, and MariaDB since 10.10 as bit 24 of flags2.
 	ExplicitDefaultsForTimestamp *bool
+	// NoForeignKeyChecks is bit 26 of flags2.
+	NoForeignKeyChecks bool
 	// ThreadSpecific is bit 0x4 of the event header's flags, which marks the use of a temporary table.
 	ThreadSpecific bool
 	// ServerWritten is set when the server printed SQL from a table's definition: for SHOW CREATE TABLE,
@@ -73,6 +75,8 @@ type Result struct {
 	Referrers []Change
 	// RenamedColumns gives the new names of the columns that ALTER TABLE renamed, by their old names in lower case.
 	RenamedColumns map[string]string
+	// UnsureKeys is set when the foreign keys in Changes and Referrers are a guess, which only the server can confirm.
+	UnsureKeys bool
 	// Targets are the tables that the statement may have written without row events.
 	// Besides DML, CREATE TABLE ... SELECT has one when it is logged as a statement.
 	Targets []Name

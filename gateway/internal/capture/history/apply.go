@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -27,8 +28,16 @@ func (h *History) Apply(ctx context.Context, src source.Source, txn *change.Txn,
 		changes[0].Table = doubt
 		catalog = catalog.With(changes)
 	}
+	if result.UnsureKeys {
+		all := slices.Concat(changes, result.Referrers)
+		if err := settleKeys(ctx, src, *before, txn.ID, catalog, all); err != nil {
+			return statement, result, err
+		}
+		copy(changes, all)
+		catalog = catalog.With(all)
+	}
 	for _, known := range slices.Concat(h.corrections(before, changes), h.Later[txn.ID]) {
-		if isKnown(catalog, known.Name) && !hasUnsureLabels(catalog.Table(known.Name)) {
+		if known = improvement(catalog, known); known.Kind == "" {
 			continue
 		}
 		catalog = catalog.With([]schema.Change{known})
@@ -50,6 +59,23 @@ func (h *History) Apply(ctx context.Context, src source.Source, txn *change.Txn,
 	}
 	at := mark{Before: before.Clone(), Txn: txn.ID, Time: txn.Time}
 	return statement, result, h.record(ctx, entry{at, statement.SQL, changes, result.Referrers}, catalog)
+}
+
+// improvement returns what a definition that is known to hold adds to the catalog's, or the zero Change.
+func improvement(catalog *schema.Catalog, known schema.Change) schema.Change {
+	tracked := catalog.Table(known.Name)
+	switch {
+	case !isKnown(catalog, known.Name):
+		return known
+	case known.Table == nil || known.Table.Unknown != "":
+		return schema.Change{}
+	case hasUnsureLabels(tracked):
+		return known
+	}
+	if known.Table = tracked.WithKeysOf(known.Table); reflect.DeepEqual(known.Table, tracked) {
+		return schema.Change{}
+	}
+	return known
 }
 
 // corrections returns the definitions that a resync gave for tables that the next statement creates.
@@ -104,13 +130,13 @@ func lastChangeOf(changes []schema.Change, name schema.Name) int {
 
 // statementOf reads a query as its session meant it. It reports false for one that has not taken effect.
 func statementOf(server *source.Info, txn *change.Txn, q *binlog.Query) (schema.Statement, bool) {
-	const explicitTimestampsOption, loggedSince = 1 << 24, 101000
+	const explicitTimestampsOption, noForeignKeyChecksOption, loggedSince = 1 << 24, 1 << 26, 101000
 	session := q.Session()
 	statement := schema.Statement{
 		DefaultSchema: string(q.Schema), SQLMode: session.SQLMode, ServerCharset: server.Collations[session.ServerCollation],
 		ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, ThreadSpecific: q.ThreadSpecific,
 		ErrorCode: q.ErrorCode, SQL: string(q.SQL), Repertoires: charset.Repertoires{},
-		ServerCollation: server.CollationNames[session.ServerCollation],
+		ServerCollation: server.CollationNames[session.ServerCollation], NoForeignKeyChecks: session.Options&noForeignKeyChecksOption != 0,
 	}
 	for _, id := range session.DefaultCollations {
 		statement.DefaultCollations += server.CollationNames[id] + " "

@@ -35,6 +35,9 @@ func settleLabels(ctx context.Context, src source.Source, dump *schema.Catalog, 
 	if err != nil {
 		return nil, err
 	}
+	for i, c := range settled {
+		settled[i].Table = r.tableAt(0, c.Table)
+	}
 	return dump.With(slices.DeleteFunc(settled, func(c schema.Change) bool { return r.touched[r.key(c.Name)] != nil })), nil
 }
 

@@ -76,5 +76,5 @@ func (h *History) readDefinition(ctx context.Context, src source.Source, at binl
 	if table == nil {
 		return nil, fmt.Errorf("the server has no table %s that this account may read", name)
 	}
-	return table, nil
+	return r.tableAt(0, table), nil
 }

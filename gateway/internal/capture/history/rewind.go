@@ -14,7 +14,7 @@ import (
 )
 
 // rewind works back from today's definitions to what is certain of an earlier position.
-// A table that no statement has touched since then was as it is today. Any other is unknown
+// A table that no statement has touched since then was as it is today, but for its parents' names. Any other is unknown
 // until the binlog creates it, or until the last statement that touches it.
 type rewind struct {
 	today *schema.Catalog
@@ -22,6 +22,9 @@ type rewind struct {
 	replay  *schema.Catalog
 	touched map[schema.Name]*touch
 	dropped map[string]bool
+	steps   []step
+	// stepsUpTo counts the steps up to the end of each transaction.
+	stepsUpTo map[string]int
 	// raced is set if a statement ran while today was being read.
 	raced bool
 }
@@ -47,7 +50,7 @@ func readAndRewind(ctx context.Context, src source.Source, from binlog.Position,
 	if err != nil {
 		return nil, err
 	}
-	r := &rewind{today: today, replay: today, touched: map[schema.Name]*touch{}, dropped: map[string]bool{}}
+	r := &rewind{today: today, replay: today, touched: map[schema.Name]*touch{}, dropped: map[string]bool{}, stepsUpTo: map[string]int{}}
 	return r, source.Statements(ctx, src, from, after, func(txn *change.Txn, _ *binlog.Position, q *binlog.Query) error {
 		if statement, decided := statementOf(src.Info(), txn, q); decided {
 			at := binlog.Point{File: txn.File, Offset: txn.Offset}
@@ -84,7 +87,9 @@ func (r *rewind) follow(statement schema.Statement, txn string, at binlog.Point,
 		if name.Table == "" && (c.Kind == schema.Drop || c.Kind == schema.Create) {
 			r.dropped[name.Schema] = true
 		}
+		r.steps = append(r.steps, step{c.Kind, name, r.key(c.RenamedFrom), c.RenamedFrom, result.RenamedColumns})
 	}
+	r.stepsUpTo[txn] = len(r.steps)
 }
 
 func (r *rewind) key(name schema.Name) schema.Name { return key(r.today.Server(), name) }
@@ -100,6 +105,11 @@ func key(server schema.Server, name schema.Name) schema.Name {
 func (r *rewind) state() state {
 	s := state{Later: map[string][]schema.Change{}}
 	var changes []schema.Change
+	for today := range r.today.Tables() {
+		if table := r.tableAt(0, today); table != today {
+			changes = append(changes, schema.Change{Kind: schema.Alter, Name: table.Name, Table: table})
+		}
+	}
 	for _, name := range slices.SortedFunc(maps.Keys(r.touched), func(a, b schema.Name) int { return strings.Compare(a.String(), b.String()) }) {
 		t := r.touched[name]
 		if t.absent {
@@ -107,7 +117,7 @@ func (r *rewind) state() state {
 		} else {
 			changes = append(changes, schema.Forget(name, fmt.Sprintf("DDL at %s changed it, and reading starts before that, where the server's definition does not hold", t.first)))
 		}
-		if known, exists := r.current(name); exists && t.last != "" {
+		if known, exists := r.current(name, r.stepsUpTo[t.last]); exists && t.last != "" {
 			s.Later[t.last] = append(s.Later[t.last], known)
 		}
 	}
@@ -115,12 +125,13 @@ func (r *rewind) state() state {
 	return s
 }
 
-func (r *rewind) current(name schema.Name) (schema.Change, bool) {
+// current returns what holds from a step on, after which nothing touches the name.
+func (r *rewind) current(name schema.Name, step int) (schema.Change, bool) {
 	c := schema.Change{Kind: schema.Alter, Name: name}
 	if name.Table == "" {
 		c.Database = r.today.Database(name.Schema)
 	} else if c.Table = r.today.Table(name); c.Table != nil {
-		c.Name = c.Table.Name
+		c.Name, c.Table = c.Table.Name, r.tableAt(step, c.Table)
 	}
 	return c, c.Table != nil || c.Database != nil
 }

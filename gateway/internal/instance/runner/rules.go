@@ -51,8 +51,8 @@ func (r *Runner) checkLogged(c *conf.Instance, catalog *schema.Catalog) error {
 }
 
 func (r *Runner) checkCurrentPlan(ctx context.Context, catalog *schema.Catalog) error {
-	if catalog.LacksReads() {
-		if err := r.completeReads(ctx); err != nil {
+	if catalog.Incomplete() {
+		if err := r.completeHistory(ctx); err != nil {
 			return err
 		}
 		catalog = r.Catalog()
@@ -180,15 +180,15 @@ func (r *Runner) offerLater(ctx context.Context, rules plan.RuleCheck) error {
 	return err
 }
 
-// completeReads brings a history from an earlier version up to date, before a mask relies on it.
-func (r *Runner) completeReads(ctx context.Context) error {
+// completeHistory brings a history from an earlier version up to date, before a mask or a cascade relies on it.
+func (r *Runner) completeHistory(ctx context.Context) error {
 	src, err := source.Open(ctx, r.source())
 	if err != nil {
 		return err
 	}
 	defer src.Close()
-	if err := r.history.Load().CompleteReads(ctx, src, r.config, r.cursor().Position); err != nil {
-		return fmt.Errorf("read the expressions of generated columns: %w", err)
+	if err := r.history.Load().Complete(ctx, src, r.config, r.cursor().Position); err != nil {
+		return fmt.Errorf("complete the table definitions that an earlier version stored: %w", err)
 	}
 	return nil
 }

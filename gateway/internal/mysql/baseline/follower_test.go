@@ -39,7 +39,7 @@ type follower struct {
 	ddl map[schema.Name]string
 	// One in baselineEvery of the tables compared is also loaded afresh.
 	compared, baselineEvery int
-	tableMaps               int
+	tableMaps, foreignKeys  int
 	inTransaction           bool
 }
 
@@ -108,7 +108,7 @@ func (f *follower) apply(query binlog.Query, flags, errorCode uint16) {
 	statement := schema.Statement{
 		SQL: string(query.SQL), DefaultSchema: string(query.Schema), SQLMode: session.SQLMode, ThreadSpecific: flags&4 != 0, ErrorCode: errorCode,
 		ServerCharset: f.collations[session.ServerCollation], ExplicitDefaultsForTimestamp: session.ExplicitTimestampDefaults, Repertoires: charset.Repertoires{},
-		ServerCollation: f.collationNames[session.ServerCollation],
+		ServerCollation: f.collationNames[session.ServerCollation], NoForeignKeyChecks: session.Options&(1<<26) != 0,
 	}
 	for _, id := range session.DefaultCollations {
 		statement.DefaultCollations += f.collationNames[id] + " "
@@ -229,6 +229,7 @@ func (f *follower) compareTable(name schema.Name) {
 	}
 	want := serverDefinition(f.t, f.server.DB(), tracked.Name)
 	f.expect("table "+name.String(), want, trackedDefinition(tracked))
+	f.foreignKeys += len(tracked.ForeignKeys)
 	if f.compared++; f.compared%f.baselineEvery != 0 {
 		return
 	}

@@ -24,7 +24,7 @@ func TestRandomDDLIsTrackedAsTheServerHasIt(t *testing.T) {
 	statements, seed := setting(t, "SLUICE_TEST_STATEMENTS", "400"), uint64(setting(t, "SLUICE_TEST_SEED", "1"))
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {
-			options := sqlgen.Options{Seed: seed, DDLPercent: 50}
+			options := sqlgen.Options{Seed: seed, DDLPercent: 50, Related: true}
 			for left := statements; left > 0; options.Seed++ {
 				// MySQL 5.7 refuses CREATE TABLE ... SELECT when it keeps GTIDs.
 				f := newFollower(t, mysqld.Options{Version: version, NoGTID: version == "5.7"})
@@ -39,7 +39,7 @@ func TestRandomDDLIsTrackedAsTheServerHasIt(t *testing.T) {
 
 func TestRandomDDLWithLowerCaseTableNames(t *testing.T) {
 	f := newFollower(t, mysqld.Options{Args: []string{"--lower-case-table-names=1"}})
-	f.runRandom(sqlgen.Options{Seed: 2, DDLPercent: 85}, 150)
+	f.runRandom(sqlgen.Options{Seed: 2, DDLPercent: 85, Related: true}, 150)
 }
 
 // runRandom stops at the first fault, or when the server has accepted so many statements or has crashed,
@@ -75,8 +75,8 @@ func (f *follower) runRandom(options sqlgen.Options, statements int) (accepted i
 			return accepted
 		}
 	}
-	t.Logf("%d DDL statements logged, %d garbled labels; %d table maps checked; %d DML refused", ddl, garbled, f.tableMaps, refusedDML)
-	if statements > 100 && (ddl < statements/5 || f.tableMaps == 0 || refusedDML > statements/10) {
+	t.Logf("%d DDL statements logged, %d garbled labels; %d table maps and %d foreign keys checked; %d DML refused", ddl, garbled, f.tableMaps, f.foreignKeys, refusedDML)
+	if statements > 100 && (ddl < statements/5 || f.tableMaps == 0 || f.foreignKeys == 0 || refusedDML > statements/10) {
 		t.Error("too few statements were valid for the run to mean much")
 	}
 	return accepted
@@ -100,17 +100,19 @@ func (f *follower) replaceGarbled() (count int) {
 
 func (f *follower) compareAfter(before *schema.Catalog, databases []string) {
 	for _, database := range databases {
-		if !strings.Contains(strings.ToLower(strings.Join(f.logged, "")), strings.ToLower(database)) {
-			continue
-		}
 		for _, name := range f.compareNames(database) {
 			// A statement that the catalog took for idle may have changed any table.
 			table := f.catalog.Table(name)
-			if table != nil && (len(f.changed) == 0 || table != before.Table(name)) {
+			if table != nil && (len(f.changed) == 0 || table != before.Table(name) || len(table.ForeignKeys) > 0 && f.renames()) {
 				f.compareTable(name)
 			}
 		}
 	}
+}
+
+// renames tells whether the last DDL may have changed the foreign keys of tables that it does not name.
+func (f *follower) renames() bool {
+	return slices.ContainsFunc(f.logged, func(sql string) bool { return strings.Contains(sql, "RENAME") || strings.Contains(sql, "CHANGE") })
 }
 
 func (f *follower) describeBefore(before *schema.Catalog) (text string) {
@@ -130,7 +132,7 @@ func summary(table *schema.Table) string {
 	for _, index := range table.Indexes {
 		text += fmt.Sprint("; ", index.Name, when(index.Unique, " unique"), when(index.Hash, " hash"), when(index.Implicit, " implicit"), index.Parts)
 	}
-	return text
+	return text + fmt.Sprint(table.ForeignKeys)
 }
 
 func when(condition bool, text string) string {

@@ -41,12 +41,21 @@ func (g *Generator) charset() string {
 	return oneOf(g, commonCharsets)
 }
 
+func (g *Generator) collation(charset string) string {
+	switch {
+	case charset == "binary":
+		return "`binary`"
+	case strings.HasPrefix(charset, "utf8") && g.related(50):
+		return g.pick(charset+"_general_ci", charset+"_UNICODE_ci", charset+"_unicode_520_ci", g.onMariaDB("uca1400_as_ci")+when(!g.mariadb, charset+"_bin"))
+	case g.related(10):
+		return "DEFAULT"
+	}
+	return charset + "_bin"
+}
+
 // charsetClause names a character set, a collation or both. equals is "=" where the grammar allows one.
 func (g *Generator) charsetClause(charset, equals string) string {
-	collation := charset + "_bin"
-	if charset == "binary" {
-		collation = "`binary`"
-	}
+	collation := g.collation(charset)
 	switch g.between(0, 4) {
 	case 0:
 		return words("COLLATE", equals, collation)

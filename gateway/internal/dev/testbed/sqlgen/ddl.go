@@ -18,7 +18,10 @@ func (g *Generator) chooseTables(ctx context.Context) (subject, other *table, er
 		return nil, nil, nil
 	}
 	subject, other = oneOf(g, g.tables), oneOf(g, g.tables)
-	return subject, other, errors.Join(g.describe(ctx, subject), g.readIndexes(ctx, subject))
+	if g.options.Related {
+		err = errors.Join(g.describe(ctx, other), g.readForeignKeys(ctx, subject))
+	}
+	return subject, other, errors.Join(err, g.describe(ctx, subject), g.readIndexes(ctx, subject))
 }
 
 func (g *Generator) ddl(t, other *table) string {
@@ -37,6 +40,8 @@ func (g *Generator) ddl(t, other *table) string {
 func (g *Generator) plainDDL(t, other *table) string {
 	n := g.between(0, 99)
 	switch {
+	case t != nil && g.related(30):
+		return g.foreignKeyDDL(t, other)
 	case t == nil || n < 16 && len(g.tables) < maxTables || len(g.tables) < 3 && n < 60:
 		return g.createTable(t)
 	case n < 20:
@@ -58,6 +63,10 @@ func (g *Generator) plainDDL(t, other *table) string {
 	// MySQL 8 crashes when one statement converts a table and adds a VARCHAR so long that it must become a TEXT.
 	if g.mysqlSince(80000) && strings.Contains(clauses, "CONVERT") && strings.Contains(clauses, "000)") {
 		clauses = "FORCE"
+	}
+	// When older servers copy a table and rename it in one statement, its foreign keys stay with the old name.
+	if !g.mysqlSince(80000) && (t.tied || g.options.Related && strings.Contains(clauses, "REFERENCES")) && strings.Contains(clauses, "RENAME") && strings.Contains(clauses, ", ") {
+		clauses = "RENAME " + g.newTableName()
 	}
 	return words("ALTER TABLE", g.ifMariaDB("IF EXISTS"), g.tableName(t), when(g.chance(20), g.ifMariaDB("NOWAIT")), clauses)
 }
@@ -137,7 +146,8 @@ func (g *Generator) alterClause(t *table) string {
 	case n < 80:
 		return g.tableOption()
 	case n < 83:
-		return words("CONVERT TO CHARACTER SET", g.charset())
+		charset := g.charset()
+		return words("CONVERT TO CHARACTER SET", charset, when(g.related(40), "COLLATE "+g.collation(charset)))
 	// MariaDB leaves the old table behind when it copies and renames one whose name needs escaping on disk.
 	case (n < 85 || g.options.Everyday) && (!g.mariadb || slices.Contains(plainTables, t.name)):
 		return words("RENAME", g.pick("", "TO", "AS"), g.newTableName())

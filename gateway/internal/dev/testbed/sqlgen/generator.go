@@ -25,6 +25,8 @@ type Options struct {
 	// Everyday keeps to the DDL that applications commonly run: plain names, common types, a primary key
 	// on every table, one database and the default session.
 	Everyday bool
+	// Related adds foreign keys between the tables, and more collations. DML still runs without foreign_key_checks.
+	Related bool
 	// Database begins the names of the databases that the generator owns. The default is "gen".
 	Database string
 	// DDLPercent is the share of DDL in Step and Run. The default is 20, and a negative one means none.
@@ -198,6 +200,13 @@ func (g *Generator) chooseSession() (settings string) {
 		return settings
 	}
 	settings += ", character_set_server = " + g.pick("latin1", "utf8mb4", "gbk")
+	if g.related(30) {
+		settings += ", collation_server = " + g.pick("utf8mb4_unicode_ci", "latin1_bin", "utf8_general_ci")
+	}
+	if g.options.Related {
+		settings += ", foreign_key_checks = " + g.pick("ON", "OFF")
+		settings += when(g.mysqlSince(80011), ", default_collation_for_utf8mb4 = "+g.pick("utf8mb4_0900_ai_ci", "utf8mb4_general_ci"))
+	}
 	// MySQL 5.7 does not always log this setting.
 	if g.version >= 80000 {
 		settings += ", explicit_defaults_for_timestamp = " + g.pick("ON", "ON", "OFF")

@@ -12,6 +12,8 @@ type table struct {
 	database, name string
 	columns        []column
 	indexes        []string
+	foreignKeys    []string
+	tied           bool
 }
 
 type column struct {
