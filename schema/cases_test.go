@@ -173,6 +173,10 @@ func describeResult(result schema.Result) string {
 		}
 		out.WriteString("\n")
 	}
+	for _, c := range result.Referrers {
+		fmt.Fprintf(&out, "  and %s%s\n", c.Name, describeForeignKeys(c.Table))
+	}
+	out.WriteString(when(result.UnsureKeys, "  unsure of the foreign keys\n"))
 	return out.String()
 }
 
@@ -188,7 +192,15 @@ func describeTable(table *schema.Table) string {
 	for _, i := range table.Key {
 		key = append(key, table.Columns[i].Name)
 	}
-	return strings.Join(parts, ", ") + when(key != nil, "; "+when(table.PrimaryKey, "primary ")+"key "+strings.Join(key, ","))
+	return strings.Join(parts, ", ") + when(key != nil, "; "+when(table.PrimaryKey, "primary ")+"key "+strings.Join(key, ",")) + describeForeignKeys(table)
+}
+
+func describeForeignKeys(table *schema.Table) (text string) {
+	for _, k := range table.ForeignKeys {
+		text += fmt.Sprintf("; %s %v to %s %v", k.Name, k.Columns, k.Parent, k.ParentColumns) +
+			when(k.OnDelete != "", " on delete "+k.OnDelete) + when(k.OnUpdate != "", " on update "+k.OnUpdate)
+	}
+	return text
 }
 
 func when(condition bool, text string) string {

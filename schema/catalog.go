@@ -20,8 +20,8 @@ var shardSeed = maphash.MakeSeed()
 
 // Catalog is every database and table of a server at one moment. It is safe to share.
 type Catalog struct {
-	server     Server
-	incomplete bool
+	server                Server
+	lacksReads, lacksKeys bool
 	// A new version copies only the shards that it changes. Keys are folded as the server compares them.
 	shards [shardCount]map[Name]entry
 	// links holds who refers to whom, in the shard of the parent.
@@ -81,13 +81,15 @@ type storedCatalog struct {
 	Server    Server               `json:"server"`
 	Databases map[string]*Database `json:"databases"`
 	Tables    []*Table             `json:"tables"`
-	// Complete tells that the tables have their foreign keys, and their columns their collations and Reads.
-	Complete bool `json:"complete,omitempty"`
+	// Reads tells that the tables' columns have their Reads.
+	Reads bool `json:"reads,omitempty"`
+	// Keys tells that the tables have their foreign keys and collations.
+	Keys bool `json:"keys,omitempty"`
 }
 
 // MarshalJSON writes the whole catalog. Equal catalogs give equal bytes.
 func (c *Catalog) MarshalJSON() ([]byte, error) {
-	stored := storedCatalog{catalogFormat, c.server, map[string]*Database{}, slices.Collect(c.Tables()), !c.incomplete}
+	stored := storedCatalog{catalogFormat, c.server, map[string]*Database{}, slices.Collect(c.Tables()), !c.lacksReads, !c.lacksKeys}
 	for _, e := range c.sorted(func(e entry) bool { return e.database != nil }) {
 		stored.Databases[e.name.Schema] = e.database
 	}
@@ -113,7 +115,7 @@ func (c *Catalog) UnmarshalJSON(data []byte) error {
 		}
 	}
 	*c = *d.Catalog
-	c.incomplete = !stored.Complete
+	c.lacksReads, c.lacksKeys = !stored.Reads, !stored.Keys
 	return nil
 }
 

@@ -3,7 +3,7 @@ package schema
 import "slices"
 
 // Incomplete tells that the catalog was stored by a version that recorded no foreign keys or collations, and perhaps no Column.Reads.
-func (c *Catalog) Incomplete() bool { return c.incomplete }
+func (c *Catalog) Incomplete() bool { return c.lacksReads || c.lacksKeys }
 
 // Completed returns the catalog with what it lacks taken from a later one. successor finds what one of
 // its tables has become, or nil, and tells whether DDL may have changed it meanwhile.
@@ -30,7 +30,7 @@ func (c *Catalog) Completed(later *Catalog, successor func(Name) (today *Table, 
 		changes = append(changes, Change{Name: table.Name, Table: table})
 	}
 	complete := *c.With(changes)
-	complete.incomplete, complete.server.OtherEngine = false, later.server.OtherEngine
+	complete.lacksReads, complete.lacksKeys, complete.server.OtherEngine = false, false, later.server.OtherEngine
 	return &complete
 }
 

@@ -174,7 +174,7 @@ func (b *builder) resolveForeignKey(key ForeignKey) (ForeignKey, error) {
 	if b.fold(key.Parent) == b.fold(b.old.Name) {
 		parent = b.table
 	}
-	if key.ParentColumns == nil && !b.mysqlSince(80000) {
+	if key.ParentColumns == nil && b.MariaDB {
 		key.ParentColumns = key.Columns
 	} else if key.ParentColumns == nil && parent != nil && parent.hasIndex(primaryName) {
 		for _, part := range parent.Indexes[0].Parts {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/charset"
 	"github.com/sluice-cdc/sluice/schema"
 )
 
@@ -28,7 +29,7 @@ func TestAgainstServer(t *testing.T) {
 				run  func()
 			}{
 				{"cases", f.runCases}, {"dump", f.readDump}, {"statement logging", f.logStatements},
-				{"labels", f.loadLabels}, {"odd defaults", f.loadUnderOddDefaults}, {"refused table", f.loadPastRefusal}, {"cancel", f.cancelLoad},
+				{"labels", f.loadLabels}, {"collation names", f.checkCollationNames}, {"odd defaults", f.loadUnderOddDefaults}, {"refused table", f.loadPastRefusal}, {"cancel", f.cancelLoad},
 			} {
 				t.Run(step.name, func(t *testing.T) {
 					f.t, f.problems = t, nil
@@ -129,6 +130,15 @@ func (f *follower) loadLabels() {
 		f.server.Exec(f.t, "INSERT INTO l.t (e) VALUES (3)")
 	}
 	check(all)
+}
+
+// A folder has no server to ask for these names.
+func (f *follower) checkCollationNames() {
+	for id, want := range f.collationNames {
+		if got := charset.CollationNames()[id]; got != want && (got != "" || id < 256) {
+			f.t.Errorf("collation %d is %q, want %q", id, got, want)
+		}
+	}
 }
 
 func (f *follower) loadUnderOddDefaults() {

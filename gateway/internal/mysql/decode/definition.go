@@ -114,7 +114,7 @@ var labelQuoter = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`, "\r", `\
 func (c *logged) defineString(def *schema.Column, set *charset.Charset) (arguments string, ok bool) {
 	isBinary := set.Name == "binary"
 	if !isBinary || c.labels != nil {
-		def.Charset = set.Name
+		def.Charset, def.Collation = set.Name, charset.CollationNames()[c.collation]
 	}
 	switch c.code {
 	case typeBlob:

@@ -74,7 +74,7 @@ func (s source) testFullMetadata(t *testing.T) {
 			t.Fatalf("%s is defined as %+v", name, got)
 		}
 		for i, c := range got.Columns {
-			if w := want.Columns[i]; c.Name != w.Name || c.Base != w.Base || c.Charset != w.Charset {
+			if w := want.Columns[i]; c.Name != w.Name || c.Base != w.Base || c.Charset != w.Charset || c.Collation != w.Collation {
 				t.Errorf("got the column %+v, want %+v", c, w)
 			}
 		}

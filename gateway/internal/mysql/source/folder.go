@@ -10,10 +10,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-mysql-org/go-mysql/replication"
-	tidb "github.com/pingcap/tidb/pkg/parser/charset"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
@@ -32,7 +30,7 @@ type folder struct {
 }
 
 func openFolder(dir string) (Source, error) {
-	f := &folder{dir: dir, info: Info{Identity: FolderIdentity, Collations: charset.Collations()}}
+	f := &folder{dir: dir, info: Info{Identity: FolderIdentity, Collations: charset.Collations(), CollationNames: charset.CollationNames()}}
 	files, err := f.Files()
 	if err != nil {
 		return nil, err
@@ -44,21 +42,7 @@ func openFolder(dir string) (Source, error) {
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(format.ServerVersion, "%d.%d.%d", &major, &minor, &patch)
 	f.info.MariaDB, f.info.Version = format.MariaDB, major*10000+minor*100+patch
-	f.info.CollationNames = collationNames(f.info.Collations)
 	return f, nil
-}
-
-// collationNames takes MySQL's names from the parser's list, where it agrees on the character set.
-func collationNames(charsets map[uint16]string) map[uint16]string {
-	names := map[uint16]string{}
-	for id, set := range charsets {
-		if c, err := tidb.GetCollationByID(int(id)); err == nil {
-			if name := strings.Replace(c.Name, "utf8_", "utf8mb3_", 1); strings.HasPrefix(name, set) {
-				names[id] = name
-			}
-		}
-	}
-	return names
 }
 
 func (f *folder) format(name string) (binlog.Format, error) {

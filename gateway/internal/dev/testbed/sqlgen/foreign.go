@@ -77,7 +77,7 @@ func (g *Generator) reference(parent *table) string {
 		return when(g.chance(60), words("ON", event, g.pick("CASCADE", "CASCADE", "SET NULL", "RESTRICT", "NO ACTION", when(g.version >= 80000, "SET DEFAULT")+when(g.version < 80000, "CASCADE"))))
 	}
 	events := oneOf(g, [][]string{{"DELETE", "UPDATE"}, {"UPDATE", "DELETE"}})
-	return words("REFERENCES", name, when(g.chance(90), "("+g.intColumn(parent)+")"), when(g.chance(5), "MATCH SIMPLE"), action(events[0]), action(events[1]))
+	return words("REFERENCES", name, when(g.version < 90000 || g.chance(90), "("+g.intColumn(parent)+")"), when(g.chance(5), "MATCH SIMPLE"), action(events[0]), action(events[1]))
 }
 
 func (g *Generator) dropForeignKey(t *table) string {

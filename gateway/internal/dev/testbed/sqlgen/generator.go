@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -120,6 +121,8 @@ func (g *Generator) Step(ctx context.Context) (Step, error) {
 	return g.DML(ctx)
 }
 
+var dropsTables = regexp.MustCompile(`DROP (TABLE|DATABASE)|OR REPLACE`)
+
 // DDL sends one statement that is not DML.
 func (g *Generator) DDL(ctx context.Context) (Step, error) {
 	if g.options.BeforeDDL != nil {
@@ -134,6 +137,10 @@ func (g *Generator) DDL(ctx context.Context) (Step, error) {
 	if g.mysqlSince(80030) {
 		// With a generated key, the logged statement no longer tells which indexes were made for a foreign key.
 		settings += fmt.Sprint(", sql_generate_invisible_primary_key = ", g.rarely(25) && !strings.Contains(step.SQL, "REFERENCES"))
+	}
+	// A drop that a foreign key stops halfway is not logged as what it did.
+	if g.related(50) && !dropsTables.MatchString(step.SQL) {
+		settings += ", foreign_key_checks = ON"
 	}
 	text, names := g.encode(step.SQL)
 	if _, err := g.conn.ExecContext(ctx, "SET NAMES "+names+", "+settings); err != nil {
@@ -204,7 +211,6 @@ func (g *Generator) chooseSession() (settings string) {
 		settings += ", collation_server = " + g.pick("utf8mb4_unicode_ci", "latin1_bin", "utf8_general_ci")
 	}
 	if g.options.Related {
-		settings += ", foreign_key_checks = " + g.pick("ON", "OFF")
 		settings += when(g.mysqlSince(80011), ", default_collation_for_utf8mb4 = "+g.pick("utf8mb4_0900_ai_ci", "utf8mb4_general_ci"))
 	}
 	// MySQL 5.7 does not always log this setting.
