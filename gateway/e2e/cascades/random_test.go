@@ -55,12 +55,12 @@ func foldRandomSchema(t *testing.T, db *mysqld.Server, seed uint64) {
 		oldRowsAndEarlyWrites
 	)
 	random := rand.New(rand.NewPCG(seed, 0))
-	schema, start := fkgen.New(random, collations(db)), seed%3
+	// Where a cascade comes back to a row that is being deleted, MySQL 9.6 logs that row twice.
+	schema, start := fkgen.New(random, fkgen.Options{Collations: collations(db), OneWay: logsCascades(db)}), seed%3
 	image := []string{"FULL", "FULL", "FULL", "MINIMAL"}[random.IntN(4)]
 	t.Logf("%s images of\n%s", image, schema.Create())
 	r := newRig(t, db, fmt.Sprint("random_", seed), "")
 	t.Cleanup(func() { r.Kill(); r.exec("DROP DATABASE " + r.databases) })
-	r.fold.StaleDeletes = logsCascades(db)
 	fill := func() {
 		r.exec(schema.Create())
 		for range 150 {

@@ -22,6 +22,15 @@ func isText(column string) bool { return slices.Contains(texts, column) }
 type Schema struct {
 	tables   []*table
 	textType string
+	options  Options
+}
+
+// Options fits a schema to a server.
+type Options struct {
+	// Collations are those that the texts may have.
+	Collations []string
+	// OneWay leaves out cycles of keys and deletes from several tables, so that no cascade reaches a row that its statement deletes.
+	OneWay bool
 }
 
 type table struct {
@@ -41,9 +50,9 @@ type foreignKey struct {
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-// New makes a schema whose text has one of the collations. The server must accept keys that refer to columns that are not unique.
-func New(random *rand.Rand, collations []string) *Schema {
-	s := &Schema{textType: pick(random, "VARCHAR(8)", "VARCHAR(8)", "CHAR(8)") + " COLLATE " + pick(random, collations...)}
+// New makes a schema. The server must accept keys that refer to columns that are not unique.
+func New(random *rand.Rand, options Options) *Schema {
+	s := &Schema{options: options, textType: pick(random, "VARCHAR(8)", "VARCHAR(8)", "CHAR(8)") + " COLLATE " + pick(random, options.Collations...)}
 	for i := range 3 + random.IntN(4) {
 		s.tables = append(s.tables, newTable(random, fmt.Sprint("t", i)))
 	}
@@ -54,12 +63,16 @@ func New(random *rand.Rand, collations []string) *Schema {
 			if random.IntN(4) == 0 {
 				parent = pick(random, i, random.IntN(len(s.tables)))
 			}
-			t.refer(random, s.tables[parent], parent < i)
+			if parent >= i && options.OneWay {
+				parent = i - 1
+			}
+			if parent >= 0 {
+				t.refer(random, s.tables[parent], parent < i)
+			}
 		}
 	}
 	// One key is sure to cascade.
-	key := &s.tables[1].keys[0]
-	key.onDelete = "CASCADE"
+	s.tables[1].keys[0].onDelete = "CASCADE"
 	return s
 }
 

@@ -86,11 +86,8 @@ func (s *Schema) statement(random *rand.Rand) string {
 			moves = append(moves, fmt.Sprintf("%s.%s = p.%s", t.name, c, k.parentColumns[i]))
 		}
 		return fmt.Sprintf("UPDATE %s, %s p SET %s WHERE %s", t.name, anyRow(random, k.parent), strings.Join(moves, ", "), some)
-	case n < 16 && len(t.keys) > 0:
+	case n < 16 && len(t.keys) > 0 && !s.options.OneWay:
 		k := pick(random, t.keys...)
-		if t.primary == nil || k.parent.primary == nil {
-			break // MySQL 9.6 may log a row twice here, which without a key looks like two rows
-		}
 		return fmt.Sprintf("DELETE %[1]s, p FROM %[1]s JOIN %s p ON %[1]s.%[3]s = p.%s WHERE %s", t.name, k.parent.name, k.columns[0], k.parentColumns[0], some)
 	}
 	return s.Insert(random)
