@@ -36,6 +36,9 @@ func (p *pack) join(m *Message) bool {
 		m.Place.Source != held.Place.Source || m.Chain != held.Chain || m.Replay != held.Replay {
 		return false
 	}
+	if m.Place.Txn == held.Place.Txn && m.Place.Output != held.Place.Output { // one place cannot stand for both
+		return false
+	}
 	if m.Place.Txn != held.Place.Txn && cursor.IsGTID(held.Place.Txn) {
 		if p.added++; p.added%measureEvery == 0 && len(p.earlier.String()) > maxEarlierBytes {
 			return false

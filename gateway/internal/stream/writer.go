@@ -165,6 +165,14 @@ func (w *Writer) SetSnapshots(source string, progress *cursor.Snapshots) {
 	w.markMoved()
 }
 
+// SetCascadeIndex stores which index follows a source from now on.
+func (w *Writer) SetCascadeIndex(source, id string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.setStatus(func() { w.cursors[source].CascadeIndex = id })
+	return w.checkpoint()
+}
+
 func (w *Writer) markMoved() {
 	if !w.moved {
 		w.moved = true

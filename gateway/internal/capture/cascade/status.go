@@ -1,6 +1,10 @@
 package cascade
 
-import "github.com/sluice-cdc/sluice/schema"
+import (
+	"sync/atomic"
+
+	"github.com/sluice-cdc/sluice/schema"
+)
 
 // The states of a foreign key.
 const (
@@ -38,4 +42,55 @@ type Key struct {
 	// Rows is how many of the table's rows have been read, and Estimate the server's guess of all. Both are set only while Reading.
 	Rows     uint64 `json:"rows,omitempty"`
 	Estimate uint64 `json:"estimate,omitempty"`
+}
+
+// Stats is what a source's trackers tell others. It lasts across reconnections.
+type Stats struct {
+	Rows, Misses atomic.Uint64
+	// Work grows while a long cascade or a table is worked on, and nothing is published.
+	Work atomic.Uint64
+
+	indexBytes atomic.Uint64
+	keys       atomic.Pointer[[]Key]
+}
+
+// Status returns nil unless a foreign key can change a captured table.
+func (s *Stats) Status() *Status {
+	keys := s.keys.Load()
+	if keys == nil || len(*keys) == 0 {
+		return nil
+	}
+	return &Status{Keys: *keys, IndexBytes: s.indexBytes.Load(), Rows: s.Rows.Load(), Misses: s.Misses.Load()}
+}
+
+// Keys lists the foreign keys that can change a captured table, by themselves or through others. They have no State.
+func Keys(catalog *schema.Catalog, captures func(schema.Name) bool) []Key {
+	return newGraph(catalog, findKeys(catalog), captures).keys(func(*node, *Key) {})
+}
+
+func (g *graph) keys(complete func(*node, *Key)) (keys []Key) {
+	for _, n := range g.order {
+		for _, l := range n.parents {
+			keys = append(keys, Key{Name: l.Name, Table: n.name, Parent: l.parent.name, OnDelete: l.OnDelete, OnUpdate: l.OnUpdate})
+			complete(n, &keys[len(keys)-1])
+		}
+	}
+	return keys
+}
+
+func (t *Tracker) report() {
+	t.Stats.keys.Store(new(t.graph.keys(func(n *node, key *Key) {
+		switch x := n.index; {
+		case *t.logged:
+			key.State = Logged
+		case n.known:
+			key.State = Followed
+		case n.blocked != "":
+			key.State, key.Reason = Failed, n.blocked
+		case x != nil && x.Pass.Stage != waiting:
+			key.State, key.Rows, key.Estimate = Reading, x.Pass.Rows, x.Pass.Estimate
+		default:
+			key.State = Waiting
+		}
+	})))
 }

@@ -103,8 +103,8 @@ func (e *emitter) begin(txn *transaction) {
 
 func (e *emitter) emitSpan(ctx context.Context, unit *item, output int, messages []format.Message) error {
 	part := cursor.Part{First: unit.first, End: unit.end, Of: len(messages), Layout: layout(messages)}
-	skip, repeats := e.txn.cut.Remaining(e.outputName(output), part)
-	p := pending{replay: e.txn.replay}
+	skip, repeats := e.txn.cut.Remaining(e.outputName(output, unit.derived), part)
+	p := pending{replay: e.txn.replay, derived: unit.derived}
 	if repeats {
 		p.replay = replayedUnit
 	}
@@ -137,11 +137,18 @@ func layout(messages []format.Message) uint32 {
 	return hash.Sum32()
 }
 
-func (e *emitter) outputName(output int) string {
+func (e *emitter) outputName(output int, derived bool) string {
 	if output == deadLetters {
-		return deadLettersName
+		return placeName(deadLettersName, derived)
 	}
-	return e.txn.plan.Outputs[output].Prefix
+	return placeName(e.txn.plan.Outputs[output].Prefix, derived)
+}
+
+func placeName(output string, derived bool) string {
+	if derived {
+		return cursor.Derived(output)
+	}
+	return output
 }
 
 func (e *emitter) count(output int, m *format.Message) {
@@ -195,7 +202,7 @@ func (e *emitter) release(ctx context.Context, output int, last, final bool) err
 func (e *emitter) publish(ctx context.Context, output int, p *pending, final bool) error {
 	e.out = stream.Message{
 		Subject: p.Subject, Data: p.Data, Header: p.Headers(), Chain: e.txn.plan.Version, Replay: p.replay,
-		Place: cursor.Place{Source: e.Name, Txn: e.txn.ID, Output: e.outputName(output), Part: p.part, Final: final},
+		Place: cursor.Place{Source: e.Name, Txn: e.txn.ID, Output: e.outputName(output, p.derived), Part: p.part, Final: final},
 	}
 	if e.txn.snapshot {
 		e.out.Place = cursor.Place{}

@@ -4,17 +4,20 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/cascade"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
-	"github.com/sluice-cdc/sluice/schema"
 )
 
 const (
@@ -23,6 +26,7 @@ const (
 	itemWeight = 256
 	// maxOriginalSQL bounds the statement that is repeated in each message of its rows.
 	maxOriginalSQL = 16 << 10
+	indexGrace     = 2 * time.Second
 )
 
 // feeder is the serial stage. It follows the schema, and cuts transactions into units.
@@ -40,8 +44,11 @@ type feeder struct {
 	tables  tables
 	// plainNames holds what the server has said is no view, trigger or function, since the last DDL.
 	plainNames map[usedName]bool
-	// onStatement, if set, is told what each statement did.
-	onStatement func(schema.Result)
+	// snapshots stands between the reader and the feeder, and its lock guards the feeder and cascades.
+	snapshots *snapshot.Runner
+	cascades  *cascade.Tracker
+	// connected is when the source began to send its binlog, until that is reported.
+	connected time.Time
 
 	// txn is the open transaction, and done is set if the stream already holds it.
 	txn  *transaction
@@ -57,10 +64,43 @@ func newFeeder(ctx context.Context, o *Options, reader *source.Reader, q *queue)
 	f.tables.reset(f.current)
 	f.plainNames = map[usedName]bool{}
 	reader.NeedsRows = func(txn *change.Txn) bool { return f.resume == nil || !f.resume.Done(txn.ID, txn.GTID) }
+	f.snapshots = f.newSnapshots()
+f.cascades = f.newCascades()
 	return f
 }
 
-func (f *feeder) Connected() { f.OnConnected() }
+// follow reads the binlog. Beside that it takes snapshots, and reads the tables that cascades need.
+func (f *feeder) follow(ctx context.Context) error {
+	if err := f.cascades.Open(f.current); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop(nil)
+	for _, run := range []func(context.Context) error{f.snapshots.Run, f.cascades.Build} {
+		running.Go(func() {
+			if err := fault.Contain(func() error { return run(ctx) }); err != nil {
+				stop(err)
+			}
+		})
+	}
+	err := f.reader.Follow(ctx, f.snapshots)
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (f *feeder) Connected() {
+	f.connected = time.Now()
+	f.reportConnected()
+}
+
+// reportConnected gives small tables a moment to be indexed, so that a cascade right after a first start needs no snapshot.
+func (f *feeder) reportConnected() {
+	if !f.connected.IsZero() && (!f.cascades.Building() || time.Since(f.connected) > indexGrace) {
+		f.connected = time.Time{}
+		f.OnConnected()
+	}
+}
 
 func (f *feeder) Begin(txn *change.Txn) error {
 	f.adoptPlan()
@@ -77,7 +117,7 @@ func (f *feeder) Begin(txn *change.Txn) error {
 		executed.Add(txn.GTID)
 		txn.Executed = executed.String()
 	}
-	return nil
+	return f.cascades.Begin(txn, f.txn.plan, f.txn.cut != nil)
 }
 
 func (f *feeder) resumeTransaction() {
@@ -108,8 +148,12 @@ func (f *feeder) Event(e *binlog.Event, at change.Event) error {
 	switch {
 	case decode.IsRows(byte(e.Type)):
 		f.Stats.BytesReceived.Add(uint64(e.Len()))
+		if err := f.cascades.Rows(e, at); err != nil {
+			return err
+		}
 		return f.rows(e, at)
 	case e.Type == replication.TABLE_MAP_EVENT:
+		f.cascades.TableMap(e.Body)
 		return f.tableMap(e.Body)
 	case e.Type == replication.ROWS_QUERY_EVENT:
 		f.rowsQuery(e.Body[min(1, len(e.Body)):]) // its length byte overflows, and so means nothing
@@ -129,6 +173,9 @@ func (f *feeder) rowsQuery(sql []byte) {
 }
 
 func (f *feeder) Step(step binlog.Step) error {
+	if err := f.cascades.Step(step); err != nil {
+		return err
+	}
 	f.closeUnit()
 	version := f.History.Version()
 	f.add(item{txn: f.txn, first: f.row, isStep: true, step: step, schema: version})
@@ -160,7 +207,11 @@ func (f *feeder) CaughtUp() {
 func (f *feeder) Idle() error {
 	if f.txn == nil {
 		f.adoptPlan()
+		if err := f.cascades.Use(f.current); err != nil {
+			return err
+		}
 	}
+	f.reportConnected()
 	// An open unit means that the rest of its transaction is already on its way.
 	if f.unit.open {
 		return nil
@@ -186,6 +237,11 @@ func (f *feeder) submit() error {
 	}
 	j := f.job
 	f.job = jobPool.Get().(*job)
+	f.reportConnected()
+	if err := f.cascades.Commit(); err != nil { // the index may be ahead of the stream, but never behind
+		j.items = j.items[:0]
+		return cmp.Or(f.queue.submit(j), err) // it retires its plans
+	}
 	return f.queue.submit(j)
 }
 
@@ -202,5 +258,5 @@ func (f *feeder) drain() error {
 // finish hands on the whole units that were read. An open one is dropped, and read again later.
 func (f *feeder) finish() {
 	f.job.retired = append(f.job.retired, f.current)
-	_ = f.submit() // it fails only when the emitter has, which is reported
+	_ = f.submit() // a failure of the emitter is reported, and what the index cannot store is read again
 }

@@ -39,8 +39,10 @@ type item struct {
 	route                    *plan.Route
 	segmentsFrom, segmentsTo int
 	sql                      string
-	// A snapshot's unit has these rows in place of segments.
-	selected *change.Batch
+	// The unit of a snapshot or a cascade has these rows in place of segments.
+	decoded *change.Batch
+	// derived marks a cascade's unit. Then first and end number it among those alone.
+	derived bool
 	// Any other unit has its own way to encode itself for an output. It may give a message for each of
 	// thousands of partitions, so that is left to the emitter, which holds one unit's at a time.
 	encode func(output int, out *format.Buffer)

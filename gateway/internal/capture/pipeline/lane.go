@@ -29,8 +29,9 @@ type lane struct {
 // pending is a message on its way to the stream.
 type pending struct {
 	format.Message
-	part   cursor.Part
-	replay string
+	part    cursor.Part
+	replay  string
+	derived bool
 	// own is set once Data no longer points into a job.
 	own bool
 }
@@ -40,6 +41,7 @@ func (l *lane) enqueue(p *pending) error {
 	w := make(codec.Writer, 4, 256)
 	w.Str(p.Subject)
 	w.Str(p.replay)
+	w.Bool(p.derived)
 	for _, n := range [...]int64{int64(p.Rows), int64(p.part.First), int64(p.part.End), int64(p.part.Number), int64(p.part.Of), int64(p.part.Layout)} {
 		w.I64(n)
 	}
@@ -74,7 +76,7 @@ func (l *lane) dequeue(visit func(*pending) error) error {
 			return fmt.Errorf("read a transaction's messages back: %w", err)
 		}
 		r := codec.Reader{Rest: record}
-		p := pending{Message: format.Message{Subject: string(r.Bytes()), Raw: true}, replay: r.Str()}
+		p := pending{Message: format.Message{Subject: string(r.Bytes()), Raw: true}, replay: r.Str(), derived: r.Bool()}
 		p.Rows = int(r.I64())
 		p.part = cursor.Part{First: uint64(r.I64()), End: uint64(r.I64()), Number: int(r.I64()), Of: int(r.I64()), Layout: uint32(r.I64())}
 		p.Data = r.Rest

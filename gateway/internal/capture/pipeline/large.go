@@ -23,7 +23,7 @@ func (j *job) hasLargeInput() bool {
 // dropLogged lets go of what a unit's input was made from.
 func (j *job) dropLogged(unit *item) {
 	clear(j.segments[unit.segmentsFrom:unit.segmentsTo])
-	unit.selected = nil
+	unit.decoded = nil
 }
 
 // dropInput lets go of the unit's flat rows.

@@ -48,6 +48,9 @@ type Options struct {
 	// SourceConfig and SnapshotSettings serve the cursor's snapshots.
 	SourceConfig     conf.Source
 	SnapshotSettings func() conf.Snapshot
+	// CascadeDir holds the index of child rows, and KeepCascades is how long worked-out rows can be replayed.
+	CascadeDir   string
+	KeepCascades time.Duration
 	// OnConnected is called once the source is sending its binlog.
 	OnConnected func()
 	Log         *slog.Logger
@@ -82,6 +85,7 @@ func Run(ctx context.Context, o Options) error {
 	f := newFeeder(working, &o, reader, q)
 	readErr := fault.Contain(func() error { return f.follow(reading) })
 	f.finish()
+	defer f.cascades.Close()
 	close(q.jobs)
 	q.running.Wait()
 	if ctx.Err() != nil {

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
-	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 	"github.com/sluice-cdc/sluice/internal/codec"
@@ -23,28 +21,14 @@ const replayedChunk = "snapshot"
 // chunkJobWeight lets a whole chunk fit the queue, so that the next is read while this one is published.
 const chunkJobWeight = 5 * jobWeight
 
-// follow reads the binlog, and takes the cursor's snapshots beside it.
-func (f *feeder) follow(ctx context.Context) error {
-	if !f.Cursor.Snapshots.Pending() {
-		return f.reader.Follow(ctx, f)
-	}
-	runner := snapshot.NewRunner(snapshot.Options{
+// missedSQL is the text of the statement that stands for changes which could not be worked out.
+const missedSQL = "/* A foreign key may have changed rows of this table that Sluice could not work out. A snapshot follows. */"
+
+func (f *feeder) newSnapshots() *snapshot.Runner {
+	return snapshot.NewRunner(snapshot.Options{
 		Name: f.Name, Source: f.SourceConfig, Server: f.Source.Info(), Settings: f.SnapshotSettings, Cursor: f.Cursor, Log: f.Log,
 		Decode: f.dialect(),
 	}, snapshotSink{f})
-	f.onStatement = runner.Statement
-
-	ctx, stop := context.WithCancelCause(ctx)
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop(nil)
-	running.Go(func() {
-		if err := fault.Contain(func() error { return runner.Run(ctx) }); err != nil {
-			stop(err)
-		}
-	})
-	err := f.reader.Follow(ctx, runner)
-	return cmp.Or(context.Cause(ctx), err)
 }
 
 // snapshotSink is the feeder as snapshots see it.
@@ -52,9 +36,10 @@ type snapshotSink struct{ *feeder }
 
 func (s snapshotSink) Catalog() *schema.Catalog       { return s.History.Catalog() }
 func (s snapshotSink) Captures(name schema.Name) bool { return s.current.Captures(name) }
+func (s snapshotSink) Indexing(name schema.Name) bool { return s.cascades.Indexing(name) }
+func (s snapshotSink) Interrupted() bool              { return s.resume != nil && len(s.resume.Cuts) > 0 }
 
 func (s snapshotSink) Save(progress *cursor.Snapshots, checkpoint bool) {
-	s.closeUnit()
 	s.add(item{inOrder: func(_ context.Context, e *emitter) error {
 		if e.Writer.SetSnapshots(e.Name, progress); checkpoint {
 			return e.Writer.Checkpoint()
@@ -73,18 +58,8 @@ func (s snapshotSink) Send(chunk *snapshot.Chunk) error {
 	if chunk.Replay {
 		f.txn.replay = replayedChunk
 	}
-	route, err := f.route(chunk.Table)
-	if err != nil {
+	if err := s.addChunk(chunk); err != nil {
 		return fmt.Errorf("snapshot of %s: %w", chunk.Table.Name, err)
-	}
-	if chunk.Begin {
-		s.addPhase(route, format.Phase{Name: "begin", Partial: chunk.Partial})
-	}
-	if err := cmp.Or(s.addRows(route, abi.Delete, chunk.Deleted), s.addRows(route, abi.Snapshot, chunk.Rows)); err != nil {
-		return err
-	}
-	if chunk.End {
-		s.addPhase(route, format.Phase{Name: "end", Partial: chunk.Partial})
 	}
 	rows := f.row
 	f.add(item{txn: f.txn, inOrder: func(ctx context.Context, e *emitter) error { return e.commit(ctx, rows) }})
@@ -92,6 +67,30 @@ func (s snapshotSink) Send(chunk *snapshot.Chunk) error {
 		return f.drain()
 	}
 	return nil
+}
+
+func (s snapshotSink) addChunk(chunk *snapshot.Chunk) error {
+	if name := chunk.Table.Name; chunk.Missed {
+		if !s.Captures(name) {
+			return nil
+		}
+		return s.addDDL(&loggedStatement{told: make([]bool, len(s.current.Outputs))}, change.DDL{
+			Kind: change.Statement, Name: name, Origin: name, DefaultSchema: name.Schema, SQL: missedSQL, RowsChanged: true, Cause: chunk.Cause,
+			Event: change.Event{Offset: chunk.Txn.Offset, Seconds: uint32(chunk.Txn.Time.Unix()), ServerID: chunk.Txn.ServerID},
+		})
+	}
+	route, err := s.route(chunk.Table)
+	if err != nil {
+		return err
+	}
+	if chunk.Begin {
+		s.addPhase(route, format.Phase{Name: "begin", Partial: chunk.Partial, Cause: chunk.Cause})
+	}
+	err = cmp.Or(s.addRows(route, abi.Delete, chunk.Deleted), s.addRows(route, abi.Snapshot, chunk.Rows))
+	if err == nil && chunk.End {
+		s.addPhase(route, format.Phase{Name: "end", Partial: chunk.Partial, Cause: chunk.Cause})
+	}
+	return err
 }
 
 func (s snapshotSink) addPhase(route *plan.Route, phase format.Phase) {
@@ -116,7 +115,7 @@ func (s snapshotSink) addRows(route *plan.Route, op abi.Op, data []byte) error {
 			f.row++
 		}
 		batch.Data, data = data[:len(data)-len(rest)], rest
-		f.add(item{txn: f.txn, route: route, first: first, end: f.row, selected: batch})
+		f.add(item{txn: f.txn, route: route, first: first, end: f.row, decoded: batch})
 		f.job.weight += int64(len(batch.Data) + len(batch.Index)*columns*valueWeight)
 		f.Stats.RowsRead.Add(f.row - first)
 		if f.job.weight < chunkJobWeight {
@@ -125,14 +124,6 @@ func (s snapshotSink) addRows(route *plan.Route, op abi.Op, data []byte) error {
 		if err := f.submit(); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (j *job) workSelected(ctx context.Context, o *Options, unit *item) error {
-	j.input = append(j.input[:0], change.Routed{Batch: *unit.selected})
-	if err := j.transform(ctx, o, unit); err != nil {
-		return fmt.Errorf("snapshot of %s: %w", unit.route.Shape.Origin.Name, err)
 	}
 	return nil
 }

@@ -50,11 +50,9 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 			return err
 		}
 	}
-	if f.onStatement != nil {
-		f.onStatement(result)
-	}
-	if f.done {
-		return nil
+	f.snapshots.Statement(result)
+	if err := f.cascades.Statement(result); err != nil || f.done {
+		return err
 	}
 	s := &loggedStatement{tables: len(result.Changes), told: make([]bool, len(f.txn.plan.Outputs)), DDL: change.DDL{
 		SQL: statement.SQL, DefaultSchema: statement.DefaultSchema, Event: at,

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/cascade"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 )
 
@@ -21,7 +22,8 @@ type Stats struct {
 	// Reached is the time, in Unix nanoseconds, up to which the source's commits are published.
 	Reached atomic.Int64
 	// Blocked runs while reading waits for plugins or the stream.
-	Blocked Stopwatch
+	Blocked  Stopwatch
+	Cascades cascade.Stats
 
 	// queued counts the jobs in flight, and published those that are done.
 	queued    atomic.Int64
@@ -69,7 +71,9 @@ func (s *Stats) Lag(now time.Time) (lag time.Duration, known bool) {
 }
 
 // Progress returns a count that grows whenever anything is read or published.
-func (s *Stats) Progress() uint64 { return s.BytesReceived.Load() + s.published.Load() }
+func (s *Stats) Progress() uint64 {
+	return s.BytesReceived.Load() + s.published.Load() + s.Cascades.Work.Load()
+}
 
 // Working reports whether changes wait for plugins or the stream.
 func (s *Stats) Working() bool { return s.queued.Load() > 0 }

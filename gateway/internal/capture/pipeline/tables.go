@@ -13,8 +13,6 @@ import (
 	"github.com/sluice-cdc/sluice/schema"
 )
 
-const tableIDSize = 6
-
 // table is what to do with the rows that follow a table map.
 type table struct {
 	name schema.Name
@@ -34,7 +32,7 @@ type rowCount struct {
 // tables remembers what the plan and the schema make of each table map.
 type tables struct {
 	plan *plan.Plan
-	// known is keyed by a table map without its id, which changes whenever the server reopens the table.
+	// known is keyed by a table map without its id.
 	known  map[string]*table
 	routes map[*schema.Table]*plan.Route
 	counts map[schema.Name]*rowCount
@@ -71,27 +69,27 @@ func (t *tables) endTransaction() {
 	t.txn++
 }
 
-// count adds rows to a table's count, and returns the place of the first.
-func (t *tables) count(of *table, rows uint64) uint64 {
-	if of.rows.txn != t.txn {
-		*of.rows = rowCount{txn: t.txn}
+func (t *tables) countOf(name schema.Name) *rowCount {
+	if t.counts[name] == nil {
+		t.counts[name] = &rowCount{txn: t.txn}
 	}
-	of.rows.rows += rows
-	return of.rows.rows - rows
+	return t.counts[name]
 }
 
-func tableID(body []byte) (id uint64) {
-	for i, b := range body[:min(len(body), tableIDSize)] {
-		id |= uint64(b) << (8 * i)
+// count adds rows to a table's count, and returns the place of the first.
+func (t *tables) count(of *rowCount, rows uint64) uint64 {
+	if of.txn != t.txn {
+		*of = rowCount{txn: t.txn}
 	}
-	return id
+	of.rows += rows
+	return of.rows - rows
 }
 
 func (f *feeder) tableMap(body []byte) error {
 	if f.done {
 		return nil
 	}
-	layout := body[min(len(body), tableIDSize):]
+	id, layout := decode.CutTableID(body)
 	t := f.tables.known[string(layout)]
 	if t == nil {
 		tableMap, err := decode.ParseTableMap(body)
@@ -103,7 +101,7 @@ func (f *feeder) tableMap(body []byte) error {
 		}
 		f.tables.known[string(layout)] = t
 	}
-	f.tables.mapped[tableID(body)] = t
+	f.tables.mapped[id] = t
 	return nil
 }
 
@@ -126,10 +124,7 @@ func (f *feeder) examine(tableMap *decode.TableMap) (*table, error) {
 	if t.decoder, t.problem = decode.New(route.Shape, tableMap, options); t.problem != nil {
 		return t, nil
 	}
-	if f.tables.counts[t.name] == nil {
-		f.tables.counts[t.name] = &rowCount{txn: f.tables.txn}
-	}
-	t.route, t.rows = route, f.tables.counts[t.name]
+	t.route, t.rows = route, f.tables.countOf(t.name)
 	return t, nil
 }
 

@@ -39,7 +39,7 @@ func (f *feeder) rows(e *binlog.Event, at change.Event) error {
 	if f.done {
 		return nil
 	}
-	id := tableID(e.Body)
+	id, _ := decode.CutTableID(e.Body)
 	t, mapped := f.tables.mapped[id]
 	switch {
 	case !mapped:
@@ -137,7 +137,7 @@ func (f *feeder) extendUnit(t *table, rows decode.Rows, at change.Event) (int, e
 		return 0, err
 	}
 	rows.Data, rows.Bitmaps = j.keep(rows.Data[:size]), j.keep(rows.Bitmaps)
-	first := f.tables.count(t, uint64(count))
+	first := f.tables.count(t.rows, uint64(count))
 	j.segments = append(j.segments, segment{t.decoder, rows, change.RowsEvent{Event: at, TableID: rows.TableID, First: first, EndsStatement: rows.EndsStatement}})
 	j.weight += int64(size + count*(len(t.route.Shape.Columns)*valueWeight+u.repeats))
 	f.row += uint64(count)

@@ -41,7 +41,7 @@ func (unit *item) alreadyStored() bool {
 	}
 	for _, leg := range unit.route.Legs {
 		// A commit record counts the rows of stored messages too.
-		if o := unit.txn.plan.Outputs[leg.Output]; o.CommitRecords || !unit.txn.cut.Holds(o.Prefix, unit.end) {
+		if o := unit.txn.plan.Outputs[leg.Output]; o.CommitRecords || !unit.txn.cut.Holds(placeName(o.Prefix, unit.derived), unit.end) {
 			return false
 		}
 	}
@@ -49,11 +49,11 @@ func (unit *item) alreadyStored() bool {
 }
 
 func (j *job) workRows(ctx context.Context, o *Options, unit *item) error {
-	if unit.selected != nil {
-		return j.workSelected(ctx, o, unit)
-	}
 	if unit.alreadyStored() {
 		return nil
+	}
+	if unit.decoded != nil {
+		return j.workDecoded(ctx, o, unit)
 	}
 	at := binlog.Point{File: unit.txn.File, Offset: j.segments[unit.segmentsFrom].event.Offset}
 	name := unit.route.Shape.Origin.Name
@@ -66,6 +66,18 @@ func (j *job) workRows(ctx context.Context, o *Options, unit *item) error {
 	}
 	if err := j.transform(ctx, o, unit); err != nil {
 		return fmt.Errorf("rows of %s at %s: %w", name, at, err)
+	}
+	return nil
+}
+
+func (j *job) workDecoded(ctx context.Context, o *Options, unit *item) error {
+	what := "snapshot"
+	if unit.derived {
+		what = "cascade in transaction " + unit.txn.ID + " to rows"
+	}
+	j.input = append(j.input[:0], change.Routed{Batch: *unit.decoded})
+	if err := j.transform(ctx, o, unit); err != nil {
+		return fmt.Errorf("%s of %s: %w", what, unit.route.Shape.Origin.Name, err)
 	}
 	return nil
 }

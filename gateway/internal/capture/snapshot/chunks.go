@@ -45,7 +45,7 @@ func (k *task) copyChunks(ctx context.Context, q *query) error {
 	for {
 		var s cursor.Snapshot
 		var w *window
-		k.locked(func() {
+		k.Locked(func() {
 			if !k.stale() {
 				s, w = *k.running(), newWindow(k.shape)
 				k.watch.window = w
@@ -62,7 +62,7 @@ func (k *task) copyChunks(ctx context.Context, q *query) error {
 
 func (r *chunkReader) copyChunk(ctx context.Context, s *cursor.Snapshot, w *window) (err error) {
 	started := time.Now()
-	if err := r.settle(ctx); err != nil {
+	if err := r.Settle(ctx, r.conn); err != nil {
 		return err
 	}
 	var chunk read
@@ -77,8 +77,8 @@ func (r *chunkReader) copyChunk(ctx context.Context, s *cursor.Snapshot, w *wind
 	if chunk.rows > 0 {
 		r.rowBytes = len(chunk.data) / chunk.rows
 	}
-	r.locked(func() { w.fill(chunk.data, chunk.expected) })
-	err = r.atEnd(ctx, r.conn, func() error {
+	r.Locked(func() { w.fill(chunk.data, chunk.expected) })
+	err = r.AtEnd(ctx, r.conn, func() error {
 		if r.watch.window = nil; r.stale() {
 			return nil
 		}

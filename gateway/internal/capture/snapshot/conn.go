@@ -35,6 +35,8 @@ func (s patientSocket) Read(p []byte) (int, error) {
 	return s.Conn.Read(p)
 }
 
+var errFolder = errors.New("the source is a folder of binlog files, which has no tables to read")
+
 // Conn is a read-only connection for reading tables. It closes when the context of Connect ends.
 type Conn struct {
 	*source.Server
@@ -45,7 +47,7 @@ type Conn struct {
 // Connect opens a connection to the server that has the given identity, whose binlog is being read.
 func Connect(ctx context.Context, config conf.Source, identity string) (*Conn, error) {
 	if config.Dir != "" {
-		return nil, errors.New("the source is a folder of binlog files, which has no tables to read")
+		return nil, errFolder
 	}
 	src, err := source.Open(ctx, config)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -67,6 +68,20 @@ func keyRow(shape *change.Table, key []byte) (codec.Row, error) {
 		codec.EndValue(row, 0, i, state)
 	}
 	return row, nil
+}
+
+// Condition writes as SQL that some columns have the values which they have in a row.
+func Condition(shape *change.Table, columns []int, row codec.Row) (string, error) {
+	var equal []string
+	for _, i := range columns {
+		value, _ := row.Value(i, len(shape.Columns))
+		text, err := literal(shape.Columns[i].Kind, value)
+		if err != nil {
+			return "", err
+		}
+		equal = append(equal, selectrow.Quote(shape.Columns[i].Name)+" = "+text)
+	}
+	return strings.Join(equal, " AND "), nil
 }
 
 // literal writes a flat value as SQL. Text goes in hexadecimal, so it stays text and takes the column's collation.

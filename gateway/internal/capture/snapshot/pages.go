@@ -21,15 +21,15 @@ type Page struct {
 	More bool
 }
 
-// ReadPage reads the first rows after a key, or without one the table's first. The key must have been read under the given order,
-// or the page is empty and has the order of today.
-func (c *Conn) ReadPage(shape *change.Table, after []string, order string, limit, expectedBytes int) (Page, error) {
+// ReadPage reads the first rows after a key, or without one the table's first, that meet a condition if there is one.
+// The key must have been read under the given order, or the page is empty and has the order of today.
+func (c *Conn) ReadPage(shape *change.Table, where string, after []string, order string, limit, expectedBytes int) (Page, error) {
 	collations, err := c.collations(shape)
 	page := Page{Order: describeOrder(shape, collations), More: true}
 	if err != nil || after != nil && order != page.Order {
 		return page, err
 	}
-	q := newQuery(shape, "", collations)
+	q := newQuery(shape, where, collations)
 	found, err := q.run(c, q.between(after, nil, limit), expectedBytes)
 	page.Data, page.Rows, page.Last, page.More = found.data, found.rows, found.last, found.cut || found.rows == limit
 	return page, err

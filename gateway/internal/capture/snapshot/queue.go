@@ -70,7 +70,7 @@ func end(all *cursor.Snapshots, i int, outcome, reason string) {
 	s := all.Queue[i]
 	all.Queue = slices.Delete(all.Queue, i, i+1)
 	all.Ended = append(all.Ended, cursor.Snapshot{
-		ID: s.ID, Table: s.Table, Where: shorten(s.Where), Repair: s.Repair, Rows: s.Rows, Busy: s.Busy, Outcome: outcome, Reason: shorten(reason),
+		ID: s.ID, Table: s.Table, Where: shorten(s.Where), Repair: s.Repair, Cause: s.Cause, Rows: s.Rows, Busy: s.Busy, Outcome: outcome, Reason: shorten(reason),
 	})
 	if len(all.Ended) > keptEnded {
 		oldest := max(0, slices.IndexFunc(all.Ended[:keptEnded/2], func(s cursor.Snapshot) bool { return s.Outcome != Failed }))
@@ -87,7 +87,7 @@ func shorten(text string) string {
 
 // startOver forgets what a snapshot has read.
 func startOver(s *cursor.Snapshot) {
-	*s = cursor.Snapshot{ID: s.ID, Table: s.Table, Where: s.Where, Rate: s.Rate, Unsure: s.Unsure && s.Through == nil}
+	*s = cursor.Snapshot{ID: s.ID, Table: s.Table, Where: s.Where, Rate: s.Rate, Cause: s.Cause, Untold: s.Untold, Unsure: s.Unsure && s.Through == nil}
 }
 
 // unswept lists, in order, the tables that a sweep has yet to queue.

@@ -28,22 +28,32 @@ type task struct {
 	lastChunkSentAt time.Time
 }
 
-// Run takes the queued snapshots, one after another. It fails only if the sink does.
+// Run takes the queued snapshots, one after another, until ctx ends. It fails only if the sink does.
 func (t *Runner) Run(ctx context.Context) error {
-	defer debug.FreeOSMemory() // an idle process would keep that of the last chunk for minutes
 	pauses := &backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second}
-	for {
+	for t.awaitWork(ctx) {
 		err := t.takeAll(ctx)
-		t.locked(func() { t.watch.window = nil })
+		t.Locked(func() { t.watch.window = nil })
+		debug.FreeOSMemory() // an idle process would keep that of the last chunk for minutes
 		if failure, ok := errors.AsType[sinkError](err); ok {
 			return failure.error
 		}
-		if err == nil || ctx.Err() != nil {
-			return nil
-		}
-		if !errors.Is(err, errReconnect) {
+		if err == nil {
+			pauses.Reset()
+		} else if ctx.Err() == nil && !errors.Is(err, errReconnect) {
 			t.Log.Warn("the snapshot will try again", "reason", err)
-			wait.For(ctx, pauses.NextBackOff()) // the next round sees ctx
+			wait.For(ctx, pauses.NextBackOff())
+		}
+	}
+	return nil
+}
+
+func (t *Runner) awaitWork(ctx context.Context) bool {
+	for {
+		var found bool
+		t.Locked(func() { found = t.ready() >= 0 || len(t.progress.Queue) == 0 && t.progress.Pending() })
+		if found || !wait.On(ctx, t.wake) {
+			return ctx.Err() == nil
 		}
 	}
 }
@@ -52,6 +62,9 @@ func (t *Runner) Run(ctx context.Context) error {
 var errReconnect = errors.New("reconnect")
 
 func (t *Runner) takeAll(ctx context.Context) error {
+	if t.Source.Dir != "" {
+		return t.at(ctx, func() (Mark, error) { return Mark{}, nil }, t.failAll)
+	}
 	conn, err := Connect(ctx, t.Source, t.Server.Identity)
 	if err != nil {
 		return err
@@ -59,11 +72,11 @@ func (t *Runner) takeAll(ctx context.Context) error {
 	defer conn.Close()
 	for {
 		var next *task
-		if err := t.atEnd(ctx, conn, func() error { next = t.next(conn); return nil }); err != nil || next == nil {
+		if err := t.AtEnd(ctx, conn, func() error { next = t.next(conn); return nil }); err != nil || next == nil {
 			return err
 		}
 		err := next.run(ctx)
-		if reason, ok := refused(err); ok {
+		if reason, ok := Refused(err); ok {
 			return cmp.Or(next.fail(ctx, reason), errReconnect)
 		} else if err != nil {
 			return err
@@ -71,7 +84,14 @@ func (t *Runner) takeAll(ctx context.Context) error {
 	}
 }
 
-// next returns the first snapshot that can be taken, or nil if none is left.
+func (t *Runner) failAll() error {
+	for t.progress.Sweep = nil; len(t.progress.Queue) > 0; {
+		t.finish(Failed, errFolder.Error())
+	}
+	return nil
+}
+
+// next returns the first snapshot that can be taken, or nil if none is left or all must wait.
 func (t *Runner) next(conn *Conn) *task {
 	for t.progress.Pending() {
 		if len(t.progress.Queue) == 0 {
@@ -79,6 +99,13 @@ func (t *Runner) next(conn *Conn) *task {
 			t.invalidate()
 			t.save()
 			continue
+		}
+		if first := t.ready(); first < 0 {
+			break
+		} else if first > 0 {
+			queue := t.progress.Queue
+			t.progress.Queue = slices.Concat(queue[first:first+1], queue[:first], queue[first+1:])
+			t.invalidate()
 		}
 		s := t.running()
 		table, err := Find(t.sink.Catalog(), t.sink.Captures, s.Table)
@@ -102,7 +129,7 @@ func (k *task) fail(ctx context.Context, reason string) error {
 		return err
 	}
 	defer conn.Close()
-	return k.atEnd(ctx, conn, func() error {
+	return k.AtEnd(ctx, conn, func() error {
 		if !k.stale() {
 			k.finish(Failed, reason)
 		}
@@ -123,7 +150,7 @@ func (k *task) run(ctx context.Context) error {
 	if len(k.shape.Key) == 0 {
 		return k.copyWhole(ctx)
 	}
-	if err := k.atEnd(ctx, k.conn, k.begin); err != nil {
+	if err := k.AtEnd(ctx, k.conn, k.begin); err != nil {
 		return err
 	}
 	return k.copyChunks(ctx, newQuery(k.shape, k.where, collations))
@@ -155,16 +182,6 @@ func (k *task) begin() error {
 	return nil
 }
 
-// settle waits until all that the reader has passed is visible.
-func (k *task) settle(ctx context.Context) error {
-	var resolved []string
-	k.locked(func() { resolved, k.watch.resolved = k.watch.resolved, nil })
-	if err := k.conn.Settle(ctx); err != nil || len(resolved) == 0 {
-		return err
-	}
-	return k.conn.settleXA(ctx, resolved)
-}
-
 // count adds a chunk to the progress.
 func (k *task) count(s *cursor.Snapshot, rows int) {
 	s.Rows += uint64(rows)
@@ -192,8 +209,8 @@ var passingErrors = []uint16{
 	4031, // MySQL's ER_CLIENT_INTERACTION_TIMEOUT
 }
 
-// refused returns the reason of an error that trying again will not fix.
-func refused(err error) (reason string, ok bool) {
+// Refused returns the reason of an error that trying again will not fix.
+func Refused(err error) (reason string, ok bool) {
 	if answer, ok := errors.AsType[*mysql.MyError](err); ok {
 		return "the server refuses the query: " + answer.Message, !slices.Contains(passingErrors, answer.Code)
 	}

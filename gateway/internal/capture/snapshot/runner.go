@@ -7,7 +7,6 @@
 package snapshot
 
 import (
-	"context"
 	"log/slog"
 	"sync"
 	"time"
@@ -26,6 +25,10 @@ type Sink interface {
 	source.Handler
 	Catalog() *schema.Catalog
 	Captures(schema.Name) bool
+	// Indexing reports whether a table's changes by cascade are not known yet, but will be. Its snapshot waits for that.
+	Indexing(schema.Name) bool
+	// Interrupted reports whether a transaction that is stored in part is still to come.
+	Interrupted() bool
 	// Send publishes a chunk. It is called only between transactions.
 	Send(*Chunk) error
 	// Save records progress for the next checkpoint. With checkpoint set, that is written before anything more is published.
@@ -36,7 +39,10 @@ type Sink interface {
 type Chunk struct {
 	Txn   *change.Txn
 	Table *schema.Table
-	Begin bool
+	// Missed says that the table has changed in ways that the stream does not show, and Cause why it is being read.
+	Missed bool
+	Cause  string
+	Begin  bool
 	// Deleted and Rows hold flat rows back to back.
 	Deleted, Rows []byte
 	End           bool
@@ -66,27 +72,24 @@ type Runner struct {
 	progress *cursor.Snapshots
 	position binlog.Position
 	inTxn    bool
-	waiter   *waiter
-	watch    watch
+	serverID uint32 // of the newest transaction
+	waiters  []*waiter
+	// wake tells Run that a snapshot may be able to begin.
+	wake  chan struct{}
+	watch watch
 	// epoch grows whenever the running snapshot has to be prepared anew.
 	epoch int
 }
 
-type waiter struct {
-	mark Mark
-	do   func() error
-	done chan error
-}
-
 // NewRunner returns a handler for the reader that starts at the cursor. Run must run beside that reader.
 func NewRunner(o Options, sink Sink) *Runner {
-	return &Runner{Options: o, sink: sink, progress: o.Cursor.Snapshots.Clone(), position: o.Cursor.Position.Clone()}
+	return &Runner{Options: o, sink: sink, progress: o.Cursor.Snapshots.Clone(), position: o.Cursor.Position.Clone(), wake: make(chan struct{}, 1)}
 }
 
 func (t *Runner) Begin(txn *change.Txn) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.inTxn = true
+	t.inTxn, t.serverID = true, txn.ServerID
 	return t.sink.Begin(txn)
 }
 
@@ -108,66 +111,24 @@ func (t *Runner) Step(step binlog.Step) error {
 		return err
 	}
 	t.inTxn, t.position.Point = false, step.To
-	t.serve()
-	return nil
+	err := t.tell()
+	if err == nil {
+		t.serve()
+	}
+	return err
 }
 
 func (t *Runner) Idle() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if err := t.tell(); err != nil {
+		return err
+	}
 	return t.sink.Idle()
 }
 
-func (t *Runner) Connected() { t.locked(t.sink.Connected) }
-func (t *Runner) CaughtUp()  { t.locked(t.sink.CaughtUp) }
-
-func (t *Runner) locked(do func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	do()
-}
-
-// serve runs the waiting work if the reader has come far enough.
-func (t *Runner) serve() {
-	if w := t.waiter; w != nil && !t.inTxn && w.mark.reachedBy(&t.position) {
-		t.waiter = nil
-		err := w.do()
-		if err == nil {
-			err = fromSink(t.sink.Idle())
-		}
-		w.done <- err
-	}
-}
-
-// at runs work between two transactions, once the reader has passed the mark that choose returns.
-// The reader stands still while either function runs.
-func (t *Runner) at(ctx context.Context, choose func() (Mark, error), do func() error) (err error) {
-	w := &waiter{do: do, done: make(chan error, 1)}
-	t.locked(func() {
-		if w.mark, err = choose(); err == nil {
-			t.waiter = w
-			t.serve()
-		}
-	})
-	if err != nil {
-		return err
-	}
-	select {
-	case err = <-w.done:
-		return err
-	case <-ctx.Done():
-		t.locked(func() { t.waiter = nil })
-		return ctx.Err()
-	}
-}
-
-// atEnd runs work once the reader has passed all that is in the binlog now.
-func (t *Runner) atEnd(ctx context.Context, conn *Conn, do func() error) error {
-	var reader binlog.Point
-	t.locked(func() { reader = t.position.Point })
-	mark, err := conn.Mark(ctx, reader)
-	return t.at(ctx, func() (Mark, error) { return mark, err }, do)
-}
+func (t *Runner) Connected() { t.Locked(t.sink.Connected) }
+func (t *Runner) CaughtUp()  { t.Locked(t.sink.CaughtUp) }
 
 // sinkError is a failure of the pipeline, and not of the snapshot.
 type sinkError struct{ error }
@@ -197,14 +158,17 @@ func (t *Runner) unsure(through []string) *cursor.Snapshots {
 
 // send publishes a chunk of the running snapshot at the reader's position.
 func (t *Runner) send(conn *Conn, chunk Chunk) error {
-	s, now := t.running(), time.Now()
-	chunk.Partial, chunk.Replay = s.Where != "" || s.Repair, s.Unsure
+	return fromSink(t.sendFor(t.running(), conn.serverID, chunk))
+}
+
+func (t *Runner) sendFor(s *cursor.Snapshot, serverID uint32, chunk Chunk) error {
+	chunk.Partial, chunk.Replay, chunk.Cause = s.Where != "" || s.Repair, s.Unsure, s.Cause
 	// A chunk that is read again may hold other rows, so it must not pass for the same transaction.
 	chunk.Txn = &change.Txn{
-		Source: t.Name, ID: "snapshot." + s.ID + "." + newID(), Time: now,
-		File: t.position.File, Offset: t.position.Offset, ServerID: conn.serverID,
+		Source: t.Name, ID: "snapshot." + s.ID + "." + newID(), Time: time.Now(),
+		File: t.position.File, Offset: t.position.Offset, ServerID: serverID,
 	}
-	return fromSink(t.sink.Send(&chunk))
+	return t.sink.Send(&chunk)
 }
 
 // finish ends the running snapshot.

@@ -13,15 +13,13 @@ import (
 	"github.com/sluice-cdc/sluice/schema"
 )
 
-const tableIDSize = 6
-
 // watch follows the changes to the running snapshot's table. It decodes them for itself, because
 // the pipeline does so later and in parallel, and not at all for what the stream already holds.
 type watch struct {
 	// known is keyed by a table map without its id, and holds nil for other tables.
 	known map[string]*watched
 	// mapped holds the ids that the table has in the open transaction.
-	mapped  map[[tableIDSize]byte]*watched
+	mapped  map[uint64]*watched
 	batches decode.Batches
 	from    []byte
 	to      []byte
@@ -50,12 +48,12 @@ func (t *Runner) invalidate() {
 }
 
 func (t *Runner) observe(e *binlog.Event) {
-	if len(t.progress.Queue) == 0 || len(e.Body) < tableIDSize {
+	if len(t.progress.Queue) == 0 {
 		return
 	}
-	id := [tableIDSize]byte(e.Body)
+	id, layout := decode.CutTableID(e.Body)
 	if e.Type == replication.TABLE_MAP_EVENT {
-		if table := t.examine(e.Body); table != nil {
+		if table := t.examine(e.Body, layout); table != nil {
 			t.watch.mapped[id] = table
 		}
 	} else if table := t.watch.mapped[id]; table != nil && decode.IsRows(byte(e.Type)) {
@@ -66,12 +64,12 @@ func (t *Runner) observe(e *binlog.Event) {
 	}
 }
 
-func (t *Runner) examine(body []byte) *watched {
+func (t *Runner) examine(body, layout []byte) *watched {
 	w := &t.watch
 	if w.known == nil {
-		w.known, w.mapped = map[string]*watched{}, map[[tableIDSize]byte]*watched{}
+		w.known, w.mapped = map[string]*watched{}, map[uint64]*watched{}
 	}
-	table, known := w.known[string(body[tableIDSize:])]
+	table, known := w.known[string(layout)]
 	if known {
 		return table
 	}
@@ -83,7 +81,7 @@ func (t *Runner) examine(body []byte) *watched {
 			table.decoder = decoder
 		}
 	}
-	w.known[string(body[tableIDSize:])] = table
+	w.known[string(layout)] = table
 	return table
 }
 
@@ -98,13 +96,31 @@ func (t *Runner) observeRows(table *watched, e *binlog.Event) bool {
 	if err != nil || table.decoder == nil || table.decoder.Append(&w.batches, rows, 0) != nil {
 		return false
 	}
-	for _, batch := range w.batches.List {
-		for data := batch.Data; len(data) > 0; {
-			var before, after codec.Row
-			before, after, data = codec.CutChange(data, batch.Op, len(table.shape.Columns))
-			if !t.observeChange(table.shape, before, after) {
-				return false
-			}
+	for i := range w.batches.List {
+		if !t.observeBatch(&w.batches.List[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// Observe is told, from within the sink, of changes that the binlog does not hold.
+func (t *Runner) Observe(batch *change.Batch) {
+	if len(t.progress.Queue) == 0 || t.running().Table != batch.Table.Origin.Name {
+		return
+	}
+	t.watch.touched = true
+	if len(batch.Table.Key) > 0 && !t.observeBatch(batch) && t.watch.window != nil {
+		t.watch.window.spoiled = true
+	}
+}
+
+func (t *Runner) observeBatch(batch *change.Batch) bool {
+	for data := batch.Data; len(data) > 0; {
+		var before, after codec.Row
+		before, after, data = codec.CutChange(data, batch.Op, len(batch.Table.Columns))
+		if !t.observeChange(batch.Table, before, after) {
+			return false
 		}
 	}
 	return true

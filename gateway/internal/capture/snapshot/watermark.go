@@ -161,7 +161,7 @@ func (c *Conn) OpenView(ctx context.Context, reader binlog.Point) (low binlog.Po
 	if err := c.Settle(ctx); err != nil {
 		return low, high, err
 	}
-	if err := c.exec("START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
+	if err := c.BeginView(); err != nil {
 		return low, high, err
 	}
 	if c.Info().MariaDB && reader.File != "" {
@@ -171,6 +171,9 @@ func (c *Conn) OpenView(ctx context.Context, reader binlog.Point) (low binlog.Po
 	high, err = c.Mark(ctx, reader)
 	return low, high, err
 }
+
+// BeginView starts a transaction that sees the tables as they are now.
+func (c *Conn) BeginView() error { return c.exec("START TRANSACTION WITH CONSISTENT SNAPSHOT") }
 
 // CloseView ends the transaction.
 func (c *Conn) CloseView() error { return c.exec("ROLLBACK") }

@@ -28,7 +28,7 @@ var (
 // the changes that are in the stream, and the reader stands still until all the rows are published.
 func (k *task) copyWhole(ctx context.Context) error {
 	var partial bool
-	k.locked(func() { partial = k.where != "" || !k.stale() && k.running().Repair })
+	k.Locked(func() { partial = k.where != "" || !k.stale() && k.running().Repair })
 	if partial {
 		return refusal{ErrKeylessWhere}
 	}
@@ -48,7 +48,7 @@ func (k *task) copyWhole(ctx context.Context) error {
 
 // tryWhole publishes the table, unless it changed between the watermarks.
 func (k *task) tryWhole(ctx context.Context) (over bool, err error) {
-	if err := k.settle(ctx); err != nil {
+	if err := k.Settle(ctx, k.conn); err != nil {
 		return false, err
 	}
 	var low binlog.Point
@@ -89,7 +89,7 @@ func (k *task) tryWithoutView(ctx context.Context) (over bool, err error) {
 		return false, err
 	}
 	defer query.Close()
-	err = k.atEnd(ctx, k.conn, func() error {
+	err = k.AtEnd(ctx, k.conn, func() error {
 		if over = k.stale(); over || k.watch.lastTouch.Compare(low) > 0 {
 			return nil
 		}

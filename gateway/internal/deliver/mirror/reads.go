@@ -130,7 +130,7 @@ func (s *session) readChunk(ctx context.Context, t *table, from place) {
 		if estimates {
 			c.estimate, _ = conn.Estimate(r.origin.Table, "") // the query reports what is wrong
 		}
-		c.Page, err = conn.ReadPage(b.route.Shape, from.After, from.Order, limit, expected)
+		c.Page, err = conn.ReadPage(b.route.Shape, "", from.After, from.Order, limit, expected)
 		return c, err
 	})
 }

@@ -101,7 +101,7 @@ func (m MoveFacts) Decide(now time.Time) (Move, *cursor.Cursor) {
 	case move.Kind == Jump:
 		next.Replay = c.ReplayByTime(replayRewind, now, m.Slack)
 	default:
-		next.Replay = c.ReplayByPlace(replayRewind, m.To, m.Server.Executed)
+		next.Replay, next.CascadeIndex = c.ReplayByPlace(replayRewind, m.To, m.Server.Executed), c.CascadeIndex
 	}
 	if c != nil {
 		next.Snapshots, next.Overrun = snapshotsAfter(c, move.Kind), c.Overrun

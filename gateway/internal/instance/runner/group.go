@@ -34,8 +34,10 @@ type Env struct {
 	Plans     *plan.Slot
 	Taps      *pipeline.Taps
 	SpoolDir  string
-	Alarms    *alarm.Sender
-	Log       *slog.Logger
+	// CascadeDir has a folder for each source's index of child rows.
+	CascadeDir string
+	Alarms     *alarm.Sender
+	Log        *slog.Logger
 
 	// AddPrefixes lets the stream take the subjects of a plan that is not the current one.
 	AddPrefixes func(context.Context, []string) error

@@ -29,14 +29,14 @@ type column struct {
 	extent
 	convert converter
 	// transcode is set for text that is logged neither as UTF-8 nor compressed.
-	transcode    func(dst, raw []byte) []byte
-	hidden, json bool
+	transcode     func(dst, raw []byte) []byte
+	skipped, json bool
 }
 
 // newColumn prepares to read a column. Its definition must agree with the table map.
 func newColumn(def *schema.Column, got *logged, options Options) (c column, ok bool) {
 	t := sqlTypes[def.Base]
-	c = column{extent: extent{size: t.size}, hidden: def.Hidden, convert: appendBytes}
+	c = column{extent: extent{size: t.size}, convert: appendBytes}
 	switch t.logged {
 	case typeTiny, typeShort, typeInt24, typeLong, typeLongLong:
 		c.convert = integerConverter(t.size, def.Unsigned)

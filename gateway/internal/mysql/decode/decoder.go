@@ -39,7 +39,7 @@ type Decoder struct {
 	binaryJSON   bool
 }
 
-// New checks a table map against the definition behind shape, which Shape made.
+// New checks a table map against the definition behind shape, which Shape or Narrow made.
 // Errors name the column and leave the table to the caller.
 func New(shape *change.Table, tm *TableMap, options Options) (*Decoder, error) {
 	defs := shape.Origin.Columns
@@ -63,6 +63,8 @@ func New(shape *change.Table, tm *TableMap, options Options) (*Decoder, error) {
 		if !ok {
 			return nil, fmt.Errorf("column %s has the impossible type %s", def.Name, def.Type)
 		}
+		_, wanted := slices.BinarySearch(shape.From, i)
+		c.skipped = !wanted
 		d.columns = append(d.columns, c)
 		if c.json {
 			d.jsonColumns++
@@ -143,7 +145,9 @@ func (d *Decoder) measure(m *image) (size int) {
 		if size += perValue; values.state(m, i) != abi.Present {
 			continue
 		}
-		if raw := values.take(m, c.extent); c.transcode != nil {
+		if raw := values.take(m, c.extent); c.skipped {
+			continue
+		} else if c.transcode != nil {
 			size += change.Measure(raw, c.transcode)
 		} else {
 			size += len(raw) + len(raw)/64
@@ -164,11 +168,11 @@ func (d *Decoder) appendRow(dst []byte, batch *change.Batch, m, before *image) (
 			raw = values.take(m, c.extent)
 		}
 		if c.json {
-			if jsonColumn++; state == abi.Present && m.diffs != nil && bit(m.diffs, jsonColumn-1) {
+			if jsonColumn++; !c.skipped && state == abi.Present && m.diffs != nil && bit(m.diffs, jsonColumn-1) {
 				raw, state, err = d.patch(before, i, raw)
 			}
 		}
-		if c.hidden {
+		if c.skipped {
 			continue
 		}
 		if state == abi.Present && err == nil {

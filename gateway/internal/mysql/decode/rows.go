@@ -17,6 +17,8 @@ type Rows struct {
 	Op      abi.Op
 	// EndsStatement marks a statement's last rows event, after which its table maps lapse.
 	EndsStatement bool
+	// Cascades is set if the engine applied foreign keys to these changes, and so logged nothing of what they did.
+	Cascades bool
 	// Data holds the row images. It may be replaced by a copy, or cut where Measure says.
 	Data []byte
 	// Bitmaps says which columns the images have. It may be replaced by a copy.
@@ -63,7 +65,9 @@ func ParseRows(eventType byte, body []byte) (Rows, error) {
 	t := rowsTypes[eventType]
 	r := binlog.Fields{Rest: body}
 	rows := Rows{TableID: r.Uint(6), Op: t.op, partial: t.partial}
-	rows.EndsStatement = r.Uint(2)&replication.RowsEventStmtEndFlag != 0
+	const noForeignKeyChecks, serverLogsCascades = 0x2, 0x10
+	flags := r.Uint(2)
+	rows.EndsStatement, rows.Cascades = flags&replication.RowsEventStmtEndFlag != 0, flags&(noForeignKeyChecks|serverLogsCascades) == 0
 	if t.extra {
 		r.Bytes(int(r.Uint(2)) - 2) // the length counts itself
 	}

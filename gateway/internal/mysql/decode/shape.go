@@ -5,6 +5,7 @@
 package decode
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -31,6 +32,21 @@ func Shape(table *schema.Table) *change.Table {
 		}
 	}
 	return shape
+}
+
+// Narrow returns the shape of some of a shape's columns, which are sorted. It has a key only if they include all of that.
+func Narrow(shape *change.Table, columns []int) *change.Table {
+	narrow := &change.Table{Table: abi.Table{Schema: shape.Schema, Name: shape.Name}, Origin: shape.Origin}
+	for _, i := range columns {
+		narrow.Columns, narrow.From = append(narrow.Columns, shape.Columns[i]), append(narrow.From, shape.From[i])
+	}
+	for _, i := range shape.Key {
+		narrow.Key = append(narrow.Key, slices.Index(columns, i))
+	}
+	if slices.Contains(narrow.Key, -1) {
+		narrow.Key = nil
+	}
+	return narrow
 }
 
 // KindOf returns the kind of a type that is written as in a ddl message, such as "int unsigned".

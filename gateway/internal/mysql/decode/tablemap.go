@@ -45,6 +45,14 @@ func ParseTableMap(body []byte) (*TableMap, error) {
 	return m, nil
 }
 
+const tableIDSize = 6
+
+// CutTableID splits the body of a table map or a rows event. The id changes whenever the server reopens the table.
+func CutTableID(body []byte) (id uint64, rest []byte) {
+	size := min(len(body), tableIDSize)
+	return littleEndian(body[:size]), body[size:]
+}
+
 // logged is what a table map says of one column.
 type logged struct {
 	code byte // old and compressed types are given as the plain ones, with a flag

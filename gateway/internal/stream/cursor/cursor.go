@@ -40,6 +40,8 @@ type Cursor struct {
 	Address string `json:"address,omitempty"`
 
 	Snapshots *Snapshots `json:"snapshots,omitempty"`
+	// CascadeIndex identifies the index that has followed the binlog up to here. Any other is built anew.
+	CascadeIndex string `json:"cascade_index,omitempty"`
 }
 
 // Cut is a transaction that is stored in part.

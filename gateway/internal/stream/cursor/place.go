@@ -16,13 +16,19 @@ import (
 type Place struct {
 	Source string
 	Txn    string
-	Output string // its prefix
+	Output string // its prefix, or Derived of that
 	Part
 	// Final marks the transaction's last message in any output.
 	Final bool
 	// Packed holds the earlier transactions whose documents share the message.
 	Packed binlog.GTIDSet
 }
+
+const derivedMark = "*" // no prefix has it
+
+// Derived names an output's units of rows that the binlog does not hold. They are numbered apart,
+// so that the others keep their numbers when a replay cannot work these out.
+func Derived(output string) string { return output + derivedMark }
 
 // Part is one message of a unit in one output.
 type Part struct {

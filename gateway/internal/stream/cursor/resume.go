@@ -1,6 +1,9 @@
 package cursor
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // Bound says where the unit that holds a row must end, so that a replay cuts the units that are
 // stored in part just as before. With exact set it must also not end earlier.
@@ -9,8 +12,9 @@ func (c *Cut) Bound(row uint64) (end uint64, exact bool) {
 	if c == nil {
 		return end, false
 	}
-	for _, part := range c.Stored {
+	for output, part := range c.Stored {
 		switch {
+		case strings.HasSuffix(output, derivedMark):
 		case row < part.First:
 			end = min(end, part.First)
 		case row < part.End:
@@ -22,7 +26,8 @@ func (c *Cut) Bound(row uint64) (end uint64, exact bool) {
 
 // Began reports whether the output has the message that opens the transaction.
 func (c *Cut) Began(output string) bool {
-	return c != nil && c.Stored[output].Of > 0 && !c.Stored[output].OnlyRaw
+	opened := func(part Part) bool { return part.Of > 0 && !part.OnlyRaw }
+	return c != nil && (opened(c.Stored[output]) || opened(c.Stored[Derived(output)]))
 }
 
 // Holds reports whether the output needs nothing more from the unit that ends at end.

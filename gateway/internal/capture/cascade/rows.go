@@ -1,0 +1,240 @@
+package cascade
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/decode"
+	"github.com/sluice-cdc/sluice/internal/codec"
+	"github.com/sluice-cdc/sluice/schema"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// tableMaps remembers what each table map means.
+type tableMaps struct {
+	// known is keyed by a table map without its id, and mapped holds those of the open transaction.
+	known   map[string]*tableMap
+	mapped  map[uint64]*tableMap
+	batches decode.Batches
+}
+
+// tableMap has a node, and a decoder or a problem, if its table is in the graph for which it was last examined.
+type tableMap struct {
+	logged   *decode.TableMap
+	graph    *graph
+	node     *node
+	decoder  *decode.Decoder
+	problem  error
+	counters map[counterKey]string
+}
+
+// counter names the rows of one operation on one table, which are counted through a transaction.
+// Those that cannot cascade are counted apart, since a replay passes over them.
+func counter(name schema.Name, op abi.Op, cascades bool) string {
+	return fmt.Sprintf("%d %t %q %q", op, cascades, name.Schema, name.Table)
+}
+
+func (m *tableMap) counter(op abi.Op, cascades bool) string {
+	key := counterKey{op, cascades}
+	if m.counters[key] == "" {
+		m.counters[key] = counter(m.logged.Name, op, cascades)
+	}
+	return m.counters[key]
+}
+
+type counterKey struct {
+	op       abi.Op
+	cascades bool
+}
+
+// TableMap is given each table map.
+func (t *Tracker) TableMap(body []byte) {
+	if len(t.graph.nodes)+len(t.empty) == 0 {
+		return
+	}
+	id, layout := decode.CutTableID(body)
+	m := t.tables.known[string(layout)]
+	if m == nil {
+		logged, err := decode.ParseTableMap(body)
+		if err != nil { // the pipeline halts there
+			return
+		}
+		if table := t.sink.Catalog().Table(logged.Name); table != nil {
+			logged.Name = table.Name
+		}
+		m = &tableMap{logged: logged}
+		t.tables.known[string(layout)] = m
+	}
+	t.tables.mapped[id] = m
+}
+
+func (t *Tracker) examine(m *tableMap) {
+	name := m.logged.Name
+	delete(t.empty, name)
+	*m = tableMap{logged: m.logged, graph: t.graph, node: t.graph.nodes[name]}
+	switch {
+	case m.node == nil:
+		return
+	case m.node.shape == nil:
+		m.problem = fmt.Errorf("its definition is not known: grant SELECT on it, and run `sluice schema resync %s`", name)
+	default:
+		m.decoder, m.problem = decode.New(m.node.shape, m.logged, t.Decode)
+	}
+	m.counters = map[counterKey]string{}
+}
+
+// Rows is given each rows event, before its own rows are published.
+func (t *Tracker) Rows(e *binlog.Event, at change.Event) error {
+	id, _ := decode.CutTableID(e.Body)
+	m := t.tables.mapped[id]
+	if m == nil {
+		return nil
+	}
+	if m.graph != t.graph {
+		t.examine(m)
+	}
+	if m.node == nil {
+		return nil
+	}
+	if err := t.sink.Load(e); err != nil {
+		return err
+	}
+	rows, err := decode.ParseRows(byte(e.Type), e.Body)
+	if err != nil {
+		t.lose(m.node, err.Error(), abi.Delete, abi.Update)
+		return nil
+	}
+	cascades := rows.Cascades && rows.Op != abi.Insert
+	fires := cascades && len(m.node.children) > 0
+	if fires && *t.logged { // the change comes from an older server
+		*t.logged = false
+		if err := t.refresh(); err != nil {
+			return err
+		}
+		t.examine(m)
+	}
+	if !fires && m.node.index == nil {
+		return nil
+	}
+	defer t.tables.batches.Reset()
+	if err = m.problem; err == nil {
+		err = m.decoder.Append(&t.tables.batches, rows, 0)
+	}
+	if err != nil {
+		if !fires {
+			rows.Op = abi.Insert
+		}
+		t.lose(m.node, fmt.Sprintf("cannot decode rows of %s: %s", m.node.name, err), rows.Op)
+		return nil
+	}
+	for i := range t.tables.batches.List {
+		batch := &t.tables.batches.List[i]
+		if err := t.followBatch(m.node, batch, m.counter(batch.Op, cascades), fires, change.RowsEvent{Event: at, TableID: id}); err != nil {
+			return err
+		}
+	}
+	return t.commitIfFull()
+}
+
+// followBatch applies the changes that the index has not seen yet, and publishes what all of them cause.
+func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fires bool, at change.RowsEvent) error {
+	row, applied, units := t.txn.rows[counter], t.progress.Txn.Applied, t.progress.Txn.Units
+	fresh := applied[counter]
+	if t.replaying {
+		fresh = math.MaxUint64
+	}
+	if n.index != nil {
+		n.index.prepare(batch.Data)
+	}
+	var repeats bool
+	for data := batch.Data; len(data) > 0; row++ {
+		var before, after codec.Row
+		before, after, data = codec.CutChange(data, batch.Op, len(n.shape.Columns))
+		causes := fires && t.judge(n, before, after, row < fresh)
+		if row < fresh {
+			repeats = repeats || causes
+			continue
+		}
+		if causes { // a long cascade commits on its way
+			applied[counter], t.txn.cause = row, cause{counter, row}
+		}
+		t.apply(n, before, after, causes)
+	}
+	if t.txn.rows[counter] = row; row > fresh {
+		applied[counter] = row
+	}
+	if t.saveUnits(); !repeats && t.progress.Txn.Units == units {
+		return nil
+	}
+	return t.publish(cause{counter, row}, at)
+}
+
+// apply follows one logged change.
+func (t *Tracker) apply(n *node, before, after codec.Row, causes bool) {
+	x, columns := n.index, len(n.shape.Columns)
+	if before == nil {
+		if row := withDefaults(n.shape, after); t.findable(n, row, true) {
+			x.insert(row)
+		}
+		return
+	}
+	old := entry{row: before}
+	switch {
+	case bytes.Equal(before, after), after != nil && isBlank(n.shape, after):
+		return
+	case x == nil:
+	case change.IsWhole(before, columns):
+		if old.count = 1; after != nil && !change.IsWhole(after, columns) {
+			after = change.AppendUpdated(nil, before, after, columns)
+		}
+	case !t.findable(n, before, false):
+		x = nil
+	default:
+		if stored, found := x.get(x.identify(before)); found {
+			old = stored
+		}
+	}
+	if causes {
+		t.cascade(n, old.row, after)
+	}
+	switch {
+	case x == nil:
+	case after == nil:
+		x.delete(old.row)
+	default:
+		x.rereadRow(x.update(old, after))
+	}
+}
+
+// withDefaults fills in the NULLs that a MINIMAL image of an insert leaves out.
+func withDefaults(shape *change.Table, row codec.Row) codec.Row {
+	if change.IsWhole(row, len(shape.Columns)) {
+		return row
+	}
+	return appendRow(nil, len(shape.Columns), func(i int) value {
+		v := valueOf(shape, row, i)
+		if v.state == abi.Absent && definition(shape, i).Nullable {
+			v.state = abi.Null
+		}
+		return v
+	})
+}
+
+// findable reports whether an image has the row's identity, and for a new row its references. If not, the index fails.
+func (t *Tracker) findable(n *node, row codec.Row, isNew bool) bool {
+	x := n.index
+	if change.IsWhole(row, len(x.shape.Columns)) {
+		return true
+	}
+	lacks := !x.keyed() || has(x.shape, row, x.shape.Key, abi.Absent)
+	for _, r := range x.references {
+		lacks = lacks || isNew && has(x.shape, row, r.columns, abi.Absent)
+	}
+	if lacks {
+		t.fail(n, fmt.Sprintf("the binlog leaves a key's default value out of rows of %s: set binlog_row_image=FULL", n.name))
+	}
+	return !lacks
+}

@@ -1,0 +1,178 @@
+package cascade
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+)
+
+// The first byte of a key says what it holds.
+const (
+	progressKey = 'p'
+	indexKey    = 'i'
+	entryKey    = 'e'
+	journalKey  = 'j'
+)
+
+// maxBatchBytes bounds the writes that wait for a commit.
+const maxBatchBytes = 1 << 20
+
+// store is ordered keys on disk. Reads see the writes that are not committed yet.
+// After its first error it reads nothing and commits nothing, so callers check err only before they act on what they read.
+type store struct {
+	dir     string
+	db      *pebble.DB
+	batch   *pebble.Batch
+	err     error
+	damaged atomic.Bool
+}
+
+func openStore(dir string, log *slog.Logger) (*store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	s := &store{dir: dir}
+	options := &pebble.Options{
+		FS: newDisk(dir), Logger: storeLog{log}, FormatMajorVersion: pebble.FormatMinSupported,
+		CacheSize: 8 << 20, MemTableSize: 8 << 20, MaxOpenFiles: 256, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
+		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) { s.damaged.Store(true) }},
+	}
+	for i := range options.Levels {
+		options.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
+		options.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	}
+	err := checkRoom(dir)
+	if err == nil {
+		s.db, err = pebble.Open(dir, options)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the index of cascades in %s: %w", dir, err)
+	}
+	s.batch = s.db.NewBatch()
+	return s, nil
+}
+
+// close drops what is not committed. It deletes a store that has turned out to be damaged.
+func (s *store) close() error {
+	err := errors.Join(s.batch.Close(), s.db.Close())
+	if s.damaged.Load() {
+		return os.RemoveAll(s.dir)
+	}
+	return err
+}
+
+func (s *store) check(err error) {
+	if err != nil && s.err == nil {
+		s.err = fmt.Errorf("the index of cascades: %w", err)
+	}
+}
+
+func (s *store) set(key, value []byte)       { s.check(s.batch.Set(key, value, nil)) }
+func (s *store) remove(key []byte)           { s.check(s.batch.Delete(key, nil)) }
+func (s *store) removeRange(from, to []byte) { s.check(s.batch.DeleteRange(from, to, nil)) }
+
+func (s *store) setJSON(key []byte, record any) {
+	data, err := json.Marshal(record)
+	s.check(err)
+	s.set(key, data)
+}
+
+// readable makes the waiting writes readable. Inserts alone never pay for that.
+func (s *store) readable() *pebble.Batch {
+	if plain := s.batch; !plain.Indexed() {
+		s.batch = s.db.NewIndexedBatch()
+		s.check(errors.Join(s.batch.Apply(plain, nil), plain.Close()))
+	}
+	return s.batch
+}
+
+// get returns a copy of a key's value.
+func (s *store) get(key []byte) (value []byte, found bool) {
+	value, closer, err := s.readable().Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, false
+	}
+	if err == nil {
+		value, err = slices.Clone(value), closer.Close()
+	}
+	s.check(err)
+	return value, s.err == nil
+}
+
+// pair is what follows the prefix of a key, and its value.
+type pair struct{ suffix, value []byte }
+
+// each yields the keys under a prefix, from a suffix on. The caller may write and commit meanwhile.
+func (s *store) each(prefix, from []byte) iter.Seq2[[]byte, []byte] {
+	prefix = slices.Clone(prefix)
+	return func(yield func(suffix, value []byte) bool) {
+		for next, more := from, true; more; {
+			var page []pair
+			page, more = s.page(prefix, next)
+			for _, p := range page {
+				if s.err != nil || !yield(p.suffix, p.value) {
+					return
+				}
+			}
+			if more {
+				next = append(slices.Clip(page[len(page)-1].suffix), 0)
+			}
+		}
+	}
+}
+
+func (s *store) page(prefix, from []byte) (page []pair, more bool) {
+	const pagePairs, pageBytes = 1024, 64 << 10
+	it, err := s.readable().NewIter(&pebble.IterOptions{LowerBound: slices.Concat(prefix, from), UpperBound: prefixEnd(prefix)})
+	if s.check(err); err != nil {
+		return nil, false
+	}
+	size := 0
+	for valid := it.First(); valid && !more; valid = it.Next() {
+		page = append(page, pair{slices.Clone(it.Key()[len(prefix):]), slices.Clone(it.Value())})
+		size += len(it.Key()) + len(it.Value())
+		more = len(page) == pagePairs || size >= pageBytes
+	}
+	s.check(it.Close())
+	return page, more
+}
+
+// prefixEnd returns the first key after all that begin with a prefix.
+func prefixEnd(prefix []byte) []byte {
+	end := slices.Clone(prefix)
+	for end[len(end)-1] == 0xFF {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return end
+}
+
+func (s *store) full() bool { return s.batch.Len() >= maxBatchBytes }
+
+// commit hands the waiting writes, all or none, to the operating system.
+func (s *store) commit() error {
+	if s.check(checkRoom(s.dir)); s.err == nil {
+		s.check(errors.Join(s.batch.Commit(pebble.Sync), s.batch.Close()))
+		s.batch = s.db.NewBatch()
+	}
+	return s.err
+}
+
+type storeLog struct{ log *slog.Logger }
+
+func (storeLog) Infof(string, ...any) {}
+
+func (l storeLog) Errorf(format string, args ...any) {
+	l.log.Error("the index of cascades has a fault", "reason", fmt.Sprintf(format, args...))
+}
+
+func (storeLog) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

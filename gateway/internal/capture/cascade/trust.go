@@ -1,0 +1,116 @@
+package cascade
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
+	"github.com/sluice-cdc/sluice/sdk/abi"
+)
+
+// Whatever cannot be followed ends here. The tables that it may have changed are missed, and their indexes are read again.
+
+const firstRetry, longestRetry = time.Second, 5 * time.Minute
+
+// failure keeps an index from being read again for a while. Its table's snapshots do not wait meanwhile.
+type failure struct {
+	reason string
+	until  time.Time
+	pause  time.Duration
+}
+
+// miss notes that a key may have been set off, with an unknown result.
+func (t *Tracker) miss(l *link, op abi.Op) {
+	for _, n := range l.reach(op) {
+		if t.missTable(n); n.index != nil {
+			n.index.disturb()
+		}
+	}
+}
+
+func (t *Tracker) missTable(n *node) {
+	if !n.captured || t.txn.missed[n.name] {
+		return
+	}
+	t.txn.missed[n.name] = true
+	t.setVerdict(n, false)
+	t.sink.Miss(n.name)
+}
+
+// lose notes that rows of a table have changed in unknown ways, by some operations.
+func (t *Tracker) lose(n *node, reason string, ops ...abi.Op) {
+	for _, l := range n.children {
+		for _, op := range ops {
+			if l.effect(op) != 0 {
+				t.miss(l, op)
+				t.fail(l.child, reason)
+			}
+		}
+	}
+	t.fail(n, reason)
+}
+
+func (t *Tracker) fail(n *node, reason string) {
+	x := n.index
+	if x == nil || x.failure.reason != "" {
+		return
+	}
+	pause := min(2*x.failure.pause, longestRetry)
+	if time.Since(x.failure.until) > longestRetry {
+		pause = firstRetry
+	}
+	x.failure = failure{reason, time.Now().Add(pause), pause}
+	t.Log.Warn("cascades to a table cannot be followed until it has been read again", "table", n.name.String(), "reason", reason)
+	x.distrust()
+	n.distrustBelow()
+	t.review()
+}
+
+// doubt has a table's index checked once more.
+func (t *Tracker) doubt(n *node) {
+	if x := n.index; !x.Exact {
+		x.spoilPass()
+		return
+	}
+	n.index.distrust()
+	n.distrustBelow()
+	t.review()
+}
+
+// distrustBelow follows from an index that is wrong: it has passed cascades on wrongly.
+func (n *node) distrustBelow() {
+	n.descend(func(below *node) bool {
+		if below != n && below.index != nil {
+			below.index.distrust()
+		}
+		return true
+	})
+}
+
+// review works out which tables are known, after any index has changed its state.
+func (t *Tracker) review() {
+	for _, n := range t.graph.order {
+		n.known, n.blocked = true, ""
+	}
+	for _, n := range t.graph.order {
+		x, reason := t.indexes[n.name], n.problem
+		switch {
+		case t.logged != nil && *t.logged, reason == "" && (x == nil || x.Exact):
+			continue
+		case reason == "" && t.SourceConfig.Dir != "":
+			reason = fmt.Sprintf("%s has rows that the binlog files do not show, and a folder has no tables to read", n.name)
+		case reason == "":
+			reason = x.failure.reason
+		}
+		n.descend(func(below *node) bool {
+			news := below.known || below.blocked == "" && reason != ""
+			below.known, below.blocked = false, cmp.Or(below.blocked, reason)
+			return news
+		})
+	}
+	t.building = t.next() != nil
+	t.report()
+	wait.Wake(t.wake)
+	t.Snapshots.Wake()
+}

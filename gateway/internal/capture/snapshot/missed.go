@@ -1,0 +1,59 @@
+package snapshot
+
+import (
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+// Miss queues a snapshot of a table whose changes by cascade are not all in the stream. It is called from within the sink.
+// The queue is stored before anything more is published, so that the transaction cannot count as done without it.
+func (t *Runner) Miss(table schema.Name) {
+	if len(t.progress.Queue) > 0 && t.running().Table == table {
+		t.watch.touched = true
+	}
+	id, err := Enqueue(t.progress, cursor.Snapshot{Table: table})
+	if err != nil { // it is queued all the same, and there is at most one for each table
+		id = t.progress.Queue[len(t.progress.Queue)-1].ID
+	}
+	s := &t.progress.Queue[slices.IndexFunc(t.progress.Queue, func(s cursor.Snapshot) bool { return s.ID == id })]
+	if s.Cause != "" {
+		return
+	}
+	t.Log.Warn("a foreign key may have changed rows that cannot be worked out, so the table will be snapshotted", "table", table.String())
+	s.Cause, s.Untold = change.ByCascade, true
+	t.sink.Save(t.progress.Clone(), true)
+	t.Wake()
+}
+
+// Wake says that a snapshot which had to wait may now be able to begin.
+func (t *Runner) Wake() { wait.Wake(t.wake) }
+
+// tell says in the stream which tables have missed changes. It does so between two transactions.
+func (t *Runner) tell() error {
+	if t.inTxn || t.sink.Interrupted() {
+		return nil
+	}
+	for i := range t.progress.Queue {
+		s := &t.progress.Queue[i]
+		if !s.Untold {
+			continue
+		}
+		if table := t.sink.Catalog().Table(s.Table); table != nil {
+			if err := t.sendFor(s, t.serverID, Chunk{Table: table, Missed: true}); err != nil {
+				return err
+			}
+		}
+		s.Untold = false
+		t.save()
+	}
+	return nil
+}
+
+// ready returns the place in the queue of the first snapshot that need not wait, or -1.
+func (t *Runner) ready() int {
+	return slices.IndexFunc(t.progress.Queue, func(s cursor.Snapshot) bool { return s.Begun || !t.sink.Indexing(s.Table) })
+}

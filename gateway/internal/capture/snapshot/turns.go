@@ -1,0 +1,86 @@
+package snapshot
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
+)
+
+// Whatever reads tables beside the binlog takes turns with the reader here.
+
+type waiter struct {
+	mark Mark
+	do   func() error
+	done chan error
+}
+
+// Locked runs work between two events.
+func (t *Runner) Locked(do func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	do()
+}
+
+// serve runs the waiting work for which the reader has come far enough.
+func (t *Runner) serve() {
+	t.waiters = slices.DeleteFunc(t.waiters, func(w *waiter) bool {
+		if t.inTxn || !w.mark.reachedBy(&t.position) {
+			return false
+		}
+		err := w.do()
+		if err == nil {
+			err = fromSink(t.sink.Idle())
+		}
+		w.done <- err
+		return true
+	})
+}
+
+// at runs work between two transactions, once the reader has passed the mark that choose returns.
+// The reader stands still while either function runs.
+func (t *Runner) at(ctx context.Context, choose func() (Mark, error), do func() error) (err error) {
+	w := &waiter{do: do, done: make(chan error, 1)}
+	t.Locked(func() {
+		if w.mark, err = choose(); err == nil {
+			t.waiters = append(t.waiters, w)
+			t.serve()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case err = <-w.done:
+		return err
+	case <-ctx.Done():
+		t.Locked(func() { t.waiters = slices.DeleteFunc(t.waiters, func(other *waiter) bool { return other == w }) })
+		return ctx.Err()
+	}
+}
+
+// AtEnd runs work between two transactions, once the reader has passed all that is in the binlog now.
+func (t *Runner) AtEnd(ctx context.Context, conn *Conn, do func() error) error {
+	var reader binlog.Point
+	t.Locked(func() { reader = t.position.Point })
+	mark, err := conn.Mark(ctx, reader)
+	return t.at(ctx, func() (Mark, error) { return mark, err }, do)
+}
+
+// Settle waits until all that the reader has passed is visible.
+func (t *Runner) Settle(ctx context.Context, conn *Conn) error {
+	var resolved []string
+	t.Locked(func() { resolved = slices.Clone(t.watch.resolved) })
+	if err := conn.Settle(ctx); err != nil || len(resolved) == 0 {
+		return err
+	}
+	if err := conn.settleXA(ctx, resolved); err != nil {
+		return err
+	}
+	t.Locked(func() {
+		if len(t.watch.resolved) >= len(resolved) && slices.Equal(t.watch.resolved[:len(resolved)], resolved) {
+			t.watch.resolved = t.watch.resolved[len(resolved):]
+		}
+	})
+	return nil
+}
