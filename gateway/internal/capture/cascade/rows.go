@@ -116,7 +116,7 @@ func (t *Tracker) Rows(e *binlog.Event, at change.Event) error {
 		}
 		t.examine(m)
 	}
-	if !fires && m.node.index == nil {
+	if mayRepeat := cascades && rows.Op == abi.Delete && t.replaying; !fires && !mayRepeat && m.node.index == nil {
 		return nil
 	}
 	defer t.tables.batches.Reset()
@@ -136,26 +136,33 @@ func (t *Tracker) Rows(e *binlog.Event, at change.Event) error {
 			return err
 		}
 	}
+	if rows.EndsStatement {
+		clear(t.txn.reached)
+	}
 	return t.commitIfFull()
 }
 
 // followBatch applies the changes that the index has not seen yet, and publishes what all of them cause.
 func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fires bool, at change.RowsEvent) error {
-	row, applied, units := t.txn.rows[counter], t.progress.Txn.Applied, t.progress.Txn.Units
-	fresh := applied[counter]
+	first, applied, units := t.txn.rows[counter], t.progress.Txn.Applied, t.progress.Txn.Units
+	row, fresh := first, applied[counter]
 	if t.replaying {
 		fresh = math.MaxUint64
 	}
 	if n.index != nil {
 		n.index.prepare(batch.Data)
 	}
-	var repeats bool
+	journalled := first < fresh && t.txn.reached[n] != 0 // it may have repeats
 	for data := batch.Data; len(data) > 0; row++ {
 		var before, after codec.Row
 		before, after, data = codec.CutChange(data, batch.Op, len(n.shape.Columns))
 		causes := fires && t.judge(n, before, after, row < fresh)
 		if row < fresh {
-			repeats = repeats || causes
+			journalled = journalled || causes
+			continue
+		}
+		if after == nil && t.txn.reached[n] != 0 && t.repeats(n, before) {
+			t.recordRepeat(cause{counter, row})
 			continue
 		}
 		if causes { // a long cascade commits on its way
@@ -166,10 +173,25 @@ func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fire
 	if t.txn.rows[counter] = row; row > fresh {
 		applied[counter] = row
 	}
-	if t.saveUnits(); !repeats && t.progress.Txn.Units == units {
+	if t.saveUnits(); !journalled && t.progress.Txn.Units == units {
 		return nil
 	}
-	return t.publish(cause{counter, row}, at)
+	return t.publish(counter, first, batch.Index, at)
+}
+
+// repeats reports whether a cascade has already deleted a row. A DELETE that names both the parent
+// and the child logs the child's row as it was before the cascade.
+func (t *Tracker) repeats(n *node, row codec.Row) bool {
+	x := n.index
+	if x == nil || !n.known || !t.findable(n, row, false) {
+		return false
+	}
+	if _, found := x.get(x.identify(row)); found || x.keyed() || t.txn.reached[n] == 1<<abi.Delete {
+		return !found
+	}
+	t.missTable(n) // the cascade may have updated it, and then nothing tells which row it is now
+	t.doubt(n)
+	return false
 }
 
 // apply follows one logged change.

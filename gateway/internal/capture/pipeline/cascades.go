@@ -24,6 +24,8 @@ func (s cascadeSink) Catalog() *schema.Catalog   { return s.History.Catalog() }
 func (s cascadeSink) Load(e *binlog.Event) error { return s.load(e) }
 func (s cascadeSink) Claim(id string) error      { return s.Writer.SetCascadeIndex(s.Name, id) }
 
+func (s cascadeSink) Drop(place int) { s.dropped = append(s.dropped, place) }
+
 func (s cascadeSink) Reads(p *plan.Plan, table *schema.Table) ([]int, error) {
 	route, err := p.Bind(s.ctx, table)
 	if err == nil {

@@ -57,6 +57,8 @@ type feeder struct {
 	// row is the number of the transaction's next captured row.
 	row  uint64
 	unit openUnit
+	// dropped has the places, in the event in hand, of the rows that a cascade has published already.
+	dropped []int
 }
 
 func newFeeder(ctx context.Context, o *Options, reader *source.Reader, q *queue) *feeder {
@@ -65,7 +67,7 @@ func newFeeder(ctx context.Context, o *Options, reader *source.Reader, q *queue)
 	f.plainNames = map[usedName]bool{}
 	reader.NeedsRows = func(txn *change.Txn) bool { return f.resume == nil || !f.resume.Done(txn.ID, txn.GTID) }
 	f.snapshots = f.newSnapshots()
-f.cascades = f.newCascades()
+	f.cascades = f.newCascades()
 	return f
 }
 
@@ -148,6 +150,7 @@ func (f *feeder) Event(e *binlog.Event, at change.Event) error {
 	switch {
 	case decode.IsRows(byte(e.Type)):
 		f.Stats.BytesReceived.Add(uint64(e.Len()))
+		f.dropped = f.dropped[:0]
 		if err := f.cascades.Rows(e, at); err != nil {
 			return err
 		}

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"math"
+
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -57,16 +59,22 @@ func (f *feeder) rows(e *binlog.Event, at change.Event) error {
 		return f.tableProblem(t, at, err)
 	}
 	f.Stats.BytesRead.Add(uint64(len(e.Body)))
-	for len(rows.Data) > 0 {
+	for start, dropped := f.row, f.dropped; len(rows.Data) > 0; {
+		take, until := f.extendUnit, uint64(math.MaxUint64)
+		if len(dropped) > 0 {
+			until = start + uint64(dropped[0])
+		}
 		if f.unit.open && (f.unit.route != t.route || f.unit.op != rows.Op) {
 			f.closeUnit()
 		}
-		if !f.unit.open {
+		if f.row == until {
+			take, dropped = f.dropRow, dropped[1:]
+		} else if !f.unit.open {
 			if err := f.openUnit(t, rows.Op); err != nil {
 				return err
 			}
 		}
-		taken, err := f.extendUnit(t, rows, at)
+		taken, err := take(t, rows, at, until)
 		if err != nil {
 			return f.tableProblem(t, at, err)
 		}
@@ -125,14 +133,22 @@ func (f *feeder) repeatsPerRow(route *plan.Route) (size int) {
 	return size
 }
 
-// extendUnit adds as many of the rows as fit, and returns the bytes that they take.
-func (f *feeder) extendUnit(t *table, rows decode.Rows, at change.Event) (int, error) {
+// dropRow passes over a row. It keeps its number, so that the others have the same whether or not a replay drops it.
+func (f *feeder) dropRow(t *table, rows decode.Rows, _ change.Event, _ uint64) (int, error) {
+	f.closeUnit()
+	f.row++
+	_, size, err := t.decoder.Measure(rows, 1, 0)
+	return size, err
+}
+
+// extendUnit adds as many of the rows as fit and come before until, and returns the bytes that they take.
+func (f *feeder) extendUnit(t *table, rows decode.Rows, at change.Event, until uint64) (int, error) {
 	u, j := &f.unit, f.job
 	room := unitBytes - u.bytes
 	if u.exact {
 		room = len(rows.Data)
 	}
-	count, size, err := t.decoder.Measure(rows, int(u.limit-f.row), room)
+	count, size, err := t.decoder.Measure(rows, int(min(u.limit, until)-f.row), room)
 	if err != nil {
 		return 0, err
 	}
