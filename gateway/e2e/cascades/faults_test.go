@@ -138,8 +138,10 @@ func TestTheIndexIsBuiltUnderCascades(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db *mysqld.Server) {
 		const parents = 200
 		r := newRig(t, db, "built", crowd(parents))
-		r.begin("snapshot: {chunk_rows: 100, rows_per_second: 3000}")
+		r.prepareLate("snapshot: {chunk_rows: 100, rows_per_second: 3000}")
 		writes, stop := r.churn(parents)
+		gateway.Eventually(t, "some writes", func() bool { return writes.Load() > 20 })
+		r.Start()
 		progressed := false
 		r.Await("the index", func() bool {
 			s := r.status()

@@ -71,18 +71,27 @@ func foldRandomSchema(t *testing.T, db *mysqld.Server, seed uint64) {
 		fill()
 		check(t, r.fold.Seed(r.databases))
 	}
-	r.begin("snapshot: {chunk_rows: 10}")
+	const smallChunks = "snapshot: {chunk_rows: 5}"
 	switch start {
 	case newTables:
+		r.begin()
 		fill()
+	case oldRows:
+		r.begin(smallChunks)
 	case oldRowsAndEarlyWrites:
+		r.prepareLate(smallChunks)
+		r.Start()
 		r.fold.AllowMisses = true
 		r.writeAndKill(schema, random, image, 100)
 		r.requireFolds()
 		r.fold.AllowMisses = false
 	}
 	r.awaitFollowed()
-	r.writeAndKill(schema, random, image, 400)
+	writes := 150
+	if testAll() {
+		writes = 500
+	}
+	r.writeAndKill(schema, random, image, writes)
 	r.requireFolds()
 	t.Logf("%d changes, %d worked out, %d misses", r.fold.Changes, r.fold.Cascaded, r.fold.Misses)
 	if r.fold.Changes < 100 {

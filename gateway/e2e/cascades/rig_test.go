@@ -65,6 +65,14 @@ func (r *rig) begin(lines ...string) {
 	r.StartReady()
 }
 
+// prepareLate leaves the gateway stopped, with a cursor but no index. So it has to build the index beside the writes that follow.
+func (r *rig) prepareLate(lines ...string) {
+	r.t.Helper()
+	r.begin("cascades: ignore")
+	r.Stop()
+	r.define(r.Gateway, lines...)
+}
+
 func (r *rig) indexFolder() string { return filepath.Join(r.Dir, "data", "cascades") }
 
 func (r *rig) status() *cascade.Status {
