@@ -1,54 +1,137 @@
 package check
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/cascade"
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/schema"
 )
 
-const (
-	cascadesNamed = 5
+// cascadesNamed is how many keys or tables a finding names.
+const cascadesNamed = 5
 
-	// MySQL 5.7 and MariaDB open every table to answer these, so they are cut short rather than delay a start.
-	cascadesQuery = `SELECT /*+ MAX_EXECUTION_TIME(500) */ DISTINCT CONCAT(CONSTRAINT_SCHEMA, '.', TABLE_NAME)
-		FROM information_schema.REFERENTIAL_CONSTRAINTS
-		WHERE (DELETE_RULE IN ('CASCADE', 'SET NULL') OR UPDATE_RULE IN ('CASCADE', 'SET NULL'))
-		AND CONSTRAINT_SCHEMA NOT IN ('mysql', 'sys') ORDER BY 1`
-	childrenQuery = `SET STATEMENT max_statement_time = 0.5 FOR SELECT DISTINCT TABLE_SCHEMA, TABLE_NAME
-		FROM information_schema.KEY_COLUMN_USAGE WHERE REFERENCED_TABLE_NAME IS NOT NULL ORDER BY 1, 2 LIMIT 200`
-)
-
-var cascadeClause = regexp.MustCompile(`(?m)^\s*CONSTRAINT .* ON (DELETE|UPDATE) (CASCADE|SET NULL)`)
-
-// findCascades lists the tables whose rows foreign keys change without the binlog showing it.
-func (f *facts) findCascades(a *querier) (tables []string) {
-	if f.variables["innodb_native_foreign_keys"] == "OFF" {
-		return nil // MySQL 9.6 and later cascade above the engine, and log it
+// cascades says what will become of the foreign keys that can change the tables which an instance captures of a server.
+func (t *trial) cascades(ctx context.Context, host *plugin.Host, in *conf.Instance, source string) []Finding {
+	if in.Sources[source].Dir != "" {
+		return nil
 	}
-	if !f.isMariaDB() {
-		return a.column(cascadesQuery)
+	// Plugins do not decide what is captured, and some cannot be loaded here.
+	bare := &plan.Definition{Tables: in.Tables}
+	for _, o := range in.Outputs {
+		bare.Outputs = append(bare.Outputs, conf.Output{Tables: o.Tables})
 	}
-	// MariaDB hides the rules in information_schema from an account that can only read.
-	for _, child := range a.ask(childrenQuery) {
-		schema, table := child["TABLE_SCHEMA"], child["TABLE_NAME"]
-		definition := a.ask("SHOW CREATE TABLE " + selectrow.Quote(schema) + "." + selectrow.Quote(table))
-		if len(definition) > 0 && cascadeClause.MatchString(definition[0]["Create Table"]) {
-			tables = append(tables, schema+"."+table)
-		}
+	p, err := newBuilder(host, in).Build(ctx, bare)
+	if err != nil {
+		return nil // it is reported with the configuration
 	}
-	return tables
+	defer p.Release()
+	var findings []Finding
+	tables := t.tablesOf(ctx, source, in.Sources[source])
+	if err = tables.err; err == nil {
+		findings, err = judgeKeys(ctx, in, in.Sources[source], tables.catalog, cascade.Keys(tables.catalog, p.Captures))
+	}
+	if err != nil {
+		return []Finding{warning("the foreign keys were not checked: "+err.Error(), "")}
+	}
+	return findings
 }
 
-func (f *facts) foreignKeys() Finding {
-	if len(f.cascades) == 0 {
-		return Finding{}
+func judgeKeys(ctx context.Context, in *conf.Instance, src conf.Source, catalog *schema.Catalog, keys []cascade.Key) ([]Finding, error) {
+	if len(keys) == 0 {
+		return nil, nil
 	}
-	tables := fmt.Sprintf("%q", f.cascades[:min(len(f.cascades), cascadesNamed)])
-	if more := len(f.cascades) - cascadesNamed; more > 0 {
-		tables += fmt.Sprintf(" and %d more", more)
+	conn, err := mysqlconn.Dial(ctx, src)
+	if err != nil {
+		return nil, err
 	}
-	return warning(
-		"the server does not log what cascading foreign keys change in "+tables,
-		"have the application or the consumers make those changes, or use MySQL 9.6 or later with innodb_native_foreign_keys off")
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
+	var links []string
+	var children, all []schema.Name
+	for _, key := range keys {
+		links = append(links, fmt.Sprintf("%s → %s", key.Table, key.Parent))
+		children, all = append(children, key.Table), append(all, key.Table, key.Parent)
+	}
+	which := fmt.Sprintf("%s (%s)", english.Plural(len(keys), "cascading foreign key", ""), some(links))
+	switch logs, err := cascade.ServerLogs(conn); {
+	case err != nil:
+		return nil, err
+	case logs:
+		return []Finding{passed("the server itself logs the rows of %s", which)}, nil
+	case in.Cascades == "ignore":
+		return []Finding{warning("with cascades: ignore, consumers and sinks will miss the rows of "+which, "remove that setting")}, nil
+	}
+	a := &querier{conn: conn}
+	children = distinct(children)
+	findings := []Finding{passed("%s will be followed, with an index of about %s rows", which, humanize.Comma(a.estimate(children)))}
+	findings = append(findings, a.denied(distinct(all))...)
+	if keyless := slices.DeleteFunc(children, func(name schema.Name) bool { return len(catalog.Table(name).Key) > 0 }); len(keyless) > 0 {
+		findings = append(findings, warning(
+			"the stream waits while a child table without a key is indexed, and all its columns are stored: "+some(keyless), "add a primary key"))
+	}
+	return findings, a.err
+}
+
+// estimate sums the server's guesses of the tables' rows.
+func (a *querier) estimate(tables []schema.Name) (rows int64) {
+	_, _ = a.conn.Execute("SET information_schema_stats_expiry = 0") // or MySQL 8 gives a day-old guess; the others refuse it
+	for _, name := range tables {
+		for _, text := range a.column(fmt.Sprintf("SELECT TABLE_ROWS FROM information_schema.TABLES"+
+			" WHERE TABLE_SCHEMA = _utf8mb4 X'%x' AND TABLE_NAME = _utf8mb4 X'%x'", name.Schema, name.Table)) {
+			count, _ := strconv.ParseInt(text, 10, 64)
+			rows += count
+		}
+	}
+	return rows
+}
+
+// denied warns of the tables that the account cannot read whole.
+func (a *querier) denied(tables []schema.Name) []Finding {
+	f := facts{account: strings.Join(a.column("SELECT CURRENT_USER()"), "")}
+	var names []schema.Name
+	var grants []string
+	for _, name := range tables {
+		table := selectrow.Quote(name.Schema) + "." + selectrow.Quote(name.Table)
+		_, err := mysqlconn.Query(a.conn, "SELECT * FROM "+table+" LIMIT 0")
+		if refusal, ok := errors.AsType[*mysql.MyError](err); ok && (refusal.Code == mysql.ER_TABLEACCESS_DENIED_ERROR || refusal.Code == mysql.ER_COLUMNACCESS_DENIED_ERROR) {
+			names, grants = append(names, name), append(grants, "GRANT SELECT ON "+table+" TO "+f.quotedAccount()+";")
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	} else if len(names) > cascadesNamed {
+		grants = []string{"GRANT SELECT ON *.* TO " + f.quotedAccount() + ";"}
+	}
+	return []Finding{warning(fmt.Sprintf("%s cannot read %s, so cascades from there cannot be followed", f.account, some(names)), "run "+strings.Join(grants, " "))}
+}
+
+func distinct(names []schema.Name) []schema.Name {
+	slices.SortFunc(names, schema.Name.Compare)
+	return slices.Compact(names)
+}
+
+// some lists the first few items.
+func some[T any](items []T) string {
+	var texts []string
+	for _, item := range items[:min(len(items), cascadesNamed)] {
+		texts = append(texts, fmt.Sprint(item))
+	}
+	if more := len(items) - len(texts); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(texts, ", "), more)
+	}
+	return strings.Join(texts, ", ")
 }

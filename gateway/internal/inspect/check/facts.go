@@ -18,14 +18,13 @@ type facts struct {
 	grants    []string
 	filter    BinlogFilter
 	channels  []row // of replication from other servers
-	cascades  []string
 	// retentionHours is RDS's own setting: "" for NULL, and nil if it could not be read.
 	retentionHours *string
 }
 
 const variablesQuery = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'basedir', 'aurora_version', 'server_id',
 	'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_expire_logs_seconds', 'expire_logs_days', 'gtid_mode',
-	'log_replica_updates', 'log_slave_updates', 'gtid_slave_pos', 'innodb_native_foreign_keys')`
+	'log_replica_updates', 'log_slave_updates', 'gtid_slave_pos')`
 
 // querier keeps the first error, so that a run of queries is checked once.
 type querier struct {
@@ -85,7 +84,6 @@ func gather(conn *client.Conn, address string) (*facts, error) {
 	f.grants = a.column("SHOW GRANTS")
 	f.filter = a.binlogFilter()
 	f.channels = a.ask("SHOW REPLICA STATUS", "SHOW SLAVE STATUS")
-	f.cascades = f.findCascades(a)
 	if f.isAmazon() {
 		if hours := a.column("SELECT value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'"); len(hours) > 0 {
 			f.retentionHours = &hours[0]

@@ -33,6 +33,8 @@ func isPushed(p conf.Plugin) bool { return strings.HasPrefix(p.Use, plan.StoredP
 type trial struct {
 	plan    *plan.Plan
 	sources []trialSource
+	// read has the tables of each source that were asked for, by its name.
+	read map[string]*sourceTables
 	// unread says why a source is missing from sources.
 	unread error
 	// matched is what the rules have matched before, and forgotten says why that is not known.
@@ -47,9 +49,26 @@ type trial struct {
 }
 
 type trialSource struct {
+	*sourceTables
+	lookups *lookup.Pool
+}
+
+type sourceTables struct {
 	tables  []*schema.Table
 	catalog *schema.Catalog
-	lookups *lookup.Pool
+	err     error
+}
+
+func newTrial() *trial {
+	return &trial{published: map[string][]*abi.Table{}, read: map[string]*sourceTables{}}
+}
+
+func newBuilder(host *plugin.Host, in *conf.Instance) *plan.Builder {
+	return &plan.Builder{
+		Instance: in.Name, Host: host,
+		Env:       func(d *plan.Definition) plugin.Env { return plugin.Env{Lookup: lookup.Declared(d.Lookups).Run} },
+		NewFormat: func(o conf.Output) (format.Format, error) { return jsonformat.New(o), nil },
+	}
 }
 
 // fit offers an instance's plugins the tables of its sources, of which only some may have been reached.
@@ -58,11 +77,7 @@ func (t *trial) fit(ctx context.Context, config *conf.Config, host *plugin.Host,
 	if len(in.Sinks) == 0 && (!unpinned.HasRules() || len(reached) == 0) {
 		return nil
 	}
-	builder := &plan.Builder{
-		Instance: in.Name, Host: host,
-		Env:       func(d *plan.Definition) plugin.Env { return plugin.Env{Lookup: lookup.Declared(d.Lookups).Run} },
-		NewFormat: func(o conf.Output) (format.Format, error) { return jsonformat.New(o), nil },
-	}
+	builder := newBuilder(host, in)
 	js, err := connectIfUsed(ctx, config)
 	if js != nil {
 		t.closers = append(t.closers, js.Conn().Close)
@@ -95,26 +110,30 @@ func (t *trial) fit(ctx context.Context, config *conf.Config, host *plugin.Host,
 	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
 		if !reached[name] {
 			t.unread = fmt.Errorf("source %s has failed its checks", name)
-		} else if err := t.read(ctx, in.Sources[name]); err != nil {
-			t.unread = fmt.Errorf("source %s: %w", name, err)
+		} else if tables := t.tablesOf(ctx, name, in.Sources[name]); tables.err != nil {
+			t.unread = fmt.Errorf("source %s: %w", name, tables.err)
+		} else {
+			lookups := lookup.NewPool(func() conf.Source { return in.Sources[name] })
+			t.sources, t.closers = append(t.sources, trialSource{tables, lookups}), append(t.closers, lookups.Close)
 		}
 	}
 	return t.run(ctx)
 }
 
-func (t *trial) read(ctx context.Context, src conf.Source) error {
+// tablesOf reads a source's tables only once.
+func (t *trial) tablesOf(ctx context.Context, name string, src conf.Source) *sourceTables {
+	if known := t.read[name]; known != nil {
+		return known
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, catalogTimeout, fmt.Errorf("reading its tables took over %v", catalogTimeout))
 	defer cancel()
-	var tables []*schema.Table
-	catalog, err := history.Tables(ctx, src, nil, binlog.Position{}, func(table *schema.Table) error {
-		tables = append(tables, table)
+	s := new(sourceTables)
+	s.catalog, s.err = history.Tables(ctx, src, nil, binlog.Position{}, func(table *schema.Table) error {
+		s.tables = append(s.tables, table)
 		return nil
 	})
-	if err == nil {
-		lookups := lookup.NewPool(func() conf.Source { return src })
-		t.sources, t.closers = append(t.sources, trialSource{tables, catalog, lookups}), append(t.closers, lookups.Close)
-	}
-	return err
+	t.read[name] = s
+	return s
 }
 
 func (t *trial) close() {

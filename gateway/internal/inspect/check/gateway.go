@@ -12,7 +12,6 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
 // Validators check the settings of the parts that this package does not know, such as formats and relays.
@@ -51,7 +50,8 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 
 // Sources checks each source of an instance and its standbys, then its plugins and its sinks, and reports them.
 func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
-	reached := map[string]bool{}
+	t, reached := newTrial(), map[string]bool{}
+	defer t.close()
 	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
 		title := "source of " + in.Name
 		if name != in.Name {
@@ -60,15 +60,13 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 		findings, selected := reach(ctx, in.Sources[name], in)
 		if Err(findings) == nil {
 			reached[name] = true
-			findings = append(append(findings, selected...), position(ctx, config, in, name))
+			findings = slices.Concat(findings, selected, t.cascades(ctx, host, in, name), []Finding{position(ctx, config, in, name)})
 		}
 		report(title, findings)
 		for _, address := range in.Sources[name].Standby {
 			report("standby "+address+" for the "+title, standby(ctx, in.Sources[name], address))
 		}
 	}
-	t := &trial{published: map[string][]*abi.Table{}}
-	defer t.close()
 	if findings := t.fit(ctx, config, host, in, reached); len(findings) > 0 {
 		report("tables and plugins of "+in.Name, findings)
 	}

@@ -40,7 +40,7 @@ func ReadServer(ctx context.Context, conn *client.Conn, src conf.Source) Server 
 func (f *facts) findings(src conf.Source) []Finding {
 	findings := []Finding{passed("%s runs version %s", f.address, f.variables["version"]), f.privileges(), f.binlog()}
 	if f.variables["log_bin"] == "ON" {
-		findings = append(findings, f.rowImage(), f.retention(), f.replicaUpdates(), f.filters(), f.serverID(src), f.foreignKeys())
+		findings = append(findings, f.rowImage(), f.retention(), f.replicaUpdates(), f.filters(), f.serverID(src))
 	}
 	return slices.DeleteFunc(findings, func(finding Finding) bool { return finding == Finding{} })
 }

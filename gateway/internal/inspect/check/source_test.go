@@ -80,17 +80,6 @@ func testRoles(t *testing.T, s *mysqld.Server) {
 	}
 }
 
-func testCascades(t *testing.T, s *mysqld.Server) {
-	s.Exec(t, `CREATE DATABASE shop; CREATE TABLE shop.a (id INT PRIMARY KEY);
-		CREATE TABLE shop.plain (a INT, FOREIGN KEY (a) REFERENCES shop.a (id));
-		CREATE TABLE shop.b (a INT, FOREIGN KEY (a) REFERENCES shop.a (id) ON DELETE CASCADE)`)
-	if found := problems(t, s); s.Version != "9" {
-		wantOne(t, found, Warning, `["shop.b"]`)
-	} else if len(found) > 0 {
-		t.Errorf("this version logs cascades, yet: %v", found)
-	}
-}
-
 func TestBinlogOff(t *testing.T) {
 	s := mysqld.New(t, mysqld.Options{NoGTID: true, Args: []string{"--skip-log-bin"}})
 	wantOne(t, problems(t, s), Error, "log_bin = binlog")
