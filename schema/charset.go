@@ -116,7 +116,7 @@ func (c charsetChoice) resolve(s *session, ifUnsaid, ifDefault encoding) encodin
 	} else if c.charset != "" {
 		return s.collated(c.charset, c.rules)
 	}
-	if c.pinned || c.rules != "" {
+	if c.pinned || c.rules != "" || c.charset == defaultCharset && s.MariaDB {
 		return s.collated(inherited.charset, c.rules)
 	}
 	return inherited

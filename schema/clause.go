@@ -41,6 +41,8 @@ type alteration struct {
 	newSchema string
 	// rebuilds is set by any clause that is kept nowhere else, and makes the server write the definition anew.
 	rebuilds bool
+	// copies is set by ALGORITHM=COPY.
+	copies bool
 }
 
 type removal struct {
@@ -48,6 +50,8 @@ type removal struct {
 	ifExists bool
 	// constraint is set by DROP CONSTRAINT, which may mean a check or a foreign key instead of an index.
 	constraint bool
+	// inCode is set inside an executable comment.
+	inCode bool
 }
 
 type renaming struct {
@@ -64,7 +68,8 @@ type columnEdit struct {
 
 func readRemoval(r *reader) removal {
 	ifExists := r.accept("IF EXISTS")
-	return removal{name: r.columnName(), ifExists: ifExists}
+	inCode := r.tok.inCode
+	return removal{name: r.columnName(), ifExists: ifExists, inCode: inCode}
 }
 
 func readRenaming(r *reader) renaming {
@@ -116,7 +121,8 @@ func (a *alteration) readClause(r *reader) error {
 }
 
 func (a *alteration) readTableClause(r *reader) error {
-	a.rebuilds = a.rebuilds || !r.sees("ALGORITHM", "LOCK", "ENABLE KEYS", "DISABLE KEYS") || r.sees("ALGORITHM = COPY", "ALGORITHM COPY")
+	a.copies = a.copies || r.sees("ALGORITHM = COPY", "ALGORITHM COPY")
+	a.rebuilds = a.rebuilds || a.copies || !r.sees("ALGORITHM", "LOCK", "ENABLE KEYS", "DISABLE KEYS")
 	if r.accept("CONVERT TO") {
 		a.convert = &charsetChoice{}
 		if !r.MariaDB {

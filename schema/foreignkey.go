@@ -17,6 +17,8 @@ type foreignKeyDef struct {
 	// index is the name after FOREIGN KEY.
 	index       string
 	ifNotExists bool
+	// garbled is set for what MySQL 5.7 reads wrongly unless it adds the key in place: an executable comment, or MATCH.
+	garbled bool
 }
 
 // readForeignKey reads what follows the columns of FOREIGN KEY. symbol is the name after CONSTRAINT.
@@ -35,7 +37,8 @@ func (a *alteration) readForeignKey(r *reader, symbol string, index indexDef) er
 
 // readReference reads what follows REFERENCES.
 func readReference(r *reader) *foreignKeyDef {
-	key := &foreignKeyDef{ForeignKey: ForeignKey{Parent: r.tableNameIn("")}}
+	key := &foreignKeyDef{garbled: r.tok.inCode}
+	key.Parent = r.tableNameIn("")
 	for item := range r.group().list() {
 		key.ParentColumns = append(key.ParentColumns, item.name())
 	}
@@ -43,6 +46,7 @@ func readReference(r *reader) *foreignKeyDef {
 		switch {
 		case r.accept("MATCH"):
 			r.take()
+			key.garbled = true
 		case r.accept("ON DELETE"):
 			key.OnDelete = readAction(r)
 		case r.accept("ON UPDATE"):
@@ -85,20 +89,20 @@ func (b *builder) buildForeignKeys() error {
 	if !b.enforcesKeys(t) {
 		return nil
 	}
-	if err := b.keepForeignKeys(); err != nil {
-		return err
-	}
-	number := b.old.lastKeyNumber()
+	b.keepForeignKeys()
+	b.draft.unsureKeys = b.draft.unsureKeys || b.doubtsKeys()
+	number, added := b.old.lastKeyNumber(), []ForeignKey{}
 	for _, def := range b.foreignKeys {
-		// Older servers name a key after its index if they add it in place, which takes foreign_key_checks=0.
-		if !b.mysqlSince(80016) && b.NoForeignKeyChecks && len(b.old.Columns) > 0 {
+		if b.mayAddInPlace() {
 			def.Name = cmp.Or(def.index, def.Name)
 		} else if b.MariaDB {
 			def.Name = cmp.Or(def.Name, def.index)
 		}
-		if def.ifNotExists && hasForeignKey(slices.Concat(b.old.ForeignKeys, t.ForeignKeys), def.Name) {
+		asked := cmp.Or(def.index, def.Columns[0])
+		if def.ifNotExists && hasForeignKey(slices.Concat(b.old.ForeignKeys, added), asked) {
 			continue
 		}
+		added = append(added, ForeignKey{Name: asked})
 		key, err := b.resolveForeignKey(def.ForeignKey)
 		if err != nil {
 			return err
@@ -117,28 +121,53 @@ func (b *builder) buildForeignKeys() error {
 	return nil
 }
 
-func (b *builder) keepForeignKeys() error {
+func (b *builder) keepForeignKeys() {
 	for _, key := range b.old.ForeignKeys {
 		if slices.ContainsFunc(b.droppedForeignKeys, func(d removal) bool { return sameName(d.name, key.Name) }) {
 			continue
 		}
-		key.Columns = slices.Clone(key.Columns)
-		for i, name := range key.Columns {
-			c := b.successor(name)
-			if c == nil {
-				return missingColumn(name)
+		var columns []string
+		for _, name := range key.Columns {
+			if c := b.successor(name); c != nil {
+				columns = append(columns, c.Name)
 			}
-			key.Columns[i] = c.Name
 		}
-		b.table.ForeignKeys = append(b.table.ForeignKeys, key)
-	}
-	// The server dropped some key, which may have another name here.
-	for _, d := range b.droppedForeignKeys {
-		if !d.ifExists && !d.constraint && !hasForeignKey(b.old.ForeignKeys, d.name) {
+		whole := len(columns) == len(key.Columns)
+		if key.Columns = columns; whole {
+			b.table.ForeignKeys = append(b.table.ForeignKeys, key)
+		}
+		// Older servers may let a key lose a column or its index, and then forget the key.
+		if !whole || len(b.droppedIndexes) > 0 && !b.table.indexesFirst(columns) {
 			b.draft.unsureKeys = true
 		}
 	}
-	return nil
+}
+
+func (t *Table) indexesFirst(columns []string) bool {
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool {
+		return slices.EqualFunc(index.Parts[:min(len(columns), len(index.Parts))], columns, func(part IndexPart, name string) bool { return part.Column == name })
+	})
+}
+
+// mayAddInPlace tells whether an older server can add a key without a copy of the table. It then names the key after its index.
+func (b *builder) mayAddInPlace() bool {
+	return !b.mysqlSince(80016) && b.NoForeignKeyChecks && len(b.old.Columns) > 0
+}
+
+// doubtsKeys tells whether the statement leaves open which keys the server has, or by what names.
+func (b *builder) doubtsKeys() bool {
+	onlyKeys := !b.copies && b.convert == nil && b.options.engine == "" && len(b.columns)+len(b.droppedColumns) == 0 &&
+		!slices.ContainsFunc(b.old.Columns, func(c Column) bool { return c.Hidden })
+	mysql57 := !b.MariaDB && b.Version < 80000
+	return slices.ContainsFunc(b.foreignKeys, func(def foreignKeyDef) bool {
+		return mysql57 && def.garbled || b.mayAddInPlace() && !onlyKeys && def.index != def.Name
+	}) || slices.ContainsFunc(b.droppedForeignKeys, func(d removal) bool {
+		if !hasForeignKey(b.old.ForeignKeys, d.name) {
+			return !d.ifExists && !d.constraint
+		}
+		// MariaDB's DROP CONSTRAINT leaves the key in a table that it copies.
+		return mysql57 && d.inCode || b.MariaDB && d.constraint && (!onlyKeys || len(b.foreignKeys) > 0)
+	})
 }
 
 // keyNumber is the number in a name that the server may have made up, or 0.

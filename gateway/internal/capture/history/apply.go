@@ -30,7 +30,7 @@ func (h *History) Apply(ctx context.Context, src source.Source, txn *change.Txn,
 	}
 	if result.UnsureKeys {
 		all := slices.Concat(changes, result.Referrers)
-		if err := settleKeys(ctx, src, *before, txn.ID, catalog, all); err != nil {
+		if err := h.settleKeys(ctx, src, *before, txn.ID, all); err != nil {
 			return statement, result, err
 		}
 		copy(changes, all)

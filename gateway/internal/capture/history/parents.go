@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -109,9 +110,12 @@ func (r *rewind) successor(name schema.Name) *schema.Table {
 
 // settleKeys takes from the server the foreign keys that a statement leaves in doubt, for the tables that it changed.
 // Where the server cannot tell, a table is unknown if its keys have actions.
-func settleKeys(ctx context.Context, src source.Source, before binlog.Position, txn string, catalog *schema.Catalog, changes []schema.Change) error {
+func (h *History) settleKeys(ctx context.Context, src source.Source, before binlog.Position, txn string, changes []schema.Change) error {
+	acts := func(t *schema.Table) bool {
+		return t != nil && slices.ContainsFunc(t.ForeignKeys, schema.ForeignKey.Acts)
+	}
 	inDoubt := func(c schema.Change) bool {
-		return c.Table != nil && slices.ContainsFunc(c.Table.ForeignKeys, schema.ForeignKey.Acts)
+		return c.Table != nil && c.Table.Unknown == "" && (acts(c.Table) || acts(h.Catalog().Table(cmp.Or(c.RenamedFrom, c.Name))))
 	}
 	if !slices.ContainsFunc(changes, inDoubt) {
 		return nil
@@ -126,7 +130,7 @@ func settleKeys(ctx context.Context, src source.Source, before binlog.Position, 
 					today[i], err = baseline.PeekTable(ctx, server.Conn(), changes[i].Name)
 				}
 			}
-			return catalog, err
+			return h.Catalog(), err
 		})
 		if err != nil {
 			return err

@@ -40,7 +40,9 @@ type follower struct {
 	// One in baselineEvery of the tables compared is also loaded afresh.
 	compared, baselineEvery int
 	tableMaps, foreignKeys  int
-	inTransaction           bool
+	// ignoreKeys is for foreign keys that never had a parent, of which older servers lose track.
+	ignoreKeys    bool
+	inTransaction bool
 }
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -127,6 +129,9 @@ func (f *follower) apply(query binlog.Query, flags, errorCode uint16) {
 		f.logged = append(f.logged, fmt.Sprintf("[%s; %s; flags %x; error %d] %s", query.Schema,
 			schema.SQLModeNames(f.catalog.Server(), session.SQLMode), flags, errorCode, statement.SQL))
 	}
+	if result.UnsureKeys {
+		f.askForKeys(slices.Concat(result.Changes, result.Referrers))
+	}
 	for _, change := range result.Changes {
 		f.changed = append(f.changed, change.Name)
 		earlier := f.ddl[change.Name]
@@ -136,6 +141,17 @@ func (f *follower) apply(query binlog.Query, flags, errorCode uint16) {
 			earlier = f.ddl[change.RenamedFrom]
 		}
 		f.ddl[change.Name] = earlier + "\n\t" + statement.SQL
+	}
+}
+
+// askForKeys does as the history does where the binlog leaves foreign keys in doubt.
+func (f *follower) askForKeys(changes []schema.Change) {
+	for _, c := range changes {
+		if today := must(baseline.PeekTable(f.t.Context(), f.conn, c.Name))(f.t); today != nil && c.Table != nil {
+			table := *c.Table
+			table.ForeignKeys = today.ForeignKeys
+			f.catalog = f.catalog.With([]schema.Change{{Name: c.Name, Table: &table}})
+		}
 	}
 }
 
@@ -183,7 +199,9 @@ func (f *follower) checkTableMap(event *replication.TableMapEvent) {
 }
 
 func (f *follower) expect(what string, want, got []string) {
-	if !cmp.Equal(want, got) {
+	ignored := func(line string) bool { return f.ignoreKeys && strings.HasPrefix(line, "foreign key ") }
+	want, got = slices.DeleteFunc(slices.Clone(want), ignored), slices.DeleteFunc(slices.Clone(got), ignored)
+	if len(want)+len(got) > 0 && !cmp.Equal(want, got) {
 		only := func(a, b []string) string {
 			return strings.Join(slices.DeleteFunc(slices.Clone(a), func(s string) bool { return slices.Contains(b, s) }), " | ")
 		}

@@ -24,16 +24,23 @@ func TestRandomDDLIsTrackedAsTheServerHasIt(t *testing.T) {
 	statements, seed := setting(t, "SLUICE_TEST_STATEMENTS", "400"), uint64(setting(t, "SLUICE_TEST_SEED", "1"))
 	for _, version := range mysqld.Versions() {
 		t.Run(version, func(t *testing.T) {
-			options := sqlgen.Options{Seed: seed, DDLPercent: 50, Related: true}
-			for left := statements; left > 0; options.Seed++ {
-				// MySQL 5.7 refuses CREATE TABLE ... SELECT when it keeps GTIDs.
-				f := newFollower(t, mysqld.Options{Version: version, NoGTID: version == "5.7"})
-				left -= f.runRandom(options, left)
-				if err := f.server.Close(); err != nil {
-					t.Fatal(err)
-				}
+			runOnFreshServers(t, version, sqlgen.Options{Seed: seed, DDLPercent: 50, Related: true}, statements)
+			// With keys between them, the tables of these servers get no odd names.
+			if version == "5.7" || version == mysqld.MariaDB {
+				runOnFreshServers(t, version, sqlgen.Options{Seed: seed, DDLPercent: 50}, statements)
 			}
 		})
+	}
+}
+
+func runOnFreshServers(t *testing.T, version string, options sqlgen.Options, statements int) {
+	for left := statements; left > 0 && !t.Failed(); options.Seed++ {
+		// MySQL 5.7 refuses CREATE TABLE ... SELECT when it keeps GTIDs.
+		f := newFollower(t, mysqld.Options{Version: version, NoGTID: version == "5.7"})
+		left -= f.runRandom(options, left)
+		if err := f.server.Close(); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 
@@ -46,7 +53,7 @@ func TestRandomDDLWithLowerCaseTableNames(t *testing.T) {
 // as random DDL can make it do. It returns the number accepted.
 func (f *follower) runRandom(options sqlgen.Options, statements int) (accepted int) {
 	t := f.t
-	f.baselineEvery = 4
+	f.baselineEvery, f.ignoreKeys = 4, !options.Related
 	generator := must(sqlgen.New(t.Context(), f.server.DB(), options))(t)
 	defer generator.Close()
 	var ddl, refusedDML, garbled int
@@ -76,7 +83,7 @@ func (f *follower) runRandom(options sqlgen.Options, statements int) (accepted i
 		}
 	}
 	t.Logf("%d DDL statements logged, %d garbled labels; %d table maps and %d foreign keys checked; %d DML refused", ddl, garbled, f.tableMaps, f.foreignKeys, refusedDML)
-	if statements > 100 && (ddl < statements/5 || f.tableMaps == 0 || f.foreignKeys == 0 || refusedDML > statements/10) {
+	if statements > 100 && (ddl < statements/5 || f.tableMaps == 0 || f.foreignKeys == 0 && options.Related || refusedDML > statements/10) {
 		t.Error("too few statements were valid for the run to mean much")
 	}
 	return accepted

@@ -87,7 +87,7 @@ func (g *Generator) newColumnName(t *table) string {
 
 func (g *Generator) newTableName() string {
 	t := &table{database: oneOf(g, g.Databases()), name: oneOf(g, plainTables)}
-	if g.rarely(30) {
+	if g.rarely(30) && !g.fragile() {
 		t.name = oneOf(g, oddTables)
 	}
 	return g.tableName(t)

@@ -25,6 +25,9 @@ func (g *Generator) chooseTables(ctx context.Context) (subject, other *table, er
 }
 
 func (g *Generator) ddl(t, other *table) string {
+	if t != nil && g.tidying != "" {
+		return g.tidying
+	}
 	statement := g.plainDDL(t, other)
 	switch {
 	case g.rarely(3):

@@ -3,6 +3,7 @@ package sqlgen
 import (
 	"context"
 	"database/sql"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -10,13 +11,31 @@ import (
 // related is a chance that is only taken with Options.Related. Without it no number is drawn.
 func (g *Generator) related(percent int) bool { return g.options.Related && g.chance(percent) }
 
-// readForeignKeys reads the names of a table's keys, and whether any key ties it to a table.
+// fragile tells that the server's dictionary loses track of keys that lack a parent or an index, or whose tables have odd names.
+func (g *Generator) fragile() bool { return g.options.Related && !g.mysqlSince(80000) }
+
+// checksKeys decides foreign_key_checks. A drop that a key stops halfway is not logged as what it did.
+func (g *Generator) checksKeys(statement string) bool {
+	return g.options.Related && !dropsTables.MatchString(statement) && (g.chance(50) || g.fragile() && breaksKeys.MatchString(statement))
+}
+
+var (
+	dropsTables = regexp.MustCompile(`DROP (TABLE|DATABASE)|OR REPLACE (TABLE|DATABASE)`)
+	breaksKeys  = regexp.MustCompile(`DROP|CHANGE|MODIFY|CONVERT|REPLACE|ENGINE`)
+)
+
+// readForeignKeys reads the names of a table's keys, whether any key ties it to a table, and how to drop one that lacks its parent.
 func (g *Generator) readForeignKeys(ctx context.Context, t *table) error {
-	t.foreignKeys, t.tied = nil, false
-	return g.each(ctx, "SELECT CONSTRAINT_NAME, CONSTRAINT_SCHEMA, TABLE_NAME, REFERENCED_TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS"+
+	t.foreignKeys, t.tied, g.tidying = nil, false, ""
+	return g.each(ctx, "SELECT CONSTRAINT_NAME, CONSTRAINT_SCHEMA, TABLE_NAME, REFERENCED_TABLE_NAME, UNIQUE_CONSTRAINT_NAME IS NULL"+
+		" FROM information_schema.REFERENTIAL_CONSTRAINTS"+
 		" WHERE CONSTRAINT_SCHEMA IN ('"+strings.Join(g.Databases(), "', '")+"') ORDER BY 1", func(rows *sql.Rows) error {
 		var name, database, child, parent string
-		err := rows.Scan(&name, &database, &child, &parent)
+		var orphan bool
+		err := rows.Scan(&name, &database, &child, &parent, &orphan)
+		if orphan && g.fragile() {
+			g.tidying = "ALTER TABLE " + (&table{database: database, name: child}).qualified() + " DROP FOREIGN KEY " + backquote(name)
+		}
 		if database == t.database && child == t.name {
 			t.foreignKeys = append(t.foreignKeys, name)
 		}

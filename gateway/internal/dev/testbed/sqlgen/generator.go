@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -55,6 +54,8 @@ type Generator struct {
 	current, mode string
 	tables        []*table
 	serial        int
+	// tidying is a statement that must come next.
+	tidying string
 }
 
 // New takes a connection from db, which must speak utf8mb4 as an administrator, and creates the databases.
@@ -121,8 +122,6 @@ func (g *Generator) Step(ctx context.Context) (Step, error) {
 	return g.DML(ctx)
 }
 
-var dropsTables = regexp.MustCompile(`DROP (TABLE|DATABASE)|OR REPLACE`)
-
 // DDL sends one statement that is not DML.
 func (g *Generator) DDL(ctx context.Context) (Step, error) {
 	if g.options.BeforeDDL != nil {
@@ -138,8 +137,7 @@ func (g *Generator) DDL(ctx context.Context) (Step, error) {
 		// With a generated key, the logged statement no longer tells which indexes were made for a foreign key.
 		settings += fmt.Sprint(", sql_generate_invisible_primary_key = ", g.rarely(25) && !strings.Contains(step.SQL, "REFERENCES"))
 	}
-	// A drop that a foreign key stops halfway is not logged as what it did.
-	if g.related(50) && !dropsTables.MatchString(step.SQL) {
+	if step.SQL != g.tidying && g.checksKeys(step.SQL) {
 		settings += ", foreign_key_checks = ON"
 	}
 	text, names := g.encode(step.SQL)
