@@ -83,6 +83,9 @@ func (c *charsetChoice) accept(r *reader) bool {
 		} else if name != defaultCharset || c.charset == "" || !r.MariaDB {
 			c.charset = name
 		}
+		if name == defaultCharset && !r.MariaDB {
+			c.rules = ""
+		}
 	case r.accept("COLLATE"):
 		r.accept("=")
 		c.collate(r.session, r.name())

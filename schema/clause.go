@@ -126,7 +126,7 @@ func (a *alteration) readTableClause(r *reader) error {
 	if r.accept("CONVERT TO") {
 		a.convert = &charsetChoice{}
 		if !r.MariaDB {
-			a.options.charset.charset = ""
+			a.options.charset.charset, a.options.charset.rules = "", ""
 		}
 		for r.accept("COLLATE DEFAULT") || a.convert.accept(r) {
 			continue

@@ -59,7 +59,7 @@ func (def *columnDef) resolve(s *session, ofTable, forced encoding) (Column, err
 		if def.charset.charset != binaryCharset {
 			chosen = cmp.Or(forced, chosen)
 		}
-		if def.binary {
+		if def.binary && (def.charset.rules == "" || !s.mysqlSince(80000)) {
 			chosen = s.collated(chosen.charset, "bin")
 		}
 		err = def.resolveString(&c, s, chosen)

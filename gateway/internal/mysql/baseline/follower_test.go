@@ -246,7 +246,7 @@ func (f *follower) compareTable(name schema.Name) {
 		return
 	}
 	want := serverDefinition(f.t, f.server.DB(), tracked.Name)
-	f.expect("table "+name.String(), want, trackedDefinition(tracked))
+	f.expect("table "+name.String()+", made by"+f.ddl[name], want, trackedDefinition(tracked))
 	f.foreignKeys += len(tracked.ForeignKeys)
 	if f.compared++; f.compared%f.baselineEvery != 0 {
 		return

@@ -67,6 +67,10 @@ func (g *Generator) plainDDL(t, other *table) string {
 	if g.mysqlSince(80000) && strings.Contains(clauses, "CONVERT") && strings.Contains(clauses, "000)") {
 		clauses = "FORCE"
 	}
+	// MariaDB lets a foreign key lose this index, and then hides the key for a while.
+	if g.fragile() && t.foreignKeys != nil && strings.Contains(clauses, "PRIMARY") {
+		clauses = "FORCE"
+	}
 	// When older servers copy a table and rename it in one statement, its foreign keys stay with the old name.
 	if !g.mysqlSince(80000) && (t.tied || g.options.Related && strings.Contains(clauses, "REFERENCES")) && strings.Contains(clauses, "RENAME") && strings.Contains(clauses, ", ") {
 		clauses = "RENAME " + g.newTableName()
