@@ -98,7 +98,7 @@ func (r *rig) churn(parents int) (writes *atomic.Int64, stop func()) {
 		s, random := connect(r.t, r.db, "USE "+r.databases), rand.New(rand.NewPCG(1, uint64(i)))
 		writers.Go(func() {
 			for ; !stopped.Load(); writes.Add(1) {
-				s.write(strings.NewReplacer("$a", fmt.Sprint(random.IntN(2*parents)), "$b", fmt.Sprint(random.IntN(2*parents)), "$g", fmt.Sprint(random.IntN(10*parents))).Replace([]string{
+				err := s.write(strings.NewReplacer("$a", fmt.Sprint(random.IntN(2*parents)), "$b", fmt.Sprint(random.IntN(2*parents)), "$g", fmt.Sprint(random.IntN(10*parents))).Replace([]string{
 					"DELETE FROM p WHERE id = $a",
 					"UPDATE p SET id = $b WHERE id = $a",
 					"UPDATE c SET p = $b WHERE p = $a AND i = 1",
@@ -106,6 +106,10 @@ func (r *rig) churn(parents int) (writes *atomic.Int64, stop func()) {
 					"REPLACE g VALUES ($g, $a, 1, $b)",
 					"UPDATE c SET v = v + 1 WHERE p = $a; DO SLEEP(0.005)",
 				}[random.IntN(6)]))
+				if err != nil {
+					r.t.Error(err)
+					return
+				}
 			}
 		})
 	}

@@ -42,11 +42,13 @@ func check(t *testing.T, err error) {
 // native is MySQL 9 set to leave foreign keys to InnoDB, as earlier versions do.
 const native = "9-native"
 
+const anyParentKey = "--loose-restrict-fk-on-non-standard-key=OFF"
+
 func sharedServer(t *testing.T, version string) *mysqld.Server {
 	serversMu.Lock()
 	defer serversMu.Unlock()
 	if servers[version] == nil {
-		options := mysqld.Options{Version: version, Args: []string{"--loose-restrict-fk-on-non-standard-key=OFF"}}
+		options := mysqld.Options{Version: version, Args: []string{anyParentKey}}
 		if version == native {
 			options.Version, options.Args = "9", append(options.Args, "--innodb-native-foreign-keys=ON")
 		}
@@ -74,7 +76,7 @@ func onEachServer(t *testing.T, test func(*testing.T, *mysqld.Server)) {
 func logsCascades(db *mysqld.Server) bool {
 	serversMu.Lock()
 	defer serversMu.Unlock()
-	return db == servers["9"]
+	return db.Version == "9" && db != servers[native]
 }
 
 // session is a connection whose settings no other test meets.
