@@ -177,7 +177,7 @@ func (t *Tracker) Commit() error {
 	}
 	t.saveUnits()
 	t.saveVerdicts()
-	if t.replaying || !t.unsaved && t.store.batch.Empty() {
+	if t.replaying || !t.unsaved && t.store.empty() {
 		return t.store.err
 	}
 	t.expireJournal()

@@ -21,6 +21,7 @@ const (
 	indexKey    = 'i'
 	entryKey    = 'e'
 	journalKey  = 'j'
+	deferredKey = 'w'
 )
 
 // maxBatchBytes bounds the writes that wait for a commit.
@@ -29,20 +30,23 @@ const maxBatchBytes = 1 << 20
 // store is ordered keys on disk. Reads see the writes that are not committed yet.
 // After its first error it reads nothing and commits nothing, so callers check err only before they act on what they read.
 type store struct {
-	dir     string
-	db      *pebble.DB
-	batch   *pebble.Batch
-	err     error
-	damaged atomic.Bool
+	dir      string
+	db       *pebble.DB
+	options  *pebble.Options
+	disk     disk
+	batch    *pebble.Batch
+	deferred deferred
+	err      error
+	damaged  atomic.Bool
 }
 
 func openStore(dir string, log *slog.Logger) (*store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	s := &store{dir: dir}
+	s := &store{dir: dir, disk: newDisk(dir)}
 	options := &pebble.Options{
-		FS: newDisk(dir), Logger: storeLog{log}, FormatMajorVersion: pebble.FormatMinSupported,
+		FS: s.disk, Logger: storeLog{log}, FormatMajorVersion: pebble.FormatMinSupported,
 		CacheSize: 8 << 20, MemTableSize: 8 << 20, MaxOpenFiles: 256, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) { s.damaged.Store(true) }},
 	}
@@ -50,6 +54,7 @@ func openStore(dir string, log *slog.Logger) (*store, error) {
 		options.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
 		options.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	}
+	options.EnsureDefaults()
 	err := checkRoom(dir)
 	if err == nil {
 		s.db, err = pebble.Open(dir, options)
@@ -57,13 +62,15 @@ func openStore(dir string, log *slog.Logger) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the index of cascades in %s: %w", dir, err)
 	}
-	s.batch = s.db.NewBatch()
+	s.options, s.batch, s.deferred.open = options, s.db.NewBatch(), s.db.NewBatch()
+	s.recoverDeferred()
 	return s, nil
 }
 
 // close drops what is not committed. It deletes a store that has turned out to be damaged.
 func (s *store) close() error {
-	err := errors.Join(s.batch.Close(), s.db.Close())
+	s.awaitIngest()
+	err := errors.Join(s.batch.Close(), s.deferred.open.Close(), s.db.Close())
 	if s.damaged.Load() {
 		return os.RemoveAll(s.dir)
 	}
@@ -76,9 +83,16 @@ func (s *store) check(err error) {
 	}
 }
 
-func (s *store) set(key, value []byte)       { s.check(s.batch.Set(key, value, nil)) }
-func (s *store) remove(key []byte)           { s.check(s.batch.Delete(key, nil)) }
-func (s *store) removeRange(from, to []byte) { s.check(s.batch.DeleteRange(from, to, nil)) }
+func (s *store) set(key, value []byte)       { s.check(s.batchFor(key).Set(key, value, nil)) }
+func (s *store) remove(key []byte)           { s.check(s.batchFor(key).Delete(key, nil)) }
+func (s *store) removeRange(from, to []byte) { s.check(s.readable().DeleteRange(from, to, nil)) }
+
+func (s *store) batchFor(key []byte) *pebble.Batch {
+	if key[0] == entryKey && !s.batch.Indexed() {
+		return s.deferred.open
+	}
+	return s.batch
+}
 
 func (s *store) setJSON(key []byte, record any) {
 	data, err := json.Marshal(record)
@@ -86,11 +100,12 @@ func (s *store) setJSON(key []byte, record any) {
 	s.set(key, data)
 }
 
-// readable makes the waiting writes readable. Inserts alone never pay for that.
+// readable makes the waiting writes readable, and those that follow until the next commit. Inserts alone never pay for that.
 func (s *store) readable() *pebble.Batch {
 	if plain := s.batch; !plain.Indexed() {
 		s.batch = s.db.NewIndexedBatch()
 		s.check(errors.Join(s.batch.Apply(plain, nil), plain.Close()))
+		s.settle()
 	}
 	return s.batch
 }
@@ -156,11 +171,13 @@ func prefixEnd(prefix []byte) []byte {
 	return end
 }
 
-func (s *store) full() bool { return s.batch.Len() >= maxBatchBytes }
+func (s *store) full() bool  { return s.batch.Len()+s.deferred.open.Len() >= maxBatchBytes }
+func (s *store) empty() bool { return s.batch.Empty() && s.deferred.open.Empty() }
 
 // commit hands the waiting writes, all or none, to the operating system.
 func (s *store) commit() error {
-	if s.check(checkRoom(s.dir)); s.err == nil {
+	s.check(checkRoom(s.dir))
+	if s.commitDeferred(); s.err == nil {
 		s.check(errors.Join(s.batch.Commit(pebble.Sync), s.batch.Close()))
 		s.batch = s.db.NewBatch()
 	}
