@@ -100,6 +100,9 @@ func (s *slot) edit(edits *[]columnEdit) {
 			return false
 		}
 		s.Name, s.newDefault = cmp.Or(e.to, s.Name), cmp.Or(e.newDefault, s.newDefault)
+		if e.newDefault != nil {
+			s.HasDefault = e.hasDefault
+		}
 		if e.invisible != nil {
 			s.Invisible = *e.invisible
 		}

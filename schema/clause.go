@@ -64,6 +64,7 @@ type columnEdit struct {
 	renaming
 	invisible  *bool
 	newDefault *lexer
+	hasDefault bool
 }
 
 func readRemoval(r *reader) removal {
@@ -148,13 +149,10 @@ func (a *alteration) readAlterColumn(r *reader) error {
 		edit.invisible = new(false)
 	case r.accept("SET INVISIBLE"):
 		edit.invisible = new(true)
-	case r.accept("SET DEFAULT"):
-		a.rebuilds = true
+	case r.accept("SET DEFAULT", "DROP DEFAULT"):
+		a.rebuilds, edit.hasDefault = true, !r.done() && !r.sees("NULL")
 		edit.newDefault = r.expression(func(r *reader) { r.until() })
 		a.edits = append(a.edits, edit)
-		return nil
-	case r.accept("DROP DEFAULT"):
-		a.rebuilds = true
 		return nil
 	default:
 		return r.unexpected()

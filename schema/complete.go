@@ -23,7 +23,9 @@ func (c *Catalog) Completed(later *Catalog, successor func(Name) (today *Table, 
 		for i := range table.Columns {
 			// A generated column may have had another expression, so that stays unknown.
 			column := &table.Columns[i]
-			if j := today.columnIndex(column.Name); j >= 0 && column.Reads == nil && (!column.Generated || !changed) {
+			j := today.columnIndex(column.Name)
+			column.HasDefault = j < 0 || today.Columns[j].HasDefault
+			if j >= 0 && column.Reads == nil && (!column.Generated || !changed) {
 				column.Reads = today.Columns[j].Reads
 			}
 		}

@@ -197,6 +197,7 @@ func (def *columnDef) setAside(r *reader) bool {
 	case r.accept("GENERATED ALWAYS AS", "AS"):
 		def.readGeneration(r)
 	case r.accept("DEFAULT"):
+		def.HasDefault = !r.sees("NULL")
 		def.expression = r.expression(skipValue)
 	case r.accept("WITH SYSTEM VERSIONING"):
 		def.versioned = true

@@ -137,6 +137,8 @@ type Column struct {
 	// Invisible marks a column that SELECT * leaves out. It is published like any other.
 	Invisible     bool `json:"invisible,omitempty"`
 	AutoIncrement bool `json:"auto_increment,omitempty"`
+	// HasDefault is set if an insert that leaves the column out gives it a stated value other than NULL.
+	HasDefault bool `json:"has_default,omitempty"`
 	// Reads names the columns in the expression that generates the column or gives its default, or that once did.
 	// It is nil on a generated column whose expression is not known. Table.ComputedFrom allows for that.
 	Reads []string `json:"reads,omitzero"`

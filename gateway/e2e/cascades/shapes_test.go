@@ -127,6 +127,9 @@ func shapes(db *mysqld.Server) []shape {
 			SET foreign_key_checks = 1; DELETE FROM p WHERE id IN (3, 12); COMMIT; INSERT p VALUES (1,1,1), (7,7,1); DELETE FROM p WHERE id IN (1, 7)`},
 		{"minimal", family, `SET binlog_row_image = MINIMAL; UPDATE c SET v = 1; UPDATE c SET p = 2 WHERE id = 10; UPDATE c SET id = 31 WHERE id = 30; DELETE FROM c WHERE id = 20;
 			DELETE FROM p WHERE id = 2; UPDATE p SET id = 13 WHERE id = 3; UPDATE p SET v = 1; DELETE FROM p WHERE id = 1`},
+		{"minimal_defaults", family + `CREATE TABLE k (id INT PRIMARY KEY, p INT DEFAULT 1, q INT DEFAULT NULL, FOREIGN KEY (p) REFERENCES p (id)` + both + `,
+			FOREIGN KEY (q) REFERENCES p (id)` + both + `); ALTER TABLE k ALTER p DROP DEFAULT; ALTER TABLE k ALTER p SET DEFAULT NULL`,
+			"SET binlog_row_image = MINIMAL; INSERT k (id, p) VALUES (1,1), (2,2); INSERT k (id, q) VALUES (3,1), (4,2); DELETE FROM p WHERE id = 1; UPDATE k SET p = 3, q = 3"},
 		{"minimal_unique", family + `CREATE TABLE k (id INT PRIMARY KEY, u INT, FOREIGN KEY (u) REFERENCES p (u)` + both + `); INSERT k VALUES (1,1), (2,2), (3,3)`,
 			"SET binlog_row_image = MINIMAL; DELETE FROM p WHERE id = 1; UPDATE p SET u = 9 WHERE id = 2; UPDATE p SET id = 8 WHERE id = 3; DELETE FROM p WHERE id = 8"},
 		{"uncaptured", `CREATE TABLE hidden (id INT PRIMARY KEY); CREATE TABLE hidden_link (id INT PRIMARY KEY, p INT UNIQUE, FOREIGN KEY (p) REFERENCES hidden (id)` + both + `);

@@ -52,16 +52,6 @@ type link struct {
 	reached   map[abi.Op][]*node
 }
 
-// cascadingKeys returns those of a table's foreign keys that change its rows.
-func cascadingKeys(table *schema.Table) (keys []schema.ForeignKey) {
-	for _, key := range table.ForeignKeys {
-		if key.OnDelete != "" || key.OnUpdate != "" {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
 // keysByTable has the cascading keys of each table that has any.
 type keysByTable map[schema.Name][]schema.ForeignKey
 
@@ -75,7 +65,7 @@ func findKeys(catalog *schema.Catalog) keysByTable {
 
 // note keeps the last keys of a table whose definition is lost, so that their cascades are at least reported.
 func (all keysByTable) note(table *schema.Table) {
-	if keys := cascadingKeys(table); keys != nil {
+	if keys := slices.DeleteFunc(slices.Clone(table.ForeignKeys), func(key schema.ForeignKey) bool { return !key.Acts() }); len(keys) > 0 {
 		all[table.Name] = keys
 	} else if table.Unknown == "" {
 		delete(all, table.Name)

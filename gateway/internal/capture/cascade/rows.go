@@ -238,7 +238,7 @@ func withDefaults(shape *change.Table, row codec.Row) codec.Row {
 	}
 	return appendRow(nil, len(shape.Columns), func(i int) value {
 		v := valueOf(shape, row, i)
-		if v.state == abi.Absent && definition(shape, i).Nullable {
+		if c := definition(shape, i); v.state == abi.Absent && c.Nullable && !c.HasDefault && !c.Generated {
 			v.state = abi.Null
 		}
 		return v

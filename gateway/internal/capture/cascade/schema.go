@@ -24,12 +24,17 @@ func (t *Tracker) Statement(result schema.Result) error {
 	if t.keys == nil {
 		return nil
 	}
-	concerned := false
-	for _, c := range slices.Concat(result.Changes, result.Referrers) {
+	for _, c := range result.Changes {
 		if c.Name.Table != "" {
 			t.followDDL(c)
-			concerned = concerned || t.graph.nodes[c.Name] != nil || t.graph.nodes[c.RenamedFrom] != nil || t.keys[c.Name] != nil
 		}
+	}
+	concerned := false
+	for _, c := range slices.Concat(result.Changes, result.Referrers) {
+		if table := t.sink.Catalog().Table(c.Name); table != nil {
+			t.keys.note(table)
+		}
+		concerned = concerned || t.graph.nodes[c.Name] != nil || t.graph.nodes[c.RenamedFrom] != nil || t.keys[c.Name] != nil
 	}
 	written := result.Targets
 	if result.Unsure {
@@ -66,15 +71,12 @@ func (t *Tracker) followDDL(c schema.Change) {
 	if c.Kind == schema.Create || c.Table == nil {
 		delete(t.keys, c.Name)
 	}
-	if c.Table != nil {
-		t.keys.note(c.Table)
-	}
 	emptied := c.Kind == schema.Create || c.Kind == schema.Truncate
 	replaced := emptied || c.RowsChanged || c.Table == nil
 	if replaced {
 		delete(t.empty, c.Name)
 	}
-	if emptied && (len(t.empty) < maxEmptyTables || t.keys[c.Name] != nil) {
+	if emptied && (len(t.empty) < maxEmptyTables || c.Table != nil && c.Table.ForeignKeys != nil) {
 		t.empty[c.Name] = true
 	}
 	switch x := t.indexes[c.Name]; {
