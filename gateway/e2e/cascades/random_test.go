@@ -63,7 +63,7 @@ func foldRandomSchema(t *testing.T, db *mysqld.Server, seed uint64) {
 		oldRowsAndEarlyWrites
 	)
 	random := rand.New(rand.NewPCG(seed, 0))
-	// Where a cascade comes back to a row that is being deleted, MySQL 9.6 logs that row twice.
+	// Where a cascade comes back to a row that is being deleted, MySQL 9.6 logs images that are out of date.
 	schema, start := fkgen.New(random, fkgen.Options{Collations: collations(db), OneWay: logsCascades(db)}), seed%3
 	image := []string{"FULL", "FULL", "FULL", "MINIMAL"}[random.IntN(4)]
 	t.Logf("%s images of\n%s", image, schema.Create())

@@ -85,22 +85,6 @@ func (t *Tracker) next() *node {
 	return nil
 }
 
-// retryFailed ends the failures that have lasted long enough, and returns how long it is until the next does.
-func (t *Tracker) retryFailed() time.Duration {
-	soonest, ended := time.Hour, false
-	for _, x := range t.indexes {
-		if left := time.Until(x.failure.until); x.failure.reason != "" && left <= 0 {
-			x.failure.reason, ended = "", true
-		} else if left > 0 {
-			soonest = min(soonest, left)
-		}
-	}
-	if ended {
-		t.review()
-	}
-	return soonest
-}
-
 // chunk is the next step of a pass. It is of no use once its window is no longer the index's.
 type chunk struct {
 	*window

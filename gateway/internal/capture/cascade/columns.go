@@ -71,7 +71,7 @@ func (n *node) findProblem() string {
 		switch {
 		case n.wide == nil:
 			return fmt.Sprintf("the definition of %s is not known: run `sluice schema resync %[1]s`", n.name)
-		case to == nil, l.parent.wide != nil && len(from) != len(to):
+		case to == nil, !l.lacksParent() && len(from) != len(to):
 			return fmt.Sprintf("the columns of the foreign key %s are not in the tracked tables: run `sluice schema resync %s`", l.Name, n.name)
 		}
 		for i := range to {

@@ -107,9 +107,12 @@ func newGraph(catalog *schema.Catalog, keys keysByTable, captures func(schema.Na
 	return g
 }
 
+// lacksParent reports whether the parent does not exist, or the account cannot see it.
+func (l *link) lacksParent() bool { return l.parent.wide == nil }
+
 // parentIndex is the place of the parent's index that the key refers to. InnoDB changes a row index by index.
 func (l *link) parentIndex() int {
-	if l.parent.wide == nil {
+	if l.lacksParent() {
 		return 0
 	}
 	return slices.IndexFunc(l.parent.wide.Origin.Indexes, func(index schema.Index) bool {

@@ -30,8 +30,6 @@ type transaction struct {
 	// cause is the logged row being followed, and path leads from there to the row in hand.
 	cause cause
 	path  []visit
-	// reached has, for each table, a bit for each operation that has been worked out on it in this statement.
-	reached map[*node]uint
 	// units are being filled. They hold size bytes, and began with the logged row first.
 	units map[*node]*unit
 	size  int
@@ -66,7 +64,7 @@ type unit struct {
 
 func newTransaction() transaction {
 	return transaction{
-		rows: map[string]uint64{}, read: map[string]uint64{}, units: map[*node]*unit{}, reached: map[*node]uint{},
+		rows: map[string]uint64{}, read: map[string]uint64{}, units: map[*node]*unit{},
 		verdicts: map[uint64]bool{}, judged: map[firing]bool{}, missed: map[schema.Name]bool{},
 	}
 }
@@ -75,7 +73,6 @@ func (x *transaction) reset(txn *change.Txn, journalled bool) {
 	x.Txn, x.unread = txn, journalled
 	clear(x.rows)
 	clear(x.read)
-	clear(x.reached)
 	clear(x.verdicts)
 	clear(x.judged)
 	clear(x.missed)
@@ -171,19 +168,6 @@ func (t *Tracker) record(n *node, before, after codec.Row) {
 	}
 	u.rows, u.data = u.rows+1, append(append(u.data, before...), after...)
 	t.txn.size += len(before) + len(after)
-	t.txn.reached[n] |= 1 << op
-}
-
-// recordRepeat notes a logged row that is not to be published, as a unit with nothing in it.
-func (t *Tracker) recordRepeat(row cause) {
-	t.saveUnits()
-	t.saveUnit(row, nil)
-}
-
-func (t *Tracker) saveUnit(first cause, content []byte) {
-	key := binary.BigEndian.AppendUint64(t.txn.unitPrefix(first.counter), t.progress.Txn.Units)
-	t.store.set(key, append(binary.AppendUvarint(nil, first.row), content...))
-	t.progress.Txn.Units++
 }
 
 // saveUnits ends the units, children first.
@@ -194,28 +178,28 @@ func (t *Tracker) saveUnits() {
 	for _, n := range slices.SortedFunc(maps.Keys(t.txn.units), func(a, b *node) int { return cmp.Compare(b.rank, a.rank) }) {
 		u := t.txn.units[n]
 		var w codec.Writer
+		w.I64(int64(t.txn.first.row))
 		w.I64(int64(n.fingerprint))
 		w.Name(n.name.Schema, n.name.Table)
 		w.U8(uint8(u.op))
 		w.Indexes(n.shape.From)
-		t.saveUnit(t.txn.first, append(w, u.data...))
+		t.store.set(binary.BigEndian.AppendUint64(t.txn.unitPrefix(t.txn.first.counter), t.progress.Txn.Units), append(w, u.data...))
+		t.progress.Txn.Units++
 	}
 	clear(t.txn.units)
 	t.txn.size = 0
 }
 
-// publish hands on the units that began with some logged rows, of which the first has the given number.
+// publish hands on the units that began with the logged rows before a given one.
 // They go before those rows, which may follow up on them: a row that was set to NULL can be deleted by the same statement.
-func (t *Tracker) publish(counter string, first uint64, places []uint64, at change.RowsEvent) error {
-	for key, stored := range t.store.each(t.txn.unitPrefix(counter), binary.BigEndian.AppendUint64(nil, t.txn.read[counter])) {
-		number := binary.BigEndian.Uint64(key)
-		row, content := cutNumber(stored)
-		if row >= first+uint64(len(places)) {
+func (t *Tracker) publish(end cause, at change.RowsEvent) error {
+	for key, stored := range t.store.each(t.txn.unitPrefix(end.counter), binary.BigEndian.AppendUint64(nil, t.txn.read[end.counter])) {
+		r, number := codec.Reader{Rest: stored}, binary.BigEndian.Uint64(key)
+		if uint64(r.I64()) >= end.row {
 			break
 		}
-		if t.txn.read[counter] = number + 1; len(content) == 0 && row >= first {
-			t.sink.Drop(int(places[row-first]))
-		} else if rows := t.readUnit(content); rows != nil {
+		t.txn.read[end.counter] = number + 1
+		if rows := t.readUnit(&r); rows != nil {
 			rows.Number, rows.Events = number, []change.RowsEvent{at}
 			if err := t.sink.Publish(rows); err != nil {
 				return err
@@ -226,21 +210,22 @@ func (t *Tracker) publish(counter string, first uint64, places []uint64, at chan
 }
 
 // readUnit returns nil if the settings have changed since the unit was stored. Then no verdict is found for its table either.
-func (t *Tracker) readUnit(content []byte) *Rows {
-	r := codec.Reader{Rest: content}
+func (t *Tracker) readUnit(r *codec.Reader) *Rows {
 	fingerprint, n := uint64(r.I64()), t.graph.nodes[schema.Name{Schema: r.Str(), Table: r.Str()}]
 	if n == nil || !n.captured || n.fingerprint != fingerprint {
 		return nil
 	}
 	rows := &Rows{Batch: change.Batch{Table: n.wide, Op: abi.Op(r.U8()), Cause: change.ByCascade}}
-	t.txn.reached[n] |= 1 << rows.Op
 	from := r.Indexes(len(n.wide.Origin.Columns))
 	for data := r.Rest; len(data) > 0; rows.Count++ {
 		var before, after codec.Row
 		before, after, data = codec.CutChange(data, rows.Op, len(from))
+		start := len(rows.Data)
 		if rows.Data = widen(rows.Data, before, from, n.wide); after != nil {
 			rows.Data = widen(rows.Data, after, from, n.wide)
 		}
+		before, after, _ = codec.CutChange(rows.Data[start:], rows.Op, len(n.wide.Columns))
+		t.gone.note(n, n.wide, before, after)
 	}
 	return rows
 }

@@ -107,6 +107,16 @@ func (t *Tracker) Rows(e *binlog.Event, at change.Event) error {
 		t.lose(m.node, err.Error(), abi.Delete, abi.Update)
 		return nil
 	}
+	if rows.EndsStatement {
+		defer t.gone.reset()
+	}
+	if err := t.followRows(m, rows, change.RowsEvent{Event: at, TableID: id}); err != nil || t.store == nil {
+		return err
+	}
+	return t.commitIfFull()
+}
+
+func (t *Tracker) followRows(m *tableMap, rows decode.Rows, at change.RowsEvent) error {
 	cascades := rows.Cascades && rows.Op != abi.Insert
 	fires := cascades && len(m.node.children) > 0
 	if fires && *t.logged { // the change comes from an older server
@@ -116,53 +126,54 @@ func (t *Tracker) Rows(e *binlog.Event, at change.Event) error {
 		}
 		t.examine(m)
 	}
-	if mayRepeat := cascades && rows.Op == abi.Delete && t.replaying; !fires && !mayRepeat && m.node.index == nil {
+	n, follows := m.node, fires || m.node.index != nil
+	if !follows && !t.gone.concerns(n, rows) {
 		return nil
 	}
 	defer t.tables.batches.Reset()
-	if err = m.problem; err == nil {
+	err := m.problem
+	if err == nil {
 		err = m.decoder.Append(&t.tables.batches, rows, 0)
 	}
 	if err != nil {
-		if !fires {
-			rows.Op = abi.Insert
+		if reason := fmt.Sprintf("cannot decode rows of %s: %s", n.name, err); fires {
+			t.lose(n, reason, rows.Op)
+		} else {
+			t.fail(n, reason)
 		}
-		t.lose(m.node, fmt.Sprintf("cannot decode rows of %s: %s", m.node.name, err), rows.Op)
 		return nil
 	}
 	for i := range t.tables.batches.List {
 		batch := &t.tables.batches.List[i]
-		if err := t.followBatch(m.node, batch, m.counter(batch.Op, cascades), fires, change.RowsEvent{Event: at, TableID: id}); err != nil {
-			return err
+		if follows {
+			if err := t.followBatch(n, batch, m.counter(batch.Op, cascades), fires, at); err != nil {
+				return err
+			}
+		}
+		if t.gone.concerns(n, rows) {
+			t.dropRepeats(n, batch, rows.LogsCascades)
 		}
 	}
-	if rows.EndsStatement {
-		clear(t.txn.reached)
-	}
-	return t.commitIfFull()
+	return nil
 }
 
 // followBatch applies the changes that the index has not seen yet, and publishes what all of them cause.
 func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fires bool, at change.RowsEvent) error {
-	first, applied, units := t.txn.rows[counter], t.progress.Txn.Applied, t.progress.Txn.Units
-	row, fresh := first, applied[counter]
+	row, applied, units := t.txn.rows[counter], t.progress.Txn.Applied, t.progress.Txn.Units
+	fresh := applied[counter]
 	if t.replaying {
 		fresh = math.MaxUint64
 	}
 	if n.index != nil {
 		n.index.prepare(batch.Data)
 	}
-	journalled := first < fresh && t.txn.reached[n] != 0 // it may have repeats
+	var journalled bool
 	for data := batch.Data; len(data) > 0; row++ {
 		var before, after codec.Row
 		before, after, data = codec.CutChange(data, batch.Op, len(n.shape.Columns))
 		causes := fires && t.judge(n, before, after, row < fresh)
 		if row < fresh {
 			journalled = journalled || causes
-			continue
-		}
-		if after == nil && t.txn.reached[n] != 0 && t.repeats(n, before) {
-			t.recordRepeat(cause{counter, row})
 			continue
 		}
 		if causes { // a long cascade commits on its way
@@ -176,22 +187,7 @@ func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fire
 	if t.saveUnits(); !journalled && t.progress.Txn.Units == units {
 		return nil
 	}
-	return t.publish(counter, first, batch.Index, at)
-}
-
-// repeats reports whether a cascade has already deleted a row. A DELETE that names both the parent
-// and the child logs the child's row as it was before the cascade.
-func (t *Tracker) repeats(n *node, row codec.Row) bool {
-	x := n.index
-	if x == nil || !n.known || !t.findable(n, row, false) {
-		return false
-	}
-	if _, found := x.get(x.identify(row)); found || x.keyed() || t.txn.reached[n] == 1<<abi.Delete {
-		return !found
-	}
-	t.missTable(n) // the cascade may have updated it, and then nothing tells which row it is now
-	t.doubt(n)
-	return false
+	return t.publish(cause{counter, row}, at)
 }
 
 // apply follows one logged change.

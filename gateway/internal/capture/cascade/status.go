@@ -1,6 +1,7 @@
 package cascade
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"github.com/sluice-cdc/sluice/schema"
@@ -65,24 +66,26 @@ func (s *Stats) Status() *Status {
 
 // Keys lists the foreign keys that can change a captured table, by themselves or through others. They have no State.
 func Keys(catalog *schema.Catalog, captures func(schema.Name) bool) []Key {
-	return newGraph(catalog, findKeys(catalog), captures).keys(func(*node, *Key) {})
+	return newGraph(catalog, findKeys(catalog), captures).keys(func(*link, *Key) {})
 }
 
-func (g *graph) keys(complete func(*node, *Key)) (keys []Key) {
+func (g *graph) keys(complete func(*link, *Key)) (keys []Key) {
 	for _, n := range g.order {
 		for _, l := range n.parents {
 			keys = append(keys, Key{Name: l.Name, Table: n.name, Parent: l.parent.name, OnDelete: l.OnDelete, OnUpdate: l.OnUpdate})
-			complete(n, &keys[len(keys)-1])
+			complete(l, &keys[len(keys)-1])
 		}
 	}
 	return keys
 }
 
 func (t *Tracker) report() {
-	t.Stats.keys.Store(new(t.graph.keys(func(n *node, key *Key) {
-		switch x := n.index; {
+	t.Stats.keys.Store(new(t.graph.keys(func(l *link, key *Key) {
+		switch n, x := l.child, l.child.index; {
 		case *t.logged:
 			key.State = Logged
+		case l.lacksParent():
+			key.State, key.Reason = Failed, fmt.Sprintf("the definition of %s is not known: if it exists, grant SELECT on it, and run `sluice schema resync %[1]s`", l.parent.name)
 		case n.known:
 			key.State = Followed
 		case n.blocked != "":

@@ -79,6 +79,7 @@ type Tracker struct {
 	// logged is set while the server logs cascades itself, so that no index is needed. It is nil until that was asked.
 	logged *bool
 	tables tableMaps
+	gone   gone
 
 	// store is nil until a table needs an index.
 	store    *store
@@ -155,6 +156,7 @@ func (t *Tracker) Step(step binlog.Step) error {
 	if t.txn.Txn != nil {
 		t.saveVerdicts()
 		clear(t.tables.mapped)
+		t.gone.reset()
 		if t.txn.Txn = nil; !t.replaying {
 			t.progress.Txn.reset("", false)
 		}

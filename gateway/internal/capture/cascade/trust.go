@@ -3,6 +3,7 @@ package cascade
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
@@ -65,6 +66,26 @@ func (t *Tracker) fail(n *node, reason string) {
 	x.distrust()
 	n.distrustBelow()
 	t.review()
+}
+
+// retryFailed ends the failures that have lasted long enough, and returns how long it is until the next does.
+func (t *Tracker) retryFailed() time.Duration {
+	soonest, ended := time.Hour, false
+	for _, n := range t.graph.order {
+		// The next change to an unknown parent would undo the reading.
+		if n.index == nil || n.index.failure.reason == "" || slices.ContainsFunc(n.parents, (*link).lacksParent) {
+			continue
+		}
+		if left := time.Until(n.index.failure.until); left > 0 {
+			soonest = min(soonest, left)
+		} else {
+			n.index.failure.reason, ended = "", true
+		}
+	}
+	if ended {
+		t.review()
+	}
+	return soonest
 }
 
 // doubt has a table's index checked once more.

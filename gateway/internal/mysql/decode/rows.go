@@ -18,7 +18,8 @@ type Rows struct {
 	// EndsStatement marks a statement's last rows event, after which its table maps lapse.
 	EndsStatement bool
 	// Cascades is set if the engine applied foreign keys to these changes, and so logged nothing of what they did.
-	Cascades bool
+	// LogsCascades is set if the server applies them itself, and logs what they do.
+	Cascades, LogsCascades bool
 	// Data holds the row images. It may be replaced by a copy, or cut where Measure says.
 	Data []byte
 	// Bitmaps says which columns the images have. It may be replaced by a copy.
@@ -68,6 +69,7 @@ func ParseRows(eventType byte, body []byte) (Rows, error) {
 	const noForeignKeyChecks, serverLogsCascades = 0x2, 0x10
 	flags := r.Uint(2)
 	rows.EndsStatement, rows.Cascades = flags&replication.RowsEventStmtEndFlag != 0, flags&(noForeignKeyChecks|serverLogsCascades) == 0
+	rows.LogsCascades = flags&serverLogsCascades != 0
 	if t.extra {
 		r.Bytes(int(r.Uint(2)) - 2) // the length counts itself
 	}

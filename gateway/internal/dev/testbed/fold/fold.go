@@ -31,8 +31,8 @@ type Fold struct {
 	// AllowMisses accepts the statement by which Sluice says that it could not work out a cascade.
 	// It is otherwise an error, since the snapshot that follows it would hide any fault.
 	AllowMisses bool
-	// StaleDeletes lets a delete name a row by its key alone, or one that is gone. MySQL 9.6 logs such deletes
-	// when a cascade reaches a row that the statement itself deletes.
+	// StaleDeletes lets the before image of a delete be out of date but for its key. MySQL 9.6 logs such deletes
+	// when a cascade has just updated the row that the statement itself deletes.
 	StaleDeletes bool
 	// Changes counts the row changes applied, and Cascaded those of them that Sluice worked out. Misses counts those statements.
 	Changes, Cascaded, Misses int
@@ -197,7 +197,7 @@ func (f *Fold) applyRows(m *message) error {
 		if f.Snapshots && !f.snapshotted[n] || f.unsure[n] == begun {
 			f.tables[n].presume(row.Before)
 		}
-		if f.StaleDeletes && m.Op == "delete" && len(m.Key) > 0 {
+		if f.StaleDeletes && m.Op == "delete" && len(m.Key) > 0 && len(f.tables[n].rows[row.Before.identity(m.Key)]) > 0 {
 			delete(f.tables[n].rows, row.Before.identity(m.Key))
 			f.tables[n].presume(row.Before)
 		}
