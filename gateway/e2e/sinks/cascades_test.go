@@ -64,8 +64,8 @@ func followsCascades(r *rig) {
 		// Each change needs what the one before it left, and the source has moved on from all of them.
 		`BEGIN; UPDATE sale SET id = 200 WHERE id = 11; UPDATE sale SET id = 11 WHERE id = 12; UPDATE line SET title = 'moved' WHERE sale = 11;
 		UPDATE sale SET id = 12 WHERE id = 200; REPLACE customer VALUES (5, 'again'); INSERT sale VALUES (13, 5, 1); COMMIT`,
+		"DELETE FROM customer WHERE id = 8; UPDATE customer SET id = 90 WHERE id = 9",
 	)
-	r.step("DELETE FROM customer WHERE id = 8; UPDATE customer SET id = 90 WHERE id = 9")
 }
 
 // The parent is not captured, and the children are merged, partitioned by what the cascades change, and being copied.

@@ -47,7 +47,8 @@ func openStore(dir string, log *slog.Logger) (*store, error) {
 	s := &store{dir: dir, disk: newDisk(dir)}
 	options := &pebble.Options{
 		FS: s.disk, Logger: storeLog{log}, FormatMajorVersion: pebble.FormatMinSupported,
-		CacheSize: 8 << 20, MemTableSize: 8 << 20, MaxOpenFiles: 256, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
+		// The cache also pays for up to three memory tables.
+		CacheSize: 20 << 20, MemTableSize: 4 << 20, MaxOpenFiles: 256, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) { s.damaged.Store(true) }},
 	}
 	for i := range options.Levels {

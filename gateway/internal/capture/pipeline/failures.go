@@ -48,7 +48,7 @@ func (j *job) encodeLetters(o *Options, unit *item) error {
 		letter := deadletter.Letter{
 			Format: deadletter.Format, Plugin: failure.Plugin, Reason: failure.Reason, Output: failure.output,
 			Source: txn.Source, Txn: txn.ID, GTID: txn.GTID, File: txn.File, Offset: txn.Offset, ServerID: txn.ServerID, Time: txn.Time.UTC(),
-			Row: failure.Index, Table: unit.route.Shape.Origin,
+			Row: failure.Index, Table: unit.route.Shape.Origin, Cause: j.input[0].Cause,
 		}
 		letter.Op, letter.Change = j.inputChange(failure.Index)
 		data, err := json.Marshal(letter)

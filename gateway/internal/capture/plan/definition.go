@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
@@ -26,8 +27,10 @@ type Definition struct {
 	IgnoreCascades bool
 
 	// keyed has the prefixes of the outputs whose messages get keys. Nothing else about a relay is in a definition.
-	keyed   []string
-	modules map[string][]byte
+	keyed []string
+	// sinkKeys has the columns by which sinks identify rows in place of a table's key, by its published name. All is in lower case.
+	sinkKeys map[string][]string
+	modules  map[string][]byte
 }
 
 // DefinitionOf copies the definition out of an instance's configuration. It pins no plugin: Define does.
@@ -39,6 +42,14 @@ func DefinitionOf(c *conf.Instance) *Definition {
 	}
 	for i := range d.Outputs {
 		d.Outputs[i].Plugins, d.Outputs[i].Kafka = slices.Clone(d.Outputs[i].Plugins), conf.Kafka{}
+	}
+	d.sinkKeys = map[string][]string{}
+	for _, sink := range c.Sinks {
+		for _, m := range sink.Mappings {
+			if table := strings.ToLower(m.Table); len(m.Key) > 0 {
+				d.sinkKeys[table] = slices.Compact(slices.Sorted(slices.Values(append(convert(m.Key, strings.ToLower), d.sinkKeys[table]...))))
+			}
+		}
 	}
 	return d
 }

@@ -10,15 +10,20 @@ import (
 )
 
 // Reads lists, in order, the columns of Shape that the images of a cascade must hold for every output to do the right thing:
-// those behind its key, its partitions and its lookups, and those that its plugins decide by. The route need not be open.
+// those behind its key and those of its sinks, its partitions and its lookups, and those that its plugins decide by. The route need not be open.
 //
 // An output needs all the columns that it publishes if it has no key, or if it may turn a cascade's update into an insert.
 func (r *Route) Reads() []int {
 	var all []int
 	for _, leg := range r.Legs {
-		o, shape, reads := r.outputs[leg.Output], leg.Binding.Output(), leg.Binding.Reads()
+		o, shape, reads := r.plan.Outputs[leg.Output], leg.Binding.Output(), leg.Binding.Reads()
 		hashed := reads.Behind(o.partitionColumns(shape)...)
 		all = slices.Concat(all, reads.Behind(shape.Key...), hashed, reads.Parameters, reads.Deciding)
+		for i, column := range shape.Columns {
+			if slices.Contains(r.plan.sinkKeys[strings.ToLower(shape.Schema+"."+shape.Name)], strings.ToLower(column.Name)) {
+				all = append(all, reads.Behind(i)...)
+			}
+		}
 		// Under Canal's own rules, an update that moves a row stays an update.
 		moves := o.Partition.Count > 0 && slices.ContainsFunc(hashed, r.cascadeSets)
 		if len(shape.Key) == 0 || moves || slices.ContainsFunc(reads.Deciding, r.cascadeSets) {

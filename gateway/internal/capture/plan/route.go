@@ -21,7 +21,7 @@ type Route struct {
 	// Fragile is set if DDL on another table, which a lookup reads, may make the route unfit.
 	Fragile bool
 
-	outputs []*Output
+	plan *Plan
 }
 
 // Leg is the end of a route in one output.
@@ -39,7 +39,7 @@ type Versioner func(ctx context.Context, prefix string, shape *change.Table) (in
 
 // Bind asks the plugins what they make of a captured table.
 func (p *Plan) Bind(ctx context.Context, table *schema.Table) (*Route, error) {
-	r := &Route{Shape: decode.Shape(table), outputs: p.Outputs}
+	r := &Route{Shape: decode.Shape(table), plan: p}
 	var err error
 	if r.Shared, err = p.Chain.Bind(ctx, r.Shape); err != nil {
 		return nil, err
