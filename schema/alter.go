@@ -128,7 +128,7 @@ func (cmd *alterTable) apply(d *draft) {
 	if old.Unknown == "" && cmd.err == nil && cmd.body.skipSettled(old) && cmd.newName.Table == "" {
 		return
 	}
-	change := Change{Kind: Alter, Name: old.Name, RowsChanged: cmd.rowsChanged}
+	change := Change{Kind: Alter, Name: old.Name, RowsChanged: cmd.rowsChanged, Discarded: cmd.body.discarded(old)}
 	if cmd.newName.Table != "" && d.newServerName(cmd.newName) != old.Name {
 		change.Kind, change.Name, change.RenamedFrom = Rename, d.newServerName(cmd.newName), old.Name
 	}

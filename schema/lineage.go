@@ -131,6 +131,18 @@ func (b *builder) inherit(c *Column, s slot) {
 	}
 }
 
+func (a *alteration) discarded(old *Table) (names []string) {
+	for _, d := range a.droppedColumns {
+		names = append(names, d.name)
+	}
+	for _, def := range a.columns {
+		if i := old.columnIndex(def.replaces); i >= 0 && (def.Generated || def.AutoIncrement && !old.Columns[i].AutoIncrement) {
+			names = append(names, def.replaces)
+		}
+	}
+	return names
+}
+
 func (t *Table) setDropped(names []string) {
 	t.Dropped = newest(slices.DeleteFunc(names, func(name string) bool { return t.columnIndex(name) >= 0 }), maxDropped)
 }

@@ -39,7 +39,7 @@ type builder struct {
 	after []string
 }
 
-// Build reads tables into the index, until ctx ends.
+// Build reads tables into the index, until ctx ends. It fails only if the index or the pipeline does.
 func (t *Tracker) Build(ctx context.Context) error {
 	b := &builder{Tracker: t}
 	defer b.hangUp()
@@ -60,6 +60,8 @@ func (t *Tracker) Build(ctx context.Context) error {
 			wait.AtMost(ctx, retry, t.wake)
 		} else if err := b.read(ctx, c); err == nil {
 			pauses.Reset()
+		} else if failure := snapshot.SinkFailure(err); failure != nil {
+			return failure
 		} else if b.hangUp(); ctx.Err() == nil {
 			t.Log.Warn("the index of cascades will try again to read a table", "table", c.shape.Origin.Name.String(), "reason", err)
 			wait.For(ctx, pauses.NextBackOff())
@@ -274,6 +276,7 @@ func (b *builder) readWhole(ctx context.Context, c *chunk) error {
 
 func (b *builder) loadWhole(n *node) error {
 	x := n.index
+	before := x.checksum()
 	x.clear()
 	err := b.conn.ReadAll(x.shape, func(data []byte, rows int) error {
 		x.Pass.Rows += uint64(rows)
@@ -285,7 +288,7 @@ func (b *builder) loadWhole(n *node) error {
 		return b.commitIfFull()
 	})
 	if err == nil {
-		x.Pass.Corrected, x.Pass.Disturbed = true, false
+		x.Pass.Corrected, x.Pass.Disturbed = x.Pass.Corrected || x.checksum() != before, false
 		b.endPass(n)
 	}
 	return err

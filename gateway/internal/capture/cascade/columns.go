@@ -79,7 +79,7 @@ func (n *node) findProblem() string {
 			if isCollated(own) && own.Collation == "" {
 				return fmt.Sprintf("the collation of %s.%s is not known: run `sluice schema resync %[1]s`", n.name, own.Name)
 			}
-			if from != nil && !comparable(l.parent.wide, from[i], n.wide, to[i]) {
+			if from != nil && !storeAlike(l.parent.wide, from[i], n.wide, to[i]) {
 				return fmt.Sprintf("the foreign key %s of %s joins columns of different types: give them the same", l.Name, n.name)
 			}
 		}
@@ -89,8 +89,8 @@ func (n *node) findProblem() string {
 
 func isCollated(c *schema.Column) bool { return c.Charset != "" && c.Labels == nil }
 
-// comparable reports whether two columns give the same flat value for the same stored one, which is all that InnoDB compares.
-func comparable(a *change.Table, i int, b *change.Table, j int) bool {
+// storeAlike reports whether two columns give the same flat value for the same stored one, which is all that InnoDB compares.
+func storeAlike(a *change.Table, i int, b *change.Table, j int) bool {
 	x, y := definition(a, i), definition(b, j)
 	// A CHAR is stored with its padding, which counts under these collations.
 	if (strings.Contains(y.Collation, "_0900_") || strings.Contains(y.Collation, "nopad")) && (x.Base == "char") != (y.Base == "char") {
@@ -177,8 +177,9 @@ func (l *layout) serves(n *node, needed []int) bool {
 		!slices.ContainsFunc(n.parents, func(parent *link) bool { return l.reference(order, places(n.wide, parent.Columns)) < 0 })
 }
 
-// rename follows the columns into a table's next definition. It reports whether it is sure of each.
-func (l *layout) rename(table *schema.Table) bool {
+// follow finds the columns in a table's next definition. It reports whether each is surely there, with its values.
+func (l *layout) follow(c schema.Change) bool {
+	table := c.Table
 	for i, old := range l.Columns {
 		var successors [][]string
 		for j := range table.Columns {
@@ -186,7 +187,7 @@ func (l *layout) rename(table *schema.Table) bool {
 				successors = append(successors, names)
 			}
 		}
-		if len(successors) != 1 {
+		if len(successors) != 1 || overlap(old.Names[len(old.Names)-1:], c.Discarded) {
 			return false
 		}
 		l.Columns[i].Names = successors[0]

@@ -75,7 +75,7 @@ func (x *index) identify(row codec.Row) []byte {
 	if x.keyed() {
 		x.id = pack(x.id[:0], x.shape, row, x.order[:x.Layout.Keys])
 	} else {
-		sum := sha256.Sum256(row)
+		sum := sha256.Sum256(pack(x.id[:0], x.shape, row, x.order))
 		x.id = append(x.id[:0], sum[:16]...)
 	}
 	return x.id

@@ -25,6 +25,8 @@ const unitRows, unitValues, unitBytes = 2048, 64 << 10, 256 << 10
 // transaction is the one that the reader is in.
 type transaction struct {
 	*change.Txn
+	// journalled is set if an earlier reading may have left units of it, and renames if it has given an index to another table.
+	journalled, renames bool
 	// rows counts its logged rows by counter, and read holds the number of the next unit to publish for each.
 	rows, read map[string]uint64
 	// cause is the logged row being followed, and path leads from there to the row in hand.
@@ -70,7 +72,7 @@ func newTransaction() transaction {
 }
 
 func (x *transaction) reset(txn *change.Txn, journalled bool) {
-	x.Txn, x.unread = txn, journalled
+	x.Txn, x.journalled, x.unread, x.renames = txn, journalled, journalled, false
 	clear(x.rows)
 	clear(x.read)
 	clear(x.verdicts)
@@ -91,7 +93,8 @@ func (x *transaction) unitPrefix(counter string) []byte {
 }
 
 func (t *Tracker) expireJournal() {
-	if first := day(t.position.Time.Add(-t.Keep)); first > t.expired {
+	// A session can give its transaction any time.
+	if first := min(day(t.position.Time.Add(-t.Keep)), day(time.Now().Add(-t.Keep))); first > t.expired && t.progress.Txn.ID == "" {
 		t.expired = first
 		t.store.removeRange(dayKey(0), dayKey(first))
 	}
@@ -107,10 +110,11 @@ func (t *Tracker) judge(n *node, before, after codec.Row, past bool) (causes boo
 		}
 		t.txn.judged[f] = true
 		for _, reached := range l.reach(f.op) {
-			if whole, found := t.verdicts()[reached.fingerprint]; !found && !past && !t.progress.Txn.Foreign {
-				t.setVerdict(reached, true)
-			} else if !whole {
+			whole, found := t.verdicts()[reached.fingerprint]
+			if foreign := t.progress.Txn.Foreign && !t.replaying; foreign || !whole && (found || past) {
 				t.missTable(reached)
+			} else if !found {
+				t.setVerdict(reached, true)
 			}
 		}
 	}

@@ -32,15 +32,15 @@ type txnProgress struct {
 	// Applied counts rows, by table and operation. Units counts what has gone into the journal.
 	Applied map[string]uint64 `json:"applied"`
 	Units   uint64            `json:"units,omitempty"`
-	// Foreign is set if nothing of it may be published.
+	// Foreign is set if no more of it may be worked out for the stream.
 	Foreign bool `json:"foreign,omitempty"`
 }
 
-func (p *txnProgress) reset(id string, foreign bool) {
+func (p *txnProgress) reset(id string) {
 	if clear(p.Applied); p.Applied == nil {
 		p.Applied = map[string]uint64{}
 	}
-	p.ID, p.Units, p.Foreign = id, 0, foreign
+	p.ID, p.Units, p.Foreign = id, 0, false
 }
 
 // Open takes up the stored index if it goes with the cursor, and deletes it otherwise.
@@ -177,7 +177,7 @@ func (t *Tracker) Commit() error {
 	}
 	t.saveUnits()
 	t.saveVerdicts()
-	if t.replaying || !t.unsaved && t.store.empty() {
+	if t.replaying || t.txn.Txn != nil && t.txn.renames || !t.unsaved && t.store.empty() {
 		return t.store.err
 	}
 	t.expireJournal()

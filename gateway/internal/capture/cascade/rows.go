@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
@@ -23,36 +24,25 @@ type tableMaps struct {
 
 // tableMap has a node, and a decoder or a problem, if its table is in the graph for which it was last examined.
 type tableMap struct {
-	logged   *decode.TableMap
-	graph    *graph
-	node     *node
-	decoder  *decode.Decoder
-	problem  error
-	counters map[counterKey]string
+	logged  *decode.TableMap
+	graph   *graph
+	node    *node
+	decoder *decode.Decoder
+	problem error
+	quoted  string
 }
 
 // counter names the rows of one operation on one table, which are counted through a transaction.
 // Those that cannot cascade are counted apart, since a replay passes over them.
-func counter(name schema.Name, op abi.Op, cascades bool) string {
-	return fmt.Sprintf("%d %t %q %q", op, cascades, name.Schema, name.Table)
+func counter(table string, op abi.Op, cascades bool) string {
+	return table + strconv.Itoa(int(op)) + strconv.FormatBool(cascades)
 }
 
-func (m *tableMap) counter(op abi.Op, cascades bool) string {
-	key := counterKey{op, cascades}
-	if m.counters[key] == "" {
-		m.counters[key] = counter(m.logged.Name, op, cascades)
-	}
-	return m.counters[key]
-}
-
-type counterKey struct {
-	op       abi.Op
-	cascades bool
-}
+func quote(name schema.Name) string { return strconv.Quote(name.Schema) + strconv.Quote(name.Table) }
 
 // TableMap is given each table map.
 func (t *Tracker) TableMap(body []byte) {
-	if len(t.graph.nodes)+len(t.empty) == 0 {
+	if !t.Watching() {
 		return
 	}
 	id, layout := decode.CutTableID(body)
@@ -83,7 +73,7 @@ func (t *Tracker) examine(m *tableMap) {
 	default:
 		m.decoder, m.problem = decode.New(m.node.shape, m.logged, t.Decode)
 	}
-	m.counters = map[counterKey]string{}
+	m.quoted = quote(name)
 }
 
 // Rows is given each rows event, before its own rows are published.
@@ -146,7 +136,7 @@ func (t *Tracker) followRows(m *tableMap, rows decode.Rows, at change.RowsEvent)
 	for i := range t.tables.batches.List {
 		batch := &t.tables.batches.List[i]
 		if follows {
-			if err := t.followBatch(n, batch, m.counter(batch.Op, cascades), fires, at); err != nil {
+			if err := t.followBatch(n, batch, counter(m.quoted, batch.Op, cascades), fires, at); err != nil {
 				return err
 			}
 		}
@@ -167,13 +157,12 @@ func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fire
 	if n.index != nil {
 		n.index.prepare(batch.Data)
 	}
-	var journalled bool
+	var caused bool
 	for data := batch.Data; len(data) > 0; row++ {
 		var before, after codec.Row
 		before, after, data = codec.CutChange(data, batch.Op, len(n.shape.Columns))
 		causes := fires && t.judge(n, before, after, row < fresh)
-		if row < fresh {
-			journalled = journalled || causes
+		if caused = caused || causes; row < fresh {
 			continue
 		}
 		if causes { // a long cascade commits on its way
@@ -184,7 +173,7 @@ func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fire
 	if t.txn.rows[counter] = row; row > fresh {
 		applied[counter] = row
 	}
-	if t.saveUnits(); !journalled && t.progress.Txn.Units == units {
+	if t.saveUnits(); t.progress.Txn.Units == units && (!caused || !t.txn.journalled) {
 		return nil
 	}
 	return t.publish(cause{counter, row}, at)

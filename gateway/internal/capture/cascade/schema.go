@@ -24,6 +24,13 @@ func (t *Tracker) Statement(result schema.Result) error {
 	if t.keys == nil {
 		return nil
 	}
+	// A swap must not be followed twice, so it is committed only together with the position after it.
+	if slices.ContainsFunc(result.Changes, func(c schema.Change) bool { return t.indexes[c.RenamedFrom] != nil }) {
+		if err := t.Commit(); err != nil {
+			return err
+		}
+		t.txn.renames = true
+	}
 	for _, c := range result.Changes {
 		if c.Name.Table != "" {
 			t.followDDL(c)
@@ -50,7 +57,7 @@ func (t *Tracker) Statement(result schema.Result) error {
 	}
 	for _, name := range written {
 		if n := t.graph.nodes[name]; n != nil {
-			t.lose(n, fmt.Sprintf("a change to %s was logged as a statement: set binlog_format=ROW in every session", name), abi.Delete, abi.Update)
+			t.lose(n, fmt.Sprintf("a change that may reach %s was logged as a statement: set binlog_format=ROW in every session", name), abi.Delete, abi.Update)
 		}
 	}
 	return nil
@@ -81,13 +88,13 @@ func (t *Tracker) followDDL(c schema.Change) {
 	}
 	switch x := t.indexes[c.Name]; {
 	case x == nil || t.replaying:
-	case replaced || !x.Layout.rename(c.Table):
+	case replaced || !x.Layout.follow(c):
 		t.dropIndex(c.Name)
 	default:
 		x.save()
 	}
 	if c.Kind == schema.Create { // after a crash in CREATE TABLE ... SELECT, its rows come again
-		delete(t.progress.Txn.Applied, counter(c.Name, abi.Insert, false))
+		delete(t.progress.Txn.Applied, counter(quote(c.Name), abi.Insert, false))
 	}
 }
 

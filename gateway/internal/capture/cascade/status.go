@@ -48,7 +48,7 @@ type Key struct {
 // Stats is what a source's trackers tell others. It lasts across reconnections.
 type Stats struct {
 	Rows, Misses atomic.Uint64
-	// Work grows while a long cascade or a table is worked on, and nothing is published.
+	// Work grows while the reader stands still for a long cascade, or for a table without a key.
 	Work atomic.Uint64
 
 	indexBytes atomic.Uint64

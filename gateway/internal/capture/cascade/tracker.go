@@ -55,7 +55,7 @@ type Options struct {
 	Source       source.Source
 	SourceConfig conf.Source
 	Decode       decode.Options
-	// Snapshots has the lock under which all methods but Build are called.
+	// Snapshots has the lock that guards the tracker while Build runs.
 	Snapshots *snapshot.Runner
 	Settings  func() conf.Snapshot
 	Stats     *Stats
@@ -128,8 +128,8 @@ func (t *Tracker) Use(p *plan.Plan) error {
 	return t.refresh()
 }
 
-// Begin opens a transaction. Cut says that the stream holds a part of it.
-func (t *Tracker) Begin(txn *change.Txn, p *plan.Plan, cut bool) error {
+// Begin opens a transaction. Cut is the part of it that the stream holds, if any.
+func (t *Tracker) Begin(txn *change.Txn, p *plan.Plan, cut *cursor.Cut) error {
 	if err := t.Use(p); err != nil {
 		return err
 	}
@@ -142,9 +142,12 @@ func (t *Tracker) Begin(txn *change.Txn, p *plan.Plan, cut bool) error {
 	}
 	resumed := t.progress.Txn.ID == txn.ID
 	if !t.replaying && !resumed {
-		// Another index has numbered the units that are stored, so this one's would not fit them.
-		t.progress.Txn.reset(txn.ID, cut)
+		t.progress.Txn.reset(txn.ID)
 		t.unsaved = true
+	}
+	// The stored units come from another index, or from commits that a power cut took. New ones would not fit their numbers.
+	if !t.replaying && cut != nil && (!resumed || cut.DerivedUnits() > t.progress.Txn.Units) {
+		t.progress.Txn.Foreign = true
 	}
 	t.txn.reset(txn, t.replaying || resumed)
 	return nil
@@ -158,7 +161,7 @@ func (t *Tracker) Step(step binlog.Step) error {
 		clear(t.tables.mapped)
 		t.gone.reset()
 		if t.txn.Txn = nil; !t.replaying {
-			t.progress.Txn.reset("", false)
+			t.progress.Txn.reset("")
 		}
 	}
 	if t.replaying && t.caughtUp() {
@@ -168,6 +171,9 @@ func (t *Tracker) Step(step binlog.Step) error {
 	t.unsaved = t.unsaved || !t.replaying
 	return nil
 }
+
+// Watching reports whether changes to any table matter.
+func (t *Tracker) Watching() bool { return len(t.graph.nodes)+len(t.empty) > 0 }
 
 // Building reports whether tables are waiting to be read.
 func (t *Tracker) Building() bool { return t.building }

@@ -84,9 +84,16 @@ func (t *Tracker) follow(l *link, op abi.Op, before, after codec.Row) {
 	}
 	c.reread = op == abi.Update && l.OnUpdate == schema.Cascade && x.rereadMoved(l, c.prefix, before, after)
 	for id := range t.store.each(c.prefix, nil) {
-		for again := true; again; {
-			again = t.changeChild(&c, id) && !x.keyed()
-			if t.commitIfFull() != nil {
+		old, found := x.get(id)
+		if !found || !bytes.Equal(x.referenceTo(l.reference, x.shape, old.row, l.to), c.prefix) {
+			t.store.remove(slices.Concat(c.prefix, id))
+			continue
+		}
+		if slices.Contains(t.txn.path, visit{l.child, string(id)}) {
+			continue
+		}
+		for range old.count {
+			if t.changeChild(&c, old); t.commitIfFull() != nil {
 				return
 			}
 		}
@@ -113,21 +120,13 @@ func (l *link) patch(op abi.Op, before, after codec.Row) codec.Row {
 	})
 }
 
-// changeChild deletes a row that a reference leads to, or with a patch updates it. It reports whether there was anything to do.
-func (t *Tracker) changeChild(c *children, id []byte) bool {
-	l, n, x, prefix, patch := c.link, c.child, c.child.index, c.prefix, c.patch
-	old, found := x.get(id)
-	if !found || !bytes.Equal(x.referenceTo(l.reference, x.shape, old.row, l.to), prefix) {
-		t.store.remove(slices.Concat(prefix, id))
-		return false
-	}
-	if slices.Contains(t.txn.path, visit{n, string(id)}) {
-		return false
-	}
+// changeChild deletes a row, or with a patch updates it.
+func (t *Tracker) changeChild(c *children, old entry) {
+	l, n, x, patch := c.link, c.child, c.child.index, c.patch
 	var now codec.Row
 	if patch != nil {
 		if now = change.AppendUpdated(nil, old.row, patch, len(x.shape.Columns)); bytes.Equal(now, old.row) || !t.canUpdate(l, c.op) {
-			return false
+			return
 		}
 	}
 	t.cascade(n, old.row, patch)
@@ -139,7 +138,6 @@ func (t *Tracker) changeChild(c *children, id []byte) bool {
 	} else if strayed := x.update(old, patch); !c.reread {
 		x.rereadRow(strayed)
 	}
-	return true
 }
 
 // canUpdate reports whether the index can tell what an update leaves in a child's row.

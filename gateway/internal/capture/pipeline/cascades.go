@@ -17,6 +17,17 @@ func (f *feeder) newCascades() *cascade.Tracker {
 	}, cascadeSink{f})
 }
 
+func (f *feeder) tellCascades(statement schema.Statement, query *binlog.Query, result schema.Result) error {
+	if !result.Unsure && f.cascades.Watching() {
+		through, err := f.indirectWrite(statement, query, result)
+		if err != nil {
+			return err
+		}
+		result.Unsure = through != ""
+	}
+	return f.cascades.Statement(result)
+}
+
 // cascadeSink is the feeder as cascades see it.
 type cascadeSink struct{ *feeder }
 

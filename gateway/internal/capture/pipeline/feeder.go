@@ -119,7 +119,7 @@ func (f *feeder) Begin(txn *change.Txn) error {
 		executed.Add(txn.GTID)
 		txn.Executed = executed.String()
 	}
-	return f.cascades.Begin(txn, f.txn.plan, f.txn.cut != nil)
+	return f.cascades.Begin(txn, f.txn.plan, f.txn.cut)
 }
 
 func (f *feeder) resumeTransaction() {

@@ -51,7 +51,7 @@ func (f *feeder) statement(e *binlog.Event, at change.Event) error {
 		}
 	}
 	f.snapshots.Statement(result)
-	if err := f.cascades.Statement(result); err != nil || f.done {
+	if err := f.tellCascades(statement, &query, result); err != nil || f.done {
 		return err
 	}
 	s := &loggedStatement{tables: len(result.Changes), told: make([]bool, len(f.txn.plan.Outputs)), DDL: change.DDL{

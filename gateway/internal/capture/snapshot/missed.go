@@ -15,11 +15,7 @@ func (t *Runner) Miss(table schema.Name) {
 	if len(t.progress.Queue) > 0 && t.running().Table == table {
 		t.watch.touched = true
 	}
-	id, err := Enqueue(t.progress, cursor.Snapshot{Table: table})
-	if err != nil { // it is queued all the same, and there is at most one for each table
-		id = t.progress.Queue[len(t.progress.Queue)-1].ID
-	}
-	s := &t.progress.Queue[slices.IndexFunc(t.progress.Queue, func(s cursor.Snapshot) bool { return s.ID == id })]
+	s := add(t.progress, cursor.Snapshot{Table: table}) // the queue may pass its limit by one for each table
 	if s.Cause != "" {
 		return
 	}

@@ -33,17 +33,22 @@ func Everything() *cursor.Snapshots { return &cursor.Snapshots{Sweep: &schema.Na
 
 // Enqueue adds a snapshot and returns its ID. One that repeats a waiting snapshot is that snapshot.
 func Enqueue(all *cursor.Snapshots, s cursor.Snapshot) (string, error) {
-	for _, other := range all.Queue {
+	id := add(all, s).ID
+	if stored, err := json.Marshal(all.Queue); err != nil || len(stored) > maxQueueBytes {
+		return "", errors.New("too many snapshots are waiting: let some finish, or cancel them")
+	}
+	return id, nil
+}
+
+func add(all *cursor.Snapshots, s cursor.Snapshot) *cursor.Snapshot {
+	for i, other := range all.Queue {
 		if !other.Begun && !other.Repair && !s.Repair && other.Table == s.Table && other.Where == s.Where && other.Rate == s.Rate {
-			return other.ID, nil
+			return &all.Queue[i]
 		}
 	}
 	s.ID, s.Scanned = newID(), s.Repair
 	all.Queue = append(all.Queue, s)
-	if stored, err := json.Marshal(all.Queue); err != nil || len(stored) > maxQueueBytes {
-		return "", errors.New("too many snapshots are waiting: let some finish, or cancel them")
-	}
-	return s.ID, nil
+	return &all.Queue[len(all.Queue)-1]
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:10]) }

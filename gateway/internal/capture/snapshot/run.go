@@ -35,8 +35,8 @@ func (t *Runner) Run(ctx context.Context) error {
 		err := t.takeAll(ctx)
 		t.Locked(func() { t.watch.window = nil })
 		debug.FreeOSMemory() // an idle process would keep that of the last chunk for minutes
-		if failure, ok := errors.AsType[sinkError](err); ok {
-			return failure.error
+		if failure := SinkFailure(err); failure != nil {
+			return failure
 		}
 		if err == nil {
 			pauses.Reset()

@@ -7,6 +7,7 @@
 package snapshot
 
 import (
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -132,6 +133,12 @@ func (t *Runner) CaughtUp()  { t.Locked(t.sink.CaughtUp) }
 
 // sinkError is a failure of the pipeline, and not of the snapshot.
 type sinkError struct{ error }
+
+// SinkFailure returns the pipeline's error if that is what ended some work, and otherwise nil.
+func SinkFailure(err error) error {
+	failure, _ := errors.AsType[sinkError](err)
+	return failure.error
+}
 
 func fromSink(err error) error {
 	if err == nil {

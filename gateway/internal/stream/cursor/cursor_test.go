@@ -3,6 +3,7 @@ package cursor
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -195,5 +196,17 @@ func TestUnitThatComesOutDifferentlyIsAReplay(t *testing.T) {
 		if skip, replay := cut.Remaining("cdc.shop", fresh); skip != 0 || !replay {
 			t.Errorf("%+v: skip %d, replay %v", fresh, skip, replay)
 		}
+	}
+}
+
+func TestDerivedUnitsAreNumberedApartFromLoggedRows(t *testing.T) {
+	var c Cursor
+	c.Record(&Place{Txn: "binlog.000001:4", Output: Derived("cdc"), Part: Part{First: 2, End: 3, Number: 1, Of: 1}}, "")
+	cut := c.Cut("binlog.000001:4")
+	if end, exact := cut.Bound(2); exact || end != math.MaxUint64 || cut.Holds("cdc", 1) {
+		t.Errorf("a derived unit bounds the logged rows at %d, or stands for them", end)
+	}
+	if !cut.Began("cdc") || !cut.Holds(Derived("cdc"), 3) || cut.Holds(Derived("cdc"), 4) || cut.DerivedUnits() != 3 {
+		t.Errorf("the cut is %+v", cut)
 	}
 }

@@ -24,6 +24,16 @@ func (c *Cut) Bound(row uint64) (end uint64, exact bool) {
 	return end, false
 }
 
+// DerivedUnits returns how many units of rows that the binlog does not hold are stored, in whole or in part.
+func (c *Cut) DerivedUnits() (count uint64) {
+	for output, part := range c.Stored {
+		if strings.HasSuffix(output, derivedMark) {
+			count = max(count, part.End)
+		}
+	}
+	return count
+}
+
 // Began reports whether the output has the message that opens the transaction.
 func (c *Cut) Began(output string) bool {
 	opened := func(part Part) bool { return part.Of > 0 && !part.OnlyRaw }
