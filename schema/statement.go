@@ -107,7 +107,7 @@ type Change struct {
 	// RowsChanged is set when rows came or went without row events.
 	RowsChanged bool `json:"rows_changed,omitempty"`
 	// Discarded has the old names of the columns whose values an ALTER TABLE drops, or may compute anew.
-	Discarded []string `json:"-"`
+	Discarded []string `json:"discarded,omitempty"`
 }
 
 // Forget returns the change that makes a table unknown, or a database's character set.

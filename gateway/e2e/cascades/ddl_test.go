@@ -48,6 +48,25 @@ func TestKeysAreFollowedThroughDDL(t *testing.T) {
 	})
 }
 
+// The gateway reads all of this after the fact, so it would miss the cascade if it had to read a table again.
+func TestOrdinaryMigrationsKeepTheIndex(t *testing.T) {
+	onEachServer(t, func(t *testing.T, db *mysqld.Server) {
+		r := newRig(t, db, "migrated", `CREATE TABLE p (id INT PRIMARY KEY, code INT UNIQUE);
+			CREATE TABLE c (id VARCHAR(9) PRIMARY KEY, p INT NOT NULL, CONSTRAINT up FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+			INSERT p VALUES (1,1), (2,2), (3,3); INSERT c SELECT id, id FROM p`)
+		r.begin()
+		r.awaitFollowed()
+		r.Stop()
+		r.exec(`ALTER TABLE c DROP FOREIGN KEY up; INSERT c VALUES ('4', 1); ALTER TABLE c MODIFY p INT NULL, MODIFY id VARCHAR(20);
+			ALTER TABLE c ADD CONSTRAINT again FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE;
+			CREATE TABLE coded (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE); INSERT coded VALUES (1,1), (2,2);
+			DELETE FROM p WHERE id = 1`)
+		r.StartReady()
+		r.requireFolds()
+		requireWorkedOut(t, db, "rows that were worked out", r.fold.Cascaded)
+	})
+}
+
 // The gateway reads all of this after the fact, so the server can no longer tell it what the tables held.
 func TestDDLJustBeforeACascadeLosesNothing(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db *mysqld.Server) {

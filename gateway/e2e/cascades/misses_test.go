@@ -43,6 +43,18 @@ func TestWhatCannotBeWorkedOutIsMadeUpFor(t *testing.T) {
 	})
 }
 
+func TestWhatNoIndexCanHoldShowsInStatus(t *testing.T) {
+	db := mysqld.New(t, mysqld.Options{Args: []string{"--binlog-ignore-db=unlogged"}})
+	r := newRig(t, db, "unheld", `CREATE DATABASE unlogged; CREATE TABLE unlogged.p (id INT PRIMARY KEY); CREATE TABLE p (id INT PRIMARY KEY); INSERT p VALUES (1);
+		CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES unlogged.p (id)`+both+`);
+		CREATE TABLE large (p INT, body LONGTEXT, FOREIGN KEY (p) REFERENCES p (id)`+both+`); INSERT large VALUES (1, REPEAT('x', 4200000))`)
+	r.begin()
+	for i, want := range []string{"the binlog leaves out the database of unlogged.p", "more than 4 MiB"} {
+		r.Await(want, func() bool { return strings.Contains(r.status().Keys[i].Reason, want) })
+	}
+	r.succeeds("check", "cascades from there are not seen")
+}
+
 func TestAParentThatTheAccountCannotReadIsReported(t *testing.T) {
 	onEachServer(t, func(t *testing.T, db *mysqld.Server) {
 		if logsCascades(db) {

@@ -18,10 +18,8 @@ const (
 	// chunkRows keeps the reader's pause for each chunk short.
 	chunkRows, chunkBytes = 8192, 2 << 20
 	chunksPerSecond       = 4
-	// A table fails after this many passes in a row, or if it has no key and its writes do not pause for this long.
-	maxPasses     = 10
-	quietPatience = 2 * time.Minute
-	retryPause    = 20 * time.Millisecond
+	// maxPasses is how many in a row may end inexact before the table fails.
+	maxPasses = 10
 )
 
 // builder reads the tables whose indexes are not exact, one at a time.
@@ -80,7 +78,7 @@ func (b *builder) hangUp() {
 // next returns the table to read. Parents go first, since a table cannot be exact while they are not.
 func (t *Tracker) next() *node {
 	for _, n := range t.graph.order {
-		if n.index != nil && !n.index.Exact && n.blocked == "" {
+		if n.awaited() {
 			return n
 		}
 	}
@@ -204,6 +202,9 @@ func (b *builder) advance(n *node, c *chunk, page snapshot.Page) error {
 		x.distrust()
 		return nil
 	}
+	if !b.admits(n, page.Data) {
+		return nil
+	}
 	x.merge(page.Data, c.window)
 	switch p.Order, p.Estimate = page.Order, c.Estimate; {
 	case p.Stage == scanning:
@@ -246,50 +247,4 @@ func (b *builder) endPass(n *node) {
 		b.fail(n, fmt.Sprintf("the keys of %s change faster than it can be read", n.name))
 	}
 	b.review()
-}
-
-// readWhole reads a table without a key. Its rows cannot be matched with changes, so none may come
-// while its view is opened, and the reader stands still until all are read.
-func (b *builder) readWhole(ctx context.Context, c *chunk) error {
-	if err := b.conn.BeginView(); err != nil {
-		return err
-	}
-	var quiet bool
-	err := b.Snapshots.AtEnd(ctx, b.conn, b.current(c, func(n *node) error {
-		if quiet = !c.spoiled && len(c.rows) == 0; quiet {
-			return b.loadWhole(n)
-		}
-		if time.Since(b.since) > quietPatience {
-			b.since = time.Now()
-			b.fail(n, fmt.Sprintf("%s has no key and its writes never pause: add a key, or pause them for a moment", n.name))
-		}
-		return nil
-	}))
-	if err == nil {
-		err = b.conn.CloseView()
-	}
-	if !quiet {
-		wait.For(ctx, retryPause)
-	}
-	return err
-}
-
-func (b *builder) loadWhole(n *node) error {
-	x := n.index
-	before := x.checksum()
-	x.clear()
-	err := b.conn.ReadAll(x.shape, func(data []byte, rows int) error {
-		x.Pass.Rows += uint64(rows)
-		for x.prepare(data); len(data) > 0; {
-			var row codec.Row
-			row, data = codec.CutRow(data, len(x.shape.Columns))
-			x.add(row, x.Pass.Number)
-		}
-		return b.commitIfFull()
-	})
-	if err == nil {
-		x.Pass.Corrected, x.Pass.Disturbed = x.Pass.Corrected || x.checksum() != before, false
-		b.endPass(n)
-	}
-	return err
 }

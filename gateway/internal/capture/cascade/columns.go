@@ -40,16 +40,16 @@ func (n *node) needs(reads []int) []int {
 	for _, l := range n.children {
 		needed = append(needed, places(n.wide, l.ParentColumns)...)
 	}
-	for i := 0; len(n.parents) > 0 && len(n.wide.Key) == 0 && i < len(n.wide.Columns); i++ {
+	for i := 0; !n.isRoot() && len(n.wide.Key) == 0 && i < len(n.wide.Columns); i++ {
 		needed = append(needed, i)
 	}
 	slices.Sort(needed)
 	return slices.Compact(needed)
 }
 
-// needsIndex is false for a table that is nobody's child, if even a MINIMAL image has all that its children refer to.
+// needsIndex is false for a root, if even a MINIMAL image has all that its children refer to.
 func (n *node) needsIndex(needed []int) bool {
-	return len(n.parents) > 0 || len(n.wide.Key) > 0 && len(needed) > len(n.wide.Key)
+	return !n.isRoot() || len(n.wide.Key) > 0 && len(needed) > len(n.wide.Key)
 }
 
 func fingerprint(wide *change.Table, needed []int) uint64 {
@@ -65,12 +65,14 @@ func hash(data []byte) uint64 {
 }
 
 // findProblem says why the rows that a table's foreign keys change cannot be worked out, if they cannot.
-func (n *node) findProblem() string {
+func (n *node) findProblem(logs func(database string) bool) string {
 	for _, l := range n.parents {
 		to, from := places(n.wide, l.Columns), places(l.parent.wide, l.ParentColumns)
 		switch {
+		case !logs(l.parent.name.Schema):
+			return fmt.Sprintf("the binlog leaves out the database of %s, so its cascades are not seen: have the server log it", l.parent.name)
 		case n.wide == nil:
-			return fmt.Sprintf("the definition of %s is not known: run `sluice schema resync %[1]s`", n.name)
+			return n.unknown
 		case to == nil, !l.lacksParent() && len(from) != len(to):
 			return fmt.Sprintf("the columns of the foreign key %s are not in the tracked tables: run `sluice schema resync %s`", l.Name, n.name)
 		}
@@ -96,7 +98,8 @@ func storeAlike(a *change.Table, i int, b *change.Table, j int) bool {
 	if (strings.Contains(y.Collation, "_0900_") || strings.Contains(y.Collation, "nopad")) && (x.Base == "char") != (y.Base == "char") {
 		return false
 	}
-	return a.Columns[i].Kind == b.Columns[j].Kind && x.Scale == y.Scale && slices.Equal(x.Labels, y.Labels)
+	shared := min(len(x.Labels), len(y.Labels))
+	return a.Columns[i].Kind == b.Columns[j].Kind && x.Scale == y.Scale && slices.Equal(x.Labels[:shared], y.Labels[:shared])
 }
 
 // pads reports whether a value changes on its way from the parent to the child, as InnoDB copies a CHAR with its padding.
@@ -115,90 +118,4 @@ func computesFrom(shape *change.Table, names []string) bool {
 	return slices.ContainsFunc(shape.From, func(i int) bool {
 		return shape.Origin.Columns[i].Generated && overlap(shape.Origin.ComputedFrom(i), names)
 	})
-}
-
-// layout is what an index holds of each row.
-type layout struct {
-	// Columns begin with the Keys columns of the key. A table without a key has them all.
-	Columns []column `json:"columns"`
-	Keys    int      `json:"keys"`
-	// References are the lists of Columns by which rows can be found.
-	References [][]int `json:"references"`
-}
-
-type column struct {
-	// Names ends in the present one.
-	Names []string `json:"names"`
-	Type  string   `json:"type"`
-}
-
-func describe(c *schema.Column) column {
-	return column{append(slices.Clip(c.FormerNames), c.Name), fmt.Sprint(c.Type, " ", c.Collation, " ", c.Nullable, c.Generated)}
-}
-
-func newLayout(n *node, needed []int) layout {
-	order := slices.Clone(n.wide.Key)
-	order = append(order, slices.DeleteFunc(slices.Clone(needed), func(i int) bool { return slices.Contains(order, i) })...)
-	l := layout{Keys: len(n.wide.Key)}
-	for _, i := range order {
-		l.Columns = append(l.Columns, describe(definition(n.wide, i)))
-	}
-	for _, parent := range n.parents {
-		if columns := places(n.wide, parent.Columns); l.reference(order, columns) < 0 {
-			l.References = append(l.References, pick(columns, func(i int) int { return slices.Index(order, i) }))
-		}
-	}
-	return l
-}
-
-// reference returns the number of the reference on some columns, or -1. Order gives the place of each of l.Columns.
-func (l *layout) reference(order, columns []int) int {
-	return slices.IndexFunc(l.References, func(own []int) bool {
-		return slices.Equal(pick(own, func(i int) int { return order[i] }), columns)
-	})
-}
-
-// find returns the place of each of l.Columns in a shape, or nil unless all are there unchanged.
-func (l *layout) find(shape *change.Table) []int {
-	order := places(shape, pick(l.Columns, func(c column) string { return c.Names[len(c.Names)-1] }))
-	for i, place := range order {
-		if describe(definition(shape, place)).Type != l.Columns[i].Type {
-			return nil
-		}
-	}
-	return order
-}
-
-// serves reports whether an index of this layout has all that a table needs. It may have more.
-func (l *layout) serves(n *node, needed []int) bool {
-	order := l.find(n.wide)
-	return order != nil && slices.Equal(order[:l.Keys], n.wide.Key) &&
-		!slices.ContainsFunc(needed, func(i int) bool { return !slices.Contains(order, i) }) &&
-		!slices.ContainsFunc(n.parents, func(parent *link) bool { return l.reference(order, places(n.wide, parent.Columns)) < 0 })
-}
-
-// follow finds the columns in a table's next definition. It reports whether each is surely there, with its values.
-func (l *layout) follow(c schema.Change) bool {
-	table := c.Table
-	for i, old := range l.Columns {
-		var successors [][]string
-		for j := range table.Columns {
-			if names := describe(&table.Columns[j]).Names; len(names) >= len(old.Names) && slices.EqualFunc(names[:len(old.Names)], old.Names, strings.EqualFold) {
-				successors = append(successors, names)
-			}
-		}
-		if len(successors) != 1 || overlap(old.Names[len(old.Names)-1:], c.Discarded) {
-			return false
-		}
-		l.Columns[i].Names = successors[0]
-	}
-	return true
-}
-
-func pick[From, To any](list []From, one func(From) To) []To {
-	picked := make([]To, len(list))
-	for i, item := range list {
-		picked[i] = one(item)
-	}
-	return picked
 }

@@ -2,6 +2,7 @@ package cascade
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,8 +27,9 @@ type node struct {
 	rank     int
 	// parents lead to it, and children away from it, in the order in which InnoDB applies them.
 	parents, children []*link
-	// wide has all its columns, and shape those that are followed. Both are nil if its definition is not known.
+	// wide has all its columns, and shape those that are followed. Both are nil if unknown says why.
 	wide, shape *change.Table
+	unknown     string
 	// fingerprint stands for the table, its columns, and which of them its images must hold.
 	fingerprint uint64
 	// index is nil for a table whose changes say all that is needed, and during a replay.
@@ -72,7 +74,8 @@ func (all keysByTable) note(table *schema.Table) {
 	}
 }
 
-func newGraph(catalog *schema.Catalog, keys keysByTable, captures func(schema.Name) bool) *graph {
+// newGraph also takes in the kept tables, whether or not they are needed.
+func newGraph(catalog *schema.Catalog, keys keysByTable, captures func(schema.Name) bool, kept ...schema.Name) *graph {
 	g := &graph{nodes: map[schema.Name]*node{}}
 	var visit func(schema.Name) *node
 	visit = func(name schema.Name) *node {
@@ -86,6 +89,10 @@ func newGraph(catalog *schema.Catalog, keys keysByTable, captures func(schema.Na
 		n := &node{name: name, captured: captures(name)}
 		if g.nodes[name] = n; table != nil && table.Unknown == "" {
 			n.wide = decode.Shape(table)
+		} else if table != nil {
+			n.unknown = fmt.Sprintf("the definition of %s is not known (%s): run `sluice schema resync %[1]s`", name, table.Unknown)
+		} else {
+			n.unknown = fmt.Sprintf("there is no table %s that the account may read: grant SELECT on it, and run `sluice schema resync %[1]s`", name)
 		}
 		for _, key := range keys[name] {
 			l := &link{ForeignKey: key, parent: visit(key.Parent), child: n, reached: map[abi.Op][]*node{}}
@@ -98,6 +105,9 @@ func newGraph(catalog *schema.Catalog, keys keysByTable, captures func(schema.Na
 		if captures(name) {
 			visit(name)
 		}
+	}
+	for _, name := range kept {
+		visit(name)
 	}
 	for _, n := range g.order {
 		slices.SortFunc(n.children, func(a, b *link) int {
@@ -164,6 +174,13 @@ func overlap(names, others []string) bool {
 		return slices.ContainsFunc(others, func(other string) bool { return strings.EqualFold(name, other) })
 	})
 }
+
+// isRoot reports whether no cascade reaches a table. Its index only completes MINIMAL images, and may lack rows but has no wrong ones.
+// So the tables below it need not wait for that.
+func (n *node) isRoot() bool { return len(n.parents) == 0 }
+
+// awaited reports whether a table is still to be read.
+func (n *node) awaited() bool { return n.index != nil && !n.index.Exact && n.blocked == "" }
 
 // descend visits a table and all below it, but goes no further where visit returns false.
 func (n *node) descend(visit func(*node) bool) {

@@ -41,6 +41,9 @@ type reference struct {
 	collations []*collation.Collation
 }
 
+// maxRowBytes bounds the columns that are kept of a row, of which a cascade holds some twenty copies.
+const maxRowBytes = 4 << 20
+
 // entry is a row, with the pass that last vouched for it. Without a key, count says how many such rows there are.
 type entry struct {
 	row         codec.Row

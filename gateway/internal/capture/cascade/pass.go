@@ -2,7 +2,6 @@ package cascade
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
@@ -168,14 +167,6 @@ func (x *index) merge(rows []byte, w *window) {
 		p.Corrected = true
 		x.add(row, p.Number)
 	}
-}
-
-// checksum tells whether the index of a table without a key has changed.
-func (x *index) checksum() (sum uint64) {
-	for id, value := range x.store.each(x.prefix(entries), nil) {
-		sum += binary.BigEndian.Uint64(id) * x.decode(id, value).count
-	}
-	return sum
 }
 
 // sweep removes some of the entries that the pass has not vouched for, and reports whether it has come to the end.

@@ -27,7 +27,7 @@ func (g *gone) reset() { g.tables, g.recent, g.older = nil, nil, nil }
 
 // concerns reports whether an event may repeat a delete, or be repeated.
 func (g *gone) concerns(n *node, rows decode.Rows) bool {
-	return g.tables[n] || rows.LogsCascades && rows.Op == abi.Delete && n.captured && len(n.parents) > 0
+	return g.tables[n] || rows.LogsCascades && rows.Op == abi.Delete && n.captured && !n.isRoot()
 }
 
 func (g *gone) identify(n *node, shape *change.Table, row codec.Row) visit {

@@ -2,6 +2,7 @@ package cascade
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -69,7 +70,7 @@ func (t *Tracker) examine(m *tableMap) {
 	case m.node == nil:
 		return
 	case m.node.shape == nil:
-		m.problem = fmt.Errorf("its definition is not known: grant SELECT on it, and run `sluice schema resync %s`", name)
+		m.problem = errors.New(m.node.unknown)
 	default:
 		m.decoder, m.problem = decode.New(m.node.shape, m.logged, t.Decode)
 	}
@@ -182,8 +183,11 @@ func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fire
 // apply follows one logged change.
 func (t *Tracker) apply(n *node, before, after codec.Row, causes bool) {
 	x, columns := n.index, len(n.shape.Columns)
+	if x != nil && (!t.admits(n, before) || !t.admits(n, after)) {
+		x = nil
+	}
 	if before == nil {
-		if row := withDefaults(n.shape, after); t.findable(n, row, true) {
+		if row := withDefaults(n.shape, after); x != nil && t.findable(n, row, true) {
 			x.insert(row)
 		}
 		return

@@ -1,7 +1,6 @@
 package cascade
 
 import (
-	"fmt"
 	"sync/atomic"
 
 	"github.com/sluice-cdc/sluice/schema"
@@ -85,8 +84,8 @@ func (t *Tracker) report() {
 		case *t.logged:
 			key.State = Logged
 		case l.lacksParent():
-			key.State, key.Reason = Failed, fmt.Sprintf("the definition of %s is not known: if it exists, grant SELECT on it, and run `sluice schema resync %[1]s`", l.parent.name)
-		case n.known:
+			key.State, key.Reason = Failed, l.parent.unknown
+		case n.known && !l.parent.awaited():
 			key.State = Followed
 		case n.blocked != "":
 			key.State, key.Reason = Failed, n.blocked

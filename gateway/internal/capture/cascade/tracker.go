@@ -55,6 +55,8 @@ type Options struct {
 	Source       source.Source
 	SourceConfig conf.Source
 	Decode       decode.Options
+	// Logs reports whether the binlog has the changes of a database.
+	Logs func(database string) bool
 	// Snapshots has the lock that guards the tracker while Build runs.
 	Snapshots *snapshot.Runner
 	Settings  func() conf.Snapshot
@@ -76,6 +78,8 @@ type Tracker struct {
 	collations map[string]*collation.Collation
 	// empty holds tables that have had no rows since they were created or truncated, and so need not be read.
 	empty map[schema.Name]bool
+	// keepUntil, if set, is the time in the binlog until which indexes are kept up that no key needs.
+	keepUntil time.Time
 	// logged is set while the server logs cascades itself, so that no index is needed. It is nil until that was asked.
 	logged *bool
 	tables tableMaps
@@ -169,7 +173,7 @@ func (t *Tracker) Step(step binlog.Step) error {
 		return t.refresh()
 	}
 	t.unsaved = t.unsaved || !t.replaying
-	return nil
+	return t.tidy()
 }
 
 // Watching reports whether changes to any table matter.
@@ -181,5 +185,5 @@ func (t *Tracker) Building() bool { return t.building }
 // Indexing reports whether a table's cascades cannot be worked out yet, but will be.
 func (t *Tracker) Indexing(name schema.Name) bool {
 	n := t.graph.nodes[name]
-	return n != nil && len(n.parents) > 0 && (t.replaying || !n.known && n.blocked == "")
+	return n != nil && !n.isRoot() && (t.replaying || !n.known && n.blocked == "")
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
+	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
 
@@ -63,9 +64,25 @@ func (t *Tracker) fail(n *node, reason string) {
 	}
 	x.failure = failure{reason, time.Now().Add(pause), pause}
 	t.Log.Warn("cascades to a table cannot be followed until it has been read again", "table", n.name.String(), "reason", reason)
-	x.distrust()
+	if x.distrust(); n.isRoot() {
+		x.clear()
+		x.Pass.Number = 0
+		x.save()
+	}
 	n.distrustBelow()
 	t.review()
+}
+
+// admits reports whether some rows are small enough for a table's index. If not, that fails.
+func (t *Tracker) admits(n *node, rows []byte) bool {
+	for len(rows) > maxRowBytes {
+		var row codec.Row
+		if row, rows = codec.CutRow(rows, len(n.shape.Columns)); len(row) > maxRowBytes {
+			t.fail(n, fmt.Sprintf("a row of %s has more than %d MiB in the columns that the index must hold: give the table a key, or read fewer of its columns", n.name, maxRowBytes>>20))
+			return false
+		}
+	}
+	return true
 }
 
 // retryFailed ends the failures that have lasted long enough, and returns how long it is until the next does.
@@ -105,7 +122,7 @@ func (n *node) distrustBelow() {
 		if below != n && below.index != nil {
 			below.index.distrust()
 		}
-		return true
+		return !n.isRoot()
 	})
 }
 
@@ -118,6 +135,11 @@ func (t *Tracker) review() {
 		x, reason := t.indexes[n.name], n.problem
 		switch {
 		case t.logged != nil && *t.logged, reason == "" && (x == nil || x.Exact):
+			continue
+		case n.isRoot() && reason == "":
+			if n.blocked = x.failure.reason; t.SourceConfig.Dir != "" {
+				n.blocked = "a folder has no tables to read"
+			}
 			continue
 		case reason == "" && t.SourceConfig.Dir != "":
 			reason = fmt.Sprintf("%s has rows that the binlog files do not show, and a folder has no tables to read", n.name)

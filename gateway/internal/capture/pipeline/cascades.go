@@ -12,7 +12,7 @@ import (
 
 func (f *feeder) newCascades() *cascade.Tracker {
 	return cascade.NewTracker(cascade.Options{
-		Dir: f.CascadeDir, Keep: f.KeepCascades, Cursor: f.Cursor, Source: f.Source, SourceConfig: f.SourceConfig, Decode: f.dialect(),
+		Dir: f.CascadeDir, Keep: f.KeepCascades, Cursor: f.Cursor, Source: f.Source, SourceConfig: f.SourceConfig, Decode: f.dialect(), Logs: f.Logs,
 		Snapshots: f.snapshots, Settings: f.SnapshotSettings, Stats: &f.Stats.Cascades, Log: f.Log,
 	}, cascadeSink{f})
 }

@@ -48,6 +48,8 @@ type Options struct {
 	// SourceConfig and SnapshotSettings serve the cursor's snapshots.
 	SourceConfig     conf.Source
 	SnapshotSettings func() conf.Snapshot
+	// Logs reports whether the binlog has the changes of a database.
+	Logs func(database string) bool
 	// CascadeDir holds the index of child rows, and KeepCascades is how long worked-out rows can be replayed.
 	CascadeDir   string
 	KeepCascades time.Duration

@@ -22,7 +22,7 @@ const replayedChunk = "snapshot"
 const chunkJobWeight = 5 * jobWeight
 
 // missedSQL is the text of the statement that stands for changes which could not be worked out.
-const missedSQL = "/* A foreign key may have changed rows of this table that Sluice could not work out. A snapshot follows. */"
+const missedSQL = "/* A foreign key may have changed rows of this table that Sluice could not work out. */"
 
 func (f *feeder) newSnapshots() *snapshot.Runner {
 	return snapshot.NewRunner(snapshot.Options{

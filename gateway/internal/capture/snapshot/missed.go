@@ -49,6 +49,11 @@ func (t *Runner) tell() error {
 	return nil
 }
 
+// canSweep reports whether more tables should be queued, since all that are must wait. A table that waits is not queued twice.
+func (t *Runner) canSweep() bool {
+	return t.progress.Sweep != nil && t.ready() < 0 && len(t.progress.Queue) < 16*sweptAtOnce
+}
+
 // ready returns the place in the queue of the first snapshot that need not wait, or -1.
 func (t *Runner) ready() int {
 	return slices.IndexFunc(t.progress.Queue, func(s cursor.Snapshot) bool { return s.Begun || !t.sink.Indexing(s.Table) })

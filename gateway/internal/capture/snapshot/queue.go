@@ -119,7 +119,7 @@ func sweep(all *cursor.Snapshots, catalog *schema.Catalog, captures func(schema.
 		all.Sweep = &names[sweptAtOnce-1]
 	}
 	for _, name := range names {
-		all.Queue = append(all.Queue, cursor.Snapshot{ID: newID(), Table: name})
+		add(all, cursor.Snapshot{Table: name})
 	}
 }
 

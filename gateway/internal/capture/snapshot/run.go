@@ -51,7 +51,7 @@ func (t *Runner) Run(ctx context.Context) error {
 func (t *Runner) awaitWork(ctx context.Context) bool {
 	for {
 		var found bool
-		t.Locked(func() { found = t.ready() >= 0 || len(t.progress.Queue) == 0 && t.progress.Pending() })
+		t.Locked(func() { found = t.ready() >= 0 || t.canSweep() })
 		if found || !wait.On(ctx, t.wake) {
 			return ctx.Err() == nil
 		}
@@ -94,7 +94,7 @@ func (t *Runner) failAll() error {
 // next returns the first snapshot that can be taken, or nil if none is left or all must wait.
 func (t *Runner) next(conn *Conn) *task {
 	for t.progress.Pending() {
-		if len(t.progress.Queue) == 0 {
+		if t.canSweep() {
 			sweep(t.progress, t.sink.Catalog(), t.sink.Captures)
 			t.invalidate()
 			t.save()

@@ -61,10 +61,10 @@ func judgeKeys(ctx context.Context, in *conf.Instance, src conf.Source, catalog 
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Conn.Conn.Close() })()
 	var links []string
-	var children, all []schema.Name
+	var children, parents []schema.Name
 	for _, key := range keys {
 		links = append(links, fmt.Sprintf("%s → %s", key.Table, key.Parent))
-		children, all = append(children, key.Table), append(all, key.Table, key.Parent)
+		children, parents = append(children, key.Table), append(parents, key.Parent)
 	}
 	which := fmt.Sprintf("%s (%s)", english.Plural(len(keys), "cascading foreign key", ""), some(links))
 	switch logs, err := cascade.ServerLogs(conn); {
@@ -77,8 +77,15 @@ func judgeKeys(ctx context.Context, in *conf.Instance, src conf.Source, catalog 
 	}
 	a := &querier{conn: conn}
 	children = distinct(children)
-	findings := []Finding{passed("%s will be followed, with an index of about %s rows", which, humanize.Comma(a.estimate(children)))}
-	findings = append(findings, a.denied(distinct(all))...)
+	findings, filter := a.denied(distinct(slices.Concat(children, parents))), a.binlogFilter()
+	if unlogged := slices.DeleteFunc(distinct(parents), func(name schema.Name) bool { return filter.Logs(name.Schema) }); len(unlogged) > 0 {
+		findings = append(findings, warning("the binlog leaves out the changes to "+some(unlogged)+", so cascades from there are not seen",
+			"change binlog-do-db or binlog-ignore-db in my.cnf, and restart the server"))
+	}
+	if len(findings) == 0 {
+		rows := a.estimate(children)
+		findings = append(findings, passed("%s will be followed, with an index of about %s %s", which, humanize.Comma(rows), english.PluralWord(int(rows), "row", "")))
+	}
 	if keyless := slices.DeleteFunc(children, func(name schema.Name) bool { return len(catalog.Table(name).Key) > 0 }); len(keyless) > 0 {
 		findings = append(findings, warning(
 			"the stream waits while a child table without a key is indexed, and all its columns are stored: "+some(keyless), "add a primary key"))

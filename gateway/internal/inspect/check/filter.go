@@ -32,6 +32,9 @@ func (f BinlogFilter) option(database string) string {
 	return ""
 }
 
+// Logs reports whether the binlog has a database's changes. A source that has no filter has a nil one.
+func (f *BinlogFilter) Logs(database string) bool { return f == nil || f.option(database) == "" }
+
 // Refuse finds a table that the binlog leaves out, and that the instance takes a first snapshot of or names the database of.
 // An instance that merely takes every database gets those that the server's operator chose to log.
 func (f BinlogFilter) Refuse(in *conf.Instance, src conf.Source, tables []schema.Name) []Finding {

@@ -205,7 +205,7 @@ func (r *Runner) streamOnce(ctx context.Context, connected *bool) error {
 		Instance: g.Instance, Name: r.Name, Source: src, Cursor: c, History: h, Shapes: g.Shapes, Writer: g.Writer,
 		Plans: g.Plans, Earlier: earlier, SpoolDir: g.SpoolDir, Stats: r.Stats, Log: r.log, Taps: g.Taps,
 		SourceConfig: r.source(), SnapshotSettings: func() conf.Snapshot { return g.Config().Snapshot },
-		CascadeDir: filepath.Join(g.CascadeDir, r.Name), KeepCascades: g.Config().History.MaxAge,
+		CascadeDir: filepath.Join(g.CascadeDir, r.Name), KeepCascades: g.Config().History.MaxAge, Logs: r.filter.Load().Logs,
 		OnConnected: func() {
 			*connected = true
 			g.OnStreaming()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
 
@@ -13,105 +14,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/schema"
-	"github.com/sluice-cdc/sluice/sdk/abi"
 )
-
-// maxEmptyTables bounds the tables that are remembered in case they get a foreign key before their first row.
-const maxEmptyTables = 10_000
-
-// Statement is told what each statement did.
-func (t *Tracker) Statement(result schema.Result) error {
-	if t.keys == nil {
-		return nil
-	}
-	// A swap must not be followed twice, so it is committed only together with the position after it.
-	if slices.ContainsFunc(result.Changes, func(c schema.Change) bool { return t.indexes[c.RenamedFrom] != nil }) {
-		if err := t.Commit(); err != nil {
-			return err
-		}
-		t.txn.renames = true
-	}
-	for _, c := range result.Changes {
-		if c.Name.Table != "" {
-			t.followDDL(c)
-		}
-	}
-	concerned := false
-	for _, c := range slices.Concat(result.Changes, result.Referrers) {
-		if table := t.sink.Catalog().Table(c.Name); table != nil {
-			t.keys.note(table)
-		}
-		concerned = concerned || t.graph.nodes[c.Name] != nil || t.graph.nodes[c.RenamedFrom] != nil || t.keys[c.Name] != nil
-	}
-	written := result.Targets
-	if result.Unsure {
-		written = slices.Concat(slices.Collect(maps.Keys(t.graph.nodes)), slices.Collect(maps.Keys(t.empty)))
-	}
-	for _, name := range written {
-		delete(t.empty, name)
-	}
-	if concerned {
-		if err := t.refresh(); err != nil {
-			return err
-		}
-	}
-	for _, name := range written {
-		if n := t.graph.nodes[name]; n != nil {
-			t.lose(n, fmt.Sprintf("a change that may reach %s was logged as a statement: set binlog_format=ROW in every session", name), abi.Delete, abi.Update)
-		}
-	}
-	return nil
-}
-
-func (t *Tracker) followDDL(c schema.Change) {
-	clear(t.tables.known)
-	if from := c.RenamedFrom; from != (schema.Name{}) && from != c.Name {
-		move(t.keys, from, c.Name)
-		move(t.empty, from, c.Name)
-		if x := t.indexes[from]; !t.replaying {
-			t.dropIndex(c.Name)
-			if move(t.indexes, from, c.Name); x != nil {
-				x.Table = c.Name
-			}
-		}
-	}
-	if c.Kind == schema.Create || c.Table == nil {
-		delete(t.keys, c.Name)
-	}
-	emptied := c.Kind == schema.Create || c.Kind == schema.Truncate
-	replaced := emptied || c.RowsChanged || c.Table == nil
-	if replaced {
-		delete(t.empty, c.Name)
-	}
-	if emptied && (len(t.empty) < maxEmptyTables || c.Table != nil && c.Table.ForeignKeys != nil) {
-		t.empty[c.Name] = true
-	}
-	switch x := t.indexes[c.Name]; {
-	case x == nil || t.replaying:
-	case replaced || !x.Layout.follow(c):
-		t.dropIndex(c.Name)
-	default:
-		x.save()
-	}
-	if c.Kind == schema.Create { // after a crash in CREATE TABLE ... SELECT, its rows come again
-		delete(t.progress.Txn.Applied, counter(quote(c.Name), abi.Insert, false))
-	}
-}
-
-func move[V any](m map[schema.Name]V, from, to schema.Name) {
-	delete(m, to)
-	if value, found := m[from]; found {
-		m[to] = value
-		delete(m, from)
-	}
-}
-
-func (t *Tracker) dropIndex(name schema.Name) {
-	if x := t.indexes[name]; x != nil {
-		x.destroy()
-		delete(t.indexes, name)
-	}
-}
 
 // refresh works the graph out anew, and gives each of its tables the index that it needs.
 func (t *Tracker) refresh() (err error) {
@@ -120,7 +23,7 @@ func (t *Tracker) refresh() (err error) {
 			t.store.check(err)
 		}
 	}()
-	t.graph = newGraph(t.sink.Catalog(), t.keys, t.plan.Captures)
+	t.graph = newGraph(t.sink.Catalog(), t.keys, t.plan.Captures, slices.DeleteFunc(slices.Collect(maps.Keys(t.indexes)), func(name schema.Name) bool { return !t.keeps(name) })...)
 	if err := t.askServer(); err != nil {
 		return err
 	}
@@ -131,13 +34,13 @@ func (t *Tracker) refresh() (err error) {
 	}
 	reads := map[*schema.Table][]int{}
 	for _, n := range t.graph.order {
-		if n.problem = n.findProblem(); n.wide == nil {
+		if n.problem = n.findProblem(t.Logs); n.wide == nil {
 			continue
 		}
 		table := n.wide.Origin
 		if read, found := t.reads[table]; found {
 			reads[table] = read
-		} else if n.captured && len(n.parents) > 0 {
+		} else if n.captured && !n.isRoot() {
 			if reads[table], err = t.sink.Reads(t.plan, table); err != nil {
 				return err
 			}
@@ -150,6 +53,23 @@ func (t *Tracker) refresh() (err error) {
 	t.connect()
 	t.review()
 	return nil
+}
+
+func (t *Tracker) keeps(name schema.Name) bool {
+	x := t.indexes[name]
+	return x != nil && x.Exact && !t.replaying && !t.keepUntil.IsZero()
+}
+
+// tidy drops what is no longer needed, a while after the last DDL.
+func (t *Tracker) tidy() error {
+	if t.keepUntil.IsZero() || t.position.Time.Before(t.keepUntil) || t.replaying {
+		return nil
+	}
+	t.keepUntil = time.Time{}
+	if err := t.refresh(); err != nil || len(t.graph.nodes) > 0 {
+		return err
+	}
+	return t.discard()
 }
 
 // askServer learns whether the server logs cascades itself. An index that exists is kept up all the same.
@@ -174,11 +94,16 @@ func ServerLogs(conn *client.Conn) (bool, error) {
 // equip gives a table its shape, and its index if it needs one.
 func (t *Tracker) equip(n *node, needed []int) error {
 	n.shape, n.fingerprint = decode.Narrow(n.wide, needed), fingerprint(n.wide, needed)
-	if t.replaying || *t.logged || n.problem != "" || !n.needsIndex(needed) {
+	if t.replaying || *t.logged || n.problem != "" {
 		return nil
 	}
 	x := t.indexes[n.name]
-	if x == nil || !x.Layout.serves(n, needed) {
+	// One that cascades have reached may have wrong rows until it is exact.
+	serves := x != nil && x.Layout.serves(n, needed) && (x.Exact || !n.isRoot() || len(x.Layout.References) == 0)
+	if !n.needsIndex(needed) && (!serves || !t.keeps(n.name)) {
+		return nil
+	}
+	if !serves {
 		t.dropIndex(n.name)
 		t.progress.Indexes++
 		x = &index{Number: t.progress.Indexes, Table: n.name, Layout: newLayout(n, needed), Exact: t.empty[n.name], store: t.store}
