@@ -3,72 +3,111 @@ package cascade
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/batchrepr"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 )
 
 // Putting each key in its place costs Pebble more than all else that happens to a row. So until something is read,
-// a commit stores its writes to entries as one value. Once there are many, they are sorted and written as whole files.
+// a commit only appends its writes to entries to a file, and stores that file's length. Once there are many, they are ingested.
 
 const (
-	// Deferred writes are carried out at this size or age. Less than minIngestBytes is not worth a file.
+	// Deferred writes are carried out at this size or age, or at twice the size while the last are not done.
+	// Less than minIngestBytes goes through a batch.
 	maxDeferredBytes, minIngestBytes = 4 << 20, 256 << 10
 	maxDeferredAge                   = time.Second
 )
 
 // deferred is the writes to entries that reads do not see yet.
 type deferred struct {
-	// open has those since the last commit. The commits from first up to next have size bytes of them, since a time.
-	open        *pebble.Batch
-	first, next uint64
-	size        int
-	since       time.Time
-	// ingested, if set, gives the outcome for the commits from ingestedFrom up to first.
-	ingested     chan error
-	ingestedFrom uint64
+	// writes has them all. The first size bytes are committed: they are in the file of this number, which was made at since.
+	writes   *pebble.Batch
+	size     int
+	checksum uint32
+	number   uint64
+	file     *os.File
+	since    time.Time
+	// ingested, if set, gives the outcome for the file before.
+	ingested chan error
+	// spent has the files that the next commit makes needless.
+	spent []uint64
 }
 
-func deferredAt(commit uint64) []byte {
-	return binary.BigEndian.AppendUint64([]byte{deferredKey}, commit)
+func (d *deferred) records() batchrepr.Reader { return batchrepr.Read(d.writes.Repr()) }
+func (d *deferred) uncommitted() []byte       { return d.records()[d.size:] }
+
+func deferredRecord(number uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{deferredKey}, number)
 }
 
-// recoverDeferred finds what the last run has left. That may have been ingested, and doing so again changes nothing.
+func (s *store) deferredPath(number uint64) string {
+	return filepath.Join(s.dir, fmt.Sprint("deferred-", number))
+}
+
+// recoverDeferred carries out what the last run has left. Some of it may have been, and doing so again changes nothing.
 func (s *store) recoverDeferred() {
-	d := &s.deferred
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: []byte{deferredKey}, UpperBound: []byte{deferredKey + 1}})
-	if s.check(err); err != nil {
-		return
-	}
-	for valid := it.First(); valid; valid = it.Next() {
-		commit := binary.BigEndian.Uint64(it.Key()[1:])
-		if d.size == 0 {
-			d.first = commit
+	for key, value := range s.each([]byte{deferredKey}, nil) {
+		number, size, checksum := binary.BigEndian.Uint64(key), binary.BigEndian.Uint32(value), binary.BigEndian.Uint32(value[4:])
+		data, err := os.ReadFile(s.deferredPath(number))
+		if err == nil && (len(data) < int(size) || crc32.ChecksumIEEE(data[:size]) != checksum) {
+			err = errors.New("its newest writes are damaged")
 		}
-		d.next, d.size = commit+1, d.size+len(it.Value())
+		if s.check(err); err == nil {
+			s.check(s.ingest(data[:size]))
+			s.forgetDeferred(number)
+		}
 	}
-	s.check(it.Close())
+	if s.commit() == nil {
+		leftovers, err := fs.Glob(os.DirFS(s.dir), "deferred-*")
+		s.check(err)
+		for _, name := range leftovers {
+			s.check(os.Remove(filepath.Join(s.dir, name)))
+		}
+	}
 }
 
-// commitDeferred adds the open writes to the batch that is about to be committed.
+// commitDeferred comes right before the batch is committed.
 func (s *store) commitDeferred() {
 	d := &s.deferred
-	if d.size > 0 && d.size < minIngestBytes && time.Since(d.since) > maxDeferredAge {
-		s.settle()
-	} else if d.size >= maxDeferredBytes || d.size > 0 && time.Since(d.since) > maxDeferredAge {
+	busy, old := d.ingested != nil && len(d.ingested) == 0, d.size > 0 && time.Since(d.since) > maxDeferredAge
+	switch {
+	case busy && d.size < 2*maxDeferredBytes:
+	case d.size >= maxDeferredBytes, old && d.size >= minIngestBytes:
 		s.startIngest()
+	case old:
+		s.settle()
 	}
-	if d.open.Empty() {
+	fresh := d.uncommitted()
+	if len(fresh) == 0 || s.err != nil {
 		return
 	}
-	if d.size == 0 {
+	var err error
+	if d.file == nil {
+		d.file, err = os.Create(s.deferredPath(d.number))
 		d.since = time.Now()
 	}
-	s.check(s.batch.Set(deferredAt(d.next), d.open.Repr(), nil))
-	d.next, d.size = d.next+1, d.size+d.open.Len()
-	d.open.Reset()
+	if err == nil {
+		_, err = d.file.Write(fresh)
+	}
+	s.check(err)
+	d.size, d.checksum = d.size+len(fresh), crc32.Update(d.checksum, crc32.IEEETable, fresh)
+	s.set(deferredRecord(d.number), binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(d.size)), d.checksum))
+}
+
+// removeSpent comes right after the batch is committed.
+func (s *store) removeSpent() {
+	for _, number := range s.deferred.spent {
+		s.check(os.Remove(s.deferredPath(number)))
+	}
+	s.deferred.spent = nil
 }
 
 // settle makes all deferred writes take effect, some through the batch.
@@ -78,49 +117,48 @@ func (s *store) settle() {
 		s.startIngest()
 	}
 	s.awaitIngest()
-	s.check(s.eachDeferred(d.first, d.next, func(writes []byte) error {
-		var b pebble.Batch
-		return errors.Join(b.SetRepr(writes), s.batch.Apply(&b, nil))
-	}))
-	s.forgetDeferred(d.first, d.next)
-	s.check(s.batch.Apply(d.open, nil))
-	d.open.Reset()
-	d.first, d.size = d.next, 0
-}
-
-func (s *store) eachDeferred(from, to uint64, visit func(writes []byte) error) error {
-	for commit := from; commit < to; commit++ {
-		writes, closer, err := s.db.Get(deferredAt(commit))
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(visit(writes), closer.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *store) forgetDeferred(from, to uint64) {
-	for commit := from; commit < to; commit++ {
-		s.check(s.batch.Delete(deferredAt(commit), nil))
+	s.check(s.batch.Apply(d.writes, nil))
+	if d.writes.Reset(); d.file != nil {
+		s.forgetDeferred(d.number)
+		s.nextFile()
 	}
 }
 
+func (s *store) nextFile() {
+	d := &s.deferred
+	s.check(d.file.Close())
+	d.file, d.number, d.size, d.checksum = nil, d.number+1, 0, 0
+}
+
+func (s *store) forgetDeferred(number uint64) {
+	s.remove(deferredRecord(number))
+	s.deferred.spent = append(s.deferred.spent, number)
+}
+
+// startIngest sets the committed writes on their way, and keeps the others.
 func (s *store) startIngest() {
 	if s.awaitIngest(); s.err != nil {
 		return
 	}
 	d := &s.deferred
-	from, to, size, outcome := d.first, d.next, d.size, make(chan error, 1)
-	d.ingested, d.ingestedFrom, d.first, d.size = outcome, from, to, 0
-	go func() { outcome <- fault.Contain(func() error { return s.ingest(from, to, size) }) }()
+	committed, outcome := d.records()[:d.size], make(chan error, 1)
+	go func() { outcome <- fault.Contain(func() error { return s.ingest(committed) }) }()
+	rest := batchrepr.Reader(d.uncommitted())
+	d.writes, d.ingested = s.db.NewBatchWithSize(d.size+maxBatchBytes), outcome
+	for len(rest) > 0 {
+		if kind, key, value, _, _ := rest.Next(); kind == pebble.InternalKeyKindDelete {
+			s.check(d.writes.Delete(key, nil))
+		} else {
+			s.check(d.writes.Set(key, value, nil))
+		}
+	}
+	s.nextFile()
 }
 
 func (s *store) awaitIngest() {
 	if d := &s.deferred; d.ingested != nil {
 		s.check(<-d.ingested)
-		s.forgetDeferred(d.ingestedFrom, d.first)
+		s.forgetDeferred(d.number - 1)
 		d.ingested = nil
 	}
 }

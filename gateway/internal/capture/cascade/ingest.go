@@ -35,16 +35,8 @@ func (w write) read(all batchrepr.Reader) (kind pebble.InternalKeyKind, key, val
 	return kind, key, value
 }
 
-// ingest carries out the deferred writes of some commits.
-func (s *store) ingest(from, to uint64, size int) error {
-	all := make(batchrepr.Reader, 0, size)
-	err := s.eachDeferred(from, to, func(writes []byte) error {
-		all = append(all, batchrepr.Read(writes)...)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
+// ingest sorts writes, and hands them to Pebble as whole files.
+func (s *store) ingest(all batchrepr.Reader) error {
 	sections, err := sortWrites(all)
 	// A section with growing keys gets a file of its own, which overlaps no other, and so is never rewritten.
 	var files []string

@@ -48,13 +48,15 @@ func openStore(dir string, log *slog.Logger) (*store, error) {
 	options := &pebble.Options{
 		FS: s.disk, Logger: storeLog{log}, FormatMajorVersion: pebble.FormatMinSupported,
 		// The cache also pays for up to three memory tables.
-		CacheSize: 20 << 20, MemTableSize: 4 << 20, MaxOpenFiles: 256, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
+		CacheSize: 20 << 20, MemTableSize: 4 << 20, MaxOpenFiles: 256, L0CompactionThreshold: 32, L0StopWritesThreshold: 128,
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) { s.damaged.Store(true) }},
 	}
 	for i := range options.Levels {
 		options.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
 		options.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	}
+	// Most of what is first written is soon rewritten.
+	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	options.EnsureDefaults()
 	err := checkRoom(dir)
 	if err == nil {
@@ -63,15 +65,17 @@ func openStore(dir string, log *slog.Logger) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the index of cascades in %s: %w", dir, err)
 	}
-	s.options, s.batch, s.deferred.open = options, s.db.NewBatch(), s.db.NewBatch()
+	s.options, s.batch, s.deferred.writes = options, s.db.NewBatch(), s.db.NewBatch()
 	s.recoverDeferred()
 	return s, nil
 }
 
 // close drops what is not committed. It deletes a store that has turned out to be damaged.
 func (s *store) close() error {
-	s.awaitIngest()
-	err := errors.Join(s.batch.Close(), s.deferred.open.Close(), s.db.Close())
+	if s.awaitIngest(); s.deferred.file != nil {
+		s.nextFile()
+	}
+	err := errors.Join(s.batch.Close(), s.deferred.writes.Close(), s.db.Close())
 	if s.damaged.Load() {
 		return os.RemoveAll(s.dir)
 	}
@@ -90,7 +94,7 @@ func (s *store) removeRange(from, to []byte) { s.check(s.readable().DeleteRange(
 
 func (s *store) batchFor(key []byte) *pebble.Batch {
 	if key[0] == entryKey && !s.batch.Indexed() {
-		return s.deferred.open
+		return s.deferred.writes
 	}
 	return s.batch
 }
@@ -172,8 +176,8 @@ func prefixEnd(prefix []byte) []byte {
 	return end
 }
 
-func (s *store) full() bool  { return s.batch.Len()+s.deferred.open.Len() >= maxBatchBytes }
-func (s *store) empty() bool { return s.batch.Empty() && s.deferred.open.Empty() }
+func (s *store) full() bool  { return s.batch.Len()+len(s.deferred.uncommitted()) >= maxBatchBytes }
+func (s *store) empty() bool { return s.batch.Empty() && len(s.deferred.uncommitted()) == 0 }
 
 // commit hands the waiting writes, all or none, to the operating system.
 func (s *store) commit() error {
@@ -181,6 +185,9 @@ func (s *store) commit() error {
 	if s.commitDeferred(); s.err == nil {
 		s.check(errors.Join(s.batch.Commit(pebble.Sync), s.batch.Close()))
 		s.batch = s.db.NewBatch()
+	}
+	if s.err == nil {
+		s.removeSpent()
 	}
 	return s.err
 }
