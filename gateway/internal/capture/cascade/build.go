@@ -48,7 +48,7 @@ func (t *Tracker) Build(ctx context.Context) error {
 		var broken error
 		t.Snapshots.Locked(func() {
 			retry = t.retryFailed()
-			c, broken = b.prepare(), t.Commit()
+			c, broken = b.prepare(), t.commit()
 		})
 		if broken != nil {
 			return broken

@@ -23,7 +23,7 @@ func (t *Tracker) Statement(result schema.Result) error {
 	}
 	// A swap must not be followed twice, so it is committed only together with the position after it.
 	if slices.ContainsFunc(result.Changes, func(c schema.Change) bool { return t.indexes[c.RenamedFrom] != nil }) {
-		if err := t.Commit(); err != nil {
+		if err := t.commit(); err != nil {
 			return err
 		}
 		t.txn.renames = true

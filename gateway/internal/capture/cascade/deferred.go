@@ -105,7 +105,7 @@ func (s *store) commitDeferred() {
 // removeSpent comes right after the batch is committed.
 func (s *store) removeSpent() {
 	for _, number := range s.deferred.spent {
-		s.check(os.Remove(s.deferredPath(number)))
+		s.check(errors.Join(s.flush(), os.Remove(s.deferredPath(number))))
 	}
 	s.deferred.spent = nil
 }

@@ -166,8 +166,15 @@ func (t *Tracker) Close() {
 	t.store = nil
 }
 
-// Commit stores all that has been followed. It must come before any of that is published.
-func (t *Tracker) Commit() error {
+// Commit stores all that has been followed. None of that may be published before flush, if there is one, has returned.
+func (t *Tracker) Commit() (flush func() error, err error) {
+	if t.store == nil {
+		return nil, nil
+	}
+	return t.store.flush, t.commit()
+}
+
+func (t *Tracker) commit() error {
 	if t.store == nil {
 		return nil
 	}
@@ -191,7 +198,7 @@ func (t *Tracker) Commit() error {
 func (t *Tracker) commitIfFull() error {
 	if t.store.full() {
 		t.Stats.Work.Add(1)
-		return t.Commit()
+		return t.commit()
 	}
 	return t.store.err
 }

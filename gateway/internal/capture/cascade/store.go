@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -37,7 +38,10 @@ type store struct {
 	batch    *pebble.Batch
 	deferred deferred
 	err      error
-	damaged  atomic.Bool
+	// flushing guards closed. Unflushed is set by each commit.
+	flushing           sync.Mutex
+	closed             bool
+	unflushed, damaged atomic.Bool
 }
 
 func openStore(dir string, log *slog.Logger) (*store, error) {
@@ -75,6 +79,9 @@ func (s *store) close() error {
 	if s.awaitIngest(); s.deferred.file != nil {
 		s.nextFile()
 	}
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	s.closed = true
 	err := errors.Join(s.batch.Close(), s.deferred.writes.Close(), s.db.Close())
 	if s.damaged.Load() {
 		return os.RemoveAll(s.dir)
@@ -179,17 +186,28 @@ func prefixEnd(prefix []byte) []byte {
 func (s *store) full() bool  { return s.batch.Len()+len(s.deferred.uncommitted()) >= maxBatchBytes }
 func (s *store) empty() bool { return s.batch.Empty() && len(s.deferred.uncommitted()) == 0 }
 
-// commit hands the waiting writes, all or none, to the operating system.
+// commit makes the waiting writes count, all or none. They outlast the process once they are flushed.
 func (s *store) commit() error {
 	s.check(checkRoom(s.dir))
 	if s.commitDeferred(); s.err == nil {
-		s.check(errors.Join(s.batch.Commit(pebble.Sync), s.batch.Close()))
+		s.check(errors.Join(s.batch.Commit(pebble.NoSync), s.batch.Close()))
 		s.batch = s.db.NewBatch()
+		s.unflushed.Store(true)
 	}
 	if s.err == nil {
 		s.removeSpent()
 	}
 	return s.err
+}
+
+// flush hands all commits to the operating system. It may be called from any goroutine, and closing does the same.
+func (s *store) flush() error {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	if s.closed || !s.unflushed.Swap(false) {
+		return nil
+	}
+	return s.db.LogData(nil, pebble.Sync)
 }
 
 type storeLog struct{ log *slog.Logger }

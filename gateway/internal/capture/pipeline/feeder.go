@@ -241,7 +241,8 @@ func (f *feeder) submit() error {
 	j := f.job
 	f.job = jobPool.Get().(*job)
 	f.reportConnected()
-	if err := f.cascades.Commit(); err != nil { // the index may be ahead of the stream, but never behind
+	var err error
+	if j.flushIndex, err = f.cascades.Commit(); err != nil { // the index may be ahead of the stream, but never behind
 		j.items = j.items[:0]
 		return cmp.Or(f.queue.submit(j), err) // it retires its plans
 	}

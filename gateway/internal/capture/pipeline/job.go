@@ -78,6 +78,8 @@ type job struct {
 	items    []item
 	segments []segment
 	weight   int64
+	// flushIndex, if set, must succeed before any of it is published.
+	flushIndex func() error
 	// retired are plans that no later job uses.
 	retired []*plan.Plan
 
@@ -120,7 +122,7 @@ func (j *job) recycle() {
 	clear(j.items)
 	clear(j.segments)
 	j.raw, j.items, j.segments, j.spans = j.raw[:0], j.items[:0], j.segments[:0], j.spans[:0]
-	j.weight, j.retired, j.err, j.worked = 0, nil, nil, 0
+	j.weight, j.flushIndex, j.retired, j.err, j.worked = 0, nil, nil, nil, 0
 	j.out.Reset()
 	jobPool.Put(j)
 }

@@ -15,6 +15,11 @@ import (
 
 // work is the parallel stage. It turns the job's units into messages, up to the first that fails.
 func (j *job) work(ctx context.Context, o *Options) error {
+	if j.flushIndex != nil {
+		if err := j.flushIndex(); err != nil {
+			return err
+		}
+	}
 	for ; j.worked < len(j.items); j.worked++ {
 		unit := &j.items[j.worked]
 		unit.spansFrom = len(j.spans)
