@@ -23,14 +23,14 @@ const (
 	minFileKeys = 4096
 )
 
-// write is one of many that lie back to back, as in a batch. Head is the part of its key that mostly decides its order.
-type write struct {
-	head   uint64
-	offset int
-}
+// write is one of many that lie back to back, as in a batch. Its low bits are its offset there,
+// and the others the start of its key within its section. Plain numbers sort fastest.
+type write uint64
+
+const offsetBits = 27
 
 func (w write) read(all batchrepr.Reader) (kind pebble.InternalKeyKind, key, value []byte) {
-	all = all[w.offset:]
+	all = all[w&(1<<offsetBits-1):]
 	kind, key, value, _, _ = all.Next() // it has been read before
 	return kind, key, value
 }
@@ -59,6 +59,9 @@ func (s *store) ingest(all batchrepr.Reader) error {
 
 // sortWrites returns the sections in order, each sorted by key, with the newest write to a key first.
 func sortWrites(all batchrepr.Reader) (sections [][]write, err error) {
+	if len(all) >= 1<<offsetBits {
+		return nil, fmt.Errorf("%d bytes of writes are too many to sort", len(all))
+	}
 	byName := map[uint64]*[]write{}
 	for rest := all; len(rest) > 0; {
 		offset := len(all) - len(rest)
@@ -72,18 +75,23 @@ func sortWrites(all batchrepr.Reader) (sections [][]write, err error) {
 			section = new([]write)
 			byName[name] = section
 		}
-		*section = append(*section, write{pebble.DefaultComparer.AbbreviatedKey(key[sectionSize:]), offset})
+		*section = append(*section, write(pebble.DefaultComparer.AbbreviatedKey(key[sectionSize:])>>offsetBits<<offsetBits|uint64(offset)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		slices.SortFunc(*byName[name], func(a, b write) int {
-			if a.head != b.head {
-				return cmp.Compare(a.head, b.head)
+		writes := *byName[name]
+		sections = append(sections, writes)
+		for slices.Sort(writes); len(writes) > 0; {
+			alike := 1
+			for alike < len(writes) && writes[alike]>>offsetBits == writes[0]>>offsetBits {
+				alike++
 			}
-			_, x, _ := a.read(all)
-			_, y, _ := b.read(all)
-			return cmp.Or(bytes.Compare(x, y), cmp.Compare(b.offset, a.offset))
-		})
-		sections = append(sections, *byName[name])
+			slices.SortFunc(writes[:alike], func(a, b write) int {
+				_, x, _ := a.read(all)
+				_, y, _ := b.read(all)
+				return cmp.Or(bytes.Compare(x, y), cmp.Compare(b, a))
+			})
+			writes = writes[alike:]
+		}
 	}
 	return sections, nil
 }
@@ -93,7 +101,11 @@ func (s *store) writeFile(path string, all batchrepr.Reader, sections [][]write)
 	if err != nil {
 		return err
 	}
-	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.options.MakeWriterOptions(0, s.db.TableFormat()))
+	options := s.options.MakeWriterOptions(0, s.db.TableFormat())
+	if _, key, _ := sections[0][0].read(all); len(sections) == 1 && key[sectionSize-1] != entries+1 {
+		options.FilterPolicy = nil // references are only scanned
+	}
+	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	var last []byte
 	for _, writes := range sections {
 		for i := 0; i < len(writes) && err == nil; i++ {

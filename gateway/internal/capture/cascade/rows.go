@@ -166,8 +166,11 @@ func (t *Tracker) followBatch(n *node, batch *change.Batch, counter string, fire
 		if caused = caused || causes; row < fresh {
 			continue
 		}
-		if causes { // a long cascade commits on its way
+		if causes || t.store.full() { // a long cascade, or a long event, commits on its way
 			applied[counter], t.txn.cause = row, cause{counter, row}
+			if err := t.commitIfFull(); err != nil {
+				return err
+			}
 		}
 		t.apply(n, before, after, causes)
 	}
