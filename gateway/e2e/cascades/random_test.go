@@ -64,7 +64,9 @@ func foldRandomSchema(t *testing.T, db *mysqld.Server, seed uint64) {
 	)
 	random := rand.New(rand.NewPCG(seed, 0))
 	// Where a cascade comes back to a row that is being deleted, MySQL 9.6 logs images that are out of date.
-	schema, start := fkgen.New(random, fkgen.Options{Collations: collations(db), OneWay: logsCascades(db)}), seed%3
+	// Where two cascades reach one row, MySQL 5.7.20 may apply only one of them, and leave an orphan.
+	faulty := db.Version == "5.7"
+	schema, start := fkgen.New(random, fkgen.Options{Collations: collations(db), OneWay: logsCascades(db) || faulty, OneKey: faulty}), seed%3
 	image := []string{"FULL", "FULL", "FULL", "MINIMAL"}[random.IntN(4)]
 	t.Logf("%s images of\n%s", image, schema.Create())
 	r := newRig(t, db, fmt.Sprint("random_", seed), "")
@@ -99,6 +101,7 @@ func foldRandomSchema(t *testing.T, db *mysqld.Server, seed uint64) {
 	if testAll() {
 		writes = 500
 	}
+	r.fold.AllowMisses = schema.HasKeylessCycle()
 	r.writeAndKill(schema, random, image, writes)
 	r.requireFolds()
 	t.Logf("%d changes, %d worked out, %d misses", r.fold.Changes, r.fold.Cascaded, r.fold.Misses)

@@ -90,6 +90,10 @@ func (t *Tracker) follow(l *link, op abi.Op, before, after codec.Row) {
 			continue
 		}
 		if slices.Contains(t.txn.path, visit{l.child, string(id)}) {
+			if old.count > 1 { // its equals go too, but their deletes could not be told from repeats of its own
+				t.miss(l, op)
+				t.doubt(l.child)
+			}
 			continue
 		}
 		for range old.count {

@@ -135,7 +135,8 @@ func (f *follower) loadLabels() {
 // A folder has no server to ask for these names.
 func (f *follower) checkCollationNames() {
 	for id, want := range f.collationNames {
-		if got := charset.CollationNames()[id]; got != want && (got != "" || id < 256) {
+		// MariaDB has renamed the Croatian ones of MySQL.
+		if got := charset.CollationNames()[id]; got != strings.Replace(want, "_mysql561", "", 1) && (got != "" || id < 256) {
 			f.t.Errorf("collation %d is %q, want %q", id, got, want)
 		}
 	}

@@ -31,6 +31,8 @@ type Options struct {
 	Collations []string
 	// OneWay leaves out cycles of keys and deletes from several tables, so that no cascade reaches a row that its statement deletes.
 	OneWay bool
+	// OneKey gives no table a second foreign key.
+	OneKey bool
 }
 
 type table struct {
@@ -66,7 +68,7 @@ func New(random *rand.Rand, options Options) *Schema {
 			if parent >= i && options.OneWay {
 				parent = i - 1
 			}
-			if parent >= 0 {
+			if parent >= 0 && (!options.OneKey || t.keys == nil) {
 				t.refer(random, s.tables[parent], parent < i)
 			}
 		}
@@ -74,6 +76,23 @@ func New(random *rand.Rand, options Options) *Schema {
 	// One key is sure to cascade.
 	s.tables[1].keys[0].onDelete = "CASCADE"
 	return s
+}
+
+// HasKeylessCycle reports whether a cascade may come back to a table without a key, whose rows can be equal.
+func (s *Schema) HasKeylessCycle() bool {
+	return slices.ContainsFunc(s.tables, func(t *table) bool {
+		above := []*table{t}
+		for i := 0; i < len(above) && t.primary == nil; i++ {
+			for _, key := range above[i].keys {
+				if key.parent == t {
+					return true
+				} else if !slices.Contains(above, key.parent) {
+					above = append(above, key.parent)
+				}
+			}
+		}
+		return false
+	})
 }
 
 func newTable(random *rand.Rand, name string) *table {
