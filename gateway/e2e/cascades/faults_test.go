@@ -89,12 +89,12 @@ func crowd(parents int) string {
 		INSERT p SELECT 2 * n FROM %s; INSERT c SELECT n DIV 10 * 2, n %% 10, n FROM %s; INSERT g SELECT v, p, i, v FROM c WHERE i < 5`, numbers(parents), numbers(10*parents))
 }
 
-// churn deletes, moves and refills the parents of a crowd in two sessions. It returns a count of its writes, and a function that stops it.
+// churn deletes, moves and refills the parents of a crowd. It returns a count of its writes, and a function that stops it.
 func (r *rig) churn(parents int) (writes *atomic.Int64, stop func()) {
 	var stopped atomic.Bool
 	var writers sync.WaitGroup
 	writes = new(atomic.Int64)
-	for i := range 2 {
+	for i := range sessions(r.db, 2) {
 		s, random := connect(r.t, r.db, "USE "+r.databases), rand.New(rand.NewPCG(1, uint64(i)))
 		writers.Go(func() {
 			for ; !stopped.Load(); writes.Add(1) {

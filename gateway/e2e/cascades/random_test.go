@@ -116,7 +116,7 @@ func (r *rig) writeAndKill(schema *fkgen.Schema, random *rand.Rand, image string
 	var writers sync.WaitGroup
 	var failure atomic.Pointer[error]
 	defer writers.Wait()
-	for i := range setting(r.t, "SLUICE_TEST_SESSIONS", 3) {
+	for i := range setting(r.t, "SLUICE_TEST_SESSIONS", sessions(r.db, 3)) {
 		s := connect(r.t, r.db, "USE "+r.databases+"; SET innodb_lock_wait_timeout = 1, binlog_row_image = "+image)
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		writers.Go(func() {

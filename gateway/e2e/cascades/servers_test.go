@@ -79,6 +79,15 @@ func logsCascades(db *mysqld.Server) bool {
 	return db.Version == "9" && db != servers[native]
 }
 
+// sessions returns how many may write at once. On MySQL 5.7.20, writers that contend for rows make the stream
+// differ from the tables, as the manual's limits say. SLUICE_TEST_SESSIONS=3 shows it in the random test.
+func sessions(db *mysqld.Server, wanted int) int {
+	if db.Version == "5.7" {
+		return 1
+	}
+	return wanted
+}
+
 // session is a connection whose settings no other test meets.
 type session struct {
 	t    *testing.T
