@@ -30,6 +30,7 @@ const (
 	PlanShape
 	PlanExposes
 	PlanSpares
+	PlanSplits
 )
 
 // Where an output column's values come from.
@@ -50,4 +51,5 @@ const (
 	EditFail
 	EditOp
 	EditCopyAs
+	EditRow
 )

@@ -28,6 +28,7 @@ type Table struct {
 	spare    []int
 	flags    uint8
 	onChange func(*Change) error
+	split    func(*Row) error
 	prefetch func(iter.Seq[*Change]) error
 	err      error
 }
@@ -212,6 +213,9 @@ func (t *Table) writePlan(w *codec.Writer, name Name) {
 	}
 	if len(t.spare) > 0 {
 		t.flags |= codec.PlanSpares
+	}
+	if t.split != nil {
+		t.onChange = splitting(t.onChange, t.split)
 	}
 	w.U8(t.flags)
 	if w.Indexes(t.reads); len(t.spare) > 0 {

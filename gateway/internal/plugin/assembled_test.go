@@ -64,7 +64,7 @@ func TestRepliesAreNotTrusted(t *testing.T) {
 		{assembly{Edits: ""}, "ends in the middle"},
 		{assembly{Edits: "\x07"}, "out of range"},
 		{assembly{Edits: "\x01no\xff"}, "no\uFFFD"},
-		{assembly{Edits: "\x00\x09" + first}, "unknown tag"},
+		{assembly{Edits: "\x00\x7f" + first}, "unknown tag"},
 		{assembly{Edits: "\x00\x01\x05\x00\x00\x00"}, "not in the batch"},
 		{assembly{Edits: "\x00\x02" + first + "\x00" + first + "\x01"}, "an image that the change does not have"},
 		{assembly{Edits: "\x00\x02" + first + "\x01\x09\x00\x00\x00\x01"}, "out of range"},

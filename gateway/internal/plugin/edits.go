@@ -1,7 +1,9 @@
 package plugin
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/internal/codec"
@@ -29,6 +31,9 @@ type extra struct {
 	message []byte
 }
 
+// as gives the operation of a copy of a change that is published as op.
+func (e *extra) as(op abi.Op) abi.Op { return cmp.Or(e.op, op) }
+
 // outcome sums up the edits of one change.
 type outcome struct {
 	subject          int
@@ -37,6 +42,11 @@ type outcome struct {
 	failure          error
 	// room is how much more the batch may grow.
 	room int
+}
+
+// publishes tells whether the change goes anywhere, itself or as a copy.
+func (v *outcome) publishes(extras []extra) bool {
+	return !v.dropped || slices.ContainsFunc(extras, func(e extra) bool { return !e.raw })
 }
 
 // apply appends items to w.next, with the edits made and in the step's output shape.
@@ -55,6 +65,10 @@ func (w *work) apply(st *step, items []item, edits *codec.Reader) error {
 		}
 		number++
 		before := w.next.size()
+		if st.splits {
+			// This comes before the plugin's own failure, which it probably explains.
+			v.failure = cmp.Or(st.requireReads(w.now.data[it.start:it.end]), v.failure)
+		}
 		if v.failure == nil && v.room >= 0 {
 			v.failure = w.write(st, it, &v)
 		}
@@ -78,7 +92,7 @@ func (w *work) apply(st *step, items []item, edits *codec.Reader) error {
 
 // readEdits takes the edits of one change off the front of r.
 func (w *work) readEdits(st *step, it item, number uint32, r *codec.Reader, v *outcome) {
-	w.extras = w.extras[:0]
+	w.extras, w.split.edits[abi.Before], w.split.edits[abi.After] = w.extras[:0], w.split.edits[abi.Before][:0], w.split.edits[abi.After][:0]
 	for len(r.Rest) > 0 && v.room >= 0 {
 		rest := r.Rest
 		tag := r.U8()
@@ -91,6 +105,8 @@ func (w *work) readEdits(st *step, it item, number uint32, r *codec.Reader, v *o
 		switch tag {
 		case codec.EditSet:
 			w.readSet(st, it, r, v)
+		case codec.EditRow:
+			w.readRow(st, it, r, v)
 		case codec.EditDrop:
 			v.dropped = true
 		case codec.EditRoute:
@@ -118,20 +134,24 @@ func (w *work) readEdits(st *step, it item, number uint32, r *codec.Reader, v *o
 }
 
 func (w *work) readSet(st *step, it item, r *codec.Reader, v *outcome) {
-	columns := st.out.Columns
-	image, i := r.U8(), r.Index(len(columns))
-	data, state := r.Value()
+	image := r.U8()
+	i, c := st.readCell(r, v)
 	if !it.op.Has(image) {
 		r.Fail(errEditImage)
 	}
-	if r.Err != nil || v.failure != nil {
-		return
+	if r.Err == nil {
+		w.cells[int(image)*len(st.out.Columns)+i], v.touched = c, true
 	}
-	if state == abi.Present && !validValue(columns[i].Kind, data) {
-		v.failure = unfit(columns[i])
+}
+
+// readCell reads an output column and a value for it.
+func (p *plan) readCell(r *codec.Reader, v *outcome) (int, cell) {
+	i := r.Index(len(p.out.Columns))
+	data, state := r.Value()
+	if column := &p.out.Columns[i]; r.Err == nil && v.failure == nil && state == abi.Present && !validValue(column.Kind, data) {
+		v.failure = unfit(*column)
 	}
-	w.cells[int(image)*len(columns)+i] = cell{data: data, state: state, set: true}
-	v.touched = true
+	return i, cell{data: data, state: state, set: true}
 }
 
 func readOp(it item, r *codec.Reader, v *outcome) abi.Op {

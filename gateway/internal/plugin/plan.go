@@ -19,7 +19,9 @@ const (
 type plan struct {
 	in, out          *change.Table
 	process, exposes bool
-	reads            []int
+	// splits means that a change's output is the rows that its row edits list.
+	splits bool
+	reads  []int
 	// spare lists the reads that the plugin can do without.
 	spare []int
 	// outputs says where each column of out comes from. It is nil if rows keep their layout.
@@ -43,8 +45,8 @@ func (p *plan) output(i int) output {
 }
 
 func readPlan(r *codec.Reader, in *change.Table) (plan, error) {
-	flags := r.Enum(codec.PlanProcess | codec.PlanShape | codec.PlanExposes | codec.PlanSpares)
-	p := plan{in: in, out: in, process: flags&codec.PlanProcess != 0, exposes: flags&codec.PlanExposes != 0}
+	flags := r.Enum(codec.PlanProcess | codec.PlanShape | codec.PlanExposes | codec.PlanSpares | codec.PlanSplits)
+	p := plan{in: in, out: in, process: flags&codec.PlanProcess != 0, exposes: flags&codec.PlanExposes != 0, splits: flags&codec.PlanSplits != 0}
 	p.reads = r.Indexes(len(in.Columns))
 	if flags&codec.PlanSpares != 0 {
 		p.spare = r.Indexes(len(in.Columns))
@@ -59,14 +61,13 @@ func readPlan(r *codec.Reader, in *change.Table) (plan, error) {
 	if repeats(p.reads) || repeats(shape.Key) {
 		return p, guestErrorf("its plan lists a column twice")
 	}
-	if flags&codec.PlanShape == 0 {
-		return p, nil
+	if flags&codec.PlanShape != 0 {
+		if err := p.check(shape); err != nil {
+			return p, err
+		}
+		p.adopt(shape)
 	}
-	if err := p.check(shape); err != nil {
-		return p, err
-	}
-	p.adopt(shape)
-	return p, nil
+	return p, p.checkSplit()
 }
 
 func (p *plan) readShape(r *codec.Reader) abi.Table {

@@ -161,7 +161,7 @@ func (w *work) attempt(ctx context.Context, st *step, items []item) (changed boo
 			return false, err
 		}
 	}
-	if len(edits.Rest) == 0 && st.outputs == nil {
+	if len(edits.Rest) == 0 && st.outputs == nil && !st.splits {
 		return false, nil
 	}
 	return true, w.apply(st, items, &edits)

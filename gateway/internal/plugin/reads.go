@@ -43,7 +43,9 @@ func (b *Binding) Reads() (r Reads) {
 				out[i] = r.Sources[o.from]
 			}
 		}
-		r.Sources = out
+		if r.Sources = out; st.splits { // a row whose key changes is deleted and inserted
+			r.Deciding = append(r.Deciding, r.Behind(st.out.Key...)...)
+		}
 	}
 	return r
 }

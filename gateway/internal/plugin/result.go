@@ -42,13 +42,14 @@ func (r *Result) Reset() {
 	if !w.edited {
 		w.now.data = nil
 	}
-	if cap(r.data)+cap(w.now.data)+cap(w.next.data)+cap(w.spare)+cap(w.request) > maxRetained {
+	if cap(r.data)+cap(w.now.data)+cap(w.next.data)+cap(w.spare)+cap(w.request)+w.split.retained() > maxRetained {
 		*r = Result{}
 		return
 	}
 	clear(r.Routed)
 	clear(w.cells[:cap(w.cells)]) // these would keep a guest's memory alive
 	clear(w.extras[:cap(w.extras)])
+	w.split.edits, w.split.cells = [2][][]byte{}, nil
 	r.Routed, r.Failed, r.data, r.indexes, w.txn = r.Routed[:0], r.Failed[:0], r.data[:0], r.indexes[:0], nil
 }
 

@@ -102,6 +102,7 @@ type work struct {
 	request codec.Writer
 	cells   []cell // for each output column of the before image, then of the after image
 	extras  []extra
+	split   split
 }
 
 func (w *work) begin(txn *change.Txn, in *change.Routed, width int) {

@@ -1,9 +1,6 @@
 package plugin
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -11,8 +8,11 @@ import (
 
 // write appends a change, its copies and its messages to w.next.
 func (w *work) write(st *step, it item, v *outcome) error {
+	if st.splits {
+		return w.writeSplit(st, it, v)
+	}
 	edited := item{index: it.index, start: len(w.next.data), op: it.op}
-	if !v.dropped || slices.ContainsFunc(w.extras, func(e extra) bool { return !e.raw }) {
+	if v.publishes(w.extras) {
 		data, err := w.appendChange(w.next.room(it), st, it, v.touched)
 		if err != nil {
 			return err
@@ -27,7 +27,7 @@ func (w *work) write(st *step, it item, v *outcome) error {
 		if e.raw {
 			w.next.add(item{index: it.index, subject: e.subject, raw: true}, e.message)
 		} else {
-			w.next.addAs(edited, cmp.Or(e.op, v.op), e.subject, width)
+			w.next.addAs(edited, e.as(v.op), e.subject, width)
 		}
 	}
 	return nil
