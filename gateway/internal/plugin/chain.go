@@ -11,7 +11,7 @@ import (
 // Spec is one plugin to load.
 type Spec struct {
 	conf.Plugin
-	// Wasm is the module, or nil for a stock plugin.
+	// Wasm is the module, which for a script holds its sources. It is nil for a stock plugin.
 	Wasm []byte
 }
 

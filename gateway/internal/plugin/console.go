@@ -75,5 +75,5 @@ func (s *stage) logLine(level slog.Level, line []byte) {
 	if n := s.unlogged.Swap(0); n > 0 {
 		s.log.Warn("the plugin logs too fast, so lines were left out", "lines", n)
 	}
-	s.log.Log(ctx, level, printable(line), LogKey, true)
+	s.log.Log(ctx, level, printable(s.locateLine(line)), LogKey, true)
 }

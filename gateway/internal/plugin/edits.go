@@ -123,7 +123,7 @@ func (w *work) readEdits(st *step, it item, number uint32, r *codec.Reader, v *o
 		case codec.EditEmit:
 			w.extras = append(w.extras, extra{subject: w.readSubject(it, r, v), raw: true, message: r.Bytes()})
 		case codec.EditFail:
-			v.failure = reported(r.Bytes())
+			v.failure = st.stage.reported(r.Bytes())
 		default:
 			r.Fail(errEditTag)
 		}

@@ -68,11 +68,6 @@ func guestErrorf(format string, args ...any) error {
 
 func crashf(format string, args ...any) error { return crashed(fmt.Sprintf(format, args...), "") }
 
-// reported is a failure in the plugin's own words.
-func reported(words []byte) *guestError {
-	return &guestError{reason: printable(words), summary: "it reported an error"}
-}
-
 // crashed describes a trap, an exit or a passed limit, followed by what the plugin wrote to standard error.
 func crashed(summary, stderr string) *guestError {
 	if stderr == "" {

@@ -108,7 +108,7 @@ func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (
 		return codec.Reader{}, err
 	}
 	limit := g.stage.limits.Time
-	if e == entryConfigure {
+	if e == entryConfigure || e == entrySettings {
 		limit = max(limit, startTime)
 	}
 	g.current.lookupsLeft = lookupsPerCall + lookupsPerChange*changes
@@ -127,14 +127,14 @@ func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (
 	}
 	r := codec.Reader{Rest: reply}
 	if r.Enum(codec.StatusError) == codec.StatusError {
-		return codec.Reader{}, reported(r.Rest)
+		return codec.Reader{}, g.stage.reported(r.Rest)
 	}
 	return r, malformed(r.Err)
 }
 
 func (g *guest) send(ctx context.Context, request []byte) error {
 	if uint64(len(request)) > g.memory.limit {
-		return g.memory.exceeded("")
+		return crashed(g.memory.exceeded(), "")
 	}
 	if len(request) > int(g.bufferSize) {
 		size := uint32(max(minBuffer, len(request)+len(request)/4))
@@ -177,9 +177,10 @@ func (g *guest) explain(ctx context.Context, trap error, stopped bool) error {
 	case stopped && ctx.Err() != nil:
 		return ctx.Err()
 	case stopped:
-		return &guestError{reason: fmt.Sprintf("it ran past its time limit of %s (limits.time)", g.watch.limit), crash: true, timeout: true}
+		reason := fmt.Sprintf("it ran past its time limit of %s (limits.time)", g.watch.limit)
+		return &guestError{reason: reason + g.stoppedAt(ctx), crash: true, timeout: true}
 	case g.memory.refused:
-		return g.memory.exceeded(g.console.takeStderr())
+		return crashed(g.memory.exceeded()+g.stoppedAt(ctx), g.console.takeStderr())
 	}
 	return describeTrap(trap, g.console.takeStderr())
 }

@@ -89,9 +89,10 @@ func (h *Host) Close() error {
 
 // Check refuses a module that does not compile or is not a plugin. It does not configure the plugin.
 func (h *Host) Check(ctx context.Context, wasm []byte) error {
-	m, err := h.acquire(ctx, wasm, sha256.Sum256(wasm))
+	s := h.newStage(Spec{}, Env{})
+	err := s.open(ctx, wasm, sha256.Sum256(wasm))
 	if err == nil {
-		h.release(m)
+		s.close()
 	}
 	return err
 }
@@ -154,8 +155,8 @@ func (h *Host) compile(wasm []byte, digest [sha256.Size]byte) (compiled wazero.C
 		}
 	}()
 	ctx := context.Background()
-	if digest == StockDigest() {
-		// A panic on a worker could not be caught, so only the known module gets them.
+	if digest == StockDigest() || digest == engineDigest() {
+		// A panic on a worker could not be caught, so only the known modules get them.
 		ctx = experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0))
 	}
 	compiled, err = h.runtime.CompileModule(ctx, metered)

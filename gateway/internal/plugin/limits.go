@@ -40,8 +40,8 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 
 func (m *linearMemory) Free() { m.bytes = nil }
 
-func (m *linearMemory) exceeded(stderr string) error {
-	return crashed("it needs more than its memory limit of "+humanize.IBytes(m.limit)+" (limits.memory)", stderr)
+func (m *linearMemory) exceeded() string {
+	return "it needs more than its memory limit of " + humanize.IBytes(m.limit) + " (limits.memory)"
 }
 
 // watchdog interrupts a call that runs too long, or whose context ends. It counts its own ticks
@@ -65,6 +65,14 @@ func (w *watchdog) begin(ctx context.Context, limit time.Duration) {
 	} else {
 		w.timer.Reset(w.interval())
 	}
+}
+
+// resume lets a guest that was stopped run again.
+func (w *watchdog) resume() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = false
+	w.stop.Set(0)
 }
 
 func (w *watchdog) interval() time.Duration { return min(watchdogTick, w.limit/4) }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
 // maxSettingsReply bounds what the host remembers of one plugin.
@@ -42,16 +41,14 @@ func (h *Host) PublicKeys(ctx context.Context, spec Spec) []string {
 func (h *Host) askPublicKeys(ctx context.Context, wasm []byte, id pluginID) (public []string, err error) {
 	spec := Spec{Plugin: conf.Plugin{Use: id.name, Limits: conf.Limits{Output: maxSettingsReply}}}
 	s := h.newStage(spec, Env{})
-	if s.module, err = h.acquire(ctx, wasm, id.digest); err != nil {
+	if err = s.open(ctx, wasm, id.digest); err != nil {
 		return nil, err
 	}
 	defer s.close()
 	if s.module.compiled.ExportedFunctions()[entryNames[entrySettings]] == nil {
 		return nil, nil
 	}
-	var request codec.Writer
-	request.Str(id.name)
-	g, reply, err := startGuest(ctx, s, entrySettings, request)
+	g, reply, err := startGuest(ctx, s, entrySettings, s.firstRequest([]byte("{}")))
 	if err != nil {
 		return nil, err
 	}

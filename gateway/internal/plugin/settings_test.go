@@ -12,7 +12,7 @@ import (
 
 func TestStockPluginsDeclareTheirSecrets(t *testing.T) {
 	load(t, Env{}, stockSpecs("route {subject: a}")...) // keeps the module compiled
-	for _, name := range stockNames {
+	for _, name := range compiledNames {
 		keys := host.PublicKeys(t.Context(), Spec{Plugin: conf.Plugin{Use: name}})
 		want := map[string]string{"mask": "columns", "merge": "unique_keys"}[name]
 		if len(keys) == 0 || containsName(keys, "key") || want != "" && !containsName(keys, want) {

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 	"github.com/sluice-cdc/sluice/internal/codec"
 )
 
@@ -26,6 +27,7 @@ import (
 type stage struct {
 	host          *Host
 	module        *module
+	program       *script.Program // nil unless the plugin is a script
 	env           Env
 	name          string
 	onError       string
@@ -57,7 +59,11 @@ type stage struct {
 
 // Name is what a plugin is called in logs and errors, given its use key.
 func Name(use string) string {
-	return strings.TrimSuffix(filepath.Base(strings.TrimPrefix(use, "store:")), ".wasm")
+	name := filepath.Base(strings.TrimPrefix(use, "store:"))
+	if script.IsFile(name) {
+		return strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	return strings.TrimSuffix(name, ".wasm")
 }
 
 func (h *Host) newStage(spec Spec, env Env) *stage {
@@ -65,7 +71,7 @@ func (h *Host) newStage(spec Spec, env Env) *stage {
 	limits.Memory = min(limits.Memory, maxMemory)
 	log := cmp.Or(env.Log, slog.New(slog.DiscardHandler)).With("plugin", name)
 	return &stage{
-		host: h, env: env, name: name, stock: spec.Wasm == nil, onError: spec.OnError, limits: limits,
+		host: h, env: env, name: name, stock: spec.Wasm == nil && spec.Use != stockScript, onError: spec.OnError, limits: limits,
 		log: log, logRate: rate.NewLimiter(logLinesPerSecond, logLinesPerSecond),
 		permits: make(chan struct{}, runtime.GOMAXPROCS(0)), counters: map[string]string{},
 	}
@@ -87,14 +93,13 @@ func (s *stage) load(ctx context.Context, spec Spec) error {
 	if !s.stock {
 		s.identity = fmt.Sprintf("%x %s", digest, with)
 	}
-	s.configuration.Str(s.name)
-	s.configuration.Bytes(with)
-	if s.module, err = s.host.acquire(ctx, wasm, digest); err != nil {
+	if err = s.open(ctx, wasm, digest); err != nil {
 		if ctx.Err() != nil {
 			return err
 		}
 		return guestErrorf("%v", err)
 	}
+	s.configuration = s.firstRequest(with)
 	g, reply, err := startGuest(ctx, s, entryConfigure, s.configuration)
 	if err != nil {
 		s.host.release(s.module)
@@ -115,10 +120,15 @@ func source(spec Spec) (wasm []byte, digest [sha256.Size]byte, err error) {
 	switch {
 	case spec.Wasm != nil:
 		wasm, digest = spec.Wasm, sha256.Sum256(spec.Wasm)
+	case spec.Use == stockScript:
+		if wasm, err = inlineModule(spec.With); err != nil {
+			return nil, digest, err
+		}
+		digest = sha256.Sum256(wasm)
 	case IsStock(spec.Use):
 		wasm, digest = stockModule, StockDigest()
 	default:
-		return nil, digest, guestErrorf("there is no such stock plugin: use one of %s, or the path of a .wasm file", strings.Join(stockNames, ", "))
+		return nil, digest, guestErrorf("there is no such stock plugin: use one of %s, or the path of a script or a .wasm file", strings.Join(stockNames, ", "))
 	}
 	if pin := strings.TrimSpace(spec.SHA256); pin != "" && !strings.EqualFold(pin, hex.EncodeToString(digest[:])) {
 		return nil, digest, guestErrorf("the module's SHA-256 is %x, but sha256 pins it to %s", digest, pin)

@@ -1,6 +1,9 @@
 package plugin
 
-import _ "embed" // for the module
+import (
+	_ "embed" // for the module
+	"slices"
+)
 
 //go:generate go run -C stock .
 
@@ -9,4 +12,8 @@ import _ "embed" // for the module
 //go:embed stock/stock.wasm
 var stockModule []byte
 
-var stockNames = []string{"columns", "enrich", "filter", "mask", "merge", "outbox", "route"}
+var (
+	// compiledNames are the plugins in that module.
+	compiledNames = []string{"columns", "enrich", "filter", "mask", "merge", "outbox", "route"}
+	stockNames    = slices.Concat(compiledNames, []string{stockScript})
+)

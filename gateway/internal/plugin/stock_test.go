@@ -26,7 +26,7 @@ var update = flag.Bool("update", false, "rewrite the expected output of the stoc
 // A line there is a command of scenario.run, a comment, or after "> " the output of the command above.
 func TestStockPlugins(t *testing.T) {
 	load(t, Env{}, stockSpecs("filter {ops: [insert]}")...) // keeps the module compiled
-	for _, name := range stockNames {
+	for _, name := range compiledNames {
 		t.Run(name, func(t *testing.T) {
 			path := "../../../plugins/" + name + "/testdata/cases.txt"
 			want := strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")

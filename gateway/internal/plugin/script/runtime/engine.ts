@@ -1,0 +1,46 @@
+// What the engine's C layer, in ../engine/c, gives the runtime.
+
+export interface Engine {
+  /** Calls a function of the script, runs the promises that it leaves, and throws if one was rejected. */
+  call<A extends unknown[], R>(f: (...args: A) => R, ...args: A): R;
+
+  log(level: number, line: string): void;
+  count(name: string, n: bigint): void;
+  match(pattern: string, name: string): number;
+  /** Takes the end of the reply, from `start`, as a lookup's request. */
+  lookup(start: number): ArrayBuffer;
+
+  decode(bytes: ArrayBufferLike, start: number, length: number): string;
+  encode(text: string): ArrayBuffer;
+
+  // These append to the reply. `text` puts the length first.
+  u8(n: number): void;
+  u32(n: number): void;
+  raw(bytes: Uint8Array): void;
+  text(text: string): void;
+  size(): number;
+  truncate(size: number): void;
+
+  /** `columns` has the fields of a Column in row.c for each column, back to back. */
+  layout(hooks: Hooks, width: number, count: number, columns: (string | number)[]): number;
+  /** Tells `row` where to begin. */
+  seek(request: ArrayBuffer, offset: number): void;
+  /** Returns the next row of the request. It cannot be assigned to if `change` is -1. */
+  row(layout: number, change: number, image: number): AnyRow;
+  /** Tells whether a column was assigned to, or made by `Hooks.read`. */
+  holds(row: AnyRow, column: number): boolean;
+}
+
+/** What a row asks for where C has no answer. */
+export interface Hooks {
+  /** Finds a column that is not spelled as the table has it. It returns -1, or throws if one is `required`. */
+  find(name: string | symbol, required: boolean): number;
+  read(row: AnyRow, column: number, bytes: ArrayBuffer): unknown;
+  /** Gives the value of a column that is absent or added. */
+  missing(row: AnyRow, column: number): unknown;
+  /** Writes the edit, and returns what the column now reads as. */
+  write(row: AnyRow, column: number, value: unknown): unknown;
+}
+
+declare const __engine: Engine;
+export const engine = __engine;

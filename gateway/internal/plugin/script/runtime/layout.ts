@@ -1,0 +1,182 @@
+// How the rows of one table are read and assigned to.
+import { engine, type Hooks } from "./engine";
+import { bitsOf, Kind, lengthOf, rangeOf, type Type } from "./types";
+import { decode, encode } from "./values";
+import { type Definition, Edit, type Wire, writeList, writeValue } from "./wire";
+
+/** A property of a row. It has the name that the column came with, and the type that it is published with. */
+export interface Field extends Definition {
+  /** The type that it is read as. An added column has none. */
+  readonly arrives?: Type;
+  readonly initial?: unknown;
+  /** Its place in the rows that are sent and in the output, or -1. */
+  readonly read: number;
+  readonly out: number;
+  /** A retyped column's values are written even if the script leaves them alone. */
+  readonly retyped: boolean;
+}
+
+/** The change at hand. `pending` is what must be done after the script has returned. */
+export const current = {
+  number: -1,
+  before: undefined as AnyRow | undefined,
+  after: undefined as AnyRow | undefined,
+  pending: undefined as (() => void)[] | undefined,
+};
+
+export function edit(tag: Edit) {
+  engine.u8(tag);
+  engine.u32(current.number);
+}
+
+const imageOf = (row: AnyRow) => (row === current.before ? 0 : 1);
+const isCurrent = (row: AnyRow) => row === current.before || row === current.after;
+
+// The ways in which row.c deals with a value by itself.
+const enum Plain {
+  No,
+  Text,
+  Number,
+  Signed,
+  Unsigned,
+}
+
+function plainRead(type?: Type): Plain {
+  if (type?.kind === Kind.Int || type?.kind === Kind.Uint) {
+    return bitsOf(type) <= 53 ? Plain.Number : type.kind === Kind.Int ? Plain.Signed : Plain.Unsigned;
+  }
+  return type && type.kind >= Kind.Decimal && type.kind <= Kind.Timestamp && type.kind !== Kind.Bytes ? Plain.Text : Plain.No;
+}
+
+function plainWrite({ parsed, out }: Field): [Plain, min: number, max: number] {
+  if (out >= 0 && /(char|text)$/.test(parsed.base)) return [Plain.Text, 0, lengthOf(parsed)];
+  if (out < 0 || plainRead(parsed) !== Plain.Number) return [Plain.No, 0, 0];
+  const [min, max] = rangeOf(parsed).map(Number);
+  return [Plain.Number, min, Math.min(max, 2 ** 31 - 1)];
+}
+
+export class Layout implements Hooks {
+  readonly handle: number;
+  private readonly byName: Map<string, number>;
+  private readonly retyped: number[];
+  /** The rows in which the script has met an absent column. */
+  private readonly incomplete = new WeakSet<AnyRow>();
+
+  /** `refusals` says why some other names, in lower case, cannot be used. */
+  constructor(
+    private readonly fields: Field[],
+    private readonly refusals: Map<string, string>,
+  ) {
+    this.byName = new Map(fields.map((field, i) => [field.name.toLowerCase(), i]));
+    this.retyped = [...fields.keys()].filter((i) => fields[i].retyped && fields[i].out >= 0);
+    const columns = fields.flatMap((field) => [field.name, field.read, field.out, plainRead(field.arrives), ...plainWrite(field)]);
+    this.handle = engine.layout(this, fields.filter((field) => field.read >= 0).length, fields.length, columns);
+  }
+
+  get retypes() {
+    return this.retyped.length > 0;
+  }
+
+  find(name: string | symbol, required: boolean): number {
+    const folded = String(name).toLowerCase();
+    const found = this.byName.get(folded);
+    if (found !== undefined) return found;
+    if (this.refusals.has(folded)) throw new TypeError(`column ${String(name)} ${this.refusals.get(folded)}`);
+    if (required) throw new TypeError(`there is no column ${String(name)}: correct the name, or list it under add in \`export const columns\``);
+    return -1;
+  }
+
+  read(row: AnyRow, i: number, bytes: ArrayBuffer): unknown {
+    const value = decode(this.fields[i].arrives!, bytes);
+    this.watch(row, i, value, bytes);
+    return value;
+  }
+
+  missing(row: AnyRow, i: number): unknown {
+    if (!this.fields[i].arrives) return this.fields[i].initial;
+    if (isCurrent(row) && !this.incomplete.has(row)) {
+      // What is added may depend on the absent column. NULL would replace the value that a consumer has.
+      this.incomplete.add(row);
+      this.fields.forEach((field, j) => field.arrives || field.initial !== null || engine.holds(row, j) || this.set(row, field, undefined));
+    }
+    return undefined;
+  }
+
+  write(row: AnyRow, i: number, value: unknown): unknown {
+    const field = this.fields[i];
+    // A JSON null that is assigned to itself must not become NULL.
+    if (field.out < 0 || (value === null && !field.retyped && field.arrives?.kind === Kind.JSON && row[field.name] === null)) return value;
+    if (value === undefined && field.arrives) void row[field.name];
+    const wire = this.encode(row, field, value);
+    this.set(row, field, wire);
+    if (wire === null || wire === undefined) return wire;
+    if (typeof wire === "string" && field.parsed.kind !== Kind.JSON) return wire;
+    if (field.parsed.kind <= Kind.Double) return decode(field.parsed, (wire as Uint8Array).buffer);
+    this.watch(row, i, value);
+    return value;
+  }
+
+  /** undefined is NULL, unless it may have come of an absent column. */
+  private encode(row: AnyRow, field: Field, value: unknown): Wire {
+    return value === undefined && this.incomplete.has(row) ? undefined : encode(field, value ?? null);
+  }
+
+  private set(row: AnyRow, field: Field, wire: Wire) {
+    if (field.out < 0) return;
+    edit(Edit.Set);
+    engine.u8(imageOf(row));
+    engine.u32(field.out);
+    writeValue(wire);
+  }
+
+  /** An object may be changed in place, so it is written once the script has returned. JSON that is the same keeps its bytes. */
+  private watch(row: AnyRow, i: number, value: unknown, original?: ArrayBuffer) {
+    const field = this.fields[i];
+    if (typeof value !== "object" || value === null || field.out < 0 || !isCurrent(row)) return;
+    // A new type is for what the script assigns, and `carry` writes the rest.
+    if (original && field.parsed !== field.arrives) return;
+    (current.pending ??= []).push(() => {
+      if (row[field.name] !== value) return;
+      const wire = encode(field, value);
+      if (original && typeof wire === "string") {
+        if (wire === engine.decode(original, 0, original.byteLength) || wire === encode(field, decode(field.parsed, original))) return;
+      }
+      this.set(row, field, wire);
+    });
+  }
+
+  /** Writes the values of the retyped columns in their new types. */
+  carry(row: AnyRow) {
+    for (const i of this.retyped) {
+      const field = this.fields[i];
+      const value = row[field.name];
+      if (value !== undefined) this.set(row, field, encode(field, value));
+    }
+  }
+
+  /** Does what `change.after = {...}` says. */
+  assign(row: AnyRow, values: AnyRow) {
+    const given = new Set(Object.keys(values).map((name) => this.find(name, true)));
+    const lost = this.fields.find((field, i) => !given.has(i) && field.arrives && field.out >= 0 && row[field.name] !== undefined);
+    if (lost) throw new TypeError(`the new row lacks column ${lost.name}: give it a value, or list it under drop in \`export const columns\``);
+    for (const [name, value] of Object.entries(values)) {
+      if (row[name] !== value) row[name] = value;
+    }
+  }
+
+  /** Lists one of the rows that an image is split into. It is like the image, but for `values`. */
+  addRow(row: AnyRow, values: AnyRow) {
+    const cells = new Map<number, unknown>(this.retyped.map((i) => [i, row[this.fields[i].name]]));
+    for (const [name, value] of Object.entries(values)) {
+      const i = this.find(name, true);
+      if (this.fields[i].out >= 0 && (this.fields[i].parsed !== this.fields[i].arrives || row[name] !== value)) cells.set(i, value);
+    }
+    const encoded = Array.from(cells, ([i, value]) => [this.fields[i].out, this.encode(row, this.fields[i], value)] as const);
+    edit(Edit.Row);
+    engine.u8(imageOf(row));
+    writeList(encoded, ([out, wire]) => {
+      engine.u32(out);
+      writeValue(wire);
+    });
+  }
+}

@@ -1,0 +1,95 @@
+// The requests of docs/abi.md, served by a script.
+import { type Binding, describeError, process } from "./change";
+import { engine } from "./engine";
+import { checkExports, type Exports, ruleKinds } from "./exports";
+import { host } from "./host";
+import { parseJSON } from "./json";
+import { lists, Script } from "./script";
+import { TablePlan } from "./table";
+import { Reader, writeList, writeName } from "./wire";
+
+const enum Status {
+  OK,
+  Error,
+}
+
+/**
+ * `load` runs the script's top level. `inline` says that the code is from the stock plugin's settings,
+ * and `seemsToExpose` that it has a call that routes, copies or emits.
+ */
+export function serve(load: () => unknown, inline: boolean, seemsToExpose: boolean) {
+  let script: Script;
+  const bindings: Binding[] = [];
+
+  /** Returns the script's exports, and the keys of `with` that are Sluice's own. */
+  function start(r: Reader): [Exports, string[]] {
+    r.str();
+    host.with = parseJSON(r.str());
+    return [checkExports(engine.call(load)), ["optional", "reveal", ...(inline ? ["code", "tables"] : [])]];
+  }
+
+  const entries: Record<string, (r: Reader) => void> = {
+    settings(r) {
+      const [{ settings = {} }, own] = start(r);
+      const { secret = [] } = settings;
+      writeList([...own, ...(settings.public ?? []), ...secret], (key) => {
+        engine.text(key);
+        engine.u8(Number(lists(secret, key)));
+      });
+    },
+
+    configure(r) {
+      const [exports, own] = start(r);
+      const { settings } = exports;
+      const known = [...own, ...(settings?.public ?? []), ...(settings?.secret ?? [])];
+      const unknown = Object.keys(host.with).find((key) => !known.includes(key));
+      // A slip in `tables` would otherwise run the code on every table.
+      if (unknown && (settings || inline)) throw new Error(`with: unknown key "${unknown}": correct it, or list it in \`export const settings\``);
+      script = new Script(exports, Object.fromEntries(own.map((key) => [key, host.with[key]])));
+
+      engine.u8(Number(script.withholdsSQL) | 2);
+      writeList(script.rules, (rule) => {
+        engine.text(rule.text);
+        engine.u8(ruleKinds.indexOf(rule.kind ?? "required"));
+        engine.u8((rule.hides ? 1 : 0) | (rule.inEachTable ? 2 : 0));
+        writeList([rule.tables ?? []].flat(), engine.text);
+        engine.text(rule.column ?? "");
+      });
+    },
+
+    bind(r) {
+      const number = r.u32();
+      const table = new TablePlan(r);
+      script.bind(table);
+      const into = script.into({ schema: table.schema, table: table.table });
+      const binding = TablePlan.write(table, into, script.exports.exposes ?? (seemsToExpose || undefined));
+      if (number !== 0) bindings[number] = binding();
+    },
+
+    process: (r) => process(r, bindings),
+
+    ddl(r) {
+      const [kind, name, former, origin, sql] = [r.str() as DDL["kind"], r.name(), r.name(), r.name(), r.str()];
+      let keep = true;
+      script.ddl(Object.freeze({ kind, name, renamedFrom: former.schema ? former : undefined, origin, sql, drop: () => void (keep = false) }));
+      const published = [script.into(name), script.into(former)];
+      engine.u8(Number(keep));
+      published.forEach(writeName);
+    },
+  };
+
+  for (const [name, entry] of Object.entries(entries)) {
+    const answer = (request: ArrayBuffer) => {
+      try {
+        engine.u8(Status.OK);
+        entry(new Reader(request));
+      } catch (thrown) {
+        const reason = new TextEncoder().encode(describeError(thrown));
+        engine.truncate(0);
+        engine.u8(Status.Error);
+        engine.raw(reason);
+      }
+    };
+    Object.assign(engine, { [name]: answer });
+  }
+}

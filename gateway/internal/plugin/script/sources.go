@@ -1,0 +1,135 @@
+// Package script makes plugins of TypeScript and JavaScript. A script's module holds its sources, so that its digest
+// does not depend on the compiler. Compile turns that into one program, which the engine runs inside the sandbox.
+package script
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/evanw/esbuild/pkg/api"
+
+	"github.com/sluice-cdc/sluice/internal/textfile"
+)
+
+const (
+	format = 1
+	// maxMiB bounds a script together with all that it imports.
+	maxMiB = 16
+	// maxNesting keeps the compiler, which is outside the sandbox, from running out of stack.
+	maxNesting = 2000
+
+	inlineName = "with.code"
+)
+
+var errTooLarge = fmt.Errorf("the script and its imports are larger than the limit of %d MiB", maxMiB)
+
+// sources is a script's module, which is stored as JSON.
+type sources struct {
+	Format int    `json:"sluice_script"`
+	Entry  string `json:"entry"`
+	// Files are named from the entry's folder.
+	Files map[string]file `json:"files"`
+}
+
+type file struct {
+	Text string `json:"text"`
+	// Imports gives the file that each import names. That is empty for an optional package which is not there.
+	Imports map[string]string `json:"imports,omitempty"`
+	// Unused is set if nothing of the file is needed, not even its side effects.
+	Unused bool `json:"unused,omitempty"`
+}
+
+var codeLoaders = map[string]api.Loader{
+	".ts": api.LoaderTS, ".mts": api.LoaderTS, ".cts": api.LoaderTS,
+	".js": api.LoaderJS, ".mjs": api.LoaderJS, ".cjs": api.LoaderJS,
+}
+
+func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// IsFile tells whether a path names a script.
+func IsFile(path string) bool { return codeLoaders[extension(path)] != api.LoaderNone }
+
+// IsModule tells a script's module from a WebAssembly one.
+func IsModule(module []byte) bool { return bytes.HasPrefix(module, []byte(`{"sluice_script":`)) }
+
+// FromText returns the module of a script that imports nothing. name is its file's, such as tidy.ts.
+func FromText(name, text string) []byte {
+	return sources{format, name, map[string]file{name: {Text: unixLines(textfile.Decode([]byte(text)))}}}.encode()
+}
+
+// Inline returns the module of the code in the stock plugin's settings.
+func Inline(code string) []byte { return FromText(inlineName, code) }
+
+// unixLines gives a script one digest on every system. JavaScript reads both line ends alike, even inside a template.
+func unixLines(text []byte) string { return strings.ReplaceAll(string(text), "\r\n", "\n") }
+
+func (s sources) encode() []byte {
+	module, _ := json.Marshal(s) // it holds only text
+	return module
+}
+
+func decode(module []byte) (s sources, err error) {
+	if err := json.Unmarshal(module, &s); err != nil {
+		return s, fmt.Errorf("the script's module is damaged: %w", err)
+	}
+	if s.Format != format {
+		return s, fmt.Errorf("the script was stored in format %d, and this Sluice reads format %d: upgrade Sluice, or push the script again", s.Format, format)
+	}
+	size := 0
+	for _, f := range s.Files {
+		size += len(f.Text)
+	}
+	if size > maxMiB<<20 {
+		return s, errTooLarge
+	}
+	return s, nil
+}
+
+// load gives a file's text to the compiler.
+func load(name, text string) (api.OnLoadResult, error) {
+	loader := codeLoaders[extension(name)]
+	switch {
+	case name == inlineName:
+		loader = api.LoaderTS
+	case extension(name) == ".json":
+		loader = api.LoaderJSON
+	case loader == api.LoaderNone:
+		return api.OnLoadResult{}, fmt.Errorf("%s is not TypeScript, JavaScript or JSON", filepath.Base(name))
+	}
+	depth := 0
+	for _, b := range []byte(text) {
+		switch b {
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			depth = max(0, depth-1)
+		}
+		if depth > maxNesting {
+			return api.OnLoadResult{}, fmt.Errorf("the brackets of %s are nested deeper than the limit of %d", filepath.Base(name), maxNesting)
+		}
+	}
+	return api.OnLoadResult{Contents: &text, Loader: loader}, nil
+}
+
+// build runs the compiler, and words its first errors as other compilers do.
+func build(options api.BuildOptions, setup func(api.PluginBuild)) (api.BuildResult, error) {
+	options.Bundle, options.Format, options.Target, options.Outfile = true, api.FormatIIFE, api.ES2023, "bundle.js"
+	options.Plugins = []api.Plugin{{Name: "sluice", Setup: setup}}
+	result := api.Build(options)
+	const maxErrors = 5
+	var errs []error
+	for _, m := range result.Errors[:min(len(result.Errors), maxErrors)] {
+		if strings.HasPrefix(m.Text, "Could not resolve") {
+			m.Text += ": correct the path, or install the package with npm beside the script. The modules of Node.js are not available"
+		}
+		if at := m.Location; at != nil && at.File != startFile {
+			m.Text = fmt.Sprintf("%s:%d:%d: %s", strings.TrimPrefix(at.File, userSpace+":"), at.Line, at.Column+1, m.Text)
+		}
+		errs = append(errs, errors.New(m.Text))
+	}
+	return result, errors.Join(errs...)
+}
