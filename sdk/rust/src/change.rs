@@ -46,6 +46,7 @@ enum Edit {
     Fail,
     Op,
     CopyAs,
+    Row,
 }
 
 /// Changes of one operation on one table in one transaction.
@@ -149,6 +150,7 @@ impl<'a> Change<'a> {
 
     /// Publishes the change as an insert, an update or a delete. An image that the new operation needs
     /// and the change lacks is a copy of the other. The fields still read as they arrived.
+    /// A snapshot's row stays one, but a delete leaves it out.
     pub fn set_op(&self, op: Op) {
         self.batch.edit(Edit::Op, self.number).u8(op as u8 + 1);
     }
@@ -210,6 +212,21 @@ impl<'a> Row<'a> {
             self.batch.edit(Edit::Set, self.number).u8(self.image).u32(out).value(&value);
         } else {
             self.batch.edit(Edit::Fail, self.number).bytes(slot.misfit());
+        }
+    }
+
+    /// Lists one of the rows that this image [splits](Table::split) into: the image with all that is set in it, and then these values.
+    pub fn yield_row(&self, values: &[(Column, Value)]) {
+        let slots = &self.batch.table.slots;
+        let kept = || values.iter().filter_map(|(column, value)| Some((&slots[column.0], slots[column.0].out?, value)));
+        if let Some((slot, ..)) = kept().find(|(slot, _, value)| !value.fits(slot.published.kind)) {
+            self.batch.edit(Edit::Fail, self.number).bytes(slot.misfit());
+            return;
+        }
+        let mut edits = self.batch.edit(Edit::Row, self.number);
+        edits.u8(self.image).u32(kept().count());
+        for (_, out, value) in kept() {
+            edits.u32(out).value(value);
         }
     }
 }

@@ -106,11 +106,11 @@ impl<P: Plugin> State<P> {
 
     fn process(&mut self, mut r: Reader, w: &mut Writer) -> Result {
         let table = &mut self.tables[r.u32() - 1];
-        let mut handle = table.handler.take().expect("Sluice sends only the changes asked for");
+        let mut handler = mem::take(&mut table.handler);
         let batch = Batch::read(table, r, mem::take(w));
-        let result = handle(&batch);
+        let result = handler.run(&batch);
         *w = batch.into_edits();
-        table.handler = Some(handle);
+        table.handler = handler;
         result
     }
 

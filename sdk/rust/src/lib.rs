@@ -34,6 +34,7 @@ mod change;
 mod config;
 #[doc(hidden)]
 pub mod guest;
+mod handler;
 mod host;
 mod json;
 mod pattern;

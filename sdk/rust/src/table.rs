@@ -1,10 +1,12 @@
+use crate::handler::Handler;
 use crate::wire::{Reader, Writer};
-use crate::{Batch, Change, HiddenRead, Kind, Name, Result, Value};
+use crate::{Batch, Change, HiddenRead, Kind, Name, Result, Row, Value};
 
 const PROCESS: u8 = 1;
 const SHAPE: u8 = 2;
 const EXPOSES: u8 = 4;
 const SPARES: u8 = 8;
+const SPLITS: u8 = 16;
 
 /// A column's name and type.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +38,13 @@ impl Definition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Column(pub(crate) usize);
 
+impl Column {
+    /// Gives the column a value in one row, for [`Row::yield_row`].
+    pub fn is<'v>(self, value: impl Into<Value<'v>>) -> (Self, Value<'v>) {
+        (self, value.into())
+    }
+}
+
 enum Source {
     Carried,
     Replaced,
@@ -59,8 +68,6 @@ impl Slot {
     }
 }
 
-type Handler = Box<dyn FnMut(&Batch) -> Result>;
-
 /// One version of a table, as earlier plugins left it.
 ///
 /// Its methods find columns in any letter case, by the names that they had when `bind` began.
@@ -75,7 +82,7 @@ pub struct Table {
     pub(crate) reads: Vec<usize>,
     spare: Vec<usize>,
     flags: u8,
-    pub(crate) handler: Option<Handler>,
+    pub(crate) handler: Handler,
 }
 
 impl Table {
@@ -85,7 +92,7 @@ impl Table {
         let key = r.list(Reader::u32);
         let computed = r.list(|r| (r.u32(), r.list(Reader::u32)));
         let hidden = HiddenRead::read_all(r);
-        Self { name, origin, slots, key, computed, hidden, reads: Vec::new(), spare: Vec::new(), flags: 0, handler: None }
+        Self { name, origin, slots, key, computed, hidden, reads: Vec::new(), spare: Vec::new(), flags: 0, handler: Handler::default() }
     }
 
     /// The table's name.
@@ -152,22 +159,27 @@ impl Table {
     }
 
     /// Asks for the table's changes. An error fails that change alone, as `on_error` says.
-    pub fn on_change(&mut self, mut handle: impl FnMut(&Change) -> Result + 'static) {
-        self.on_batch(move |batch| {
-            for change in batch.changes() {
-                if let Err(error) = handle(&change) {
-                    change.fail(error);
-                }
-            }
-            Ok(())
-        });
+    pub fn on_change(&mut self, handle: impl FnMut(&Change) -> Result + 'static) {
+        self.flags |= PROCESS;
+        self.handler.change = Some(Box::new(handle));
+        self.handler.batch = None;
+    }
+
+    /// Publishes, in place of each row, the rows that `split` [yields](Row::yield_row) for it. It is called for each image of a
+    /// change, after [`on_change`](Self::on_change). Of an update, Sluice publishes the difference between the rows of the two
+    /// images, so those must depend on the image alone.
+    ///
+    /// The table needs a key that no two rows share, also if they come from different rows of the source.
+    pub fn split(&mut self, split: impl FnMut(Row) -> Result + 'static) {
+        self.flags |= PROCESS | SPLITS;
+        self.handler.split = Some(Box::new(split));
     }
 
     /// Asks for the changes a batch at a time, so that one [`lookup`](crate::lookup) can serve them all.
     /// After an error Sluice gives them again one by one, to find those at fault.
     pub fn on_batch(&mut self, handle: impl FnMut(&Batch) -> Result + 'static) {
         self.flags |= PROCESS;
-        self.handler = Some(Box::new(handle));
+        self.handler.batch = Some(Box::new(handle));
     }
 
     /// Declares that the values read go into subjects or emitted messages, where no later plugin
@@ -234,6 +246,7 @@ impl Table {
     }
 
     pub(crate) fn write_plan(&mut self, w: &mut Writer, name: &Name) -> Result {
+        self.handler.check()?;
         if *name != self.name {
             self.flags |= SHAPE;
         }
