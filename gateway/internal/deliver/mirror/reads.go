@@ -105,11 +105,25 @@ func (s *session) runQuery(ctx context.Context, conn *snapshot.Conn, r *read, l 
 	if err != nil {
 		return err
 	}
-	c.bound, c.bytes = bound, len(c.Data)+c.Rows*len(l.Columns)*valueBytes
 	c.rows, err = bound.transform(ctx, c.Data)
+	c.bound, c.bytes = bound, l.weigh(c.Data, c.Rows, c.rows)
 	c.Data = nil
 	r.chunk.Store(c)
 	return err
+}
+
+// weigh returns about what count rows of the source take in memory, given what the plugins made of them.
+func (l *layout) weigh(data []byte, count int, made []sink.Row) int {
+	bytes := len(data)
+	if len(made) > count { // a plugin splits them
+		count, bytes = len(made), 0
+		for _, row := range made {
+			for _, v := range row {
+				bytes += len(v.Text)
+			}
+		}
+	}
+	return max(bytes, len(data)) + count*len(l.Columns)*valueBytes
 }
 
 // readChunk starts to read the rows that follow a place.

@@ -129,7 +129,7 @@ func (s *session) writeWhole(ctx context.Context, r *read) error {
 			return err
 		}
 		more, err := s.entriesOf(ctx, r, rows)
-		entries, bytes = append(entries, more...), bytes+len(data)+count*len(t.layout.Columns)*valueBytes
+		entries, bytes = append(entries, more...), bytes+t.layout.weigh(data, count, rows)
 		j.place.Rows += uint64(count)
 		if s.show(); err != nil || bytes < chunkBytes {
 			return err
