@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{name: "behind", run: copiesAgainIfAMissedCascadeWasBehindItsCopy, runnerOnly: true},
 	{name: "mask", run: followsAChangedMask},
 	{name: "shards", run: keepsMergedShardsOfAGroup, runnerOnly: true},
+	{name: "split", run: followsSplitRowsAndSoftDeletes, runnerOnly: true},
 	{name: "partitions", run: readsAPartitionedOutput, runnerOnly: true},
 	{name: "reload", run: comesAndGoesByReload, runnerOnly: true},
 	{name: "occupied", run: refusesOtherDataUntilTakeOver},
