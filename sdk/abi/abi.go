@@ -70,9 +70,16 @@ func (op Op) Has(image uint8) bool {
 	return image == After && op != Delete
 }
 
-// MayBecome tells whether an edit may give a change this other operation. A snapshot's rows are no changes.
-func (op Op) MayBecome(other Op) bool {
-	return op == other || op != Snapshot && other >= Insert && other <= Delete
+// MayBecome tells whether an edit may give a change this other operation.
+func (op Op) MayBecome(other Op) bool { return op == other || other >= Insert && other <= Delete }
+
+// As returns the operation under which a change is published if an edit gives it the other, and whether it is published.
+// A snapshot lists the rows that exist, so its row stays one unless it is deleted.
+func (op Op) As(other Op) (_ Op, published bool) {
+	if op == Snapshot {
+		return op, other != Delete
+	}
+	return other, true
 }
 
 // Column describes one column of a Table.

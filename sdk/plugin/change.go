@@ -84,6 +84,7 @@ func (c *Change) Drop() { c.edit(codec.EditDrop) }
 
 // SetOp publishes the change as an Insert, an Update or a Delete. An image that the new operation needs and the
 // change lacks is a copy of the other. Op and the images still read as they arrived.
+// A snapshot's row stays one, but Delete leaves it out.
 func (c *Change) SetOp(op abi.Op) { c.edit(codec.EditOp).U8(uint8(op)) }
 
 // Route sends the change to a subject in place of its table's. The subject follows the output's

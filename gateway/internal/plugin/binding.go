@@ -70,11 +70,6 @@ func (b *Binding) Work() (plugins []string) {
 	return plugins
 }
 
-// Splits tells whether a plugin, perhaps of an earlier chain, turns each row into any number of rows.
-func (b *Binding) Splits() bool {
-	return slices.ContainsFunc(b.all, func(st *step) bool { return st.splits })
-}
-
 // Idle tells that Process would change nothing: no plugin wants the table, and none withholds SQL.
 func (b *Binding) Idle() bool { return len(b.steps) == 0 && !b.withholdsSQL }
 

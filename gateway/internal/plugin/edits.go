@@ -157,7 +157,7 @@ func (p *plan) readCell(r *codec.Reader, v *outcome) (int, cell) {
 func readOp(it item, r *codec.Reader, v *outcome) abi.Op {
 	op := abi.Op(r.U8())
 	if !it.op.MayBecome(op) && v.failure == nil {
-		v.failure = guestErrorf("it turned the operation %s into %s, but only insert, update and delete can become each other", it.op, op)
+		v.failure = guestErrorf("it turned the operation %s into %s, but a change can become only an insert, an update or a delete", it.op, op)
 	}
 	return op
 }

@@ -41,6 +41,7 @@ func FuzzReplies(f *testing.F) {
 	edits.Str("message")
 	f.Add([]byte(shape), []byte(edits))
 	f.Add([]byte("\x01"+first), append([]byte(edits), "\x01\x01\x00\x00\x00"...))
+	f.Add(append([]byte{shape[0] | codec.PlanSplits}, shape[1:]...), append([]byte(edits), codec.EditRow, 0, 0, 0, 0, abi.After, 0, 0, 0, 0))
 
 	s := &stage{onError: "skip", limits: conf.Limits{Output: 4096}}
 	f.Fuzz(func(t *testing.T, planned, edited []byte) {
@@ -83,8 +84,12 @@ func checkPart(t *testing.T, part change.Routed) {
 			}
 		}
 	}
-	if part.Raw == nil && rows != 2*len(part.Index) {
-		t.Fatalf("%d rows for %d updates", rows, len(part.Index))
+	images := 1
+	if part.Op == abi.Update {
+		images = 2
+	}
+	if part.Raw == nil && rows != images*len(part.Index) {
+		t.Fatalf("%d rows for %d changes of the operation %s", rows, len(part.Index), part.Op)
 	}
 }
 

@@ -135,7 +135,9 @@ func (p *plan) adopt(shape abi.Table) {
 	inPlace, sameLayout := len(from) == len(in.Columns), true
 	for i, o := range p.outputs {
 		from[i] = -1
-		if o.source != codec.SourceAdded && o.from < len(in.From) {
+		// A part of a value does not find its row at the source.
+		isPart := p.splits && o.source == codec.SourceReplaced
+		if o.source != codec.SourceAdded && !isPart && o.from < len(in.From) {
 			if was, is := in.Columns[o.from], shape.Columns[i]; was.Type == is.Type && was.Kind == is.Kind {
 				from[i] = in.From[o.from]
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -21,8 +22,11 @@ type split struct {
 	// edits has, for each image, the values of each of its row edits.
 	edits  [2][][]byte
 	images [2]splitImage
-	cells  []cell
-	key    codec.Writer
+	// moved is set if an update changes the input's key. Its equal rows are then published too:
+	// a snapshot or a copy that reads in key order may miss the row, and relies on the change to bring it.
+	moved bool
+	cells []cell
+	key   codec.Writer
 }
 
 // splitImage is the rows of one image, in the output's shape.
@@ -95,6 +99,7 @@ func (w *work) writeSplit(st *step, it item, v *outcome) error {
 	room := v.room + it.end - it.start + itemCost
 	if v.publishes(w.extras) {
 		before, after, _ := codec.CutChange(w.now.data[it.start:it.end], it.op, len(st.in.Columns))
+		w.split.moved = it.op == abi.Update && changesKey(st.in, before, after)
 		for image, in := range [...]codec.Row{before, after} {
 			if err := w.makeRows(st, image, in, room, v); err != nil || v.room < 0 {
 				return err
@@ -117,6 +122,14 @@ func (w *work) writeSplit(st *step, it item, v *outcome) error {
 		}
 	}
 	return nil
+}
+
+func changesKey(table *change.Table, before, after codec.Row) bool {
+	return slices.ContainsFunc(table.Key, func(i int) bool {
+		was, _ := before.Value(i, len(table.Columns))
+		is, state := after.Value(i, len(table.Columns))
+		return state != abi.Absent && !bytes.Equal(was, is)
+	})
 }
 
 // makeRows carries out the row edits of one image. Those of the before image come first.
@@ -176,6 +189,10 @@ func (s *split) setKey(p *plan, row codec.Row) error {
 
 // addRows appends what the change does to its rows, if it is published as op.
 func (w *work) addRows(it item, op abi.Op, subject int) {
+	op, published := it.op.As(op)
+	if !published {
+		return
+	}
 	before, after := &w.split.images[abi.Before], &w.split.images[abi.After]
 	add := func(op abi.Op, first, second []byte) {
 		f, start := &w.next, len(w.next.data)
@@ -201,7 +218,7 @@ func (w *work) addRows(it item, op abi.Op, subject int) {
 		}
 	}
 	for i, row := range after.rows {
-		if row.partner >= 0 && !bytes.Equal(before.row(row.partner), after.row(i)) {
+		if row.partner >= 0 && (w.split.moved || !bytes.Equal(before.row(row.partner), after.row(i))) {
 			add(abi.Update, before.row(row.partner), after.row(i))
 		}
 	}

@@ -35,6 +35,10 @@ func (w *work) write(st *step, it item, v *outcome) error {
 
 // addAs appends a change whose bytes are already in f.data, with the images that op needs.
 func (f *flow) addAs(it item, op abi.Op, subject, width int) {
+	op, published := it.op.As(op)
+	if !published {
+		return
+	}
 	if op != it.op {
 		before, after, _ := codec.CutChange(f.data[it.start:it.end], it.op, width)
 		if before == nil {

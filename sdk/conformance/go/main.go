@@ -83,6 +83,8 @@ func (with config) bind(t *plugin.Table) error {
 		edits(t)
 	case "shape":
 		shape(t)
+	case "split":
+		split(t)
 	case "keyless":
 		t.Drop("id")
 	case "missing":
@@ -204,6 +206,35 @@ func shape(t *plugin.Table) {
 			if v := row.Get(name); v.Present() && v.String() != "unset" {
 				row.Set(name, plugin.Int(int64(len(v.Data))))
 				row.Set(initial, plugin.Text(v.String()[:1]))
+			}
+		}
+		return nil
+	})
+}
+
+// split makes a row of each word of tags, and does what edits does. It leaves a table that has no key without one.
+func split(t *plugin.Table) {
+	edits(t)
+	tags := t.Column("tags")
+	t.Drop("tags")
+	t.Drop("action")
+	t.Drop("id")
+	tag := t.Add(abi.Column{Name: "tag", Type: "text", Kind: abi.Text}, plugin.Null())
+	place := t.Add(abi.Column{Name: "place", Type: "int", Kind: abi.Int}, plugin.Int(0))
+	if len(t.Key()) > 0 {
+		t.SetKey("shop", "tag")
+	}
+	t.Split(func(row *plugin.Row) error {
+		for i, word := range strings.Fields(row.Get(tags).String()) {
+			switch word {
+			case "fail":
+				return errors.New("a bad tag")
+			case "unset":
+				row.Yield()
+			case "same":
+				row.Yield(tag.Is(plugin.Text(word)))
+			default:
+				row.Yield(tag.Is(plugin.Text(word)), place.Is(plugin.Int(int64(i+1))))
 			}
 		}
 		return nil

@@ -10,9 +10,10 @@ import (
 )
 
 type plan struct {
-	process bool
-	reads   []abi.Column
-	out     abi.Table
+	process, splits bool
+	reads           []abi.Column
+	spare           []string
+	in, out         abi.Table
 	// from maps the output's columns to the input's, unless they were added.
 	from      map[string]abi.Column
 	replaced  []string
@@ -21,9 +22,14 @@ type plan struct {
 
 func readPlan(r *codec.Reader, in abi.Table) *plan {
 	flags := r.U8()
-	p := &plan{process: flags&codec.PlanProcess != 0, out: in, from: map[string]abi.Column{}, constants: Row{}}
+	p := &plan{process: flags&codec.PlanProcess != 0, splits: flags&codec.PlanSplits != 0, in: in, out: in, from: map[string]abi.Column{}, constants: Row{}}
 	for _, i := range r.Indexes(len(in.Columns)) {
 		p.reads = append(p.reads, in.Columns[i])
+	}
+	if flags&codec.PlanSpares != 0 {
+		for _, i := range r.Indexes(len(in.Columns)) {
+			p.spare = append(p.spare, in.Columns[i].Name)
+		}
 	}
 	if flags&codec.PlanShape == 0 {
 		for _, c := range in.Columns {
@@ -73,55 +79,90 @@ func (p *plan) reshape(in Row, exists bool) Row {
 	return out
 }
 
-// apply returns what the edits make of one change.
-func (p *plan) apply(in Change, edits *codec.Reader) []Change {
-	images := []Row{p.reshape(in.Before, in.Op.Has(abi.Before)), p.reshape(in.After, in.Op.Has(abi.After))}
-	out, dropped := []Change{{Op: in.Op}}, 0
-	for len(edits.Rest) > 0 {
+// outcome sums up the edits of one change.
+type outcome struct {
+	images [2]Row
+	rows   [2][]yielded
+	// out is the change, and then its copies and messages. The changes have no images yet.
+	out     []Change
+	dropped bool
+	failure string
+}
+
+func (p *plan) readEdits(in Change, edits *codec.Reader) (o outcome) {
+	o.images = [2]Row{p.reshape(in.Before, in.Op.Has(abi.Before)), p.reshape(in.After, in.Op.Has(abi.After))}
+	o.out = []Change{{Op: in.Op}}
+	for len(edits.Rest) > 0 && o.failure == "" {
 		tag := edits.U8()
 		edits.U32()
 		switch tag {
 		case codec.EditDrop:
-			dropped = 1
+			o.dropped = true
 		case codec.EditSet:
-			image := images[edits.U8()]
+			image := o.images[edits.U8()]
 			image.read(p.out.Columns[edits.U32()], edits)
-		case codec.EditRoute:
-			out[0].Subject = edits.Str()
-		case codec.EditOp:
-			out[0].Op = abi.Op(edits.U8())
-		case codec.EditCopy:
-			out = append(out, Change{Subject: edits.Str()})
-		case codec.EditCopyAs:
-			out = append(out, Change{Subject: edits.Str(), Op: abi.Op(edits.U8())})
-		case codec.EditEmit:
-			out = append(out, Change{Subject: edits.Str(), Message: bytes.Clone(edits.Bytes())})
-		case codec.EditFail:
-			return []Change{{Failure: string(edits.Bytes())}}
-		}
-	}
-	for i := dropped; i < len(out); i++ {
-		if change := &out[i]; change.Message == nil {
-			change.Op = cmp.Or(change.Op, out[0].Op)
-			if failure := p.fill(change, in.Op, images[abi.Before], images[abi.After]); failure != "" {
-				return []Change{{Failure: failure}}
+		case codec.EditRow:
+			image := edits.U8()
+			if o.rows[image] = append(o.rows[image], readYielded(edits)); !p.splits {
+				o.failure = "it yields a row, but does not split the table"
 			}
+		case codec.EditRoute:
+			o.out[0].Subject = edits.Str()
+		case codec.EditOp:
+			o.out[0].Op = abi.Op(edits.U8())
+		case codec.EditCopy:
+			o.out = append(o.out, Change{Subject: edits.Str()})
+		case codec.EditCopyAs:
+			o.out = append(o.out, Change{Subject: edits.Str(), Op: abi.Op(edits.U8())})
+		case codec.EditEmit:
+			o.out = append(o.out, Change{Subject: edits.Str(), Message: bytes.Clone(edits.Bytes())})
+		case codec.EditFail:
+			o.failure = cmp.Or(string(edits.Bytes()), "it failed")
 		}
 	}
-	return out[dropped:]
+	if p.splits {
+		o.failure = cmp.Or(p.requireReads(in), o.failure)
+	}
+	return o
 }
 
-// fill gives a result the images that its operation needs, or says why it fails.
-func (p *plan) fill(change *Change, arrived abi.Op, before, after Row) (failure string) {
-	for _, name := range p.replaced {
-		if before[name] == (unset{}) || after[name] == (unset{}) {
-			return "column " + name + " is replaced, but a value of it was not set"
+// apply returns what the edits make of one change.
+func (p *plan) apply(in Change, edits *codec.Reader) (results []Change) {
+	o := p.readEdits(in, edits)
+	for i, change := range o.out {
+		switch {
+		case o.failure != "" || i == 0 && o.dropped:
+		case change.Message != nil:
+			results = append(results, change)
+		default:
+			change.Op = cmp.Or(change.Op, o.out[0].Op)
+			results = append(results, p.publish(in, change, &o)...)
 		}
 	}
-	if !arrived.MayBecome(change.Op) {
-		return "only insert, update and delete can become each other"
+	if o.failure != "" {
+		return []Change{{Failure: o.failure}}
 	}
-	if change.Op != arrived {
+	return results
+}
+
+// publish returns what comes of in under the operation and the subject of as. It may set o.failure.
+func (p *plan) publish(in, as Change, o *outcome) []Change {
+	if !in.Op.MayBecome(as.Op) {
+		o.failure = "a change can become only an insert, an update or a delete"
+	}
+	var published bool
+	if as.Op, published = in.Op.As(as.Op); !published {
+		return nil
+	}
+	before, after := o.images[abi.Before], o.images[abi.After]
+	if p.splits {
+		was, first := p.split(before, o.rows[abi.Before])
+		are, second := p.split(after, o.rows[abi.After])
+		o.failure = cmp.Or(o.failure, first, second)
+		return p.difference(in, as, was, are)
+	}
+	o.failure = cmp.Or(o.failure, p.requireSet(before), p.requireSet(after))
+	if as.Op != in.Op {
 		latest := Row{}
 		maps.Copy(latest, before)
 		maps.Copy(latest, after)
@@ -129,11 +170,20 @@ func (p *plan) fill(change *Change, arrived abi.Op, before, after Row) (failure 
 			before = latest
 		}
 	}
-	if change.Op.Has(abi.Before) {
-		change.Before = before
+	if as.Op.Has(abi.Before) {
+		as.Before = before
 	}
-	if change.Op.Has(abi.After) {
-		change.After = after
+	if as.Op.Has(abi.After) {
+		as.After = after
+	}
+	return []Change{as}
+}
+
+func (p *plan) requireSet(row Row) (failure string) {
+	for _, name := range p.replaced {
+		if row[name] == (unset{}) {
+			return "column " + name + " is replaced, but a value of it was not set"
+		}
 	}
 	return ""
 }

@@ -86,7 +86,9 @@ func (c Case) Run() (*Result, error) {
 		return nil, err
 	}
 	p := readPlan(reply, c.Table)
-	result.Table = p.out
+	if result.Table = p.out; p.splits && len(p.out.Key) == 0 {
+		return nil, errors.New("it splits rows, so the table that it declares needs a key")
+	}
 	for _, change := range c.Changes {
 		edits := new(codec.Reader)
 		if p.process {

@@ -83,6 +83,7 @@ impl Plugin for Conformance {
             "values" => values(table),
             "edits" => edits(table),
             "shape" => shape(table),
+            "split" => split(table),
             "keyless" => table.remove("id"),
             "missing" => table.remove("nothing"),
             "context" => context(table),
@@ -184,6 +185,32 @@ fn shape(table: &mut Table) -> Result {
             if let Some(text) = row.get::<&str>(name)?.filter(|&text| text != "unset") {
                 row.set(name, text.len() as i64);
                 row.set(initial, &text[..1]);
+            }
+        }
+        Ok(())
+    });
+    Ok(())
+}
+
+/// Makes a row of each word of tags, and does what `edits` does. It leaves a table that has no key without one.
+fn split(table: &mut Table) -> Result {
+    edits(table)?;
+    let tags = table.require("tags")?;
+    table.remove("tags")?;
+    table.remove("action")?;
+    table.remove("id")?;
+    let tag = table.add(Definition::new("tag", "text", Kind::Text), Value::Null);
+    let place = table.add(Definition::new("place", "int", Kind::Int), 0);
+    if !table.key().is_empty() {
+        table.set_key(&["shop", "tag"])?;
+    }
+    table.split(move |row| {
+        for (word, number) in row.get::<&str>(tags)?.unwrap_or_default().split_whitespace().zip(1i64..) {
+            match word {
+                "fail" => return Err("a bad tag".into()),
+                "unset" => row.yield_row(&[]),
+                "same" => row.yield_row(&[tag.is(word)]),
+                _ => row.yield_row(&[tag.is(word), place.is(number)]),
             }
         }
         Ok(())
