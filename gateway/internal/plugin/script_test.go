@@ -70,7 +70,7 @@ func TestScripts(t *testing.T) {
 		"a row is an object": {`export default c => c.emit('', [Object.keys(c.after), {...c.after}, 'email' in c.after, JSON.stringify(c)])`, user, abi.Insert, []string{"1|_"},
 			[]string{"#0 1|_", `#0 raw [["id"],{"id":1},false,"{\"op\":\"insert\",\"schema\":\"shop\",\"table\":\"user\",\"after\":{\"id\":1}}"]`}},
 		"a new row": {`export default c => { c.after = c.after.id > 1 ? { id: 2 } : { ...c.after, email: 'x' } }`, user, abi.Insert, []string{"1|a", "2|b"},
-			[]string{"#0 1|x", "#1 failed in tidy: TypeError: the new row lacks column email: give it a value, or list it under drop in `export const columns`"}},
+			[]string{"#0 1|x", "#1 failed in tidy: tidy.ts:1: TypeError: the new row lacks column email: give it a value, or list it under drop in `export const columns`"}},
 		"a returned copy": {`export default c => ({ ...c, after: { email: 'x' } })`, user, abi.Insert, []string{"1|a"},
 			[]string{"#0 failed in tidy: TypeError: the function returned a copy of the change, which edits nothing: assign to change.before and change.after"}},
 		"an undeclared column": {"export default ({ after: row }) => { let n = row.id\n  row.domian = n }", user, abi.Insert, []string{"1|a"},

@@ -1,9 +1,9 @@
 // The call to process: each change of a batch goes to the script's function.
-import { engine } from "./engine";
+import { type Batch, engine } from "./engine";
 import { show, withStack } from "./globals";
 import { count, lookup } from "./host";
 import { stringify } from "./json";
-import { current, edit, type Layout } from "./layout";
+import { type Layout, pending } from "./layout";
 import { Edit, type Reader, writeBytes } from "./wire";
 
 /** What is kept of a table after bind. */
@@ -25,18 +25,13 @@ function opNumber(op: unknown): number {
 
 let binding: Binding;
 let txn: Txn;
-let open: Change | undefined;
 
-class RowChange implements Change {
+/** The methods of every change. The engine gives each its own op, before, after and rows. */
+class Methods implements Change {
   declare op: Op;
   declare before?: AnyRow;
   declare after?: AnyRow;
-
-  constructor(op: Op, before?: AnyRow, after?: AnyRow) {
-    this.op = op;
-    this.before = before;
-    this.after = after;
-  }
+  declare rows: AnyRow[];
 
   get schema() {
     return binding.schema;
@@ -50,11 +45,6 @@ class RowChange implements Change {
     return txn;
   }
 
-  get rows() {
-    const { before, after } = this;
-    return before && after ? [before, after] : [(before ?? after)!];
-  }
-
   latest(column: string) {
     const value = this.after?.[column];
     return value === undefined ? this.before?.[column] : value;
@@ -62,12 +52,10 @@ class RowChange implements Change {
 
   drop() {
     requireOpen(this);
-    edit(Edit.Drop);
+    engine.edit(Edit.Drop);
   }
 
   setOp(op: Op) {
-    requireOpen(this);
-    opNumber(op);
     this.op = op;
   }
 
@@ -100,8 +88,10 @@ class RowChange implements Change {
   }
 }
 
+Object.defineProperties(engine.changePrototype, Object.getOwnPropertyDescriptors(Methods.prototype));
+
 function requireOpen(change: Change) {
-  if (change !== open) throw new TypeError("only the change at hand can be edited");
+  if (change !== engine.open()) throw new TypeError("only the change at hand can be edited");
 }
 
 function send(change: Change, tag: Edit, subject: string) {
@@ -110,7 +100,7 @@ function send(change: Change, tag: Edit, subject: string) {
   if (binding.exposes === undefined) {
     throw new TypeError("Sluice did not see that this script routes, copies or emits: add `export const exposes = true` to it");
   }
-  edit(tag);
+  engine.edit(tag);
   engine.text(subject);
 }
 
@@ -131,68 +121,48 @@ export function process(r: Reader, bindings: Binding[]) {
       return new Date(Number(micros / 1000n));
     },
   });
+  const { handle, prefetch, split, layout } = binding;
   const size = r.u32();
-  const hasBefore = op === "update" || op === "delete";
-  const hasAfter = op !== "delete";
-  const { handle, prefetch, layout } = binding;
-  const rows = layout.handle;
-  const { row, call } = engine;
-  const alwaysFinish = layout.retypes || binding.split !== undefined;
-
-  if (prefetch) {
-    engine.seek(r.buffer, r.offset);
-    const next = () => new RowChange(op, hasBefore ? row(rows, -1, 0) : undefined, hasAfter ? row(rows, -1, 1) : undefined);
-    call(prefetch, Array.from({ length: size }, next));
-  }
-  engine.seek(r.buffer, r.offset);
-  for (let number = 0; number < size; number++) {
-    const before = (current.before = hasBefore ? row(rows, number, 0) : undefined);
-    const after = (current.after = hasAfter ? row(rows, number, 1) : undefined);
-    const change = (open = new RowChange(op, before, after));
-    current.number = number;
-    try {
-      const result = handle && call(handle, change);
-      if (alwaysFinish || current.pending || typeof result === "object" || change.op !== op || change.before !== before || change.after !== after) {
-        finish(change, op, result);
-      }
-    } catch (thrown) {
-      const reason = describeError(thrown);
-      current.pending = undefined;
-      edit(Edit.Fail);
-      engine.text(reason);
-    }
-  }
-  open = current.before = current.after = undefined;
+  const batch: Batch = [r.buffer, r.offset, layout.handle, op, op === "update" ? 3 : op === "delete" ? 1 : 2, size];
+  if (prefetch) engine.call(prefetch, engine.changes(...batch));
+  engine.run(...batch, handle, layout.retypes || split !== undefined);
 }
 
-/** Turns what was assigned to the change itself into edits, and makes those that had to wait. */
-function finish(change: Change, op: Op, result: any) {
+engine.assign = (change, name, value) => {
+  requireOpen(change);
+  if (name === "op") {
+    const number = opNumber(value);
+    engine.edit(Edit.Op);
+    return engine.u8(number);
+  }
+  if (name !== "before" && name !== "after") {
+    throw new TypeError(`change.${String(name)} cannot be assigned to: a column is under change.before and change.after`);
+  }
+  const row = change[name];
+  if (row && value) return binding.layout.assign(row, value);
+  if (row || value) throw new TypeError(`change.${name} cannot be ${row ? "removed" : "given"}: call change.setOp or change.drop`);
+};
+
+engine.finish = (returned) => {
+  const change = engine.open()!;
   const { layout, split } = binding;
-  if (result && result !== change && typeof result === "object" && "op" in result && ("before" in result || "after" in result)) {
+  if (returned && returned !== change && typeof returned === "object" && "op" in returned && ("before" in returned || "after" in returned)) {
     throw new TypeError("the function returned a copy of the change, which edits nothing: assign to change.before and change.after");
   }
-  if (change.op !== op) {
-    const number = opNumber(change.op);
-    edit(Edit.Op);
-    engine.u8(number);
-  }
-  for (const image of ["before", "after"] as const) {
-    const row = current[image];
-    const assigned = change[image];
-    if (assigned !== row && !(row && assigned)) {
-      throw new TypeError(`change.${image} cannot be ${row ? "removed" : "given"}: call change.setOp or change.drop`);
-    }
-    if (!row) continue;
-    if (assigned !== row) layout.assign(row, assigned!);
-    change[image] = row;
+  for (const row of change.rows) {
     if (!split) layout.carry(row);
-  }
-  for (const row of split ? change.rows : []) {
-    for (const values of engine.call(split!, row, change) ?? []) {
+    for (const values of (split && engine.call(split, row, change)) ?? []) {
       if (typeof values !== "object" || values === null) throw new TypeError("split must return a list of objects, such as [{ tag: 'new' }]");
       layout.addRow(row, values);
     }
   }
-  for (const write of current.pending ?? []) write();
-  current.pending = undefined;
-}
+  for (const write of pending) write();
+  pending.length = 0;
+};
+
+engine.fail = (thrown) => {
+  const reason = describeError(thrown);
+  pending.length = 0;
+  engine.edit(Edit.Fail);
+  engine.text(reason);
+};

@@ -23,13 +23,30 @@ export interface Engine {
 
   /** `columns` has the fields of a Column in row.c for each column, back to back. */
   layout(hooks: Hooks, width: number, count: number, columns: (string | number)[]): number;
-  /** Tells `row` where to begin. */
-  seek(request: ArrayBuffer, offset: number): void;
-  /** Returns the next row of the request. It cannot be assigned to if `change` is -1. */
-  row(layout: number, change: number, image: number): AnyRow;
   /** Tells whether a column was assigned to, or made by `Hooks.read`. */
   holds(row: AnyRow, column: number): boolean;
+
+  readonly changePrototype: object;
+  /** Lists a batch's changes, which cannot be edited. */
+  changes(...batch: Batch): Change[];
+  /** Opens each change in turn, and gives it to `handle`. */
+  run(...args: [...Batch, handle: ((change: Change) => unknown) | undefined, alwaysFinish: boolean]): void;
+  /** Returns the change at hand. */
+  open(): Change | undefined;
+  /** Begins an edit of it in the reply. */
+  edit(tag: number): void;
+  /** Asks for a call to `finish` for it. */
+  defer(): void;
+
+  // The runtime sets these, and a function for each request.
+  assign(change: Change, name: string | symbol, value: unknown): void;
+  /** Is also called if the script's function has returned an object. */
+  finish(returned: unknown): void;
+  fail(thrown: unknown): void;
 }
+
+/** In `images`, 1 stands for before and 2 for after. */
+export type Batch = [request: ArrayBuffer, offset: number, layout: number, op: Op, images: number, size: number];
 
 /** What a row asks for where C has no answer. */
 export interface Hooks {

@@ -16,21 +16,11 @@ export interface Field extends Definition {
   readonly retyped: boolean;
 }
 
-/** The change at hand. `pending` is what must be done after the script has returned. */
-export const current = {
-  number: -1,
-  before: undefined as AnyRow | undefined,
-  after: undefined as AnyRow | undefined,
-  pending: undefined as (() => void)[] | undefined,
-};
+/** What must be done for the change at hand once the script's function has returned. */
+export const pending: (() => void)[] = [];
 
-export function edit(tag: Edit) {
-  engine.u8(tag);
-  engine.u32(current.number);
-}
-
-const imageOf = (row: AnyRow) => (row === current.before ? 0 : 1);
-const isCurrent = (row: AnyRow) => row === current.before || row === current.after;
+const imageOf = (row: AnyRow) => (row === engine.open()?.before ? 0 : 1);
+const isCurrent = (row: AnyRow) => engine.open()?.rows.includes(row);
 
 // The ways in which row.c deals with a value by itself.
 const enum Plain {
@@ -123,7 +113,7 @@ export class Layout implements Hooks {
 
   private set(row: AnyRow, field: Field, wire: Wire) {
     if (field.out < 0) return;
-    edit(Edit.Set);
+    engine.edit(Edit.Set);
     engine.u8(imageOf(row));
     engine.u32(field.out);
     writeValue(wire);
@@ -135,7 +125,8 @@ export class Layout implements Hooks {
     if (typeof value !== "object" || value === null || field.out < 0 || !isCurrent(row)) return;
     // A new type is for what the script assigns, and `carry` writes the rest.
     if (original && field.parsed !== field.arrives) return;
-    (current.pending ??= []).push(() => {
+    engine.defer();
+    pending.push(() => {
       if (row[field.name] !== value) return;
       const wire = encode(field, value);
       if (original && typeof wire === "string") {
@@ -172,7 +163,7 @@ export class Layout implements Hooks {
       if (this.fields[i].out >= 0 && (this.fields[i].parsed !== this.fields[i].arrives || row[name] !== value)) cells.set(i, value);
     }
     const encoded = Array.from(cells, ([i, value]) => [this.fields[i].out, this.encode(row, this.fields[i], value)] as const);
-    edit(Edit.Row);
+    engine.edit(Edit.Row);
     engine.u8(imageOf(row));
     writeList(encoded, ([out, wire]) => {
       engine.u32(out);

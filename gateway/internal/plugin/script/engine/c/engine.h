@@ -17,11 +17,25 @@ extern DynBuf reply;
 // Counts the host's calls. A row points into the request, so it must not outlive its call.
 extern uint32_t call_number;
 
+// The number of the change whose rows may be assigned to, or -1. Edits must come in the order of their changes.
+extern int32_t open_number;
+// The object through which C and the runtime call each other.
+extern JSValue engine;
+
 extern const JSMallocFunctions allocator;
 
-void add_host_functions(JSContext *ctx, JSValueConst engine);
-void add_row_functions(JSContext *ctx, JSValueConst engine);
+void add_host_functions(JSContext *ctx);
+void add_row_functions(JSContext *ctx);
+void add_change_functions(JSContext *ctx);
+// Returns the class's prototype, which the class owns.
+JSValue add_class(JSContext *ctx, JSClassID *id, const JSClassDef *definition);
 
+// Makes an object of the row at *rows, and moves past it.
+struct Layout;
+JSValue next_row(JSContext *ctx, struct Layout *layout, const uint8_t **rows, int32_t change, int image);
+
+// Calls a function of the script, runs the promises that it leaves, and throws if one was rejected.
+JSValue call_script(JSContext *ctx, JSValueConst function, int argc, JSValueConst *argv);
 // Calls the function that the runtime has set on an object.
 JSValue invoke(JSContext *ctx, JSValueConst object, const char *name, int argc, JSValueConst *argv);
 

@@ -101,7 +101,7 @@ NATIVE(truncate_reply) {
   return JS_UNDEFINED;
 }
 
-void add_host_functions(JSContext *ctx, JSValueConst engine) {
+void add_host_functions(JSContext *ctx) {
   static const JSCFunctionListEntry functions[] = {
       JS_CFUNC_DEF("log", 2, log_line),    JS_CFUNC_DEF("count", 2, count),     JS_CFUNC_DEF("match", 2, match),
       JS_CFUNC_DEF("lookup", 1, lookup),   JS_CFUNC_DEF("decode", 3, decode),   JS_CFUNC_DEF("encode", 1, encode),

@@ -11,9 +11,9 @@
 
 DynBuf reply;
 uint32_t call_number;
+JSValue engine;
 
 static JSContext *ctx;
-static JSValue engine;
 static uint8_t *request;
 static void *reserve;
 static int64_t commit_micros;
@@ -40,8 +40,8 @@ static void track_rejection(JSContext *ctx, JSValueConst promise, JSValueConst r
 }
 
 // Nothing can be waited for, so an async function is finished once the queue of jobs is empty.
-NATIVE(call) {
-  JSValue result = JS_Call(ctx, argv[0], JS_UNDEFINED, argc - 1, argv + 1);
+JSValue call_script(JSContext *ctx, JSValueConst function, int argc, JSValueConst *argv) {
+  JSValue result = JS_Call(ctx, function, JS_UNDEFINED, argc, argv);
   JSValue thrown = JS_IsException(result) ? JS_GetException(ctx) : JS_UNINITIALIZED;
   for (JSContext *owner; JS_ExecutePendingJob(JS_GetRuntime(ctx), &owner);) {
   }
@@ -53,6 +53,17 @@ NATIVE(call) {
   if (JS_IsUninitialized(thrown)) return result;
   JS_FreeValue(ctx, result);
   return JS_Throw(ctx, thrown);
+}
+
+NATIVE(call) { return call_script(ctx, argv[0], argc - 1, argv + 1); }
+
+JSValue add_class(JSContext *ctx, JSClassID *id, const JSClassDef *definition) {
+  JS_NewClass(JS_GetRuntime(ctx), JS_NewClassID(id), definition);
+  JSValue prototype = JS_NewObject(ctx);
+  JS_SetClassProto(ctx, *id, prototype);
+  // This object is never freed, so that the shape which it shares with the class's objects is not made anew for each.
+  JS_NewObjectProto(ctx, prototype);
+  return prototype;
 }
 
 static void append_text(JSValue value) {
@@ -98,8 +109,9 @@ static int64_t start(const char *entry, uint32_t length) {
   ctx = JS_NewContext(rt);
   engine = JS_NewObject(ctx);
   JS_SetPropertyStr(ctx, engine, "call", JS_NewCFunction(ctx, call, "call", 1));
-  add_host_functions(ctx, engine);
-  add_row_functions(ctx, engine);
+  add_host_functions(ctx);
+  add_row_functions(ctx);
+  add_change_functions(ctx);
 
   const uint8_t *code = request;
   for (int field = 0; field < 2; field++) code += 4 + get_u32(code);

@@ -18,7 +18,7 @@ typedef struct {
 } Column;
 
 // A layout lasts as long as the copy of the plugin, as the binding that it belongs to does.
-typedef struct {
+typedef struct Layout {
   JSValue hooks;
   int32_t width, count;
   Column columns[];
@@ -35,9 +35,6 @@ typedef struct {
 } Row;
 
 static JSClassID row_class;
-static const uint8_t *next_row;
-// The change whose rows may be assigned to. Edits must come in the order of their changes.
-static int32_t open_change;
 
 static Row *row_of(JSContext *ctx, JSValueConst object) {
   Row *row = JS_GetOpaque(object, row_class);
@@ -147,7 +144,7 @@ static int set_property(JSContext *ctx, JSValueConst object, JSAtom name, JSValu
   Row *row = row_of(ctx, object);
   int i = row ? find(ctx, row->layout, name, TRUE) : THROWN;
   if (i < 0) return -1;
-  if (row->change < 0 || row->change != open_change) {
+  if (row->change < 0 || row->change != open_number) {
     JS_ThrowTypeError(ctx, "only the rows of the change at hand can be assigned to");
     return -1;
   }
@@ -198,18 +195,10 @@ NATIVE(new_layout) {
   return JS_NewInt32(ctx, (intptr_t)layout);
 }
 
-NATIVE(seek) {
-  size_t size;
-  next_row = JS_GetArrayBuffer(ctx, &size, argv[0]) + int_of(ctx, argv[1]);
-  return JS_UNDEFINED;
-}
-
-NATIVE(new_row) {
-  Layout *layout = (Layout *)int_of(ctx, argv[0]);
+JSValue next_row(JSContext *ctx, Layout *layout, const uint8_t **rows, int32_t change, int image) {
   Row *row = js_malloc(ctx, sizeof(Row));
-  *row = (Row){layout, next_row, call_number, int_of(ctx, argv[1]), int_of(ctx, argv[2])};
-  open_change = row->change;
-  if (layout->width) next_row += get_u32(next_row + 4 * layout->width - 4) & OFFSET_BITS;
+  *row = (Row){layout, *rows, call_number, change, image};
+  if (layout->width) *rows += get_u32(*rows + 4 * layout->width - 4) & OFFSET_BITS;
   JSValue object = JS_NewObjectClass(ctx, row_class);
   JS_SetOpaque(object, row);
   return object;
@@ -217,13 +206,9 @@ NATIVE(new_row) {
 
 NATIVE(holds) { return JS_NewBool(ctx, is_held(JS_GetOpaque(argv[0], row_class), int_of(ctx, argv[1]))); }
 
-void add_row_functions(JSContext *ctx, JSValueConst engine) {
+void add_row_functions(JSContext *ctx) {
   static JSClassExoticMethods methods = {get_own_property, get_own_property_names, delete_property, define_own_property, .set_property = set_property};
-  JS_NewClass(JS_GetRuntime(ctx), JS_NewClassID(&row_class), &(JSClassDef){"Row", free_row, mark_row, .exotic = &methods});
-  JSValue plain = JS_NewObject(ctx);
-  JS_SetClassProto(ctx, row_class, JS_GetPrototype(ctx, plain));
-  JS_FreeValue(ctx, plain);
-  static const JSCFunctionListEntry functions[] = {
-      JS_CFUNC_DEF("layout", 4, new_layout), JS_CFUNC_DEF("seek", 2, seek), JS_CFUNC_DEF("row", 3, new_row), JS_CFUNC_DEF("holds", 2, holds)};
+  add_class(ctx, &row_class, &(JSClassDef){"Row", free_row, mark_row, .exotic = &methods});
+  static const JSCFunctionListEntry functions[] = {JS_CFUNC_DEF("layout", 4, new_layout), JS_CFUNC_DEF("holds", 2, holds)};
   JS_SetPropertyFunctionList(ctx, engine, functions, countof(functions));
 }
