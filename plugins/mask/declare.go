@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,6 +18,9 @@ func (all rules) declare(c config) (declared []plugin.Rule, err error) {
 	}
 	for _, text := range c.Reveal {
 		r, err := parseRule(strings.TrimSpace(text))
+		if err == nil && r.path != nil {
+			err = errors.New("it takes whole columns, so leave the path out")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("with.reveal: %s: %w", text, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/sdk/abi"
@@ -24,32 +25,71 @@ type method struct {
 	reveals int
 	publish func(abi.Column) abi.Column
 	hide    func(plugin.Value) plugin.Value
+	// parts is set in a method that hides only those of a JSON document.
+	parts []part
 }
 
 func parseMethod(name, key string) (*method, error) {
 	switch strings.ToLower(strings.TrimSpace(name)) {
 	case "null", "": // YAML reads a bare null as no value
-		return &method{"null", 0, nullable, func(plugin.Value) plugin.Value { return plugin.Null() }}, nil
+		return &method{name: "null", publish: nullable, hide: func(plugin.Value) plugin.Value { return plugin.Null() }}, nil
 	case "redact":
 		redacted := plugin.Text(stars)
-		return &method{"redact", 1, text(len(stars)), func(plugin.Value) plugin.Value { return redacted }}, nil
+		return &method{name: "redact", reveals: 1, publish: text(len(stars)), hide: func(plugin.Value) plugin.Value { return redacted }}, nil
 	case "hash":
 		if key == "" {
-			return nil, errors.New("hash needs a secret: set with.key")
+			return nil, errors.New("hash needs a secret: set with.key or with.key_file")
 		}
-		return &method{"hash", 2, text(2 * sha256.Size), hasher(key)}, nil
+		return &method{name: "hash", reveals: 2, publish: text(2 * sha256.Size), hide: hasher(key)}, nil
 	case "partial":
-		return &method{"partial", 3, text(len(stars) + shown), partial}, nil
+		return &method{name: "partial", reveals: 3, publish: text(len(stars) + shown), hide: partial}, nil
 	}
 	return nil, fmt.Errorf("unknown method %q: use redact, partial, hash or null", name)
 }
 
-// stricter returns the method that reveals less. Either may be nil.
+// inParts returns the method that hides only some parts of a document.
+func inParts(parts ...part) *method {
+	return &method{publish: unbounded, hide: (&editor{parts: parts}).hide, parts: parts}
+}
+
+// stricter returns a method that reveals no more than either. Either may be nil.
 func stricter(a, b *method) *method {
-	if a == nil || b != nil && b.reveals < a.reveals {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	case a.parts != nil && b.parts != nil:
+		return inParts(slices.Concat(a.parts, b.parts)...)
+	case a.parts != nil:
+		return stricter(b, a)
+	case b.parts != nil:
+		for _, p := range b.parts {
+			a = stricter(a, p.method)
+		}
+	case b.reveals < a.reveals:
 		return b
 	}
 	return a
+}
+
+// isWhole tells a method that leaves no part of a value as it is.
+func (m *method) isWhole() bool { return m != nil && m.parts == nil }
+
+// mayHoldJSON allows for MariaDB, whose JSON is LONGTEXT, and for applications that keep documents in other text or in a BLOB.
+func mayHoldJSON(c abi.Column) bool {
+	base, _, _ := strings.Cut(c.Type, "(")
+	return slices.ContainsFunc([]string{"json", "char", "text", "binary", "blob"}, func(end string) bool { return strings.HasSuffix(base, end) })
+}
+
+// unbounded makes room for a document that has grown by its masks.
+func unbounded(c abi.Column) abi.Column {
+	if c.Kind == abi.Text {
+		c.Type = "longtext"
+	} else if c.Kind == abi.Bytes {
+		c.Type = "longblob"
+	}
+	return c
 }
 
 func nullable(c abi.Column) abi.Column {

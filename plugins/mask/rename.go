@@ -14,7 +14,9 @@ func (all rules) checkDDL(d *plugin.DDL) error {
 	covering := all.covering(d.Name, d.Origin)
 	if d.RenamedFrom.Table != "" {
 		for _, r := range all.covering(d.RenamedFrom) {
-			same := func(other rule) bool { return strings.EqualFold(r.column.String(), other.column.String()) }
+			same := func(other rule) bool {
+				return strings.EqualFold(r.column.String(), other.column.String()) && other.reaches(r)
+			}
 			if !slices.ContainsFunc(covering, same) {
 				return fmt.Errorf("%s was renamed to %s, out of reach of the rule %s: add the same rule for the new name", d.RenamedFrom, d.Name, r.text)
 			}
@@ -24,8 +26,10 @@ func (all rules) checkDDL(d *plugin.DDL) error {
 		return nil
 	}
 	for from, to := range renamedColumns(d.SQL) {
-		if covering.method(from) != nil && covering.method(to) == nil {
-			return fmt.Errorf("the masked column %s was renamed to %s, which no rule matches: end its rule with %s|%s", from, to, from, to)
+		for _, r := range covering {
+			if r.column.Match(from) && !slices.ContainsFunc(covering, func(other rule) bool { return other.column.Match(to) && other.reaches(r) }) {
+				return fmt.Errorf("the masked column %s was renamed to %s, out of reach of the rule %s: write %[1]s|%[2]s for its column", from, to, r.text)
+			}
 		}
 	}
 	return nil
