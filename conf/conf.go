@@ -101,6 +101,8 @@ type Instance struct {
 	// Path is the file that defines the instance, or else Revision is that of its definition in NATS.
 	Path     string `koanf:"-"`
 	Revision uint64 `koanf:"-"`
+	// Scripts holds, by their paths, the modules of the plugins' scripts that have been read already.
+	Scripts map[string][]byte `koanf:"-"`
 	// Sources holds the one source, under the instance's name, or the members of a group.
 	Sources  map[string]Source `koanf:"-"`
 	Tables   Tables            `koanf:"tables"`
@@ -182,7 +184,7 @@ type Tables struct {
 
 // Plugin is one step of a chain.
 type Plugin struct {
-	// Use is a stock plugin's name, the path of a .wasm file, or "store:NAME" for a pushed plugin.
+	// Use is a stock plugin's name, the path of a script or a .wasm file, or "store:NAME" for a pushed plugin.
 	Use string `koanf:"use" conf:"module" secret:"destination"`
 	// SHA256 pins the module's digest.
 	SHA256  string         `koanf:"sha256"`

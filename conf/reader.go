@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
@@ -24,6 +23,8 @@ const (
 	commandLine              // the host's files; the shell has expanded variables already
 	remote                   // neither
 )
+
+var errHostFile = errors.New("a definition sent over the API cannot name a file on the host")
 
 // reader is a koanf.Parser for YAML that records the line of each key. It does only what must happen before
 // koanf merges one file with another: it spells keys one way, writes out short forms, and resolves ${VAR} and
@@ -68,6 +69,8 @@ func (r *reader) value(node *setting, key string, t reflect.Type, tag reflect.St
 	switch {
 	case isNull(node.Node):
 		return nil, nil
+	case t == reflect.TypeFor[Plugin]():
+		return r.plugin(node, key)
 	case t == reflect.TypeFor[sourceFile]():
 		return r.source(node, key)
 	case t == reflect.TypeFor[Sink]() && node.Kind == yaml.ScalarNode:
@@ -146,6 +149,8 @@ func (r *reader) scalar(node *setting, t reflect.Type, tag reflect.StructTag) (s
 	text, err := r.expand(node.Value, verbatim)
 	switch text = trim(text, t); {
 	case text == "":
+	case role == "module" && isModulePath(text) && r.trust == remote:
+		return "", fmt.Errorf("%w; push it with `sluice plugin push`, and write use: store:NAME", errHostFile)
 	case role == "path", role == "module" && isModulePath(text):
 		return r.path(text)
 	case role == "module":
@@ -162,13 +167,15 @@ func moduleName(use string) string {
 	return strings.ToLower(use)
 }
 
+var modulePath = regexp.MustCompile(`(?i)[/\\]|\.(wasm|[cm]?[jt]s)$`)
+
 func isModulePath(use string) bool {
-	return !strings.HasPrefix(use, "store:") && (strings.ContainsAny(use, `/\`) || strings.EqualFold(filepath.Ext(use), ".wasm"))
+	return !strings.HasPrefix(use, "store:") && modulePath.MatchString(use)
 }
 
 func (r *reader) path(path string) (string, error) {
 	if r.trust == remote {
-		return "", errors.New("a definition sent over the API cannot name a file on the host")
+		return "", errHostFile
 	}
 	return absolutePath(r.dir, path)
 }

@@ -17,6 +17,8 @@ type setting struct {
 	children []*setting
 	// merged says that the key came through <<, so that an earlier key beats it.
 	merged bool
+	// isPath and isCode mark a plugin's setting that names a file, and one in which ${ is JavaScript.
+	isPath, isCode bool
 
 	// shown is a scalar's value without its secret, if it holds one.
 	shown  string

@@ -102,7 +102,7 @@ func validatePlugins(plugins []Plugin) error {
 		p.SHA256 = strings.ToLower(p.SHA256)
 		switch {
 		case p.Use == "":
-			return keyError(key+".use", "this key is required: a stock plugin's name or the path of a .wasm file")
+			return keyError(key+".use", "this key is required: a stock plugin's name, or the path of a script or a .wasm file")
 		case p.SHA256 != "" && !validDigest.MatchString(p.SHA256):
 			return keyError(key+".sha256", "expected 64 hexadecimal digits")
 		case p.Limits.Memory > maxPluginMemory:

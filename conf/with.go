@@ -24,6 +24,12 @@ func ParseWith(text string) (map[string]any, error) {
 // freeForm reads a plugin's settings into what JSON can carry.
 func (r *reader) freeForm(node *setting, key string) (value any, err error) {
 	switch tag := node.ShortTag(); {
+	case node.isPath:
+		var path string
+		path, err = r.scalar(node, reflect.TypeFor[string](), `conf:"path"`)
+		value = hostPath(path)
+	case node.isCode && node.Kind == yaml.ScalarNode:
+		value = node.Value
 	case node.Kind == yaml.MappingNode:
 		return r.mapping(node, key, reflect.TypeFor[map[string]any]())
 	case node.Kind == yaml.SequenceNode:

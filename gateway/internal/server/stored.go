@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -20,7 +18,7 @@ import (
 const registryPoll = 500 * time.Millisecond
 
 // runStored runs the instances that are defined in NATS. While those cannot be read, what runs goes on.
-func (s *supervisor) runStored(ctx context.Context, pushes <-chan jetstream.KeyValueEntry) error {
+func (s *supervisor) runStored(ctx context.Context, w *watcher) error {
 	if s.Instance != nil {
 		return errors.New("with definitions: nats, --source has no place: drop it, and use `sluice instance apply`")
 	}
@@ -28,27 +26,25 @@ func (s *supervisor) runStored(ctx context.Context, pushes <-chan jetstream.KeyV
 		s.Log.Warn("the instance files are not in force, because of definitions: nats", "folder", s.Config.InstanceDir())
 	}
 	defer s.reconcile(ctx, nil)
-	stored := storedDefinitions{supervisor: s}
+	stored := storedDefinitions{supervisor: s, watcher: w}
 	var logged string
-	for {
+	for ctx.Err() == nil {
 		if err := stored.refresh(ctx); err != nil && ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
 			s.Log.Warn("cannot read the definitions in NATS; the instances keep running", "reason", err)
 		}
-		select {
-		case <-time.After(registryPoll):
-		case _, open := <-pushes:
-			if stored.inForce = nil; !open {
-				pushes = nil
-			}
-		case <-ctx.Done():
-			return nil
+		untilPoll, cancel := context.WithTimeout(ctx, registryPoll)
+		if w.wait(untilPoll) { // for a push, or a file that the defaults block names
+			stored.inForce = nil
 		}
+		cancel()
 	}
+	return nil
 }
 
 type storedDefinitions struct {
 	*supervisor
+	watcher  *watcher
 	registry *registry.Registry
 	inForce  *uint64
 	wasEmpty bool
@@ -71,7 +67,7 @@ func (s *storedDefinitions) refresh(ctx context.Context) error {
 		switch d, err := s.registry.Get(ctx, name, 0); {
 		case err == nil:
 			config, err := s.parse(d)
-			definitions[name] = definition{config, err}
+			definitions[name] = definition{config: config, err: err}
 		case fault.IsHalt(err):
 			definitions[name] = definition{err: err}
 		case !errors.Is(err, store.ErrNotFound):
@@ -81,6 +77,7 @@ func (s *storedDefinitions) refresh(ctx context.Context) error {
 	if len(definitions) == 0 && !s.wasEmpty {
 		s.Log.Warn("there are no instances: add one with `sluice instance apply`")
 	}
+	s.watcher.readFiles(definitions)
 	s.reconcile(ctx, definitions)
 	s.inForce, s.wasEmpty = &version, len(definitions) == 0
 	return nil

@@ -34,6 +34,8 @@ type running struct {
 type definition struct {
 	config *conf.Instance
 	err    error
+	// files are those that it was read from, and those that its plugins read or failed to find.
+	files []string
 }
 
 func (s *supervisor) get(name string) *instance.Instance {
@@ -60,8 +62,14 @@ func (s *supervisor) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("watch the pushed plugins: %w", err)
 	}
+	w, err := newWatcher(s.Config, s.Log)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	w.pushes = pushes.Updates()
 	if s.Config.Definitions == "nats" {
-		return s.runStored(ctx, pushes.Updates())
+		return s.runStored(ctx, w)
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer s.reconcile(ctx, nil)
@@ -70,12 +78,6 @@ func (s *supervisor) run(ctx context.Context) error {
 		// With no file to correct, a gateway that cannot start is better ended.
 		s.gateway.OnFailedStart = fail
 	}
-	w, err := newWatcher(s.Config, s.Log)
-	if err != nil {
-		return err
-	}
-	defer w.close()
-	w.pushes = pushes.Updates()
 	definitions, err := s.read()
 	if err != nil {
 		return err
@@ -83,8 +85,8 @@ func (s *supervisor) run(ctx context.Context) error {
 	if err := firstError(definitions); err != nil {
 		return err
 	}
+	w.readFiles(definitions)
 	for first := true; ; first = false {
-		w.follow(definitions)
 		if removed := s.reconcile(ctx, definitions); removed || first {
 			s.warnOfOrphans(ctx, definitions)
 		}
@@ -95,13 +97,16 @@ func (s *supervisor) run(ctx context.Context) error {
 }
 
 func (s *supervisor) awaitChange(ctx context.Context, w *watcher) (map[string]definition, error) {
-	for w.wait(ctx) {
+	for again := false; w.wait(ctx); again = true {
 		definitions, err := s.read()
-		if err == nil {
-			w.refuseUnfinished(definitions)
+		if err != nil {
+			s.Log.Error("cannot list the instance files; the instances keep running", "reason", err)
+			continue
+		}
+		// A write in a folder that was not watched shows only from now on, so those files are read once more.
+		if w.readFiles(definitions); !w.unseen || again {
 			return definitions, nil
 		}
-		s.Log.Error("cannot list the instance files; the instances keep running", "reason", err)
 	}
 	return nil, ctx.Err()
 }
@@ -127,7 +132,7 @@ func (s *supervisor) read() (map[string]definition, error) {
 		if err == nil {
 			err = CheckInstance(config)
 		}
-		definitions[name] = definition{config, err}
+		definitions[name] = definition{config: config, err: err}
 	}
 	if s.Instance != nil {
 		if path, taken := files[s.Instance.Name]; taken {

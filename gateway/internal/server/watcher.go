@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 )
 
 // settleTime is how long files must stay untouched before they are read, so that a save is seen whole.
@@ -26,7 +28,7 @@ const settleTime = 200 * time.Millisecond
 // anyInstance stands among a watcher's paths for every instance file in a folder.
 const anyInstance = "*"
 
-// watcher notices changes to instance files and plugin files. It watches their folders,
+// watcher notices changes to instance files and to the files that plugins read. It watches their folders,
 // because editors and Kubernetes replace a file rather than write to it.
 type watcher struct {
 	events  *fsnotify.Watcher
@@ -39,8 +41,10 @@ type watcher struct {
 	pushes <-chan jetstream.KeyValueEntry
 	// unseen is set when a folder was added since its files were read.
 	unseen bool
-	// unfinished holds the instance files that were refused for being written.
+	// unfinished holds the files that were refused for being written.
 	unfinished []string
+	// settled tells when the files are to be read again. It is nil while there is no reason to.
+	settled <-chan time.Time
 }
 
 func newWatcher(c *conf.Config, log *slog.Logger) (*watcher, error) {
@@ -60,23 +64,39 @@ func (w *watcher) close() {
 	w.writers.close()
 }
 
-// refuseUnfinished spoils the definitions whose files were being written while they were read.
-// Half a file can be valid YAML, and lack its mask.
-func (w *watcher) refuseUnfinished(definitions map[string]definition) {
-	active := w.writers.active()
-	w.unfinished = nil
+// readFiles gives the definitions their scripts and keys, and watches all their files from now on.
+func (w *watcher) readFiles(definitions map[string]definition) {
 	for name, d := range definitions {
 		if d.config == nil {
 			continue
 		}
-		if path, _ := filepath.EvalSymlinks(d.config.Path); active[path] {
-			w.unfinished = append(w.unfinished, path)
-			definitions[name] = definition{d.config, fmt.Errorf("%s is still open for writing: close it, or touch it if nothing has it open", d.config.Path)}
+		config, files, err := plan.ReadFiles(d.config)
+		definitions[name] = definition{config, cmp.Or(d.err, err), append(files, config.Path)}
+		if err != nil && w.settled == nil { // what mends it may give no event, as on a network's disk
+			w.settled = time.After(runner.HaltRetryDelay)
+		}
+	}
+	w.refuseUnfinished(definitions)
+	w.follow(definitions)
+}
+
+// refuseUnfinished spoils the definitions whose files were being written while they were read.
+// Half a file can be valid YAML or a valid script, and lack its mask.
+func (w *watcher) refuseUnfinished(definitions map[string]definition) {
+	active := w.writers.active()
+	w.unfinished = nil
+	for name, d := range definitions {
+		for _, file := range d.files {
+			if path, _ := filepath.EvalSymlinks(file); active[path] {
+				w.unfinished = append(w.unfinished, path)
+				d.err = fmt.Errorf("%s is still open for writing: close it, or touch it if nothing has it open", file)
+				definitions[name] = d
+			}
 		}
 	}
 }
 
-// follow watches the files that the definitions name, and what those link to.
+// follow watches the definitions' files, and what those link to.
 func (w *watcher) follow(definitions map[string]definition) {
 	w.paths = map[string]bool{}
 	if w.config.Path != "" {
@@ -84,18 +104,14 @@ func (w *watcher) follow(definitions map[string]definition) {
 		w.add(w.config.InstanceDir())
 	}
 	for _, d := range definitions {
-		if d.config == nil {
-			continue
-		}
-		w.add(d.config.Path)
-		for _, p := range plan.DefinitionOf(d.config).AllPlugins() {
-			w.add(p.Use)
+		for _, file := range d.files {
+			w.add(file)
 		}
 	}
 }
 
 func (w *watcher) add(path string) {
-	if !filepath.IsAbs(path) { // a stock plugin's name
+	if !filepath.IsAbs(path) { // an instance that has no file
 		return
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
@@ -118,7 +134,7 @@ func (w *watcher) add(path string) {
 	}
 	err := cmp.Or(w.events.Add(folder), w.writers.add(folder))
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		w.add(folder)
 	case err != nil:
 		w.log.Warn("cannot watch a folder, so changes in it need a restart", "folder", folder, "reason", err)
@@ -127,11 +143,10 @@ func (w *watcher) add(path string) {
 	}
 }
 
-// wait returns true once something has changed and settled, and false when ctx ends.
+// wait returns true once something has changed and settled, and false when ctx ends. The next call then goes on from there.
 func (w *watcher) wait(ctx context.Context) bool {
-	var settled <-chan time.Time
 	if w.unseen {
-		w.unseen, settled = false, time.After(settleTime)
+		w.unseen, w.settled = false, time.After(settleTime)
 	}
 	var poll <-chan time.Time // closing a file is no event
 	if len(w.unfinished) > 0 {
@@ -141,20 +156,21 @@ func (w *watcher) wait(ctx context.Context) bool {
 		select {
 		case <-poll:
 			if active := w.writers.active(); slices.ContainsFunc(w.unfinished, func(path string) bool { return !active[path] }) {
-				poll, settled = nil, time.After(settleTime)
+				poll, w.settled = nil, time.After(settleTime)
 			}
 		case event := <-w.events.Events:
 			w.writers.active() // keeps its queue short
 			if w.matters(event.Name) {
-				settled = time.After(settleTime)
+				w.settled = time.After(settleTime)
 			}
 		case <-w.events.Errors: // events were lost
-			settled = time.After(settleTime)
+			w.settled = time.After(settleTime)
 		case _, open := <-w.pushes:
-			if settled = time.After(settleTime); !open {
+			if w.settled = time.After(settleTime); !open {
 				w.pushes = nil
 			}
-		case <-settled:
+		case <-w.settled:
+			w.settled = nil
 			w.writers.active() // forgets the writes that have ended
 			return true
 		case <-ctx.Done():

@@ -55,8 +55,12 @@ func DefinitionOf(c *conf.Instance) *Definition {
 	return d
 }
 
-// Define reads the modules that an instance names, as they are now.
+// Define reads the modules and keys that an instance names, as they are now, unless ReadFiles has read them.
 func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, error) {
+	c, _, err := ReadFiles(c)
+	if err != nil {
+		return nil, err
+	}
 	d := DefinitionOf(c)
 	for _, o := range c.Outputs {
 		// A packed message may hold several rows. Bad settings are left for Build to report.
@@ -65,7 +69,7 @@ func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, er
 		}
 	}
 	for _, p := range d.custom() {
-		if err := b.pin(ctx, d, p); err != nil {
+		if err := b.pin(ctx, d, p, c.Scripts[p.Use]); err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 )
 
 const (
@@ -19,11 +20,12 @@ const (
 	MaxModuleSize = 64 << 20
 )
 
-// pin reads a plugin's module into the definition, and ties the plugin to its digest.
-func (b *Builder) pin(ctx context.Context, d *Definition, p *conf.Plugin) error {
-	module, err := b.readModule(ctx, p)
-	if err != nil {
-		return fmt.Errorf("plugin %s: %w", p.Use, err)
+// pin puts a plugin's module into the definition, and ties the plugin to its digest. It reads the module if that is nil.
+func (b *Builder) pin(ctx context.Context, d *Definition, p *conf.Plugin, module []byte) (err error) {
+	if module == nil {
+		if module, err = b.readModule(ctx, p); err != nil {
+			return fmt.Errorf("plugin %s: %w", p.Use, err)
+		}
 	}
 	digest := store.Digest(module)
 	if p.SHA256 != "" && !strings.EqualFold(p.SHA256, digest) {
@@ -46,12 +48,16 @@ func (b *Builder) readModule(ctx context.Context, p *conf.Plugin) ([]byte, error
 	return b.Store.Module(ctx, cmp.Or(strings.ToLower(p.SHA256), stored.Current))
 }
 
-// ReadModule reads a .wasm file.
+// ReadModule reads a .wasm file, or a script with all that it imports.
 func ReadModule(path string) ([]byte, error) {
+	if script.IsFile(path) {
+		module, _, err := script.Read(path)
+		return module, err
+	}
 	stat, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("it is neither a stock plugin nor a readable .wasm file: %w", err)
+		return nil, fmt.Errorf("it is neither a stock plugin, a script nor a readable .wasm file: %w", err)
 	case !stat.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a file: name the .wasm file that `sluice plugin build` wrote", path)
 	case stat.Size() > MaxModuleSize:

@@ -121,11 +121,14 @@ func (v Validators) validate(in *conf.Instance, earlier []*conf.Instance, plugin
 
 // loadPlugins lets each plugin check its settings. Pushed plugins live in NATS, and are left for fit.
 func loadPlugins(ctx context.Context, host *plugin.Host, in *conf.Instance) (*plugin.Chain, error) {
+	in, _, err := plan.ReadFiles(in)
+	if err != nil {
+		return nil, err
+	}
 	var specs []plugin.Spec
 	for _, p := range slices.DeleteFunc(plan.DefinitionOf(in).AllPlugins(), isPushed) {
-		spec := plugin.Spec{Plugin: p}
-		if filepath.IsAbs(p.Use) {
-			var err error
+		spec := plugin.Spec{Plugin: p, Wasm: in.Scripts[p.Use]}
+		if filepath.IsAbs(p.Use) && spec.Wasm == nil {
 			if spec.Wasm, err = plan.ReadModule(p.Use); err != nil {
 				return nil, fmt.Errorf("plugin %s: %w", plugin.Name(p.Use), err)
 			}
