@@ -21,7 +21,10 @@ interface Change<T extends TableName = TableName> {
   latest<C extends keyof Row<T>>(column: C): Row<T>[C];
   /** Leaves the change out. Its copies and emitted messages still go. */
   drop(): void;
-  /** Publishes an insert, an update or a delete as another of the three. An image that it lacks is a copy of the other. */
+  /**
+   * Publishes an insert, an update or a delete as another of the three. An image that it lacks is a copy of the other.
+   * A snapshot's row stays one, or is left out if it is made a delete.
+   */
   setOp(op: Op): void;
   /** Sends the change to this subject, which follows the output's prefix. Pass values through `sluice.token`. */
   route(subject: string): void;

@@ -66,6 +66,7 @@ func TestScripts(t *testing.T) {
 		"is absent where what it comes from is": {domain, user, abi.Update, []string{"1|_ => 2|_", "1|_ => _|NULL"},
 			[]string{withDomain, "#0 1|_|NULL => 2|_|_", "#1 1|_|NULL => _|NULL|NULL"}},
 		"another table":   {domain, "shop.book id int key, email text", abi.Insert, []string{"1|a@b"}, []string{"#0 1|a@b"}},
+		"CommonJS":        {`module.exports = (c) => c.drop(); module.exports.tables = 'shop\\.book'`, user, abi.Insert, []string{"1|a"}, []string{"#0 1|a"}},
 		"any letter case": {`export default c => { c.after.EMAIL = c.after.Email + '!' }`, user, abi.Insert, []string{"1|a"}, []string{"#0 1|a!"}},
 		"a row is an object": {`export default c => c.emit('', [Object.keys(c.after), {...c.after}, 'email' in c.after, JSON.stringify(c)])`, user, abi.Insert, []string{"1|_"},
 			[]string{"#0 1|_", `#0 raw [["id"],{"id":1},false,"{\"op\":\"insert\",\"schema\":\"shop\",\"table\":\"user\",\"after\":{\"id\":1}}"]`}},

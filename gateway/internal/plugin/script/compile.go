@@ -49,8 +49,8 @@ func Compile(module []byte) (*Program, error) {
 		exposes = exposes || !isPackage(name) && sendsElsewhere.MatchString(f.Text)
 	}
 	result, err := build(api.BuildOptions{
-		// With require, the script's own top level runs only once its settings are known.
-		Stdin:          &api.StdinOptions{Contents: fmt.Sprintf(`import {serve} from "main"; serve(() => require("script"), %t, %t)`, s.Entry == inlineName, exposes)},
+		// The runtime comes first, since it makes the globals.
+		Stdin:          &api.StdinOptions{Contents: fmt.Sprintf(`import {serve} from "main"; import * as script from "script"; serve(script, %t, %t)`, s.Entry == inlineName, exposes)},
 		Banner:         map[string]string{"js": `(function (__engine) { "use strict";`},
 		Footer:         map[string]string{"js": `})`},
 		Sourcemap:      api.SourceMapExternal,

@@ -1,6 +1,9 @@
 // What the engine's C layer, in ../engine/c, gives the runtime.
 
 export interface Engine {
+  /** The settings, as JSON. */
+  readonly with: string;
+
   /** Calls a function of the script, runs the promises that it leaves, and throws if one was rejected. */
   call<A extends unknown[], R>(f: (...args: A) => R, ...args: A): R;
 

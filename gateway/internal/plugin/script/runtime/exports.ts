@@ -66,8 +66,9 @@ const checks: Record<keyof Exports, Check> = {
 };
 
 /** A misspelt name is refused, since the script would otherwise do less than it seems to. Other functions may be exported for tests. */
-export function checkExports(module: unknown): Exports {
-  const all = typeof module === "function" ? { ...module, default: module } : (module ?? {});
+export function checkExports(module: { default?: unknown }): Exports {
+  // The exports of CommonJS come as one default.
+  const all = isObject(module.default) ? module.default : module;
   const script = Object.fromEntries(Object.entries(all).filter(([name, value]) => Object.hasOwn(checks, name) || typeof value !== "function"));
   requireKeys(script, checks, "the export ");
   if (!["default", "columns", "into", "split", "bind", "ddl"].some((name) => script[name])) {

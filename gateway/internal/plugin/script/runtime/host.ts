@@ -1,5 +1,6 @@
 // What a script can ask of Sluice, as the global `sluice`.
 import { engine } from "./engine";
+import { parseJSON } from "./json";
 import { Kind } from "./types";
 import { decode } from "./values";
 import { Reader, type Wire, writeList, writeValue } from "./wire";
@@ -58,4 +59,9 @@ export function originals({ schema, table }: Name): Name[] {
   return names;
 }
 
-export const host = { with: {} as Record<string, any>, match, count, token, lookup, originals };
+// As for every plugin, a key may be written in any letter case.
+const settings = new Proxy(parseJSON(engine.with), {
+  get: (all, key) => all[key in all ? key : Object.keys(all).find((one) => one.toLowerCase() === String(key).toLowerCase())!],
+});
+
+export const host: typeof sluice = { with: settings, match, count, token, lookup, originals };

@@ -1,9 +1,8 @@
 // The requests of docs/abi.md, served by a script.
 import { type Binding, describeError, process } from "./change";
 import { engine } from "./engine";
-import { checkExports, type Exports, ruleKinds } from "./exports";
+import { checkExports, ruleKinds } from "./exports";
 import { host } from "./host";
-import { parseJSON } from "./json";
 import { lists, Script } from "./script";
 import { TablePlan } from "./table";
 import { Reader, writeList, writeName } from "./wire";
@@ -13,38 +12,28 @@ const enum Status {
   Error,
 }
 
-/**
- * `load` runs the script's top level. `inline` says that the code is from the stock plugin's settings,
- * and `seemsToExpose` that it has a call that routes, copies or emits.
- */
-export function serve(load: () => unknown, inline: boolean, seemsToExpose: boolean) {
+/** `inline` says that the code is from the stock plugin's settings, and `seemsToExpose` that it has a call that routes, copies or emits. */
+export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
+  const exports = checkExports(module);
+  // These keys of `with` are Sluice's own.
+  const own = ["optional", "reveal", ...(inline ? ["code", "tables"] : [])];
+  const { public: shown = [], secret = [] } = exports.settings ?? {};
+  const keys = [...own, ...shown, ...secret];
   let script: Script;
   const bindings: Binding[] = [];
 
-  /** Returns the script's exports, and the keys of `with` that are Sluice's own. */
-  function start(r: Reader): [Exports, string[]] {
-    r.str();
-    host.with = parseJSON(r.str());
-    return [checkExports(engine.call(load)), ["optional", "reveal", ...(inline ? ["code", "tables"] : [])]];
-  }
-
   const entries: Record<string, (r: Reader) => void> = {
-    settings(r) {
-      const [{ settings = {} }, own] = start(r);
-      const { secret = [] } = settings;
-      writeList([...own, ...(settings.public ?? []), ...secret], (key) => {
+    settings() {
+      writeList(keys, (key) => {
         engine.text(key);
         engine.u8(Number(lists(secret, key)));
       });
     },
 
-    configure(r) {
-      const [exports, own] = start(r);
-      const { settings } = exports;
-      const known = [...own, ...(settings?.public ?? []), ...(settings?.secret ?? [])];
-      const unknown = Object.keys(host.with).find((key) => !known.includes(key));
+    configure() {
+      const unknown = Object.keys(host.with).find((key) => !lists(keys, key));
       // A slip in `tables` would otherwise run the code on every table.
-      if (unknown && (settings || inline)) throw new Error(`with: unknown key "${unknown}": correct it, or list it in \`export const settings\``);
+      if (unknown && (exports.settings || inline)) throw new Error(`with: unknown key "${unknown}": correct it, or list it in \`export const settings\``);
       script = new Script(exports, Object.fromEntries(own.map((key) => [key, host.with[key]])));
 
       engine.u8(Number(script.withholdsSQL) | 2);
@@ -62,7 +51,7 @@ export function serve(load: () => unknown, inline: boolean, seemsToExpose: boole
       const table = new TablePlan(r);
       script.bind(table);
       const into = script.into({ schema: table.schema, table: table.table });
-      const binding = TablePlan.write(table, into, script.exports.exposes ?? (seemsToExpose || undefined));
+      const binding = TablePlan.write(table, into, exports.exposes ?? (seemsToExpose || undefined));
       if (number !== 0) bindings[number] = binding();
     },
 

@@ -16,7 +16,7 @@ export class Script {
 
   /** `own` has the keys of `with` that are Sluice's. */
   constructor(
-    readonly exports: Exports,
+    private readonly exports: Exports,
     own: { tables?: string | string[]; optional?: string[]; reveal?: string[] },
   ) {
     checkSettings(own);

@@ -74,7 +74,7 @@ static void append_text(JSValue value) {
   JS_FreeValue(ctx, value);
 }
 
-// Replies with an error that the runtime could not catch, such as one in the code's syntax.
+// Replies with an error that the runtime could not catch, such as one at the script's top level.
 static void refuse(JSValue error) {
   reply.size = 0;
   dbuf_putc(&reply, 1);
@@ -113,10 +113,10 @@ static int64_t start(const char *entry, uint32_t length) {
   add_row_functions(ctx);
   add_change_functions(ctx);
 
-  const uint8_t *code = request;
-  for (int field = 0; field < 2; field++) code += 4 + get_u32(code);
+  const uint8_t *with = request + 4 + get_u32(request), *code = with + 4 + get_u32(with);
+  JS_SetPropertyStr(ctx, engine, "with", JS_NewStringLen(ctx, (const char *)with + 4, get_u32(with)));
   JSValue program = JS_Eval(ctx, (const char *)code, request + length - 1 - code, "bundle", JS_EVAL_TYPE_GLOBAL);
-  JSValue result = JS_IsException(program) ? program : JS_Call(ctx, program, JS_UNDEFINED, 1, &engine);
+  JSValue result = JS_IsException(program) ? program : call_script(ctx, program, 1, &engine);
   JS_FreeValue(ctx, program);
   return JS_IsException(result) ? finish(result) : serve(entry, length);
 }
