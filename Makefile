@@ -50,7 +50,7 @@ lint:
 	set -e; if .ci/install rust; then for crate in $(CRATES); do \
 		(cd $$crate && cargo fmt --check && cargo clippy -q --target wasm32-unknown-unknown -- -D warnings); done; \
 	else echo "Rust is not installed, so its sources were not checked."; fi
-	cd examples/audit && npm ci --silent && npx tsc && npx tsc -p ../../gateway/internal/admin/console && \
+	cd examples/audit && npm ci --silent && npx tsc && npx tsc -p ../../gateway/internal/admin/console && npx tsc -p ../../gateway/internal/plugin/script && \
 		npx tsc --ignoreConfig --allowJs --checkJs --noEmit --strict --skipLibCheck --module nodenext --target es2023 --types node \
 		../../gateway/internal/dev/testbed/targets/clickhouse_chdb.cjs
 
