@@ -67,7 +67,7 @@ func unpack(t *testing.T) (program string) {
 	name := fmt.Sprintf("sluice_%s_%s_%s", version, runtime.GOOS, runtime.GOARCH)
 	sums := dist.run("sha256sum", "--check", "SHA256SUMS")
 	requireAll(t, sums, name+".tar.gz: OK")
-	requireAll(t, dist.run("tar", "-xvzf", name+".tar.gz"), "/LICENSE", "/docs/install.md", "/conf/monitoring/alerts.yaml", "/conf/schema/instance.schema.json")
+	requireAll(t, dist.run("tar", "-xvzf", name+".tar.gz"), "/LICENSE", "/LICENSE.quickjs", "/docs/install.md", "/conf/monitoring/alerts.yaml", "/conf/schema/instance.schema.json")
 	program = filepath.Join(dist.dir, name, "sluice")
 	requireAll(t, dist.run(program, "version"), "sluice v"+version+" "+runtime.Version())
 
