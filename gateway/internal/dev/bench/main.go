@@ -71,6 +71,9 @@ func bench(ctx context.Context) error {
 	if err == nil && selected.MatchString("views") {
 		err = printFigure(ctx, measureViews)
 	}
+	if err == nil && selected.MatchString("saving") {
+		err = printFigure(ctx, measureSaving)
+	}
 	if err == nil && selected.MatchString("idle") {
 		err = printFigure(ctx, measureIdle)
 	}
