@@ -44,5 +44,9 @@ func (p places) Locate(text []byte) (message []byte, stack []string) {
 			stack = append(stack, fmt.Sprintf("%s:%d", name, line))
 		}
 	}
+	// A package's lines help only if the script's own are not known.
+	if slices.ContainsFunc(stack, func(place string) bool { return !isPackage(place) }) {
+		stack = slices.DeleteFunc(stack, isPackage)
+	}
 	return text[:end], slices.Compact(stack)
 }

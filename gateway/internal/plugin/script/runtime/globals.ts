@@ -5,7 +5,7 @@ import { stringify } from "./json";
 
 /** Sluice finds the file and line in the stack after the zero byte. */
 export function withStack(text: string, stack = ""): string {
-  const enough = 2048;
+  const enough = 4096;
   return `${text}\0${String(stack).slice(0, enough)}`;
 }
 
