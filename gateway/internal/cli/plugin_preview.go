@@ -17,14 +17,23 @@ import (
 
 func newPluginPreview() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "preview FILE.wasm|STOCK|store:NAME",
-		Short:   "Show what a plugin would change in real traffic, publishing nothing",
-		Example: "  sluice plugin preview tidy/tidy.wasm --for 1m\n  sluice plugin preview filter --with '{ops: [insert]}'",
+		Use:   "preview FILE|STOCK|store:NAME",
+		Short: "Show what a plugin would change in real traffic, publishing nothing",
+		Long: `Show what a plugin would change in real traffic, publishing nothing. FILE is a script or a .wasm file.
+
+Unless a flag gives its place, the candidate replaces the plugin with its name, or else ends the chain.
+Of several plugins with one name, the second is NAME:2.`,
+		Example: "  sluice plugin preview tidy.ts --before mask --for 1m\n  sluice plugin preview filter --output search.shop --with '{ops: [insert]}'",
 		Args:    cobra.ExactArgs(1),
 	}
 	var request api.PreviewRequest
 	t := instanceFlags(cmd)
 	cmd.Flags().StringVar(&request.Replace, "replace", "", "take the place of the plugin with this `name`")
+	cmd.Flags().StringVar(&request.Before, "before", "", "stand before the plugin with this `name`")
+	cmd.Flags().StringVar(&request.After, "after", "", "stand after the plugin with this `name`")
+	cmd.Flags().BoolVar(&request.First, "first", false, "stand at the start of the chain")
+	cmd.Flags().BoolVar(&request.Last, "last", false, "stand at the end of the chain")
+	cmd.Flags().StringVar(&request.Output, "output", "", "stand in the own chain of the output with this `prefix`")
 	cmd.Flags().UintVarP(&request.Count, "count", "n", 0, "stop after `N` changes")
 	cmd.Flags().StringVar(&request.With, "with", "", "the candidate's settings, as `YAML`")
 	cmd.Flags().StringVar(&request.SHA256, "sha256", "", "with store:NAME, the candidate or version that has this `digest`")
@@ -41,6 +50,8 @@ func newPluginPreview() *cobra.Command {
 			switch e.Type {
 			case "ready":
 				cmd.PrintErrln(e.Message)
+			case "log":
+				cmd.PrintErrln("log:", e.Message)
 			case "progress":
 				counts = e.Counts
 			case "difference":

@@ -20,15 +20,16 @@ const (
 	maxPreviewBytes = plan.MaxModuleSize*4/3 + maxBodyBytes
 )
 
-// PreviewRequest names a candidate plugin, and says when to stop comparing.
+// PreviewRequest names a candidate plugin and its place, and says when to stop comparing.
 type PreviewRequest struct {
 	Use     string  `json:"use"`
 	SHA256  string  `json:"sha256,omitempty"`
 	Module  []byte  `json:"module,omitempty"`
-	Replace string  `json:"replace,omitempty"`
 	With    string  `json:"with,omitempty"`
 	Count   uint    `json:"count,omitempty"`
 	Seconds float64 `json:"seconds,omitempty"`
+
+	plan.Place
 }
 
 func (s *Server) preview(ctx context.Context, c *call) (any, error) {
@@ -39,11 +40,15 @@ func (s *Server) preview(ctx context.Context, c *call) (any, error) {
 	if request.Seconds < 0 || request.Seconds > maxPreview.Seconds() {
 		return nil, fail(Invalid, "a preview lasts at most an hour")
 	}
+	if err := request.Check(); err != nil {
+		return nil, fail(Invalid, "%v", err)
+	}
 	p := preview.Preview{
 		NATS: s.nc, Store: s.Gateway.Store, Host: s.Gateway.Plugins, Instance: c.name,
-		Replace: request.Replace, Limit: request.Count, Duration: cmp.Or(time.Duration(request.Seconds*float64(time.Second)), maxPreview),
+		Place: request.Place, Limit: request.Count, Duration: cmp.Or(time.Duration(request.Seconds*float64(time.Second)), maxPreview),
 		// A send that fails ends the request's context.
 		Notify:       func(text string) { _ = c.events().send(Event{Type: "ready", Message: text}) },
+		OnLog:        func(text string) { _ = c.events().send(Event{Type: "log", Message: text}) },
 		OnProgress:   func(counts preview.Counts) { _ = c.events().send(Event{Type: "progress", Counts: &counts}) },
 		OnDifference: func(d preview.Difference) error { return c.events().send(Event{Type: "difference", Difference: &d}) },
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
@@ -19,6 +21,9 @@ import (
 	"github.com/sluice-cdc/sluice/internal/codec"
 	"github.com/sluice-cdc/sluice/schema"
 )
+
+// maxLines bounds each side of a difference, since one row can become thousands.
+const maxLines = 100
 
 func (p *Preview) compareNext(ctx context.Context, tap string) error {
 	samples, err := instance.TapCommand.CallWithin(ctx, callTimeout, p.NATS, p.Instance, tap)
@@ -46,11 +51,12 @@ func (p *Preview) compareSample(ctx context.Context, table *schema.Table, sample
 		if err != nil {
 			return err
 		}
-		if p.Compared++; slices.Equal(was, would) {
+		was, would = only(was, would), only(would, was)
+		if p.Compared++; len(was)+len(would) == 0 {
 			continue
 		}
 		p.Differing++
-		if err := p.OnDifference(Difference{sample.Op.String(), table.Name, sample.Txn, sample.Index[i], only(was, would), only(would, was)}); err != nil {
+		if err := p.OnDifference(Difference{sample.Op.String(), table.Name, sample.Txn, sample.Index[i], was, would}); err != nil {
 			return err
 		}
 	}
@@ -67,16 +73,19 @@ type Difference struct {
 	Candidate []string    `json:"candidate"`
 }
 
-// only lists the lines that others lacks, or has fewer of.
+// only lists the lines that others lacks, or has fewer of. Past maxLines it counts them.
 func only(lines, others []string) []string {
-	alone := []string{}
-	others = slices.Clone(others)
+	alone, unpaired := []string{}, map[string]int{}
+	for _, line := range others {
+		unpaired[line]++
+	}
 	for _, line := range lines {
-		if i := slices.Index(others, line); i >= 0 {
-			others = slices.Delete(others, i, i+1)
-		} else {
+		if unpaired[line]--; unpaired[line] < 0 {
 			alone = append(alone, line)
 		}
+	}
+	if len(alone) > maxLines {
+		return append(alone[:maxLines], fmt.Sprintf("and %d more", len(alone)-maxLines))
 	}
 	return alone
 }
@@ -89,7 +98,7 @@ type side struct {
 
 type routes map[*schema.Table]*plan.Route
 
-// outcome returns a line for each message that comes of a change, in sorted order, or one that says why there is none.
+// outcome returns a line for each row and emitted message that comes of a change, or one that says why there is none.
 func (s *side) outcome(ctx context.Context, table *schema.Table, txn *change.Txn, one change.Batch) (lines []string, err error) {
 	renderings, err := s.render(ctx, table, txn, one)
 	if fault.IsHalt(err) || errors.As(err, new(*plugin.Error)) {
@@ -97,10 +106,10 @@ func (s *side) outcome(ctx context.Context, table *schema.Table, txn *change.Txn
 	}
 	for _, r := range renderings {
 		for _, m := range r.Messages {
-			lines = append(lines, m.Subject+" "+essence(m))
+			lines = append(lines, essence(m)...)
 		}
 	}
-	if slices.Sort(lines); len(lines) == 0 {
+	if len(lines) == 0 {
 		lines = []string{"nothing"}
 	}
 	return lines, err
@@ -117,15 +126,22 @@ func (s *side) render(ctx context.Context, table *schema.Table, txn *change.Txn,
 	return pipeline.Render(ctx, s.plan, s.routes[table], txn, one)
 }
 
-// essence is the part of a message that a plugin can change.
-func essence(m format.Message) string {
+// essence is the part of a message that a plugin can change, as a line for each row.
+func essence(m format.Message) (lines []string) {
 	var document struct {
 		Op, Schema, Table string
 		Key               json.RawMessage
 		Rows              []json.RawMessage
 	}
 	if m.Raw || json.Unmarshal(m.Data, &document) != nil {
-		return strconv.Quote(string(m.Data))
+		text := string(m.Data)
+		if !json.Valid(m.Data) || !utf8.Valid(m.Data) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+			text = strconv.Quote(text)
+		}
+		return []string{m.Subject + " emit " + text}
 	}
-	return fmt.Sprintf("%s %q key=%s %s", document.Op, document.Schema+"."+document.Table, document.Key, document.Rows[0])
+	for _, row := range document.Rows {
+		lines = append(lines, fmt.Sprintf("%s %s %q key=%s %s", m.Subject, document.Op, document.Schema+"."+document.Table, document.Key, row))
+	}
+	return lines
 }

@@ -3,10 +3,10 @@
 package preview
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,14 +33,15 @@ type Preview struct {
 	Candidate conf.Plugin
 	// Module is the candidate's, unless that is a stock plugin.
 	Module []byte
-	// Replace names the plugin whose place the candidate takes. If empty, that is the one with its name, if any.
-	Replace string
+	Place  plan.Place
 	// The preview ends after Duration, or after Limit changes if that is set.
 	Limit    uint
 	Duration time.Duration
 	// Notify is told what is compared, once every later change will be seen.
 	Notify       func(text string)
 	OnDifference func(Difference) error
+	// OnLog is given each line that the candidate prints. A line may quote an unmasked row, so it goes to no log.
+	OnLog func(text string)
 	// OnProgress is called whenever the counts have grown.
 	OnProgress func(Counts)
 
@@ -98,23 +99,21 @@ func (p *Preview) load(ctx context.Context) (string, error) {
 	}
 	builder := &plan.Builder{
 		Instance: p.Instance, Host: p.Host, Store: p.Store, MaxPayload: stream.MaxPayload(p.NATS),
-		Env:       func(*plan.Definition) plugin.Env { return plugin.Env{Lookup: p.lookUp} },
 		NewFormat: func(o conf.Output) (format.Format, error) { return jsonformat.New(o), nil },
 	}
 	live, err := builder.Recall(ctx, status.Chain)
 	if err != nil {
 		return "", err
 	}
-	name := plugin.Name(cmp.Or(p.Replace, p.Candidate.Use))
-	amended, replaced, err := live.Amend(ctx, p.Host, name, p.Candidate, p.Module)
+	amended, place, err := live.Amend(ctx, p.Host, p.Place, p.Candidate, p.Module)
 	if err != nil {
 		return "", err
 	}
-	place := "in place of " + name
-	if !replaced {
-		if place = "after the instance's plugins"; p.Replace != "" {
-			return "", fmt.Errorf("%s has no plugin named %s to replace", p.Instance, name)
+	builder.Env = func(d *plan.Definition) plugin.Env {
+		if d == live {
+			return plugin.Env{Lookup: p.lookUp}
 		}
+		return plugin.Env{Lookup: p.lookUp, Log: slog.New(printed{plugin: plugin.Name(p.Candidate.Use), send: p.OnLog})}
 	}
 	if p.candidate.plan, err = builder.Build(ctx, amended); err != nil {
 		return "", err

@@ -10,23 +10,38 @@ import { card, pageHead } from "../ui/layout.js";
 import { badge, empty, failure, loading } from "../ui/messages.js";
 import { askToPromote, usersOf } from "./plugins.js";
 
-/** @import { PreviewCounts } from "../api/types.js" */
+/** @import { Difference, PreviewCounts } from "../api/types.js" */
+
+/** The API's name for each place. */
+const places = { replace: "In place of", before: "Before", after: "After", first: "First", last: "Last" };
 
 /** @param {import("../router.js").Visit} visit */
 export function previewPage({ monitor, signal, query }) {
   const [given, sha256] = [query.get("use") ?? "", query.get("sha256") ?? undefined];
   const instance = h("select", { required: true });
   const use = textInput({ required: true, value: given, readonly: !!sha256, placeholder: "mask, or store:NAME" });
-  const replaced = textInput({ placeholder: "The plugin with its name" });
+  const output = textInput({ placeholder: "Its prefix, to join its own chain" });
+  const place = h("select", { onchange: drawPlace }, Object.entries(places).map(([value, label]) => h("option", { value }, label)));
+  const neighbour = textInput();
+  const neighbourField = h("div");
   const settings = h("textarea", { rows: 2, spellcheck: "false", placeholder: "Those of the plugin that it replaces" });
   const [controls, promotion, status, remark] = [h("div", "row"), h("div"), h("div", "row"), h("div")];
   const form = h("form", "card padded preview-form",
-    field("Instance", instance), field("Plugin", use, sha256 && `Version ${shortDigest(sha256)}`), field("In place of", replaced), field("Settings, as YAML", settings), controls);
-  const feed = new Feed(differenceView, draw);
+    field("Instance", instance), field("Plugin", use, sha256 && `Version ${shortDigest(sha256)}`), field("Output", output),
+    field("Place", place), neighbourField, field("Settings, as YAML", settings), controls);
+  const feed = new Feed(entryView, draw);
 
   /** @type {{phase: "idle" | "starting" | "running" | "ended", counts?: PreviewCounts, plan?: string, problem?: unknown}} */
   let run = { phase: "idle" };
   let running = new AbortController();
+
+  const atAnEnd = () => place.value === "first" || place.value === "last";
+
+  function drawPlace() {
+    neighbour.required = place.value !== "replace";
+    neighbour.placeholder = neighbour.required ? "A plugin, such as mask or mask:2" : "The plugin with its name";
+    replace(neighbourField, !atAnEnd() && field(place.selectedOptions[0]?.text ?? "", neighbour));
+  }
 
   function draw() {
     const { phase, counts, plan, problem } = run;
@@ -34,7 +49,7 @@ export function previewPage({ monitor, signal, query }) {
     update(controls, active ? button("Stop", () => running.abort(), { icon: "pause" }) : writeButton("Start the preview", () => void start(), { icon: "play", kind: "primary" }));
     update(status, h("span", { class: "muted small", role: "status" }, counts && tally(counts)), phase === "running" && badge("good", "live"), phase !== "idle" && holdButton(feed));
     if (problem) update(remark, h("div", "padded", failure("The preview failed", problem)));
-    else if (feed.element.hasChildNodes()) update(remark);
+    else if (feed.element.hasChildNodes()) update(remark, plan && h("p", "padded muted small", plan));
     else if (phase === "starting") update(remark, loading("Compiling both chains"));
     else if (phase === "idle") update(remark, empty("eye", "Not started", "The plugin runs on a copy of the instance's changes, and nothing that it makes is published."));
     else update(remark, empty("check", phase === "running" ? "No differences so far" : "No differences", plan ?? ""));
@@ -45,12 +60,13 @@ export function previewPage({ monitor, signal, query }) {
     running = new AbortController();
     run = { phase: "starting" };
     feed.clear();
-    const candidate = { use: use.value.trim(), sha256, replace: replaced.value.trim(), with: settings.value };
+    const candidate = { use: use.value.trim(), sha256, output: output.value.trim(), [place.value]: atAnEnd() || neighbour.value.trim(), with: settings.value };
     try {
       for await (const { type, message, counts, difference } of api.preview(instance.value, candidate, AbortSignal.any([signal, running.signal]))) {
         if (type === "ready") run = { phase: "running", plan: message };
         run.counts = counts ?? run.counts;
         if (difference) feed.add(difference);
+        else if (type === "log") feed.add(message ?? "");
         else draw();
       }
     } catch (error) {
@@ -68,11 +84,17 @@ export function previewPage({ monitor, signal, query }) {
     if (!plugin || !sha256) return;
     replace(promotion, writeButton("Promote", () => askToPromote(plugin.name, sha256, usersOf(plugin.name, monitor.instances), () => location.assign("#/plugins"))));
   });
+  drawPlace();
   draw();
   return {
     title: "Preview",
     content: [pageHead("Preview", "What a plugin would change in live traffic", promotion), form, card(["Differences", h("span", "tag", "− live, + with the plugin")], status, remark, feed.element)],
   };
+}
+
+/** @param {Difference | string} entry a difference, or a line that the plugin printed */
+function entryView(entry) {
+  return typeof entry === "string" ? h("li", "remark", h("span", "tag", "log"), " ", h("code", "", entry)) : differenceView(entry);
 }
 
 /** @param {PreviewCounts} counts */

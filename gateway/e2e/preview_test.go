@@ -1,0 +1,44 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// previewOf adds rows with a note until a preview has compared one change.
+func (b *pluginBench) previewOf(note string, args ...string) string {
+	previewed := make(chan string, 1)
+	go func() {
+		output, err := b.Run(append([]string{"plugin", "preview", "--count", "1"}, args...)...)
+		previewed <- fmt.Sprint(output, err)
+	}()
+	b.Await("the preview", func() bool {
+		b.db.Exec(b.t, "INSERT shop.t SELECT COUNT(*), '"+note+"' FROM shop.t")
+		return len(previewed) > 0
+	})
+	return <-previewed
+}
+
+func TestAPreviewStandsWhereItIsAsked(t *testing.T) {
+	b := newPluginBench(t)
+	b.Write("stamp.wasm", b.stamps[1])
+	b.define("shop", "plugins: [{use: mask, with: {columns: {shop.t.note: redact}}}]", "outputs: [{format: json}, {prefix: search}]")
+	b.begin()
+	requirePatterns(t, b.previewOf("print hunter2", "stamp.wasm", "--before", "mask"),
+		"before mask in the instance's chain: [stamp] → mask\nlog: print hunter2\n", "+ cdc.shop.shop.t insert", "+ search.shop.t insert")
+	if strings.Contains(b.Log(), "hunter2") {
+		t.Error("what a candidate printed is in the gateway's log")
+	}
+	masked := b.previewOf("print hunter2", "stamp.wasm", "--output", "search")
+	requirePatterns(t, masked, "last in the chain of output search: [stamp]", "+ search.shop.t insert")
+	if strings.Contains(masked, "hunter2") || strings.Contains(masked, "cdc.shop") {
+		t.Errorf("in the output's own chain: %s", masked)
+	}
+	const outbox = `{tables: 'shop\.t', subject: events, payload: note}`
+	requirePatterns(t, b.previewOf(`{"a":1}`, "outbox", "--replace", "mask", "--with", outbox), `+ cdc.shop.events emit {"a":1}`)
+	requirePatterns(t, b.previewOf("a", "outbox", "--first", "--with", outbox), "+ fails: plugin mask…move mask before it")
+	b.refuses("plugin preview stamp.wasm --first --after mask", "after and first contradict each other")
+	b.refuses("plugin preview stamp.wasm --after absent", "choose one of mask")
+	b.refuses("plugin preview stamp.wasm --output absent", "choose one of cdc.shop, search")
+}
