@@ -18,10 +18,11 @@ func newTail() *cobra.Command {
 	printer := tail.Printer{Zone: time.Local, Colour: wantsColour()}
 	cmd := &cobra.Command{
 		Use:   "tail [pattern]",
-		Short: "Print changes as they are stored",
-		Long: `Print the changes of json outputs as they are stored.
+		Short: "Print changes, and the messages that plugins emit, as they are stored",
+		Long: `Print the changes of json outputs, and the messages that plugins emit, as they are stored.
 
-The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject ('cdc.main.>').`,
+The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject ('cdc.main.>').
+An emitted message, such as an outbox event, names no table, so a name is looked for in its subject.`,
 		Example: "  sluice tail shop.book\n  sluice tail --from-start --json --count 10",
 		Args:    cobra.MaximumNArgs(1),
 	}

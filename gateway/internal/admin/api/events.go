@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/preview"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/tail"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/verify"
 )
 
@@ -21,6 +22,8 @@ type Event struct {
 
 	Subject string          `json:"subject,omitempty"`
 	Change  json.RawMessage `json:"change,omitempty"`
+	Routed  bool            `json:"routed,omitempty"`
+	Emit    *tail.Emit      `json:"emit,omitempty"`
 
 	Difference *preview.Difference `json:"difference,omitempty"`
 	Counts     *preview.Counts     `json:"counts,omitempty"`

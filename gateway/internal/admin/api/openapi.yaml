@@ -175,15 +175,15 @@ paths:
   /instances/{name}/tail:
     parameters: [{$ref: '#/components/parameters/Name'}]
     get:
-      summary: Follow the changes of the `json` outputs
+      summary: Follow the changes of the `json` outputs, and the messages that plugins emit
       description: It holds nothing back in the stream. A gateway serves 32 at once.
       parameters:
         - name: table
           in: query
           schema: {type: string}
-          description: '`shop.book`, `shop.order_*`, `shop` or `book` in any letter case, or a NATS subject'
+          description: '`shop.book`, `shop.order_*`, `shop` or `book` in any letter case, or a NATS subject. For an emitted message, a name is looked for in its subject'
         - {name: from_start, in: query, schema: {type: boolean}, description: Begin at the oldest change kept}
-        - {name: count, in: query, schema: {type: integer}, description: End after this many changes}
+        - {name: count, in: query, schema: {type: integer}, description: End after this many `change` and `emit` events}
       responses:
         '200': {description: The events, content: {application/x-ndjson: {schema: {$ref: '#/components/schemas/TailEvent'}}}}
         default: {$ref: '#/components/responses/Error'}
@@ -434,7 +434,16 @@ paths:
                 use: {type: string, description: 'A stock plugin, `store:NAME`, or with `module` any name'}
                 sha256: {type: string, description: 'With `store:NAME`, its candidate or one of its versions. The default is the current one'}
                 module: {type: string, contentEncoding: base64, description: A module to try without storing it}
-                replace: {type: string, description: The plugin whose place it takes. The default is the one with its name}
+                replace:
+                  type: string
+                  description: |
+                    The plugin whose place it takes. `mask:2` is the second that is named `mask`. Give at most one of `replace`,
+                    `before`, `after`, `first` and `last`. With none, it replaces the plugin with its name, or else ends the chain.
+                before: {type: string, description: The plugin before which it is added}
+                after: {type: string, description: The plugin after which it is added}
+                first: {type: boolean, description: Add it at the start of the chain}
+                last: {type: boolean, description: Add it at the end of the chain}
+                output: {type: string, description: The prefix of the output in whose own chain it stands}
                 with: {type: string, description: 'Its settings, as YAML. The default is those of the plugin that it replaces'}
                 count: {type: integer, minimum: 0, description: End after this many changes}
                 seconds: {type: number, minimum: 0, description: End after this long}
@@ -1091,10 +1100,20 @@ components:
       required: [type]
       properties:
         type:
-          enum: [ready, change, notice, heartbeat, error]
+          enum: [ready, change, emit, notice, heartbeat, error]
           description: Every change that is stored after `ready` is sent.
         subject: {type: string}
         change: {$ref: '#/components/schemas/Message'}
+        routed: {type: boolean, description: The change is not on its table's subject in the main output}
+        emit:
+          type: object
+          description: A plugin's own message, such as an `outbox` event
+          required: [ts, size]
+          properties:
+            ts: {type: string, format: date-time, description: When it was stored}
+            size: {type: integer, description: In bytes}
+            message: {type: string, description: 'The payload, if it is UTF-8'}
+            base64: {type: string, contentEncoding: base64, description: Any other payload}
         message: {type: string, description: Of a `notice` or an `error`}
 
     PreviewEvent:
@@ -1102,14 +1121,15 @@ components:
       required: [type]
       properties:
         type:
-          enum: [ready, difference, progress, done, heartbeat, error]
+          enum: [ready, difference, log, progress, done, heartbeat, error]
           description: Every change that passes after `ready` is compared or counted as missed.
-        message: {type: string, description: Of `ready` or an `error`}
+        message: {type: string, description: 'Of `ready`, where the candidate stands. Of `log`, a line that it printed. Of an `error`, the reason'}
         difference:
           type: object
           description: |
-            Each line is one message (`SUBJECT OP "TABLE" key=[...] {"before":...,"after":...}`), `nothing`, or
-            `fails: REASON`. Lines that both chains give are left out.
+            Each line is one row (`SUBJECT OP "TABLE" key=[...] {"before":...,"after":...}`), a plugin's own message
+            (`SUBJECT emit PAYLOAD`), `nothing`, or `fails: REASON`. Lines that both chains give are left out, and those
+            after the first 100 are counted in a last one.
           required: [op, table, txn, row, live, candidate]
           properties:
             op: {type: string}

@@ -28,17 +28,22 @@ func (s *Server) tail(ctx context.Context, c *call) (any, error) {
 	if _, err := s.find(ctx, c.name); err != nil {
 		return nil, err
 	}
-	pattern, events := tail.NewPattern(c.query("table")), c.events()
+	events := c.events()
 	follower := tail.Follower{
 		JetStream: s.Gateway.JetStream, Instance: c.name, FromStart: fromStart, Since: time.Now(),
 		// A send that fails ends the request's context.
 		Notify:   func(text string) { _ = events.send(Event{Type: "notice", Message: text}) },
 		OnFollow: func(string) { _ = events.send(Event{Type: "ready"}) },
 	}
+	selector := tail.Selector{Pattern: tail.NewPattern(c.query("table")), Notify: follower.Notify}
 	var sent uint64
-	err = follower.Follow(ctx, func(_, subject string, payload []byte) error {
-		for change := range pattern.Select(subject, payload) {
-			if err := events.send(Event{Type: "change", Subject: subject, Change: change}); err != nil {
+	err = follower.Follow(ctx, func(m tail.Message) error {
+		for entry := range selector.Select(m) {
+			e := Event{Type: "change", Subject: m.Subject, Change: entry.Change, Routed: entry.Routed(), Emit: entry.Emit()}
+			if m.Emitted {
+				e.Type = "emit"
+			}
+			if err := events.send(e); err != nil {
 				return err
 			}
 			if sent++; sent == count {

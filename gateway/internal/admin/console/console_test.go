@@ -104,6 +104,7 @@ func TestConsole(t *testing.T) {
 		{"live tail", s.followChanges},
 		{"schema history", s.browseHistory},
 		{"markup stays text", s.showMarkup},
+		{"emitted and routed messages, and a preview's place", s.followPlugins},
 		{"snapshots", s.takeSnapshots},
 		{"pause and resume", s.pauseAndResume},
 		{"rewind", s.rewind},

@@ -50,9 +50,9 @@ func (d *demo) follow(ctx context.Context, js jetstream.JetStream, changes chan<
 	var text bytes.Buffer
 	printer := tail.Printer{Out: &text, Zone: time.Local, Colour: d.interactive && os.Getenv("NO_COLOR") == ""}
 	follower := tail.Follower{JetStream: js, FromStart: true, Notify: func(string) {}}
-	return follower.Follow(ctx, func(instance, subject string, payload []byte) error {
+	return follower.Follow(ctx, func(m tail.Message) error {
 		text.Reset()
-		if err := printer.Print(instance, subject, payload); err != nil {
+		if err := printer.Print(m); err != nil {
 			return err
 		}
 		for line := range strings.Lines(text.String()) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
@@ -28,9 +29,12 @@ type shape struct {
 	table  *change.Table
 }
 
+// emittedLine is a plugin's own message as `sluice tail --json` prints it. No plugin is given one.
+var emittedLine = regexp.MustCompile(`(?m)^\{"op":"emit",.*$`)
+
 // readSteps reads a case's messages. Types overrides the type of a "schema.table.column".
 func readSteps(text []byte, types map[string]string) (steps []step, err error) {
-	documents, err := readDocuments(text)
+	documents, err := readDocuments(emittedLine.ReplaceAll(text, nil))
 	if err != nil {
 		return nil, err
 	}

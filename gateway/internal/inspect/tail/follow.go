@@ -1,4 +1,4 @@
-// Package tail follows instances' streams and prints their changes for people or programs.
+// Package tail follows instances' streams and prints their changes, and the messages that plugins emit, for people or programs.
 package tail
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
+	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/reader"
 )
@@ -37,19 +38,19 @@ type Follower struct {
 	OnFollow func(instance string)
 }
 
-// Follow calls handle with each payload, one at a time, until it fails or the context ends.
-func (f *Follower) Follow(ctx context.Context, handle func(instance, subject string, payload []byte) error) error {
+// Follow calls handle with each message, one at a time, until it fails or the context ends.
+func (f *Follower) Follow(ctx context.Context, handle func(Message) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	var handling sync.Mutex
-	deliver := func(source reader.Source, m reader.Message) {
+	deliver := func(t *tailed, m reader.Message) {
 		handling.Lock()
 		defer handling.Unlock()
 		if ctx.Err() != nil {
 			return
 		}
-		if err := source.Fetch(ctx, &m); err != nil {
-			f.Notify(fmt.Sprintf("cannot fetch an oversized change on %q: %v", m.Subject, err))
-		} else if err := handle(source.Instance, m.Subject, m.Data); err != nil {
+		if err := t.source.Fetch(ctx, &m); err != nil {
+			f.Notify(fmt.Sprintf("cannot fetch an oversized message on %q: %v", m.Subject, err))
+		} else if err := handle(t.message(m)); err != nil {
 			fail(err)
 		}
 	}
@@ -100,11 +101,17 @@ func (f *Follower) open(ctx context.Context, instance string, atEnd bool) (*tail
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(s.CachedInfo().Config.Subjects, isOutput) {
+	subjects := s.CachedInfo().Config.Subjects
+	main := slices.Index(subjects, "cdc."+instance+".>")
+	if main < 0 {
+		main = slices.IndexFunc(subjects, isOutput)
+	}
+	if main < 0 {
 		return nil, errNoOutputs
 	}
 	// No subjects are named, so that the administrator sees an output added later too.
 	t := &tailed{source: reader.Source{JetStream: f.JetStream, Instance: instance, Public: true}, since: reader.Since(f.Since)}
+	t.prefix = strings.TrimSuffix(subjects[main], ".>")
 	switch {
 	case f.FromStart:
 		t.next = reader.Oldest()
@@ -123,16 +130,24 @@ func isOutput(subject string) bool { return !strings.HasPrefix(subject, "_sluice
 type tailed struct {
 	source reader.Source
 	feed   *reader.Feed
+	prefix string
 	// next follows the last message by its sequence, and since by its time, for when sequences are used again.
 	next, since reader.Position
 }
 
+func (t *tailed) message(m reader.Message) Message {
+	return Message{
+		Instance: t.source.Instance, Prefix: t.prefix, Subject: m.Subject, Payload: m.Data,
+		Emitted: m.Header.Get(format.RawHeader) != "", Stored: m.Time(),
+	}
+}
+
 // run passes on the outputs' messages, and waits for NATS whenever that is away.
-func (t *tailed) run(ctx context.Context, deliver func(reader.Source, reader.Message)) error {
+func (t *tailed) run(ctx context.Context, deliver func(*tailed, reader.Message)) error {
 	for {
 		for m, err := t.feed.Next(); err == nil && ctx.Err() == nil; m, err = t.feed.Next() {
 			if t.next, t.since = m.After(), reader.Since(m.Time().Add(time.Nanosecond)); isOutput(m.Subject) {
-				deliver(t.source, m)
+				deliver(t, m)
 			}
 		}
 		t.feed.Stop()

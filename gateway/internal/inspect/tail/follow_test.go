@@ -31,9 +31,9 @@ func follow(t *testing.T, f tail.Follower) (expect func(string)) {
 	t.Cleanup(func() { cancel(); <-done })
 	go func() {
 		defer close(done)
-		err := f.Follow(ctx, func(instance, _ string, payload []byte) error {
-			if len(payload) > 0 {
-				events <- instance + " " + string(payload)
+		err := f.Follow(ctx, func(m tail.Message) error {
+			if len(m.Payload) > 0 {
+				events <- m.Instance + " " + string(m.Payload)
 			}
 			return nil
 		})

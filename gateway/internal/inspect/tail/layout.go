@@ -3,11 +3,16 @@ package tail
 import (
 	"bytes"
 	"cmp"
+	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
@@ -15,7 +20,8 @@ import (
 
 const (
 	maxValueWidth = 48
-	maxSQLWidth   = 400
+	maxTextWidth  = 400 // of a statement, or of a plugin's message
+	maxHexBytes   = 32
 	leadIn        = 12 // characters kept before the point where two long values part
 	maxWidthsKept = 10_000
 	gap           = "  "
@@ -29,11 +35,12 @@ const (
 	red    = "31"
 	green  = "32"
 	yellow = "33"
+	blue   = "34"
 	purple = "35"
 	cyan   = "36"
 )
 
-var opColours = map[string]string{"insert": green, "update": yellow, "delete": red, "ddl": purple, "snapshot": cyan}
+var opColours = map[string]string{"insert": green, "update": yellow, "delete": red, "ddl": purple, "snapshot": cyan, "emit": blue}
 
 // field is text with its width on a terminal, which its colour codes do not add to.
 type field struct {
@@ -45,6 +52,7 @@ type field struct {
 // layout aligns lines as they come: each slot is as wide as the widest field it has held.
 type layout struct {
 	colour        bool
+	zone          *time.Location
 	widths        map[string]int
 	firstInstance string
 	manyInstances bool
@@ -59,12 +67,15 @@ func (l *layout) add(f field, style, text string) field {
 	return f
 }
 
-func (l *layout) lines(instance string, d *document) []string {
-	head := l.head(instance, d)
+func (l *layout) lines(m *Message, d *document) []string {
+	head := l.head(d.TS, d.Op, l.add(field{slot: "table"}, bold, l.name(m.Instance, strings.TrimSuffix(d.Schema+"."+d.Table, "."))))
+	if m.isRouted(d) {
+		head = append(head, l.add(field{slot: "subject"}, blue, "→ "+printable(m.Subject)))
+	}
 	var rows [][]field
 	switch {
 	case d.SQL != "":
-		sql := runewidth.Truncate(printable(strings.Join(strings.Fields(d.SQL), " ")), maxSQLWidth, "…")
+		sql := runewidth.Truncate(printable(strings.Join(strings.Fields(d.SQL), " ")), maxTextWidth, "…")
 		rows = append(rows, append(head, l.add(field{}, purple, sql)))
 	case len(d.Rows) == 0:
 		rows = append(rows, append(head, l.add(field{}, dim, printable(cmp.Or(d.Phase, d.Txn.ID)))))
@@ -82,16 +93,53 @@ func (l *layout) lines(instance string, d *document) []string {
 	return l.align(rows)
 }
 
-func (l *layout) head(instance string, d *document) []field {
-	name := printable(strings.TrimSuffix(d.Schema+"."+d.Table, "."))
+// emitted keeps the subject out of the tables' slot, which it would widen for good.
+func (l *layout) emitted(m *Message) []string {
+	head := l.head(m.Stored, "emit", l.add(field{slot: "emit"}, bold, l.name(m.Instance, m.Subject)))
+	text, note := excerpt(m.Payload)
+	if text != "" {
+		head = append(head, l.add(field{}, plain, text))
+	}
+	if note != "" {
+		head = append(head, l.add(field{}, dim, note))
+	}
+	return l.align([][]field{head})
+}
+
+// excerpt gives a payload as one line of bounded length, and a note unless that is all of it as text.
+func excerpt(payload []byte) (text, note string) {
+	if !utf8.Valid(payload) {
+		if text = hex.EncodeToString(payload[:min(len(payload), maxHexBytes)]); len(payload) > maxHexBytes {
+			text += "…"
+		}
+		return "0x" + text, fmt.Sprintf("(binary, %s)", humanize.IBytes(uint64(len(payload))))
+	}
+	var compact bytes.Buffer
+	start, escape := payload, quoted
+	if json.Compact(&compact, payload) == nil {
+		start, escape = compact.Bytes(), printable
+	}
+	// Characters without width would pass a limit on the width alone.
+	whole := escape(strings.ToValidUTF8(string(start[:min(len(start), maxTextWidth*utf8.UTFMax)]), ""))
+	if text = runewidth.Truncate(whole, maxTextWidth, "…"); text != whole || len(start) > maxTextWidth*utf8.UTFMax {
+		note = fmt.Sprintf("(%s)", humanize.IBytes(uint64(len(payload))))
+	}
+	return text, note
+}
+
+func (l *layout) name(instance, name string) string {
 	l.firstInstance = cmp.Or(l.firstInstance, instance)
 	if l.manyInstances = l.manyInstances || instance != l.firstInstance; l.manyInstances {
-		name = printable(instance) + "/" + name
+		name = instance + "/" + name
 	}
+	return printable(name)
+}
+
+func (l *layout) head(at time.Time, op string, name field) []field {
 	return []field{
-		l.add(field{}, dim, d.TS.Format("15:04:05.000")),
-		l.add(field{slot: "op"}, opColours[d.Op], runewidth.FillRight(printable(d.Op), len("insert"))),
-		l.add(field{slot: "table"}, bold, name),
+		l.add(field{}, dim, at.In(l.zone).Format("15:04:05.000")),
+		l.add(field{slot: "op"}, opColours[op], runewidth.FillRight(printable(op), len("insert"))),
+		name,
 	}
 }
 
@@ -152,7 +200,6 @@ func (l *layout) align(rows [][]field) []string {
 	return lines
 }
 
-// show quotes text only where it could be misread without.
 func show(value json.RawMessage) string {
 	var text string
 	switch {
@@ -160,8 +207,14 @@ func show(value json.RawMessage) string {
 		return "NULL"
 	case json.Unmarshal(value, &text) != nil:
 		return printable(string(value))
-	case slices.Contains([]string{"", "NULL"}, text) || text != printable(text) || text != strings.TrimSpace(text) ||
-		strings.Contains(text, gap) || strings.Contains(text, "→") || strings.HasPrefix(text, `"`):
+	}
+	return quoted(text)
+}
+
+// quoted quotes text only where it could be misread without.
+func quoted(text string) string {
+	if slices.Contains([]string{"", "NULL"}, text) || text != printable(text) || text != strings.TrimSpace(text) ||
+		strings.Contains(text, gap) || strings.Contains(text, "→") || strings.HasPrefix(text, `"`) {
 		return strconv.QuoteToGraphic(text)
 	}
 	return text

@@ -2,37 +2,19 @@ package tail
 
 import (
 	"bytes"
-	"encoding/json"
 	"iter"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-
-	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
 )
 
-// document is the part of a json message that is shown.
-type document struct {
-	Op, Schema, Table string
-	Key               []string
-	TS                time.Time
-	Txn               struct{ ID string }
-	SQL, Phase, Cause string
-	Rows              []struct{ Before, After jsonrow.Row }
-}
-
-// parse reports false for what is not a change in the json format.
-func parse(line []byte) (d document, ok bool) {
-	return d, json.Unmarshal(line, &d) == nil && d.Op != "" && !d.TS.IsZero()
-}
-
 // Pattern selects changes by NATS subject (cdc.shop.>) or by name (shop.book, shop.order_*, book).
-// The zero value selects all.
+// A plugin's own message names no table, so a name is looked for in its subject. The zero value selects all.
 type Pattern struct {
 	subject string
-	name    *regexp.Regexp
+	// name matches a whole name, and words any run of a subject's tokens.
+	name, words *regexp.Regexp
 }
 
 // NewPattern compiles a pattern. In a name, * stands for any text and letter case does not matter.
@@ -41,7 +23,7 @@ func NewPattern(text string) Pattern {
 		return Pattern{}
 	}
 	glob := strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(text, "?")), `\*`, ".*")
-	return Pattern{subject: text, name: regexp.MustCompile(`(?is)^` + glob + `$`)}
+	return Pattern{subject: text, name: regexp.MustCompile(`(?is)^` + glob + `$`), words: regexp.MustCompile(`(?is)(^|\.)` + glob + `(\.|$)`)}
 }
 
 func (p Pattern) matches(subject string, d *document) bool {
@@ -49,13 +31,48 @@ func (p Pattern) matches(subject string, d *document) bool {
 		p.name.MatchString(d.Schema+"."+d.Table) || p.name.MatchString(d.Schema) || p.name.MatchString(d.Table)
 }
 
-// Select yields the json documents in a payload that the pattern selects, and passes over any other format.
-func (p Pattern) Select(subject string, payload []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for text := range bytes.Lines(payload) {
-			if d, ok := parse(text); !ok || p.matches(subject, &d) && !yield(bytes.TrimSpace(text)) {
+func (p Pattern) matchesEmitted(subject string) bool {
+	return p.name == nil || server.SubjectMatchesFilter(subject, p.subject) || p.words.MatchString(subject)
+}
+
+// Selector picks out of messages what a pattern selects.
+type Selector struct {
+	Pattern Pattern
+	// Notify, if set, is told once for each instance of what is left out that the user may be waiting for.
+	Notify func(text string)
+
+	told map[[2]string]bool
+}
+
+// Select yields the json documents in a message, or the whole of one that a plugin emitted. It passes over any other format.
+func (s *Selector) Select(m Message) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		if m.Emitted {
+			if s.Pattern.matchesEmitted(m.Subject) {
+				yield(Entry{Message: &m})
+			} else if !strings.Contains(s.Pattern.subject, ">") && !strings.HasPrefix(s.Pattern.subject, m.Prefix+".") {
+				s.tell(m.Instance, "emitted", "messages that plugins emit name no table, so select them by their subject, such as "+printable(m.Subject))
+			}
+			return
+		}
+		for text := range bytes.Lines(m.Payload) {
+			d, ok := parse(text)
+			if !ok {
+				s.tell(m.Instance, "format", "tail prints only the changes of a json output")
+			}
+			if !ok || s.Pattern.matches(m.Subject, &d) && !yield(Entry{Message: &m, Change: bytes.TrimSpace(text), document: &d}) {
 				return
 			}
 		}
+	}
+}
+
+func (s *Selector) tell(instance, topic, reason string) {
+	if s.told == nil {
+		s.told = map[[2]string]bool{}
+	}
+	if key := [2]string{instance, topic}; s.Notify != nil && !s.told[key] {
+		s.told[key] = true
+		s.Notify(instance + " has messages that are not shown: " + reason)
 	}
 }

@@ -5,54 +5,38 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"slices"
 	"time"
 )
 
 // ErrEnough is what a Printer returns once it has printed its Limit.
 var ErrEnough = errors.New("enough lines were printed")
 
-// Printer writes changes, a line for each row or statement, or for each document if JSON is set.
+// Printer writes a line for each row, statement or emitted message, or for each document if JSON is set.
 type Printer struct {
-	Out     io.Writer
-	Pattern Pattern
-	JSON    bool
-	Colour  bool
-	Zone    *time.Location
+	Selector
+
+	Out    io.Writer
+	JSON   bool
+	Colour bool
+	Zone   *time.Location
 	// Limit is the most lines to print; 0 is no limit.
 	Limit uint
-	// Notify, if set, is told once of each instance that has messages in another format.
-	Notify func(text string)
 
 	printed uint
 	layout  layout
-	foreign []string
 }
 
-// Print shows the json documents in a payload, and passes over any other format.
-func (p *Printer) Print(instance, subject string, payload []byte) error {
+// Print shows what is selected of a message.
+func (p *Printer) Print(m Message) error {
 	var out bytes.Buffer
-	enough := p.render(&out, instance, subject, payload)
+	enough := p.render(&out, m)
 	_, err := out.WriteTo(p.Out)
 	return cmp.Or(err, enough)
 }
 
-func (p *Printer) render(out *bytes.Buffer, instance, subject string, payload []byte) error {
-	for text := range bytes.Lines(payload) {
-		d, ok := parse(text)
-		if !ok {
-			p.noteForeign(instance)
-			return nil
-		}
-		if !p.Pattern.matches(subject, &d) {
-			continue
-		}
-		lines := []string{string(bytes.TrimSpace(text))}
-		if !p.JSON {
-			p.layout.colour, d.TS = p.Colour, d.TS.In(p.Zone)
-			lines = p.layout.lines(instance, &d)
-		}
-		for _, line := range lines {
+func (p *Printer) render(out *bytes.Buffer, m Message) error {
+	for entry := range p.Select(m) {
+		for _, line := range p.lines(entry) {
 			out.WriteString(line + "\n")
 			if p.printed++; p.printed == p.Limit {
 				return ErrEnough
@@ -62,9 +46,13 @@ func (p *Printer) render(out *bytes.Buffer, instance, subject string, payload []
 	return nil
 }
 
-func (p *Printer) noteForeign(instance string) {
-	if p.Notify != nil && !slices.Contains(p.foreign, instance) {
-		p.foreign = append(p.foreign, instance)
-		p.Notify(instance + " has messages that are not shown: tail prints only the changes of a json output")
+func (p *Printer) lines(e Entry) []string {
+	p.layout.colour, p.layout.zone = p.Colour, p.Zone
+	switch {
+	case p.JSON:
+		return []string{string(e.json())}
+	case e.Emitted:
+		return p.layout.emitted(e.Message)
 	}
+	return p.layout.lines(e.Message, e.document)
 }

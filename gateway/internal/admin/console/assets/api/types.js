@@ -107,7 +107,8 @@
 
 /** @typedef {{id: number, committed: string, op: string, table: TableName, plugin: string, reason?: string, change?: Message}} DeadLetter */
 
-/** @typedef {{type: string, subject?: string, change?: Message, message?: string}} TailEvent */
+/** @typedef {{ts: string, size: number, message?: string, base64?: string}} Emit a plugin's own message */
+/** @typedef {{type: string, subject?: string, change?: Message, routed?: boolean, emit?: Emit, message?: string}} TailEvent */
 /** @typedef {{op: string, table: TableName, txn: string, row: number, live: string[], candidate: string[]}} Difference */
 /** @typedef {{compared: number, differing: number, missed: number}} PreviewCounts */
 /** @typedef {{type: string, message?: string, difference?: Difference, counts?: PreviewCounts}} PreviewEvent */

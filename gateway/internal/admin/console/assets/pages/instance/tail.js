@@ -1,18 +1,22 @@
-// The changes of an instance's json outputs, as they are stored.
+// The changes of an instance's json outputs, and the messages that its plugins emit, as they are stored.
 
 import * as api from "../../api/routes.js";
 import { Refusal } from "../../api/http.js";
 import { h, update } from "../../lib/dom.js";
-import { dateAndClock, exactClock } from "../../lib/format.js";
+import { bytes, dateAndClock, exactClock } from "../../lib/format.js";
 import { sleep } from "../../lib/poll.js";
 import { opBadge, rowSummary, rowTable, tableName } from "../../ui/change.js";
 import { button, holdButton, textInput } from "../../ui/controls.js";
 import { Feed } from "../../ui/feed.js";
 import { icon } from "../../ui/icons.js";
 import { badge, empty, failure, reasonOf } from "../../ui/messages.js";
+import { payloadSummary, payloadView } from "../../ui/payload.js";
 
-/** @import { Instance, Message, Row } from "../../api/types.js" */
-/** @typedef {{subject?: string, message: Message, row?: Row} | string} Entry a change, or a remark between changes */
+/** @import { Emit, Instance, Message, Row } from "../../api/types.js" */
+/** @import { Child } from "../../lib/dom.js" */
+/** @typedef {{subject?: string, routed?: boolean, message: Message, row?: Row}} Change */
+/** @typedef {{subject?: string, emit: Emit}} Emitted */
+/** @typedef {Change | Emitted | string} Entry a string is a remark between the others */
 
 const typingPause = 300;
 const retryPause = 2000;
@@ -57,12 +61,14 @@ export function tailTab({ signal, query }, { name }) {
 
   /** @param {boolean} from_start @param {AbortSignal} until */
   async function follow(from_start, until) {
-    for await (const { type, subject, change, message } of api.tail(name, { table: filter.value.trim(), from_start }, until)) {
+    for await (const { type, subject, change, routed, emit, message } of api.tail(name, { table: filter.value.trim(), from_start }, until)) {
       if (type === "ready") {
         [live, problem] = [true, undefined];
         draw();
       } else if (change) {
-        for (const row of change.rows ?? [undefined]) feed.add({ subject, message: change, row });
+        for (const row of change.rows ?? [undefined]) feed.add({ subject, routed, message: change, row });
+      } else if (emit) {
+        feed.add({ subject, emit });
       } else if (type === "notice" && message) {
         feed.add(message);
       }
@@ -82,15 +88,30 @@ function waiting(filter) {
 /** @param {Entry} entry */
 function entryView(entry) {
   if (typeof entry === "string") return h("li", "remark", entry);
-  const { subject, message, row } = entry;
+  return "emit" in entry ? emitView(entry) : changeView(entry);
+}
+
+/** @param {Change} change */
+function changeView({ subject, routed, message, row }) {
   const key = message.key ?? [];
-  const fill = () => details.append(h("div", "opened",
-    row ? rowTable(row, key) : h("pre", "", message.sql ?? message.phase),
-    h("p", "muted small", `Committed ${dateAndClock(message.ts)} in `, h("code", "", message.txn?.id), " and stored on ", h("code", "", subject))));
+  return expandable(message.ts, message.op, tableName(message),
+    [routed && [h("bdi", "tag", `→ ${subject}`), " "], row ? rowSummary(row, key) : (message.sql ?? message.phase), message.cause && h("span", "tag", message.cause)],
+    () => [
+      row ? rowTable(row, key) : h("pre", "", message.sql ?? message.phase),
+      h("p", "muted small", `Committed ${dateAndClock(message.ts)} in `, h("code", "", message.txn?.id), " and stored on ", h("code", "", subject))]);
+}
+
+/** @param {Emitted} emitted */
+function emitView({ subject, emit }) {
+  // The subject tells one event from another by its end, which the column of names would cut off.
+  return expandable(emit.ts, "emit", "", [h("bdi", "tag", `→ ${subject}`), " ", payloadSummary(emit)],
+    () => [payloadView(emit), h("p", "muted small", `A plugin's message of ${bytes(emit.size)}, stored ${dateAndClock(emit.ts)} on `, h("code", "", subject))]);
+}
+
+/** @param {string} time @param {string} op @param {string} name @param {Child[]} values @param {() => Child[]} opened */
+function expandable(time, op, name, values, opened) {
   const details = h("details", "",
-    h("summary", "",
-      icon("chevron"), h("time", { datetime: message.ts }, exactClock(message.ts)), opBadge(message.op), h("bdi", "table-name", tableName(message)),
-      h("span", "values", row ? rowSummary(row, key) : (message.sql ?? message.phase), message.cause && h("span", "tag", message.cause))));
-  details.addEventListener("toggle", fill, { once: true });
+    h("summary", "", icon("chevron"), h("time", { datetime: time }, exactClock(time)), opBadge(op), h("bdi", "table-name", name), h("span", "values", ...values)));
+  details.addEventListener("toggle", () => details.append(h("div", "opened", ...opened())), { once: true });
   return h("li", "", details);
 }
