@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 )
 
 const (
@@ -75,7 +77,12 @@ func (s *Server) candidateModule(ctx context.Context, r *PreviewRequest) ([]byte
 	case len(r.Module) > plan.MaxModuleSize:
 		return nil, fail(TooLarge, "the module is larger than the limit of 64 MiB")
 	case len(r.Module) > 0 && r.Use != "":
-		r.Use = plugin.Name(r.Use) + ".wasm"
+		// With an extension, it cannot pass for a stock or a stored plugin.
+		extension := ".wasm"
+		if script.IsFile(r.Use) {
+			extension = filepath.Ext(r.Use)
+		}
+		r.Use = plugin.Name(r.Use) + extension
 		return r.Module, nil
 	case plugin.IsStock(r.Use):
 		return nil, nil

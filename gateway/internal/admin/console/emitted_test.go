@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 )
@@ -39,14 +40,14 @@ func (s *shop) followPlugins() {
 	s.capture("preview-place")
 	s.click("Stop")
 
-	s.exec("DROP TABLE shop.outbox")
 	s.reload(s.definition())
-	s.visit("/instances/shop/")
 }
 
-// reload gives the shop another chain, and waits until that is in force.
+// reload gives the shop a chain with outbox or without it, and waits until that is in force.
 func (s *shop) reload(definition string) {
-	before := strings.Count(s.gateway.Log(), "reloaded")
 	s.apply("shop", definition)
-	s.gateway.Await("a reload", func() bool { return strings.Count(s.gateway.Log(), "reloaded") > before })
+	s.gateway.Await("a reload", func() bool {
+		var status json.RawMessage
+		return s.gateway.API("/instances/shop", &status) == nil && strings.Contains(string(status), "outbox") == strings.Contains(definition, "outbox")
+	})
 }
