@@ -42,3 +42,18 @@ func TestAPreviewStandsWhereItIsAsked(t *testing.T) {
 	b.refuses("plugin preview stamp.wasm --after absent", "choose one of mask")
 	b.refuses("plugin preview stamp.wasm --output absent", "choose one of cdc.shop, search")
 }
+
+func TestAScriptIsPreviewed(t *testing.T) {
+	b := newPluginBench(t)
+	b.Write("words.ts", `export const into = 'shop.word'
+export const columns = { add: { word: 'text' }, drop: ['note'], key: ['id', 'word'] }
+export function split(row: Row) {
+  console.log('splitting', row.note)
+  return Array.from({ length: Number(row.note) }, (_, i) => ({ word: 'w' + i }))
+}`)
+	b.define("shop")
+	b.begin()
+	requirePatterns(t, b.previewOf("102", "words.ts"), "previewing words.ts on shop", "log: words.ts:4: splitting 102",
+		`"word":"w9"}}`+"\n"+`+ cdc.shop.shop.word insert "shop.word" key=["id","word"] …"word":"w10"`, `"word":"w99"}}`+"\n+ and 2 more\n")
+	requirePatterns(t, b.previewOf("a", "script", "--with", `{code: 'export default (c) => c.after.absent.x'}`), "+ fails: plugin script on shop.t: with.code:1: TypeError")
+}
