@@ -12,7 +12,7 @@ func TestTailShowsWhatPluginsEmitAndRoute(t *testing.T) {
 		`- {use: outbox, with: {tables: 'shop\.outbox', subject: 'events.{row.id}'}}`,
 		`- {use: route, with: {tables: 'shop\.t', copy: ['audit.{op}']}}`)
 	b.begin()
-	b.db.Exec(t, `INSERT shop.outbox VALUES (1, '{"paid": 1.10}'); INSERT shop.t VALUES (1, 'a'); INSERT shop.outbox VALUES (2, x'00ff')`)
+	b.db.Exec(t, `BEGIN; INSERT shop.outbox VALUES (1, '{"paid": 1.10}'); INSERT shop.t VALUES (1, 'a'); INSERT shop.outbox VALUES (2, x'00ff'); COMMIT`)
 	requirePatterns(t, mustRun(t, b.Gateway, "tail", "--from-start", "--count", "4"),
 		"emit    cdc.shop.events.1  {\"paid\":1.10}\n…insert  shop.t  id=1…\n…insert  shop.t  → cdc.shop.audit.insert  id=1…\n…emit    cdc.shop.events.2  0x00ff  (binary, 2 B)")
 	requirePatterns(t, mustRun(t, b.Gateway, "tail", "--from-start", "--count", "1", "shop.t"), "name no table…cdc.shop.events.1\n…insert")

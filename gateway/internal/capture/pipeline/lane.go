@@ -42,6 +42,7 @@ func (l *lane) enqueue(p *pending) error {
 	w.Str(p.Subject)
 	w.Str(p.replay)
 	w.Bool(p.derived)
+	w.Bool(p.Header != nil) // a commit record has none
 	for _, n := range [...]int64{int64(p.Rows), int64(p.part.First), int64(p.part.End), int64(p.part.Number), int64(p.part.Of), int64(p.part.Layout)} {
 		w.I64(n)
 	}
@@ -77,6 +78,9 @@ func (l *lane) dequeue(visit func(*pending) error) error {
 		}
 		r := codec.Reader{Rest: record}
 		p := pending{Message: format.Message{Subject: string(r.Bytes()), Raw: true}, replay: r.Str(), derived: r.Bool()}
+		if r.Bool() {
+			p.Header = rawHeader
+		}
 		p.Rows = int(r.I64())
 		p.part = cursor.Part{First: uint64(r.I64()), End: uint64(r.I64()), Number: int(r.I64()), Of: int(r.I64()), Layout: uint32(r.I64())}
 		p.Data = r.Rest
