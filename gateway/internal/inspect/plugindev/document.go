@@ -101,6 +101,9 @@ func readDocuments(text []byte) (documents []*document, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d: expected a message as `sluice tail --json` prints it: %w", line, err)
 		}
+		if d.Op == "emit" { // no plugin is given another's message
+			continue
+		}
 		if err := d.check(); err != nil {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/jsonrow"
@@ -29,12 +28,9 @@ type shape struct {
 	table  *change.Table
 }
 
-// emittedLine is a plugin's own message as `sluice tail --json` prints it. No plugin is given one.
-var emittedLine = regexp.MustCompile(`(?m)^\{"op":"emit",.*$`)
-
 // readSteps reads a case's messages. Types overrides the type of a "schema.table.column".
 func readSteps(text []byte, types map[string]string) (steps []step, err error) {
-	documents, err := readDocuments(emittedLine.ReplaceAll(text, nil))
+	documents, err := readDocuments(text)
 	if err != nil {
 		return nil, err
 	}
