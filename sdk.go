@@ -6,5 +6,5 @@ import "embed"
 
 // SDK holds the sources under the paths that they have in this module.
 //
-//go:embed internal/codec sdk/abi sdk/plugin sdk/rust/Cargo.toml sdk/rust/src
+//go:embed internal/codec sdk/abi sdk/plugin sdk/rust/Cargo.toml sdk/rust/src sdk/script/*.d.ts
 var SDK embed.FS

@@ -46,8 +46,8 @@ func TestAPI(t *testing.T) {
 	b.js = gateway.Connect(t, address)
 	b.join("east")
 	for _, step := range []func(){
-		b.createsAnInstance, b.showsStatus, b.tails, b.showsSchemas, b.shipsAPlugin, b.snapshotsAndVerifies, b.movesTheCursor,
-		b.editsTheDefinition, b.guardsEveryRoute, b.namesTheMend, b.operatesASink, b.answersForAnother, b.handsOver, b.deletesTheInstance,
+		b.createsAnInstance, b.showsStatus, b.tails, b.showsSchemas, b.shipsAPlugin, b.takesAScriptAsText, b.snapshotsAndVerifies,
+		b.movesTheCursor, b.editsTheDefinition, b.guardsEveryRoute, b.namesTheMend, b.operatesASink, b.answersForAnother, b.handsOver, b.deletesTheInstance,
 	} {
 		step()
 	}
@@ -143,6 +143,7 @@ func (b *apiBench) showsSchemas() {
 		b.t.Errorf("before the ALTER: %s", earlier)
 	}
 	b.reader.ok("GET /instances/shop/tables", nil, `[{"schema":"shop","table":"other"},{"schema":"shop","table":"t"}]`)
+	b.reader.ok("GET /instances/shop/schema/tables", nil, `[{"schema":"shop","table":"other",…"name":"added"…{"schema":"shop","table":"t",…"name":"note"`)
 	for _, query := range []string{"", other} {
 		b.reader.ok("GET /instances/shop/schema/history"+query, nil, `"kind":"create"…"sql":"ALTER TABLE shop.other ADD added INT",`+
 			`"kind":"alter","table":{"schema":"shop","table":"other"},"before":{"schema":"shop","table":"other",…"after":{…"name":"added"`)

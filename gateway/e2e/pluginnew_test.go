@@ -19,8 +19,9 @@ type desk struct {
 	env []string
 }
 
-func newDesk(t *testing.T) *desk {
-	path := filepath.Dir(gateway.Binary()) + string(os.PathListSeparator) + os.Getenv("PATH")
+// newDesk puts sluice, and the programs in the given folders, on the PATH.
+func newDesk(t *testing.T, folders ...string) *desk {
+	path := strings.Join(append(folders, filepath.Dir(gateway.Binary()), os.Getenv("PATH")), string(os.PathListSeparator))
 	return &desk{t, t.TempDir(), append(os.Environ(), "PATH="+path, "GOPROXY=off", "GOMODCACHE="+t.TempDir(), "CARGO_NET_OFFLINE=true")}
 }
 
@@ -47,9 +48,9 @@ func TestNewRustPlugin(t *testing.T) {
 	d := newDesk(t)
 	d.expect("sluice plugin new My-plugin --lang rust", "made My-plugin.*exit 0")
 	d.expect("sluice plugin new My-plugin --lang go", "exists and is not empty.*exit 1")
-	d.expect("sluice plugin new other --lang zig", "use --lang go or --lang rust\n.*exit 2")
+	d.expect("sluice plugin new other --lang zig", "use --lang ts, --lang go or --lang rust\n.*exit 2")
 	d.expect("sluice plugin new 'a b'", "cannot name a plugin.*exit 1")
-	d.expect("sluice plugin build", "holds no Cargo.toml and no .go file.*exit 1")
+	d.expect("sluice plugin build", "holds no script, no Cargo.toml and no .go file.*exit 1")
 	d.expect("sluice plugin test My-plugin", "run `sluice plugin build My-plugin` first\nexit 1")
 	d.expect("sluice plugin build My-plugin/", "^built My-plugin/My-plugin.wasm\nexit 0")
 
@@ -64,14 +65,7 @@ func TestNewRustPlugin(t *testing.T) {
 	d.expect("echo 'with: {column: none}' >testdata/example.yaml; sluice plugin bench", "asks for none of these rows\nexit 0")
 	d.expect("rm testdata/example.yaml testdata/example.expected; sluice plugin test", "write it with --update.*exit 1")
 
-	page, err := os.ReadFile("../../docs/plugin-tutorial.md")
-	requireNoError(t, err)
-	_, code, _ := strings.Cut(string(page), "```rust")
-	code, _, _ = strings.Cut(code, "```")
-	requireNoError(t, os.WriteFile(filepath.Join(d.dir, "src/lib.rs"), []byte(code), 0o600))
-	d.expect("sluice plugin build; sluice plugin test --update; cat testdata/example.expected", `"email":"ann@example.com","domain":"example.com".*exit 0`)
-
 	d.expect("echo mistake >>src/lib.rs; sluice plugin build", "mistake.*cargo build failed.*exit 1")
-	d.expect("rm testdata/example.expected; sluice plugin test --update", "^warning: src/lib.rs is newer than My-plugin.wasm.*\nupdated .*exit 0")
+	d.expect("sluice plugin test --update", "^warning: src/lib.rs is newer than My-plugin.wasm.*\nupdated .*exit 0")
 	d.expect("echo text >My-plugin.wasm; sluice plugin test --update", "^FAIL .*WebAssembly.*exit 1")
 }

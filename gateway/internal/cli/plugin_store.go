@@ -29,8 +29,8 @@ func printCurrent(w io.Writer, p store.Plugin) {
 
 func newPluginPush() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "push FILE.wasm", Short: "Store a module for every gateway, as `use: store:NAME`", Args: cobra.ExactArgs(1),
-		Example: "  sluice plugin push tidy/tidy.wasm\n  sluice plugin push build/next.wasm --name tidy --candidate",
+		Use: "push FILE", Short: "Store a script with its imports, or a .wasm file, for every gateway, as `use: store:NAME`", Args: cobra.ExactArgs(1),
+		Example: "  sluice plugin push tidy.ts\n  sluice plugin push build/next.wasm --name tidy --candidate",
 	}
 	gateway := remoteFlags(cmd)
 	named := cmd.Flags().String("name", "", "store it under this `name`, not the file's")

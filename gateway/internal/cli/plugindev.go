@@ -11,26 +11,31 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/plugindev"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 )
 
 func newPluginNew() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "new NAME",
 		Short:   "Make a folder with an example plugin, its test and a copy of the SDK",
-		Example: "  sluice plugin new tidy --lang rust",
+		Example: "  sluice plugin new tidy --lang ts\n  sluice plugin new tidy --lang rust",
 		Args:    cobra.ExactArgs(1),
 	}
-	language := cmd.Flags().String("lang", "go", "the `language`: go or rust")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions([]string{"go", "rust"}, cobra.ShellCompDirectiveNoFileComp)))
+	language := cmd.Flags().String("lang", "go", "the `language`: ts, go or rust")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions([]string{"ts", "go", "rust"}, cobra.ShellCompDirectiveNoFileComp)))
 	out := outputFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := plugindev.Create(args[0], *language); errors.Is(err, plugindev.ErrLanguage) {
+		next, err := plugindev.Create(args[0], *language)
+		if errors.Is(err, plugindev.ErrLanguage) {
 			return usageErrorf("%w", err)
 		} else if err != nil {
 			return err
 		}
 		return out.print(map[string]string{"folder": args[0]}, func(w io.Writer) {
-			fmt.Fprintf(w, "made %s. Next:\n  sluice plugin build %s\n  sluice plugin test %[2]s\n", args[0], fault.ShellQuote(args[0]))
+			fmt.Fprintf(w, "made %s. Next:\n", args[0])
+			for _, command := range next {
+				fmt.Fprintln(w, "  sluice plugin", command, fault.ShellQuote(args[0]))
+			}
 		})
 	}
 	return cmd
@@ -38,9 +43,9 @@ func newPluginNew() *cobra.Command {
 
 func newPluginBuild() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "build [DIR]",
+		Use:     "build [DIR|SCRIPT]",
 		Example: "  sluice plugin build tidy",
-		Short:   "Compile a plugin to DIR/NAME.wasm, where NAME is the folder's name",
+		Short:   "Compile a Go or Rust plugin to DIR/NAME.wasm, or check that a script compiles",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	out := outputFlag(cmd)
@@ -49,17 +54,24 @@ func newPluginBuild() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(map[string]string{"module": module, "sha256": store.Digest(wasm)}, func(w io.Writer) { fmt.Fprintln(w, "built", module) })
+		digest := store.Digest(wasm)
+		return out.print(map[string]string{"module": module, "sha256": digest}, func(w io.Writer) {
+			if script.IsFile(module) {
+				fmt.Fprintf(w, "%s is a script, and needs no build. It compiles, and its sha256 is %s\n", module, digest)
+			} else {
+				fmt.Fprintln(w, "built", module)
+			}
+		})
 	}
 	return cmd
 }
 
 func newPluginTest() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "test [DIR]",
-		Example: "  sluice plugin test tidy\n  sluice plugin test tidy --update",
-		Short:   "Run a built plugin on files of changes, and compare with the expected output",
-		Long: `Run DIR/NAME.wasm, as a gateway would, on each case in DIR/testdata:
+		Use:     "test [DIR|SCRIPT]",
+		Example: "  sluice plugin test tidy\n  sluice plugin test tidy.ts --update",
+		Short:   "Run a script or a built plugin on files of changes, and compare with the expected output",
+		Long: `Run a script or DIR/NAME.wasm, as a gateway would, on each case in the folder testdata beside it:
 
   CASE.jsonl      changes, as ` + "`sluice tail --json`" + ` prints them
   CASE.expected   what the plugin should make of them; --update writes it
@@ -79,10 +91,10 @@ func newPluginTest() *cobra.Command {
 
 func newPluginBench() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "bench [DIR]",
+		Use:     "bench [DIR|SCRIPT]",
 		Example: "  sluice plugin bench tidy --for 5s",
-		Short:   "Print a built plugin's cost per row",
-		Long: `Run the rows of each case in DIR/testdata through one copy of DIR/NAME.wasm, repeated to 500 a batch.
+		Short:   "Print the cost per row of a script or a built plugin",
+		Long: `Run the rows of each case in testdata through one copy of the script or of DIR/NAME.wasm, repeated to 500 a batch.
 The cost includes handing the rows over and applying the edits. An update counts as one row.`,
 	}
 	duration := cmd.Flags().Duration("for", time.Second, "how long to run each case")
@@ -102,7 +114,7 @@ The cost includes handing the rows over and applying the edits. An update counts
 }
 
 func withSuite(cmd *cobra.Command, out *output, run func(*plugindev.Suite) error) *cobra.Command {
-	cases := cmd.Flags().String("cases", "", "read the cases from this `folder` (default DIR/testdata)")
+	cases := cmd.Flags().String("cases", "", "read the cases from this `folder` (default testdata, beside the plugin)")
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		report := cmd.OutOrStdout()

@@ -62,7 +62,7 @@ func newRoot() *cobra.Command {
 		group("schema", "Look at a table's tracked definition, or replace it", newSchemaShow(), newSchemaHistory(), newSchemaResync()),
 		newImport(),
 		group("plugin", "Write, test and ship plugins",
-			newPluginNew(), newPluginBuild(), newPluginTest(), newPluginBench(),
+			newPluginNew(), newPluginTypes(), newPluginBuild(), newPluginTest(), newPluginBench(),
 			newPluginPush(), newPluginList(), newPluginPromote(), newPluginRollback(), newPluginPreview(), newPluginErrors()),
 		group("dead-letters", "Look at the changes that plugins or sinks failed on, and replay or discard them",
 			newLettersList(), newLettersShow(), newLettersReplay(), newLettersDiscard()),

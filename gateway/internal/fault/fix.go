@@ -23,7 +23,7 @@ func Resync(table string) Fix {
 }
 
 // PushPlugin uploads a plugin that is missing.
-func PushPlugin() Fix { return Fix{Command: "sluice plugin push FILE.wasm"} }
+func PushPlugin() Fix { return Fix{Command: "sluice plugin push FILE"} }
 
 // RollBack returns a pushed plugin to its previous version.
 func RollBack(plugin string) Fix {

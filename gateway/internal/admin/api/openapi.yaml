@@ -241,6 +241,17 @@ paths:
         '200': {$ref: '#/components/responses/Table'}
         default: {$ref: '#/components/responses/Error'}
 
+  /instances/{name}/schema/tables:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The definitions of all captured tables at the cursor
+      parameters: [{$ref: '#/components/parameters/Source'}]
+      responses:
+        '200':
+          description: The definitions
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Table'}}}}
+        default: {$ref: '#/components/responses/Error'}
+
   /instances/{name}/schema/history:
     parameters: [{$ref: '#/components/parameters/Name'}]
     get:
@@ -601,7 +612,8 @@ paths:
         '200': {$ref: '#/components/responses/Plugin'}
         default: {$ref: '#/components/responses/Error'}
     put:
-      summary: 'Push a module. Every instance with `use: store:NAME` takes it up'
+      summary: 'Push a module or a script. Every instance with `use: store:NAME` takes it up'
+      parameters: [{$ref: '#/components/parameters/File'}]
       requestBody: {$ref: '#/components/requestBodies/Module'}
       responses:
         '200': {$ref: '#/components/responses/Plugin'}
@@ -610,8 +622,9 @@ paths:
   /plugins/{name}/candidate:
     parameters: [{$ref: '#/components/parameters/Name'}]
     put:
-      summary: Upload a module to preview and then promote. No instance takes it up
+      summary: Upload a module or a script to preview and then promote. No instance takes it up
       description: It replaces the plugin's earlier candidate.
+      parameters: [{$ref: '#/components/parameters/File'}]
       requestBody: {$ref: '#/components/requestBodies/Module'}
       responses:
         '200': {$ref: '#/components/responses/Plugin'}
@@ -650,6 +663,7 @@ components:
   parameters:
     Name: {name: name, in: path, required: true, schema: {type: string, pattern: '^[A-Za-z0-9_-]{1,64}$'}}
     Sink: {name: sink, in: path, required: true, schema: {type: string, pattern: '^[A-Za-z0-9_-]{1,64}$'}}
+    File: {name: file, in: query, schema: {type: string}, description: "A script's file name, which gives its language and is shown in errors. The default is NAME.ts"}
     Source: {name: source, in: query, schema: {$ref: '#/components/schemas/Member'}}
     Schema: {name: schema, in: query, required: true, schema: {type: string}, description: The database}
     Table: {name: table, in: query, required: true, schema: {type: string}}
@@ -657,7 +671,8 @@ components:
   requestBodies:
     Module:
       required: true
-      content: {application/wasm: {}}
+      description: A WebAssembly module, or the text of one script that has no imports. A body that is sent as application/wasm is never read as text.
+      content: {application/wasm: {}, text/plain: {}}
 
   responses:
     Error: {description: A failure, content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}}

@@ -1,11 +1,17 @@
 package api
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"path"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 // PromoteRequest may name the candidate that is meant.
@@ -26,11 +32,29 @@ func (s *Server) listPlugins(ctx context.Context, _ *call) (any, error) {
 	return s.Gateway.Store.Plugins(ctx)
 }
 
-// module returns the request's body, if that compiles as a plugin.
+// isText reports whether a body is neither a module nor said to be one.
+func (c *call) isText(body []byte) bool {
+	return c.request.Header.Get("Content-Type") != "application/wasm" && !bytes.HasPrefix(body, []byte("\x00asm")) && !script.IsModule(body)
+}
+
+func scriptOf(file string, body []byte) ([]byte, error) {
+	text := textfile.Decode(body)
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("the body is empty: send a module, or a script's text")
+	}
+	return script.FromText(file, string(text)), textfile.Check(file, text)
+}
+
+// module returns the module in the request's body, or that of the script in it, if that compiles as a plugin.
 func (s *Server) module(ctx context.Context, c *call) ([]byte, error) {
 	module, err := c.body(plan.MaxModuleSize)
 	if err != nil {
 		return nil, err
+	}
+	if file := path.Base(cmp.Or(c.query("file"), c.name+".ts")); script.IsFile(file) && c.isText(module) {
+		if module, err = scriptOf(file, module); err != nil {
+			return nil, fail(Invalid, "%v", err)
+		}
 	}
 	c.note("sha256", store.Digest(module))
 	if err := s.Gateway.Plugins.Check(ctx, module); err != nil {

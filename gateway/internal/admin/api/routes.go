@@ -73,6 +73,7 @@ var routes = []route{
 
 	{method: get, path: "/instances/{name}/tables", handle: (*Server).listTables},
 	{method: get, path: "/instances/{name}/schema", handle: (*Server).showTable},
+	{method: get, path: "/instances/{name}/schema/tables", handle: (*Server).showTables},
 	{method: get, path: "/instances/{name}/schema/history", handle: (*Server).listRevisions},
 	{method: post, path: "/instances/{name}/schema/resync", handle: withBody((*Server).resync), change: "schema_resync", timeout: time.Hour},
 	{method: get, path: "/instances/{name}/columns", handle: (*Server).showShape},

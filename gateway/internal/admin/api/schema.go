@@ -66,7 +66,8 @@ func requireTables(names ...schema.Name) error {
 	return nil
 }
 
-func (s *Server) listTables(ctx context.Context, c *call) (any, error) {
+// captured returns the tables that an instance captures, as they are at the stored cursor.
+func (s *Server) captured(ctx context.Context, c *call) (tables []*schema.Table, err error) {
 	h, err := s.history(ctx, c, "")
 	if err != nil {
 		return nil, err
@@ -82,13 +83,26 @@ func (s *Server) listTables(ctx context.Context, c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := []schema.Name{}
 	for table := range h.Catalog().Tables() {
 		if !table.Sequence && captures(table.Name) {
-			names = append(names, table.Name)
+			tables = append(tables, table)
 		}
 	}
-	return names, nil
+	return tables, nil
+}
+
+func (s *Server) listTables(ctx context.Context, c *call) (any, error) {
+	tables, err := s.captured(ctx, c)
+	names := make([]schema.Name, len(tables))
+	for i, table := range tables {
+		names[i] = table.Name
+	}
+	return names, err
+}
+
+func (s *Server) showTables(ctx context.Context, c *call) (any, error) {
+	tables, err := s.captured(ctx, c)
+	return DescribeTables(tables), err
 }
 
 func (s *Server) showTable(ctx context.Context, c *call) (any, error) {

@@ -46,6 +46,15 @@ type SchemaChange struct {
 	After       *Table      `json:"after,omitempty"`
 }
 
+// DescribeTables returns tracked definitions as the API gives them.
+func DescribeTables(tracked []*schema.Table) []*Table {
+	tables := make([]*Table, len(tracked))
+	for i, table := range tracked {
+		tables[i] = describeTable(table)
+	}
+	return tables
+}
+
 func describeTable(tracked *schema.Table) *Table {
 	if tracked == nil {
 		return nil

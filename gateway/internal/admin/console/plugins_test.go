@@ -39,6 +39,11 @@ func (s *shop) shipPlugin() {
 	s.click("Upload")
 	s.expect("dialog [role=alert]", "Upload failed .")
 	s.confirm("Cancel")
+	s.gateway.Write("broken.js", "\nexport default (;")
+	s.chooseModule(filepath.Join(s.gateway.Dir, "broken.js"))
+	s.click("Upload")
+	s.expect("dialog [role=alert]", "Upload failed .*broken.js:2:")
+	s.confirm("Cancel")
 	s.expect("main", "No plugins of your own yet")
 
 	path, first := s.buildTidy("1")
@@ -72,6 +77,11 @@ func (s *shop) shipPlugin() {
 	s.expectRunning(first)
 	s.turnLetterPages()
 	s.previewStockPlugin()
+
+	s.gateway.Write("quiet.ts", "export default (change: Change) => change.drop();")
+	s.chooseModule(filepath.Join(s.gateway.Dir, "quiet.ts"))
+	s.confirm("Upload")
+	s.expect("main", "use: store:quiet .* candidate")
 }
 
 func (s *shop) previewAndPromote() (digest string) {

@@ -23,12 +23,20 @@ func modulePath(dir string) (string, error) {
 	return filepath.Join(dir, name+".wasm"), err
 }
 
-// Build compiles the plugin in dir and returns its module's path and bytes. The compiler's messages go to log.
-func Build(ctx context.Context, dir string, log io.Writer) (module string, wasm []byte, err error) {
-	if module, err = modulePath(dir); err != nil {
+// Build compiles the plugin in a folder and returns its module's path and bytes. The compiler's messages go to log.
+// A script, which path may also name, is its own module and is only checked.
+func Build(ctx context.Context, path string, log io.Writer) (module string, wasm []byte, err error) {
+	if module, err = findScript(path); err != nil {
 		return "", nil, err
 	}
-	if wasm, err = compile(ctx, dir, log); err != nil {
+	if module != "" {
+		wasm, err = checkScript(module)
+		return module, wasm, err
+	}
+	if module, err = modulePath(path); err != nil {
+		return "", nil, err
+	}
+	if wasm, err = compile(ctx, path, log); err != nil {
 		return "", nil, err
 	}
 	// A gateway may be watching the module, so it is replaced in one step.
@@ -41,20 +49,13 @@ func Build(ctx context.Context, dir string, log io.Writer) (module string, wasm 
 }
 
 func compile(ctx context.Context, dir string, log io.Writer) ([]byte, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	has := func(suffix string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), suffix) })
-	}
 	switch {
-	case has("Cargo.toml"):
+	case holds(dir, "Cargo.toml"):
 		return compileRust(ctx, dir, log)
-	case has(".go"):
+	case holds(dir, ".go"):
 		return compileGo(ctx, dir, log)
 	}
-	return nil, fmt.Errorf("%s holds no Cargo.toml and no .go file: name a plugin's folder, or make one with `sluice plugin new`", dir)
+	return nil, fmt.Errorf("%s holds no script, no Cargo.toml and no .go file: name a plugin's folder, or make one with `sluice plugin new`", dir)
 }
 
 func compileGo(ctx context.Context, dir string, log io.Writer) ([]byte, error) {

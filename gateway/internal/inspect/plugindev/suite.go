@@ -19,7 +19,7 @@ import (
 
 var caseExtensions = []string{".jsonl", ".ndjson", ".json"}
 
-// Suite is a built module and its cases, in the host that a gateway uses.
+// Suite is a script or a built module, and its cases, in the host that a gateway uses.
 type Suite struct {
 	module string
 	wasm   []byte
@@ -31,28 +31,39 @@ type Suite struct {
 	out   io.Writer
 }
 
-// Open reads the module that Build wrote in dir, and finds the cases in the folder cases, by default dir/testdata.
-// Reports go to out.
-func Open(dir, cases string, out io.Writer) (*Suite, error) {
-	module, err := modulePath(dir)
+// Open reads the plugin that path means: a script, or in a folder the module that Build wrote or else the script.
+// It finds the cases in the folder cases, by default testdata beside the plugin. Reports go to out.
+func Open(path, cases string, out io.Writer) (*Suite, error) {
+	module, err := findModule(path, out)
 	if err != nil {
 		return nil, err
 	}
-	info, err := os.Stat(module)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s: run `sluice plugin build %s` first", module, fault.ShellQuote(dir))
-	}
+	wasm, err := readModule(module)
 	if err != nil {
 		return nil, err
 	}
-	if source := newerSource(dir, info); source != "" {
-		fmt.Fprintf(out, "warning: %s is newer than %s: run `sluice plugin build %s`\n", source, module, fault.ShellQuote(dir))
-	}
-	wasm, err := os.ReadFile(module)
+	return newSuite(module, wasm, cmp.Or(cases, filepath.Join(filepath.Dir(module), "testdata")), out)
+}
+
+func findModule(path string, warnings io.Writer) (string, error) {
+	module, err := modulePath(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return newSuite(module, wasm, cmp.Or(cases, filepath.Join(dir, "testdata")), out)
+	script, err := findScript(path)
+	// A built module comes first, since another language's tools may have made it from .ts files.
+	if built, err := os.Stat(module); err == nil {
+		if script != "" {
+			fmt.Fprintf(warnings, "warning: this runs %s: to run the script, name %s\n", module, script)
+		} else if source := newerSource(path, built); source != "" {
+			fmt.Fprintf(warnings, "warning: %s is newer than %s: run `sluice plugin build %s`\n", source, module, fault.ShellQuote(path))
+		}
+		return module, nil
+	}
+	if err == nil && script == "" {
+		err = fmt.Errorf("there is no script and no %s: run `sluice plugin build %s` first", module, fault.ShellQuote(path))
+	}
+	return script, err
 }
 
 func newSuite(module string, wasm []byte, cases string, out io.Writer) (*Suite, error) {

@@ -25,7 +25,7 @@ export function withQuery(path, parameters) {
 /** @param {string} method @param {string} path @param {object | undefined} body @param {AbortSignal | undefined} signal */
 async function send(method, path, body, signal) {
   const headers = new Headers({ Authorization: `Bearer ${session.token}` });
-  if (body) headers.set("Content-Type", body instanceof Blob ? "application/wasm" : "application/json");
+  if (body) headers.set("Content-Type", body instanceof Blob ? "application/octet-stream" : "application/json");
   const response = await fetch(`api/v1/${path}`, { method, headers, signal, cache: "no-store", body: body instanceof Blob ? body : JSON.stringify(body) })
     .catch((cause) => {
       throw new Error("The gateway does not answer.", { cause });

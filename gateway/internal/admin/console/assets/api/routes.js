@@ -79,8 +79,8 @@ export const discard = (name, which) => request("POST", `${instance(name)}/dead-
 /** @type {() => Promise<T.Plugin[]>} */
 export const plugins = () => request("GET", "plugins");
 
-/** @type {(name: string, module: Blob) => Promise<T.Plugin>} */
-export const uploadCandidate = (name, module) => request("PUT", `${plugin(name)}/candidate`, module);
+/** @type {(name: string, module: File) => Promise<T.Plugin>} */
+export const uploadCandidate = (name, module) => request("PUT", withQuery(`${plugin(name)}/candidate`, { file: module.name }), module);
 
 /** @type {(name: string, sha256: string) => Promise<T.Plugin>} */
 export const promote = (name, sha256) => request("POST", `${plugin(name)}/promote`, { sha256 });

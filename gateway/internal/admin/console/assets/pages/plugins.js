@@ -20,7 +20,7 @@ export function pluginsPage({ monitor, signal }) {
   return {
     title: "Plugins",
     content: [
-      pageHead("Plugins", "Upload a module, preview it on live traffic, then promote it",
+      pageHead("Plugins", "Upload a script or a module, preview it on live traffic, then promote it",
         writeButton("Preview", () => location.assign("#/preview"), { icon: "eye" }),
         writeButton("Upload", () => askForModule(list.refresh), { icon: "upload", kind: "primary" })),
       list.element,
@@ -30,7 +30,7 @@ export function pluginsPage({ monitor, signal }) {
 
 function noPlugins() {
   return empty("plugin", "No plugins of your own yet",
-    "The stock plugins, such as `mask` and `filter`, are built in. To write your own in Go or Rust, start with:", command("sluice plugin new tidy"));
+    "The stock plugins, such as `mask` and `filter`, are built in. To write your own in TypeScript, Go or Rust, start with:", command("sluice plugin new tidy --lang ts"));
 }
 
 /** The instances that run a stored plugin. @param {string} name @param {Instance[]} [instances] */
@@ -94,13 +94,13 @@ function askToSwitch(verb, name, sha256, users, act) {
 /** @param {() => void} onUploaded */
 function askForModule(onUploaded) {
   const name = nameInput();
-  const file = h("input", { type: "file", accept: ".wasm", required: true });
-  file.onchange = () => (name.value ||= file.files?.[0]?.name.replace(/\.wasm$/i, "") ?? "");
+  const file = h("input", { type: "file", accept: ".ts,.js,.mts,.mjs,.cts,.cjs,.wasm", required: true });
+  file.onchange = () => (name.value ||= file.files?.[0]?.name.replace(/\.[^.]*$/, "") ?? "");
   ask({
     title: "Upload a plugin",
     body: [
-      prose("The module becomes the plugin's candidate. No instance runs it until you promote it."),
-      field("Module", file, `A .wasm file of at most ${bytes(largestModule)}.`),
+      prose("The file becomes the plugin's candidate. No instance runs it until you promote it."),
+      field("File", file, `A .ts or .js script without imports, or a .wasm module of at most ${bytes(largestModule)}.`),
       field("Name", name),
     ],
     confirm: "Upload",
