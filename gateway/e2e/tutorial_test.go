@@ -24,7 +24,10 @@ func TestPluginTutorial(t *testing.T) {
 	}
 	db := mysqld.New(t, mysqld.Options{})
 	host, port, _ := net.SplitHostPort(db.Addr)
-	d := newDesk(t)
+	tools, err := filepath.Abs("../../examples/audit/node_modules/.bin")
+	requireNoError(t, err)
+	_, noChecker := os.Stat(filepath.Join(tools, "tsc"))
+	d := newDesk(t, tools)
 	d.env = append(d.env, "SOURCE="+db.URL(), "MYSQL="+db.Client+" --no-defaults -uroot -h"+host+" -P"+port,
 		"SLUICE_NATS_LISTEN="+gateway.FreeAddress(t), "SLUICE_HTTP_LISTEN="+gateway.FreeAddress(t))
 	logPath := filepath.Join(t.TempDir(), "log")
@@ -41,6 +44,8 @@ func TestPluginTutorial(t *testing.T) {
 			gateway.Eventually(t, text, func() bool { return regexp.MustCompile(patternOf(text)).MatchString(readLog()[logged:]) })
 			logged = len(readLog())
 		case kind != "sh":
+		case strings.Contains(text, "\ntsc ") && noChecker != nil:
+			t.Log("the step with tsc is skipped, since it is not installed: run npm ci in examples/audit")
 		case strings.HasPrefix(text, "sluice run"):
 			process := d.shell("exec 2>" + logPath + " " + text)
 			if err := process.Start(); err != nil {
