@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,6 +66,8 @@ func (p *Plugin) ReadKeyFile() (path string, err error) {
 	return "", nil
 }
 
+var lineBreak = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
+
 func readKey(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("this key is empty; name a file or remove it")
@@ -79,5 +82,6 @@ func readKey(path string) (string, error) {
 	case textfile.Check(path, text) != nil: // settings are JSON, in which all such bytes would become one character
 		return "", fmt.Errorf("%s is not UTF-8; %s", path, fix)
 	}
-	return strings.TrimRight(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r\n"), nil
+	// Unlike in a password, a stray space would give no error, but other hashes.
+	return lineBreak.ReplaceAllString(strings.TrimSpace(string(text)), "\n"), nil
 }

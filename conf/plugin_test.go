@@ -37,11 +37,11 @@ func TestOnlyTheCodeOfScriptKeepsItsTemplates(t *testing.T) {
 }
 
 func TestAKeyFileGivesTheKey(t *testing.T) {
-	const key = "hunter2 \nhunter3"
+	const key = "hunter 2\nhunter3"
 	for content, problem := range map[string]string{
 		key:                               "",
-		key + "\n\n":                      "",
-		"\ufeffhunter2 \r\nhunter3\r\n":   "",
+		key + " \n \n":                    "",
+		"\ufeffhunter 2 \r\nhunter3\r\n":  "",
 		"\xff\xfe" + utf16ASCII(key+"\n"): "",
 		"":                                "mask.key is empty",
 		"\ufeff \r\n":                     "mask.key is empty",

@@ -19,12 +19,8 @@ func hashed(key string, value any) string {
 
 func TestAMaskKeyInAFile(t *testing.T) {
 	b := newPluginBench(t)
-	b.db.Exec(t, "CREATE DATABASE copy")
+	b.db.Exec(t, "CREATE DATABASE copy; GRANT ALL ON copy.* TO cdc; GRANT ALL ON `_sluice`.* TO cdc")
 	b.insert(1, 1, "'private'")
-	define := func(key string) {
-		b.define("shop", "plugins: ["+maskOf("shop.t.note: hash", key)+"]", `tables: {exclude: ['copy\..*']}`,
-			"sinks: {copy: {url: '"+b.db.URL()+"/copy'}}")
-	}
 	awaitCopy := func(key string) {
 		t.Helper()
 		b.Await("the copy under "+key, func() bool {
@@ -32,7 +28,8 @@ func TestAMaskKeyInAFile(t *testing.T) {
 			return b.db.DB().QueryRow("SELECT note FROM copy.t WHERE id = 1").Scan(&note) == nil && note == hashed(key, "private")
 		})
 	}
-	define("key_file: ../mask.key")
+	b.define("shop", "plugins: ["+maskOf("shop.t.note: hash", "key_file: ../mask.key")+"]", `tables: {exclude: ['(copy|_sluice)\..*']}`,
+		"sinks: {copy: {url: '"+b.db.URL()+"/copy'}}")
 	b.refuses("check", "mask.key: no such file")
 	b.Start()
 	requireHalt(t, b.Gateway, "shop", "plugin mask: with.key_file", "mask.key: no such file")
