@@ -22,6 +22,7 @@ const (
 const (
 	RuleHides = 1 << iota
 	RuleInEachTable
+	RuleInPart
 )
 
 // The flags of a plan.

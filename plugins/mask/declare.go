@@ -13,7 +13,7 @@ import (
 func (all rules) declare(c config) (declared []plugin.Rule, err error) {
 	for _, r := range all {
 		own := r.as(abi.Required)
-		own.Hides, own.InEachTable = true, r.strict
+		own.Hides, own.InPart, own.InEachTable = true, r.path != nil, r.strict
 		declared = append(declared, own)
 	}
 	for _, text := range c.Reveal {

@@ -20,6 +20,8 @@ type Rule struct {
 	Column string
 	// Hides says that the plugin replaces or drops the columns that the rule matches.
 	Hides bool
+	// InPart says that it hides only a part of each value. Sluice then refuses such a column if it may hold a hidden one's values.
+	InPart bool
 	// InEachTable refuses a selected table that has no such column, unless that was dropped from it.
 	InEachTable bool
 }
@@ -54,7 +56,7 @@ func (p *Plugin) writeConfiguration(w *codec.Writer) error {
 		}
 		w.Str(r.Text)
 		w.U8(uint8(r.Kind))
-		w.U8(flag(r.Hides, codec.RuleHides) | flag(r.InEachTable, codec.RuleInEachTable))
+		w.U8(flag(r.Hides, codec.RuleHides) | flag(r.InEachTable, codec.RuleInEachTable) | flag(r.InPart, codec.RuleInPart))
 		w.U32(len(r.Tables))
 		for _, pattern := range r.Tables {
 			w.Str(pattern.source)

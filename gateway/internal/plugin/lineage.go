@@ -99,6 +99,12 @@ func (b *Binding) refuseLeaks(st *step, rules []*rule) error {
 			}
 		case o.source == codec.SourceReplaced && st.stage.withholdsSQL && b.lineage[o.from].exposedBy != "":
 			return guestErrorf("%s has already published the values of column %s: move %s before it", b.lineage[o.from].exposedBy, st.in.Columns[o.from].Name, st.stage.name)
+		case o.source == codec.SourceReplaced && hidesOnlyPart(rules, st.in.Columns[o.from].Name):
+			// The rest of it must not be what another rule hides under a former name.
+			others := slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return r.hides && r.matchesColumn(st.in.Columns[o.from].Name) })
+			if err := b.leak(st, o.from, others, nil); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -133,6 +139,9 @@ func (b *Binding) advance(st *step) {
 			out[i] = st.added(in, o)
 		case o.source == codec.SourceReplaced && st.stage.withholdsSQL:
 			out[i] = lineage{origin: in[o.from].origin, viewed: in[o.from].viewed, masked: true}
+			if hidesOnlyPart(st.stage.rulesFor(st.in), st.in.Columns[o.from].Name) {
+				out[i].lookups = in[o.from].lookups
+			}
 		default:
 			out[i] = in[o.from]
 			if was := st.in.Columns[o.from].Name; !strings.EqualFold(was, c.Name) && !out[i].masked {

@@ -25,6 +25,7 @@ type rule struct {
 	text               string
 	kind               abi.RuleKind
 	hides, inEachTable bool
+	inPart             bool
 	// tables is empty for every table, and column is nil in a rule about tables alone.
 	tables []*pattern
 	column *pattern
@@ -49,7 +50,8 @@ func (s *stage) readRules(r *codec.Reader) (rules []*rule) {
 	}
 	for n := r.Index(maxRules + 1); n > 0 && r.Err == nil; n-- {
 		next := &rule{stage: s, text: printable(r.Bytes()), kind: abi.RuleKind(r.Enum(uint8(abi.Reveal)))}
-		flags := r.Enum(codec.RuleHides | codec.RuleInEachTable)
+		flags := r.Enum(codec.RuleHides | codec.RuleInEachTable | codec.RuleInPart)
+		next.inPart = flags&codec.RuleInPart != 0
 		next.hides, next.inEachTable = flags&codec.RuleHides != 0, flags&codec.RuleInEachTable != 0
 		for tables := r.Count(); tables > 0 && r.Err == nil; tables-- {
 			next.tables = append(next.tables, compile(r.Str()))
@@ -111,6 +113,11 @@ func reveals(rules []*rule, column string) bool {
 
 func hidesColumn(rules []*rule, column string) bool {
 	return slices.ContainsFunc(rules, func(r *rule) bool { return r.hides && r.matchesColumn(column) })
+}
+
+// hidesOnlyPart tells whether a column has rules that hide it, and each leaves some of its value.
+func hidesOnlyPart(rules []*rule, column string) bool {
+	return hidesColumn(rules, column) && !slices.ContainsFunc(rules, func(r *rule) bool { return r.hides && !r.inPart && r.matchesColumn(column) })
 }
 
 // requireColumns refuses a table that lacks the column of a rule that each table must have. Unless it was dropped,
