@@ -40,6 +40,7 @@ const (
 	SourceReplaced
 	SourceAdded
 	SourceLookedUp
+	SourceConverted
 )
 
 // The tags of edits.

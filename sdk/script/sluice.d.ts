@@ -132,6 +132,8 @@ interface Rule {
   column?: string;
   /** The script replaces or drops the columns that the rule matches. */
   hides?: boolean;
+  /** It hides only a part of each value. */
+  inPart?: boolean;
   /** Each table that the rule matches must have such a column. */
   inEachTable?: boolean;
 }

@@ -60,7 +60,7 @@ func (st *step) hidden() (names []string) {
 	}
 	carried := make([]bool, len(st.in.Columns))
 	for i := range st.out.Columns {
-		if o := st.output(i); o.source == codec.SourceCarried {
+		if o := st.output(i); o.shows() {
 			carried[o.from] = true
 		}
 	}
@@ -93,10 +93,11 @@ func (b *Binding) refuseLeaks(st *step, rules []*rule) error {
 	hidden := st.hidden()
 	for i := range st.out.Columns {
 		switch o := st.output(i); {
-		case o.source == codec.SourceCarried && st.stage.hides():
+		case o.shows() && st.stage.hides():
 			if err := b.leak(st, o.from, rules, hidden); err != nil {
 				return err
 			}
+		case o.shows():
 		case o.source == codec.SourceReplaced && st.stage.withholdsSQL && b.lineage[o.from].exposedBy != "":
 			return guestErrorf("%s has already published the values of column %s: move %s before it", b.lineage[o.from].exposedBy, st.in.Columns[o.from].Name, st.stage.name)
 		case o.source == codec.SourceReplaced && hidesOnlyPart(rules, st.in.Columns[o.from].Name):
@@ -137,7 +138,7 @@ func (b *Binding) advance(st *step) {
 		switch o := st.output(i); {
 		case o.source == codec.SourceAdded:
 			out[i] = st.added(in, o)
-		case o.source == codec.SourceReplaced && st.stage.withholdsSQL:
+		case o.source == codec.SourceReplaced && !o.shows() && st.stage.withholdsSQL:
 			out[i] = lineage{origin: in[o.from].origin, viewed: in[o.from].viewed, masked: true}
 			if hidesOnlyPart(st.stage.rulesFor(st.in), st.in.Columns[o.from].Name) {
 				out[i].lookups = in[o.from].lookups

@@ -35,7 +35,12 @@ type output struct {
 	state    abi.State // of the constant
 	// lookup is set on an added column that a lookup fills.
 	lookup *lookedUp
+	// converted is set on a replaced column that still holds the input's values.
+	converted bool
 }
+
+// shows tells whether the input column's values can be read from the output's.
+func (o output) shows() bool { return o.source == codec.SourceCarried || o.converted }
 
 func (p *plan) output(i int) output {
 	if p.outputs == nil {
@@ -74,10 +79,12 @@ func (p *plan) readShape(r *codec.Reader) abi.Table {
 	shape := abi.Table{Schema: r.Str(), Name: r.Str()}
 	for n := r.Index(maxColumns + 1); n > 0 && r.Err == nil; n-- {
 		shape.Columns = append(shape.Columns, r.Column())
-		o := output{source: r.Enum(codec.SourceLookedUp)}
+		o := output{source: r.Enum(codec.SourceConverted)}
 		switch o.source {
 		case codec.SourceLookedUp:
 			o = output{source: codec.SourceAdded, state: abi.Absent, lookup: readLookedUp(r, len(p.in.Columns))}
+		case codec.SourceConverted:
+			o = output{source: codec.SourceReplaced, from: r.Index(len(p.in.Columns)), converted: true}
 		case codec.SourceAdded:
 			o.constant, o.state = r.Value()
 			o.constant = bytes.Clone(o.constant)

@@ -260,3 +260,11 @@ func TestMaskAfterAScriptThatEmits(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestARetypedColumnIsNotHidden(t *testing.T) {
+	retype := scriptSpec(`export const columns = { drop: ['secret'], retype: { email: 'text' }, rename: { email: 'mail' } }`)
+	table := parseTable("s.t id int key, email varchar(9), secret text")
+	wantLines(t, must(load(t, Env{}, retype).Bind(t.Context(), table)).Hidden(), "secret")
+	_, err := load(t, Env{}, retype, stockSpecs(`mask {columns: {s.*.email: redact}}`)[0]).Bind(t.Context(), table)
+	wantError(t, err, "column mail was renamed from email, which is hidden")
+}

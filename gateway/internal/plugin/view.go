@@ -119,7 +119,7 @@ func (c *viewCheck) refuseLeaks(b *Binding, st *step) error {
 		}
 	}
 	for i := range st.out.Columns {
-		if o := st.output(i); o.source == codec.SourceCarried {
+		if o := st.output(i); o.shows() {
 			name := st.in.Columns[o.from].Name
 			if why := c.leak(name, b.lineage[o.from].viewed); why != "" {
 				return guestErrorf("column %s %s: change the view, hide %[1]s too, or list it under with.reveal to publish it", name, why)

@@ -31,13 +31,16 @@ pub struct Rule {
     pub column: String,
     /// The plugin replaces or drops the columns that the rule matches.
     pub hides: bool,
+    /// It hides only a part of each value. Sluice then refuses such a column if it may hold a hidden one's values.
+    pub in_part: bool,
     /// Refuses a selected table that has no such column, unless that was dropped from it.
     pub in_each_table: bool,
 }
 
 impl Rule {
     pub(crate) fn write(&self, w: &mut Writer) {
-        w.bytes(&self.text).u8(self.kind as u8).u8(u8::from(self.hides) | u8::from(self.in_each_table) << 1).u32(self.tables.0.len());
+        let flags = u8::from(self.hides) | u8::from(self.in_each_table) << 1 | u8::from(self.in_part) << 2;
+        w.bytes(&self.text).u8(self.kind as u8).u8(flags).u32(self.tables.0.len());
         self.tables.0.iter().fold(w, |w, pattern| w.bytes(&pattern.0)).bytes(&self.column);
     }
 }

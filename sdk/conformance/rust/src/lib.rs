@@ -52,6 +52,7 @@ impl Plugin for Conformance {
                 tables: self.tables.clone(),
                 column,
                 hides: true,
+                in_part: false,
                 in_each_table: true,
                 ..Rule::default()
             },

@@ -47,6 +47,7 @@ const rule = object({
   tables: patterns,
   column: text,
   hides: flag,
+  inPart: flag,
   inEachTable: flag,
 });
 

@@ -40,7 +40,7 @@ export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
       writeList(script.rules, (rule) => {
         engine.text(rule.text);
         engine.u8(ruleKinds.indexOf(rule.kind ?? "required"));
-        engine.u8((rule.hides ? 1 : 0) | (rule.inEachTable ? 2 : 0));
+        engine.u8((rule.hides ? 1 : 0) | (rule.inEachTable ? 2 : 0) | (rule.inPart ? 4 : 0));
         writeList([rule.tables ?? []].flat(), engine.text);
         engine.text(rule.column ?? "");
       });

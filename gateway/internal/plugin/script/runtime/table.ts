@@ -20,6 +20,7 @@ const enum Source {
   Replaced,
   Added,
   LookedUp,
+  Converted,
 }
 
 type HiddenRead = ReturnType<Table["hiddenReads"]>[number];
@@ -32,7 +33,6 @@ interface Planned {
   published: Definition;
   source: Source;
   dropped?: boolean;
-  retyped?: boolean;
   spare?: boolean;
   initial?: unknown;
   constant?: Wire;
@@ -144,12 +144,11 @@ export class TablePlan implements Table {
     // NULL stays NULL, and a column that had none gets none by accident.
     column.published = { ...define(column.came.name, type), name: column.published.name, nullable: column.came.nullable };
     column.source = Source.Replaced;
-    column.retyped = false;
   }
 
   retype(name: string, type: string) {
     this.replace(name, type);
-    this.#require(name).retyped = true;
+    this.#require(name).source = Source.Converted;
   }
 
   setKey(...key: string[]) {
@@ -189,7 +188,7 @@ export class TablePlan implements Table {
   static write(t: TablePlan, into: Name, exposes?: boolean): () => Binding {
     const called = Object.keys(t.#calls).length > 0;
     const parameters = t.#columns.flatMap((column) => column.lookup?.parameters ?? []);
-    const isRead = (column: Planned) => column.source === Source.Replaced || parameters.includes(column) || (called && (t.#reads?.includes(column) ?? true));
+    const isRead = (column: Planned) => column.source !== Source.Carried || parameters.includes(column) || (called && (t.#reads?.includes(column) ?? true));
     const reads = t.#columns.filter((column) => column.input >= 0 && isRead(column));
     const spare = reads.filter((column) => column.spare || !called);
     const kept = t.#columns.filter((column) => !column.dropped);
@@ -240,7 +239,7 @@ function layoutOf(columns: Planned[], reads: Planned[], kept: Planned[]): Layout
     }
     // MariaDB's JSON is text, and a script that calls it JSON wants it parsed.
     const arrives = came.parsed.kind === Kind.Text && published.parsed.kind === Kind.JSON ? published.parsed : came.parsed;
-    fields.push({ ...published, name: came.name, arrives: input < 0 ? undefined : arrives, initial, read, out: kept.indexOf(column), retyped: !!column.retyped });
+    fields.push({ ...published, name: came.name, arrives: input < 0 ? undefined : arrives, initial, read, out: kept.indexOf(column), retyped: column.source === Source.Converted });
   }
   return new Layout(fields, refusals);
 }
