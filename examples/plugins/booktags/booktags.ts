@@ -5,7 +5,8 @@ export const columns = { drop: ['tags'], add: { tag: 'varchar(40) not null' }, k
 
 // Sluice compares the rows of an update's two images, and publishes only those that differ.
 export function split(book: Row) {
-  const tags: string[] = book.tags ?? [];
+  // MariaDB keeps JSON as text.
+  const tags: string[] = (typeof book.tags === 'string' ? JSON.parse(book.tags) : book.tags) ?? [];
   const distinct = new Set(tags.map((tag) => tag.trim().toLowerCase()));
   return Array.from(distinct, (tag) => ({ tag }));
 }

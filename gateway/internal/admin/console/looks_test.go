@@ -95,7 +95,7 @@ func (s *shop) inspectPages() {
 	s.do(chromedp.EmulateViewport(narrowWindow, windowHeight))
 	defer s.do(chromedp.EmulateViewport(wideWindow, windowHeight))
 	s.click("Menu", "Plugins")
-	s.expect("body", "^Skip to the page Sluice Menu Plugins Upload a module")
+	s.expect("body", "^Skip to the page Sluice Menu Plugins Upload a script or a module")
 }
 
 // capture requires the page to be free of flaws in a narrow and a wide window.
