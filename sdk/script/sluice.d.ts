@@ -50,7 +50,10 @@ interface Txn {
   readonly micros: bigint;
 }
 
-/** The type of `export const columns`. A type is written as in MySQL, such as `varchar(255)` or `int unsigned not null`. */
+/**
+ * The type of `export const columns`. Write `satisfies Columns` after the value, so that the checker keeps its names.
+ * A column's type is written as in MySQL, such as `varchar(255)` or `int unsigned not null`.
+ */
 interface Columns {
   add?: Record<string, string>;
   drop?: readonly string[];
