@@ -193,8 +193,13 @@ func (w *work) writeRequest(st *step, binding int, items []item) (changes int) {
 	changes = (&flow{items: items}).rows()
 	r.U32(changes)
 	width := len(st.in.Columns)
+	readsAll := len(st.reads) == width && slices.IsSorted(st.reads)
 	for _, it := range items {
 		if it.raw || len(st.reads) == 0 {
+			continue
+		}
+		if readsAll {
+			r = append(r, w.now.data[it.start:it.end]...)
 			continue
 		}
 		for rest := w.now.data[it.start:it.end]; len(rest) > 0; {

@@ -84,6 +84,12 @@ func TestScripts(t *testing.T) {
 			[]string{"#0 1|a", `#0 raw [1800000000000,"2027-01-15T08:00:00.000Z","binlog.000001:4","shop"]`}},
 		"an earlier row": {`let last; export default c => { const was = last; last = c.after; if (was) was.email = 'x' }`, user, abi.Insert, []string{"1|a", "2|b"},
 			[]string{"#0 1|a", "#1 failed in tidy: tidy.ts:1: TypeError: only the rows of the change at hand can be assigned to"}},
+		"kept changes stay apart": {`const seen = new WeakSet, kept = []
+			export default c => { const { id } = c.after; c.emit('', [seen.has(c.after), c.op, c.rows.length, c.after.email, kept.map(row => row.id)])
+			  if (id === 1) seen.add(c.after); if (id === 2) kept.push(c.after); if (id === 3) c.rows.pop(); if (id === 4) c.op = 'delete'; if (id === 5) c.after.email = 'x'; c.drop() }`,
+			user, abi.Insert, []string{"1|a", "2|b", "3|c", "4|d", "5|e", "6|f"},
+			[]string{`#0 raw [false,"insert",1,"a",[]]`, `#1 raw [false,"insert",1,"b",[]]`, `#2 raw [false,"insert",1,"c",[2]]`,
+				`#3 raw [false,"insert",1,"d",[2]]`, `#4 raw [false,"insert",1,"e",[2]]`, `#5 raw [false,"insert",1,"f",[2]]`}},
 		"only a shape": {`export const columns = { retype: { id: 'BIGINT' }, rename: { email: 'mail' }, drop: ['x'] }`, user + ", x int", abi.Update, []string{"1|a|5 => 2|b|5"},
 			[]string{"shop.user id bigint key, mail varchar(20) null", "#0 1|a => 2|b"}},
 		"a shadow copy": {`export const tables = 'shop\\.user', columns = { drop: ['email'] }`, "shop._user_gho id int key, email text", abi.Insert, []string{"1|a"},

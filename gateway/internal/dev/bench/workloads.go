@@ -20,8 +20,9 @@ type workload struct {
 
 const (
 	maskPad = "{use: mask, with: {columns: {'*.t.pad': redact}}}"
-	// maskScript is as the manual has it, for both images.
-	maskScript = `export default (change) => { for (const row of change.rows) if (row.pad) row.pad = "***" }`
+	// Both scripts mask both images, and leave NULL as it is.
+	maskScript = `export default ({ before, after }) => { if (before?.pad) before.pad = "***"; if (after?.pad) after.pad = "***" }`
+	loopScript = `export default (change) => { for (const row of change.rows) if (row.pad) row.pad = "***" }`
 	masked     = `"pad":"***"`
 	chain      = "plugins: [" + maskPad + `, {use: filter, with: {tables: '.*\.t', where: after.k >= 0}},
 		{use: columns, with: {add: {region: eu}}}, {use: route, with: {tables: '.*\.t', subject: '{row.region}.rows'}}]`
@@ -36,6 +37,7 @@ func suites(rows int, rustPlugin string) []suite {
 			{"through the Go mask plugin", drain{settings: "plugins: [" + maskPad + "]", holds: masked}, baseline, 0.7},
 			{"through a Rust plugin", drain{settings: fmt.Sprintf("plugins: [{use: '%s'}]", rustPlugin), holds: masked}, baseline, 0.85},
 			{"through a script that masks", drain{settings: "plugins: [{use: script, with: {code: '" + maskScript + "'}}]", holds: masked}, baseline, 0.5},
+			{"through a script that loops over the images", drain{settings: "plugins: [{use: script, with: {code: '" + loopScript + "'}}]", holds: masked}, baseline, 0},
 			{"acknowledged over Canal TCP", drain{settings: "outputs: [{format: canal-proto}]", consume: consumeCanal}, baseline, 0.7},
 			{"delivered to a NATS consumer", drain{consume: consumeJSON}, baseline, 0},
 			{"a plugin that does not want the table", drain{settings: "plugins: [{use: mask, with: {columns: {'other.t.pad': redact}, optional: [other.t.pad]}}]"}, plain.as("no plugin"), 0.95},

@@ -52,7 +52,7 @@ func generate() error {
 		return err
 	}
 	sources, _ := filepath.Glob("c/*.c")
-	for _, name := range []string{"quickjs.c", "libregexp.c", "libunicode.c", "cutils.c", "dtoa.c"} {
+	for _, name := range []string{"libregexp.c", "libunicode.c", "cutils.c", "dtoa.c"} {
 		sources = append(sources, filepath.Join(dir, name))
 	}
 	module := filepath.Join(dir, "engine.wasm")

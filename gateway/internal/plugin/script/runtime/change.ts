@@ -1,10 +1,10 @@
 // The call to process: each change of a batch goes to the script's function.
-import { type Batch, engine } from "./engine";
+import { engine } from "./engine";
 import { show, withStack } from "./globals";
 import { count, lookup } from "./host";
 import { stringify } from "./json";
 import { type Layout, pending } from "./layout";
-import { Edit, type Reader, writeBytes } from "./wire";
+import { Edit, Reader, writeBytes } from "./wire";
 
 /** What is kept of a table after bind. */
 export interface Binding extends Name {
@@ -24,7 +24,8 @@ function opNumber(op: unknown): number {
 }
 
 let binding: Binding;
-let txn: Txn;
+let request: ArrayBuffer;
+let txn: Txn | undefined;
 
 /** The methods of every change. The engine gives each its own op, before, after and rows. */
 class Methods implements Change {
@@ -42,7 +43,7 @@ class Methods implements Change {
   }
 
   get txn() {
-    return txn;
+    return (txn ??= readTxn());
   }
 
   latest(column: string) {
@@ -90,6 +91,9 @@ class Methods implements Change {
 
 Object.defineProperties(engine.changePrototype, Object.getOwnPropertyDescriptors(Methods.prototype));
 
+// While one iterator lives, QuickJS need not make the shape of another for each `for (const row of change.rows)`.
+Object.assign(engine, { iterator: [].values() });
+
 function requireOpen(change: Change) {
   if (change !== engine.open()) throw new TypeError("only the change at hand can be edited");
 }
@@ -108,24 +112,27 @@ export function describeError(thrown: unknown): string {
   return withStack(show(thrown), thrown instanceof Error ? thrown.stack : "");
 }
 
-export function process(r: Reader, bindings: Binding[]) {
-  binding = bindings[r.u32()];
-  const op = ops[r.u8()] as Op;
+function readTxn(): Txn {
+  const r = new Reader(request);
+  r.offset = 5;
   const micros = r.i64();
-  const source = r.str();
-  txn = Object.freeze({
-    source,
+  return Object.freeze({
+    source: r.str(),
     id: r.str(),
     micros,
     get time() {
       return new Date(Number(micros / 1000n));
     },
   });
-  const { handle, prefetch, split, layout } = binding;
-  const size = r.u32();
-  const batch: Batch = [r.buffer, r.offset, layout.handle, op, op === "update" ? 3 : op === "delete" ? 1 : 2, size];
-  if (prefetch) engine.call(prefetch, engine.changes(...batch));
-  engine.run(...batch, handle, layout.retypes || split !== undefined);
+}
+
+export function process(next: ArrayBuffer, bound: Binding, op: number) {
+  request = next;
+  binding = bound;
+  txn = undefined;
+  const { handle, prefetch, split, layout } = bound;
+  if (prefetch) engine.call(prefetch, engine.changes(layout.handle, ops[op] as Op));
+  engine.run(layout.handle, ops[op] as Op, handle, layout.retypes || split !== undefined);
 }
 
 engine.assign = (change, name, value) => {

@@ -30,10 +30,10 @@ export interface Engine {
   holds(row: AnyRow, column: number): boolean;
 
   readonly changePrototype: object;
-  /** Lists a batch's changes, which cannot be edited. */
-  changes(...batch: Batch): Change[];
+  /** Lists the changes of the batch at hand, which cannot be edited. */
+  changes(layout: number, op: Op): Change[];
   /** Opens each change in turn, and gives it to `handle`. */
-  run(...args: [...Batch, handle: ((change: Change) => unknown) | undefined, alwaysFinish: boolean]): void;
+  run(layout: number, op: Op, handle: ((change: Change) => unknown) | undefined, alwaysFinish: boolean): void;
   /** Returns the change at hand. */
   open(): Change | undefined;
   /** Begins an edit of it in the reply. */
@@ -47,9 +47,6 @@ export interface Engine {
   finish(returned: unknown): void;
   fail(thrown: unknown): void;
 }
-
-/** In `images`, 1 stands for before and 2 for after. */
-export type Batch = [request: ArrayBuffer, offset: number, layout: number, op: Op, images: number, size: number];
 
 /** What a row asks for where C has no answer. */
 export interface Hooks {

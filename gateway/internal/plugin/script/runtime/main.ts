@@ -7,10 +7,7 @@ import { lists, Script } from "./script";
 import { TablePlan } from "./table";
 import { Reader, writeList, writeName } from "./wire";
 
-const enum Status {
-  OK,
-  Error,
-}
+const statusError = 1;
 
 /** `inline` says that the code is from the stock plugin's settings, and `seemsToExpose` that it has a call that routes, copies or emits. */
 export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
@@ -22,7 +19,7 @@ export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
   let script: Script;
   const bindings: Binding[] = [];
 
-  const entries: Record<string, (r: Reader) => void> = {
+  const entries: Record<string, (request: ArrayBuffer, binding: number, op: number) => void> = {
     settings() {
       writeList(keys, (key) => {
         engine.text(key);
@@ -46,7 +43,8 @@ export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
       });
     },
 
-    bind(r) {
+    bind(request) {
+      const r = new Reader(request);
       const number = r.u32();
       const table = new TablePlan(r);
       script.bind(table);
@@ -55,9 +53,10 @@ export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
       if (number !== 0) bindings[number] = binding();
     },
 
-    process: (r) => process(r, bindings),
+    process: (request, binding, op) => process(request, bindings[binding], op),
 
-    ddl(r) {
+    ddl(request) {
+      const r = new Reader(request);
       const [kind, name, former, origin, sql] = [r.str() as DDL["kind"], r.name(), r.name(), r.name(), r.str()];
       let keep = true;
       script.ddl(Object.freeze({ kind, name, renamedFrom: former.schema ? former : undefined, origin, sql, drop: () => void (keep = false) }));
@@ -68,14 +67,13 @@ export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
   };
 
   for (const [name, entry] of Object.entries(entries)) {
-    const answer = (request: ArrayBuffer) => {
+    const answer: typeof entry = (request, binding, op) => {
       try {
-        engine.u8(Status.OK);
-        entry(new Reader(request));
+        entry(request, binding, op);
       } catch (thrown) {
         const reason = new TextEncoder().encode(describeError(thrown));
         engine.truncate(0);
-        engine.u8(Status.Error);
+        engine.u8(statusError);
         engine.raw(reason);
       }
     };

@@ -1,42 +1,48 @@
 // The loop over a batch. A change is an object with op, before and after, and the runtime gives it its methods.
 #include "engine.h"
 
-enum { OP, BEFORE, AFTER, OWN, ROWS = OWN };
+enum { OP, BEFORE, AFTER, ROWS };
 
 typedef struct {
-  JSValue own[OWN];
+  // The list of rows is undefined until it is asked for.
+  JSValue own[ROWS + 1];
 } Change;
 
 int32_t open_number = -1;
 
 static JSClassID change_class;
-static JSAtom names[OWN + 1];
+static JSAtom names[ROWS + 1];
 static JSValue open_change = JS_UNDEFINED;
 // Set if the runtime has work to do once the script's function has returned.
 static BOOL unfinished;
 
-static JSValue images_of(JSContext *ctx, Change *change) {
-  JSValue list = JS_NewArray(ctx);
-  for (int image = BEFORE, n = 0; image <= AFTER; image++) {
-    if (JS_IsObject(change->own[image])) JS_DefinePropertyValueUint32(ctx, list, n++, JS_DupValue(ctx, change->own[image]), JS_PROP_C_W_E);
-  }
-  return list;
-}
+static struct {
+  const uint8_t *rows;
+  // Its changes have the images from `first` to `last`.
+  int32_t size, first, last;
+} batch;
 
 static int get_own_property(JSContext *ctx, JSPropertyDescriptor *found, JSValueConst object, JSAtom name) {
-  Change *change = JS_GetOpaque(object, change_class);
-  for (int i = 0; i <= ROWS; i++) {
-    if (names[i] != name || (i < OWN && JS_IsUndefined(change->own[i]))) continue;
-    if (found) *found = (JSPropertyDescriptor){JS_PROP_C_W_E, i == ROWS ? images_of(ctx, change) : JS_DupValue(ctx, change->own[i]), JS_UNDEFINED, JS_UNDEFINED};
-    return TRUE;
+  JSValue *own = ((Change *)JS_GetOpaque(object, change_class))->own;
+  int i = name == names[AFTER] ? AFTER : name == names[BEFORE] ? BEFORE : name == names[OP] ? OP : ROWS;
+  if (name != names[i]) return FALSE;
+  if (i == ROWS && JS_IsUndefined(own[ROWS])) {
+    own[ROWS] = JS_NewArray(ctx);
+    for (int image = BEFORE, n = 0; image <= AFTER; image++) {
+      if (JS_IsObject(own[image])) JS_DefinePropertyValueUint32(ctx, own[ROWS], n++, JS_DupValue(ctx, own[image]), JS_PROP_C_W_E);
+    }
   }
-  return FALSE;
+  if (found) *found = (JSPropertyDescriptor){JS_PROP_C_W_E, JS_DupValue(ctx, own[i]), JS_UNDEFINED, JS_UNDEFINED};
+  return TRUE;
 }
 
 static int get_own_property_names(JSContext *ctx, JSPropertyEnum **list, uint32_t *count, JSValueConst object) {
-  *count = OWN;
-  *list = js_malloc(ctx, OWN * sizeof(JSPropertyEnum));
-  for (int i = 0; i < OWN; i++) (*list)[i].atom = JS_DupAtom(ctx, names[i]);
+  Change *change = JS_GetOpaque(object, change_class);
+  *count = 0;
+  *list = js_malloc(ctx, ROWS * sizeof(JSPropertyEnum));
+  for (int i = 0; i < ROWS; i++) {
+    if (!JS_IsUndefined(change->own[i])) (*list)[(*count)++].atom = JS_DupAtom(ctx, names[i]);
+  }
   return 0;
 }
 
@@ -56,55 +62,69 @@ static int set_property(JSContext *ctx, JSValueConst object, JSAtom name, JSValu
 
 static void mark_change(JSRuntime *rt, JSValueConst object, JS_MarkFunc *mark) {
   Change *change = JS_GetOpaque(object, change_class);
-  for (int i = 0; i < OWN; i++) JS_MarkValue(rt, change->own[i], mark);
+  for (int i = 0; i <= ROWS; i++) JS_MarkValue(rt, change->own[i], mark);
 }
 
 static void free_change(JSRuntime *rt, JSValue object) {
   Change *change = JS_GetOpaque(object, change_class);
-  for (int i = 0; i < OWN; i++) JS_FreeValueRT(rt, change->own[i]);
+  for (int i = 0; i <= ROWS; i++) JS_FreeValueRT(rt, change->own[i]);
   js_free_rt(rt, change);
 }
 
-// A batch as the runtime describes it, in the first arguments of `changes` and `run`.
-typedef struct {
-  const uint8_t *rows;
-  struct Layout *layout;
-  JSValue op;
-  int32_t images, size;
-} Batch;
-
-static Batch batch_of(JSContext *ctx, JSValueConst *argv) {
-  size_t size;
-  const uint8_t *rows = JS_GetArrayBuffer(ctx, &size, argv[0]) + int_of(ctx, argv[1]);
-  return (Batch){rows, (struct Layout *)int_of(ctx, argv[2]), argv[3], int_of(ctx, argv[4]), int_of(ctx, argv[5])};
+int64_t begin_batch(const uint8_t *request) {
+  enum { UPDATE = 2, DELETE = 3 };
+  const uint8_t op = request[4], *rest = request + 13;
+  for (int text = 0; text < 2; text++) rest += 4 + get_u32(rest);
+  batch = (typeof(batch)){rest + 4, get_u32(rest), op == UPDATE || op == DELETE ? BEFORE : AFTER, op == DELETE ? BEFORE : AFTER};
+  return get_u64(request + 5);
 }
 
-static JSValue next_change(JSContext *ctx, Batch *batch, int32_t number) {
+// `changes` and `run` take the layout and the operation first.
+static JSValue new_change(JSContext *ctx, JSValueConst *argv) {
   Change *change = js_malloc(ctx, sizeof(Change));
-  change->own[OP] = JS_DupValue(ctx, batch->op);
-  for (int image = 0; image < 2; image++) {
-    change->own[BEFORE + image] = batch->images & (1 << image) ? next_row(ctx, batch->layout, &batch->rows, number, image) : JS_UNDEFINED;
-  }
+  *change = (Change){{JS_DupValue(ctx, argv[1]), JS_UNDEFINED, JS_UNDEFINED, JS_UNDEFINED}};
+  for (int image = batch.first; image <= batch.last; image++) change->own[image] = new_row(ctx, (struct Layout *)int_of(ctx, argv[0]), image - BEFORE);
   JSValue object = JS_NewObjectClass(ctx, change_class);
   JS_SetOpaque(object, change);
   return object;
 }
 
+static void load_change(JSContext *ctx, JSValueConst object, const uint8_t **rows, int32_t number) {
+  Change *change = JS_GetOpaque(object, change_class);
+  for (int image = batch.first; image <= batch.last; image++) load_row(ctx, change->own[image], rows, number);
+}
+
+// The objects of a change can serve for the next, if the script has neither kept nor altered them.
+static BOOL is_reusable(JSContext *ctx, JSValueConst object, JSValueConst op) {
+  JSValue *own = ((Change *)JS_GetOpaque(object, change_class))->own;
+  BOOL listed = !JS_IsUndefined(own[ROWS]);
+  return own[OP] == op && is_untouched(object, 1) && is_untouched(own[batch.first], 1 + listed) && is_untouched(own[batch.last], 1 + listed) &&
+         (!listed || (is_untouched(own[ROWS], 1) && is_list_of(ctx, own[ROWS], own + batch.first, batch.last - batch.first + 1)));
+}
+
 NATIVE(changes) {
-  Batch batch = batch_of(ctx, argv);
+  const uint8_t *rows = batch.rows;
   JSValue list = JS_NewArray(ctx);
-  for (int i = 0; i < batch.size; i++) JS_SetPropertyUint32(ctx, list, i, next_change(ctx, &batch, -1));
+  for (int i = 0; i < batch.size; i++) {
+    JSValue change = new_change(ctx, argv);
+    load_change(ctx, change, &rows, -1);
+    JS_SetPropertyUint32(ctx, list, i, change);
+  }
   return list;
 }
 
 NATIVE(run) {
-  Batch batch = batch_of(ctx, argv);
+  const uint8_t *rows = batch.rows;
   JSValue result = JS_UNDEFINED;
   for (int number = 0; number < batch.size && !JS_IsException(result); number++) {
-    open_change = next_change(ctx, &batch, number);
+    if (number == 0 || !is_reusable(ctx, open_change, argv[1])) {
+      JS_FreeValue(ctx, open_change);
+      open_change = new_change(ctx, argv);
+    }
+    load_change(ctx, open_change, &rows, number);
     open_number = number;
-    unfinished = JS_VALUE_GET_BOOL(argv[7]);
-    result = JS_IsUndefined(argv[6]) ? JS_UNDEFINED : call_script(ctx, argv[6], 1, &open_change);
+    unfinished = JS_VALUE_GET_BOOL(argv[3]);
+    result = JS_IsUndefined(argv[2]) ? JS_UNDEFINED : call_script(ctx, argv[2], 1, &open_change);
     if (!JS_IsException(result) && (unfinished || JS_IsObject(result))) {
       JSValue returned = result;
       result = invoke(ctx, engine, "finish", 1, &returned);
@@ -116,8 +136,8 @@ NATIVE(run) {
       JS_FreeValue(ctx, thrown);
     }
     JS_FreeValue(ctx, result);
-    JS_FreeValue(ctx, open_change);
   }
+  JS_FreeValue(ctx, open_change);
   open_change = JS_UNDEFINED;
   open_number = -1;
   return JS_IsException(result) ? result : JS_UNDEFINED;
@@ -143,7 +163,7 @@ void add_change_functions(JSContext *ctx) {
   JSValue prototype = add_class(ctx, &change_class, &(JSClassDef){"Change", free_change, mark_change, .exotic = &methods});
   JS_SetPropertyStr(ctx, engine, "changePrototype", JS_DupValue(ctx, prototype));
   static const JSCFunctionListEntry functions[] = {
-      JS_CFUNC_DEF("changes", 6, changes), JS_CFUNC_DEF("run", 8, run),   JS_CFUNC_DEF("open", 0, get_open),
+      JS_CFUNC_DEF("changes", 2, changes), JS_CFUNC_DEF("run", 4, run),   JS_CFUNC_DEF("open", 0, get_open),
       JS_CFUNC_DEF("defer", 0, defer),     JS_CFUNC_DEF("edit", 1, edit),
   };
   JS_SetPropertyFunctionList(ctx, engine, functions, countof(functions));

@@ -30,9 +30,19 @@ void add_change_functions(JSContext *ctx);
 // Returns the class's prototype, which the class owns.
 JSValue add_class(JSContext *ctx, JSClassID *id, const JSClassDef *definition);
 
-// Makes an object of the row at *rows, and moves past it.
 struct Layout;
-JSValue next_row(JSContext *ctx, struct Layout *layout, const uint8_t **rows, int32_t change, int image);
+JSValue new_row(JSContext *ctx, struct Layout *layout, int image);
+// Points a row at *rows, and moves that past it.
+void load_row(JSContext *ctx, JSValueConst object, const uint8_t **rows, int32_t change);
+// Reads the request to process, for `changes` and `run`. It returns the commit time.
+int64_t begin_batch(const uint8_t *request);
+
+// Tells whether an object has only so many references, and nothing else by which a script could know it again.
+BOOL is_untouched(JSValueConst object, int references);
+// Tells whether an array has exactly these one or two items.
+BOOL is_list_of(JSContext *ctx, JSValueConst array, JSValueConst *items, uint32_t count);
+// Does what JS_NewStringLen does, but is faster for ASCII.
+JSValue new_text(JSContext *ctx, const uint8_t *bytes, uint32_t length);
 
 // Calls a function of the script, runs the promises that it leaves, and throws if one was rejected.
 JSValue call_script(JSContext *ctx, JSValueConst function, int argc, JSValueConst *argv);

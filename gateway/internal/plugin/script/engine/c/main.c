@@ -90,12 +90,14 @@ static int64_t finish(JSValue result) {
   return (int64_t)(uintptr_t)reply.buf << 32 | reply.size;
 }
 
+// The runtime is given the request, and its first two fields as a request to process has them.
 static int64_t serve(const char *entry, uint32_t length) {
   call_number++;
   reply.size = 0;
-  JSValue buffer = JS_NewArrayBuffer(ctx, request, length, NULL, NULL, FALSE);
-  JSValue result = invoke(ctx, engine, entry, 1, &buffer);
-  JS_FreeValue(ctx, buffer);
+  dbuf_putc(&reply, 0);
+  JSValue arguments[] = {JS_NewArrayBuffer(ctx, request, length, NULL, NULL, FALSE), JS_NewInt32(ctx, get_u32(request)), JS_NewInt32(ctx, request[4])};
+  JSValue result = invoke(ctx, engine, entry, 3, arguments);
+  JS_FreeValue(ctx, arguments[0]);
   return finish(result);
 }
 
@@ -135,7 +137,7 @@ EXPORT("sluice_bind") int64_t sluice_bind(uint32_t length) { return serve("bind"
 EXPORT("sluice_ddl") int64_t sluice_ddl(uint32_t length) { return serve("ddl", length); }
 
 EXPORT("sluice_process") int64_t sluice_process(uint32_t length) {
-  commit_micros = get_u64(request + 5);
+  commit_micros = begin_batch(request);
   int64_t result = serve("process", length);
   commit_micros = 0;
   return result;

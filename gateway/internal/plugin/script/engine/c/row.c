@@ -77,7 +77,7 @@ static JSValue read_column(JSContext *ctx, JSValueConst object, Row *row, int i)
   uint32_t start = column->read ? get_u32(row->data + 4 * column->read - 4) & OFFSET_BITS : 4 * row->layout->width;
   const uint8_t *bytes = row->data + start;
   switch (column->read_as) {
-  case TEXT: return JS_NewStringLen(ctx, (const char *)bytes, word - start);
+  case TEXT: return new_text(ctx, bytes, word - start);
   case NUMBER: return JS_NewInt64(ctx, get_u64(bytes));
   case SIGNED: return JS_NewBigInt64(ctx, get_u64(bytes));
   case UNSIGNED: return JS_NewBigUint64(ctx, get_u64(bytes));
@@ -195,13 +195,22 @@ NATIVE(new_layout) {
   return JS_NewInt32(ctx, (intptr_t)layout);
 }
 
-JSValue next_row(JSContext *ctx, Layout *layout, const uint8_t **rows, int32_t change, int image) {
+JSValue new_row(JSContext *ctx, Layout *layout, int image) {
   Row *row = js_malloc(ctx, sizeof(Row));
-  *row = (Row){layout, *rows, call_number, change, image};
-  if (layout->width) *rows += get_u32(*rows + 4 * layout->width - 4) & OFFSET_BITS;
+  *row = (Row){layout, .call = call_number, .image = image};
   JSValue object = JS_NewObjectClass(ctx, row_class);
   JS_SetOpaque(object, row);
   return object;
+}
+
+void load_row(JSContext *ctx, JSValueConst object, const uint8_t **rows, int32_t change) {
+  Row *row = JS_GetOpaque(object, row_class);
+  for (int i = 0; row->held && i < row->layout->count; i++) {
+    if (is_held(row, i)) hold(ctx, row, i, JS_UNINITIALIZED);
+  }
+  row->data = *rows;
+  row->change = change;
+  if (row->layout->width) *rows += get_u32(*rows + 4 * row->layout->width - 4) & OFFSET_BITS;
 }
 
 NATIVE(holds) { return JS_NewBool(ctx, is_held(JS_GetOpaque(argv[0], row_class), int_of(ctx, argv[1]))); }
