@@ -138,11 +138,8 @@ func (b *Binding) advance(st *step) {
 		switch o := st.output(i); {
 		case o.source == codec.SourceAdded:
 			out[i] = st.added(in, o)
-		case o.source == codec.SourceReplaced && !o.shows() && st.stage.withholdsSQL:
+		case o.source == codec.SourceReplaced && !o.shows() && st.stage.withholdsSQL && !hidesOnlyPart(st.stage.rulesFor(st.in), st.in.Columns[o.from].Name):
 			out[i] = lineage{origin: in[o.from].origin, viewed: in[o.from].viewed, masked: true}
-			if hidesOnlyPart(st.stage.rulesFor(st.in), st.in.Columns[o.from].Name) {
-				out[i].lookups = in[o.from].lookups
-			}
 		default:
 			out[i] = in[o.from]
 			if was := st.in.Columns[o.from].Name; !strings.EqualFold(was, c.Name) && !out[i].masked {
