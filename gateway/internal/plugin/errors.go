@@ -57,7 +57,9 @@ type guestError struct {
 	// summary is set if the reason has words of the plugin's own, and says what happened without them.
 	summary        string
 	crash, timeout bool
-	fix            fault.Fix
+	// inherited is set if a copy ran out of memory that earlier calls may have filled.
+	inherited bool
+	fix       fault.Fix
 }
 
 func (f *guestError) Error() string { return f.reason }

@@ -37,6 +37,8 @@ type guest struct {
 	boundBytes         int
 	// broken means that a call did not return, so the guest's state cannot be trusted.
 	broken bool
+	// worked means that it has been given changes, of which it may have kept something.
+	worked bool
 	// unused means that it has been idle since closeIdle last ran.
 	unused bool
 

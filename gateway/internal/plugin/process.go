@@ -98,7 +98,9 @@ func (w *work) pass(ctx context.Context, st *step) error {
 func (w *work) passRun(ctx context.Context, st *step, run []item) (changed bool, err error) {
 	items, size, failed := len(w.next.items), len(w.next.data), len(w.failed)
 	changed, err = w.attempt(ctx, st, run)
-	if f, ok := errors.AsType[*guestError](err); ok && !w.halted {
+	if f, ok := errors.AsType[*guestError](err); ok && f.inherited {
+		return w.passRun(ctx, st, run) // that copy is gone, so this ends with a new one
+	} else if ok && !w.halted {
 		w.next.truncate(items, size)
 		w.failed = w.failed[:failed]
 		changed, err = true, w.isolate(ctx, st, run, f)
@@ -158,8 +160,12 @@ func (w *work) attempt(ctx context.Context, st *step, items []item) (changed boo
 		g.refusals = st.refusals
 		defer func() { g.refusals = nil }()
 		if edits, err = g.ask(ctx, entryProcess, w.request, changes); err != nil {
+			if f, ok := errors.AsType[*guestError](err); ok {
+				f.inherited = g.worked && g.broken && g.memory.refused
+			}
 			return false, err
 		}
+		g.worked = true
 	}
 	if len(edits.Rest) == 0 && st.outputs == nil && !st.splits {
 		return false, nil
