@@ -88,7 +88,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 
 var kinds = map[string]abi.Kind{
 	"int": abi.Int, "bigint": abi.Int, "tinyint": abi.Int, "bit": abi.Uint, "float": abi.Float, "double": abi.Double,
-	"decimal": abi.Decimal, "char": abi.Text, "varchar": abi.Text, "text": abi.Text, "enum": abi.Text, "blob": abi.Bytes,
+	"decimal": abi.Decimal, "char": abi.Text, "varchar": abi.Text, "text": abi.Text, "enum": abi.Text, "blob": abi.Bytes, "longblob": abi.Bytes,
 	"date": abi.Date, "time": abi.Time, "datetime": abi.DateTime, "timestamp": abi.Timestamp, "json": abi.JSON, "vector": abi.Vector,
 }
 

@@ -90,11 +90,14 @@ func (h *Host) Close() error {
 // Check refuses a module that does not compile or is not a plugin. It does not configure the plugin.
 func (h *Host) Check(ctx context.Context, wasm []byte) error {
 	s := h.newStage(Spec{}, Env{})
-	err := s.open(ctx, wasm, sha256.Sum256(wasm))
-	if err == nil {
-		s.close()
+	if err := s.open(ctx, wasm, sha256.Sum256(wasm)); err != nil {
+		return err
 	}
-	return err
+	defer s.close()
+	if s.program != nil {
+		return s.checkExports(ctx)
+	}
+	return nil
 }
 
 // acquire returns the compiled form of wasm, whose SHA-256 is digest. The caller must release it.

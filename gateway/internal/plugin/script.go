@@ -18,6 +18,9 @@ import (
 // stockScript is the stock plugin whose module is made of its settings.
 const stockScript = "script"
 
+// inlineKeys are the keys of its settings that hold no secret, whatever its code is.
+var inlineKeys = []string{"code", "tables", "optional", "reveal"}
+
 var engineDigest = sync.OnceValue(func() [sha256.Size]byte { return sha256.Sum256(script.Engine) })
 
 func inlineModule(with map[string]any) ([]byte, error) {
@@ -31,12 +34,23 @@ func inlineModule(with map[string]any) ([]byte, error) {
 // open acquires what runs a plugin's module. The stage must then be closed.
 func (s *stage) open(ctx context.Context, module []byte, digest [sha256.Size]byte) (err error) {
 	if script.IsModule(module) {
-		if s.program, err = script.Compile(module); err != nil {
+		if s.program, err = script.Compile(ctx, module); err != nil {
 			return err
 		}
 		module, digest = script.Engine, engineDigest()
 	}
 	s.module, err = s.host.acquire(ctx, module, digest)
+	return err
+}
+
+// checkExports runs a script's top level, unless that turns out to need the settings.
+func (s *stage) checkExports(ctx context.Context) error {
+	g, _, err := startGuest(ctx, s, entrySettings, s.firstRequest([]byte("null")))
+	if err == nil {
+		g.close()
+	} else if err.Error() == "it needs its settings" {
+		return nil
+	}
 	return err
 }
 

@@ -65,8 +65,30 @@ func TestScripts(t *testing.T) {
 			[]string{withDomain, "#0 1|a@b.c|b.c", "#1 2|NULL|NULL", "#2 3|nobody|NULL"}},
 		"is absent where what it comes from is": {domain, user, abi.Update, []string{"1|_ => 2|_", "1|_ => _|NULL"},
 			[]string{withDomain, "#0 1|_|NULL => 2|_|_", "#1 1|_|NULL => _|NULL|NULL"}},
-		"another table":   {domain, "shop.book id int key, email text", abi.Insert, []string{"1|a@b"}, []string{"#0 1|a@b"}},
-		"CommonJS":        {`module.exports = (c) => c.drop(); module.exports.tables = 'shop\\.book'`, user, abi.Insert, []string{"1|a"}, []string{"#0 1|a"}},
+		"another table": {domain, "shop.book id int key, email text", abi.Insert, []string{"1|a@b"}, []string{"#0 1|a@b"}},
+		"CommonJS": {`module.exports = (c) => { c.after.email = 'x' }; module.exports.columns = { rename: { email: 'mail' } }`, user, abi.Insert, []string{"1|a"},
+			[]string{"shop.user id int key, mail varchar(20) null", "#0 1|x"}},
+		"an object beside named exports": {`export default { bind() {} }; export const columns = { drop: ['email'] }`, user, abi.Insert, []string{"1|a"}, []string{"shop.user id int key", "#0 1"}},
+		"a rejection among others": {`const quiet = async () => { await 0; await Promise.reject(1).catch(() => {}) }
+			export default async c => { quiet(); if (c.after.id === 1) throw 'own'; if (c.after.id === 2) Promise.reject('stray'); if (c.after.id === 3) await new Promise(() => {}) }`,
+			user, abi.Insert, []string{"1|a", "2|b", "3|c", "4|d"},
+			[]string{"#3 4|d", "#0 failed in tidy: own", "#1 failed in tidy: stray", "#2 failed in tidy: TypeError: the function awaits something that never happens"}},
+		"a misspelt column": {`export default c => { c.after.email = c.after.id > 1 ? c.after.emial : c.after.emial ?? null }`, user, abi.Insert, []string{"1|a", "2|b"},
+			[]string{"#0 1|NULL", "#1 failed in tidy: tidy.ts:1: TypeError: column email is given the value of a column that the table lacks: correct that name, or write ?? null after it"}},
+		"a generator": {`export default function* (c) { c.drop() }`, user, abi.Insert, []string{"1|a"},
+			[]string{"#0 failed in tidy: TypeError: the function is a generator, so it does not run: to make several rows, export split"}},
+		"a source map of its own": {"export default () => {\n throw Error('x') }\n//# sourceMappingURL=data:application/json,{\"version\":3,\"sources\":[\"other.ts\"],\"mappings\":\"AAAA;AAAA\"}",
+			user, abi.Insert, []string{"1|a"}, []string{"#0 failed in tidy: tidy.ts:2: x"}},
+		"a dropped change need not fit": {`export const columns = { retype: { email: 'char(1)', id: 'varchar(9) null' } }; export default c => c.after.email.length > 1 && c.drop()`, user, abi.Insert,
+			[]string{"1|long", "2|b"}, []string{"shop.user id varchar(9) null key, email char(1) null", "#1 2|b"}},
+		"an absent value from the other image": {`export const columns = { add: { old: 'text' } }; export default c => { c.after.old = c.before.email }`, user, abi.Update,
+			[]string{"1|_ => 1|b"}, []string{user + ", old text null", "#0 1|_|_ => 1|b|_"}},
+		"an absent value that the script does not use": {`export const columns = { add: { old: 'text' }, retype: { id: 'bigint' } }; export default c => console.log(c.after)`, user, abi.Update,
+			[]string{"1|a => _|NULL"}, []string{"shop.user id bigint key, email varchar(20) null, old text null", "#0 1|a|NULL => _|NULL|NULL"}},
+		"an initial object": {`export const bind = t => t.add('ids', 'json', []); export default c => c.after.ids.push(c.after.id)`, user, abi.Insert,
+			[]string{"1|a", "2|b"}, []string{user + ", ids json null", "#0 1|a|[1]", "#1 2|b|[2]"}},
+		"split rows that share an object": {`export const columns = { key: ['id'] }; export function* split(row) { for (const id of [1, 2]) { row.doc.n = id; yield { id, doc: row.doc } } }`,
+			"s.t id int key, doc json", abi.Insert, []string{"0|{}"}, []string{`#0 1|{"n": 1}`, `#0 2|{"n": 2}`}},
 		"any letter case": {`export default c => { c.after.EMAIL = c.after.Email + '!' }`, user, abi.Insert, []string{"1|a"}, []string{"#0 1|a!"}},
 		"a row is an object": {`export default c => c.emit('', [Object.keys(c.after), {...c.after}, 'email' in c.after, JSON.stringify(c)])`, user, abi.Insert, []string{"1|_"},
 			[]string{"#0 1|_", `#0 raw [["id"],{"id":1},false,"{\"op\":\"insert\",\"schema\":\"shop\",\"table\":\"user\",\"after\":{\"id\":1}}"]`}},
@@ -98,8 +120,8 @@ func TestScripts(t *testing.T) {
 			[]string{"plugin tidy on shop.user: column id is part of the key, and cannot be dropped: give another key in `export const columns`"}},
 		"a bad type": {`export const columns = { add: { n: 'string' } }`, user, abi.Insert, nil,
 			[]string{"plugin tidy on shop.user: TypeError: the type of column n, string, is not valid: write it as in MySQL, such as varchar(255), int unsigned not null or json"}},
-		"text that holds JSON": {`export const columns = { retype: { doc: 'json' } }; export default c => { c.after.doc.n++ }`, "s.t doc text", abi.Insert, []string{`{"n":1}`},
-			[]string{"s.t doc json", `#0 {"n": 2}`}},
+		"text that holds JSON": {`export const columns = { retype: { doc: 'json' } }; export default c => { if (c.after.doc?.n) c.after.doc.n++ }`, "s.t doc text null", abi.Insert,
+			[]string{`{"n":1}`, "null", `{"b":1.0,"2":1e2}`}, []string{"s.t doc json null", `#0 {"n": 2}`, "#1 null", `#2 {"b":1.0,"2":1e2}`}},
 		"a column that is not read": {`export const reads = ['id']; export default c => c.after.email`, user, abi.Insert, []string{"1|a"},
 			[]string{"#0 failed in tidy: tidy.ts:1: TypeError: column email is not among those that the script reads: add it to `export const reads`"}},
 		"a hidden call to route": {`export default c => c['rou' + 'te']('a')`, user, abi.Insert, []string{"1|a"},
@@ -122,7 +144,7 @@ func TestScriptValues(t *testing.T) {
 	// Each case is a type, a value, a statement on row.v, and the result or a part of the error.
 	for _, c := range [][4]string{
 		{"bigint", "9007199254740993", "row.v += 1n", "9007199254740994"},
-		{"bigint", "1", "row.v = 2 ** 53", "error: a whole number, or a bigint"},
+		{"bigint", "1", "row.v = 2 ** 53", "error: a bigint, since"},
 		{"bigint", "1", "row.v = 2n ** 63n", "error: to 9223372036854775807"},
 		{"int", "1", "row.v += 0.5", "error: a whole number"},
 		{"int", "1", "row.v = '2'", "error: cannot hold this string"},
@@ -143,7 +165,7 @@ func TestScriptValues(t *testing.T) {
 		{"decimal(5,2)", "1.50", "row.v = '1000'", "error: at most 3 digits before"},
 		{"varchar(2)", "a", "row.v = '书🙂'", "书🙂"},
 		{"varchar(2)", "a", "row.v = 'abc'", "error: at most 2 characters"},
-		{"varchar(1)", "🙂", "row.v = row.v[0]", "error: half of one"},
+		{"varchar(9)", "🙂", "row.v = row.v[0]", "error: half of one"},
 		{"varchar(9)", "a", "row.v = 1", "error: cannot hold this number"},
 		{"text", "a", "row.v = '书'.repeat(21846)", "error: at most 65535 bytes"},
 		{"enum('a','it''s')", "a", `row.v = "it's"`, "it's"},
@@ -154,14 +176,21 @@ func TestScriptValues(t *testing.T) {
 		{"date", "0000-00-00", "row.v = row.v", "0000-00-00"},
 		{"time(2)", "00:00:00.00", "row.v = '-838:00:00.5'", "-838:00:00.50"},
 		{"datetime", "2026-01-01 00:00:00", "row.v = new Date(1000)", "1970-01-01 00:00:01"},
-		{"timestamp", "2026-01-01T00:00:00Z", "row.v = new Date(1001)", "error: at most 0 digits after"},
+		{"timestamp", "2026-01-01T00:00:00Z", "row.v = new Date(1001)", "error: make it timestamp(3)"},
 		{"json", `{"b":1.0,  "1":"\u0041"}`, "void row.v.b", `{"b":1.0,  "1":"\u0041"}`},
 		{"json", "null", "row.v = row.v", "null"},
 		{"json", `{"a": [1]}`, "row.v.a.push('x')", `{"a": [1, "x"]}`},
 		{"json", "1", "row.v = {}; row.v.later = 2n", `{"later": 2}`},
 		{"json", longJSON, "row.v.n++", strings.Replace(longJSON, `"n": 1`, `"n": 2`, 1)},
+		{"json", `{"a": 1.0, "b": [1e20, 1.50, -0.0], "n": 1.0}`, "row.v.n++", `{"a": 1.0, "b": [1e20, 1.50, -0.0], "n": 2}`},
+		{"json", "{}", "row.v.at = new Date(NaN)", "error: JSON has no such Date"},
+		{"json", "{}", "row.v.s = '🙂'[0]", "error: half of a character"},
+		{"json", "{}", "row.v = [0, 1, 2, 3].map((n) => new Uint8Array(n).fill(255))", `["", "/w==", "//8=", "////"]`},
+		{"timestamp", "2026-01-01T00:00:00Z", "row.v = '1900-01-01 00:00:00'", "error: from 1970"},
+		{"timestamp", "0000-00-00T00:00:00Z", "row.v = row.v", "0000-00-00T00:00:00Z"},
+		{"double(5,2)", "1", "row.v = 1.005", "error: at most 5 digits"},
 		{"json", "{}", "row.v.n = NaN", "error: JSON has no NaN"},
-		{"json", "{}", "row.v = new Map()", "error: JSON has no Map"},
+		{"json", "{}", "row.v = new Map()", "error: JSON has no such Map"},
 		{"json", "{}", "row.v.self = row.v", "error: stack overflow"},
 	} {
 		got := runScript(t, scriptSpec("export default ({ after: row }) => { "+c[2]+" }"), "s.t v "+c[0], abi.Insert, c[1])[0]
@@ -193,6 +222,39 @@ func TestScriptPastALimitFailsOnlyItsRow(t *testing.T) {
 	}
 }
 
+func TestAFullCacheFailsNoRow(t *testing.T) {
+	spec := scriptSpec(`const cache = []; export default (c) => { cache.push(new Uint8Array(1 << 20)) }`)
+	spec.Limits.Memory = 8 << 20
+	table := parseTable("s.t id int")
+	b := must(load(t, Env{}, spec).Bind(t.Context(), table))
+	for range 20 {
+		var out Result
+		if err := b.Process(t.Context(), txn, batch(table, abi.Insert, "1"), &out); err != nil {
+			t.Fatal(err)
+		}
+		wantLines(t, show(&out), "#0 1")
+	}
+}
+
+func TestScriptWithLargeValues(t *testing.T) {
+	large := strings.Repeat("x", 3<<20)
+	spec := scriptSpec(`export default (c) => { if (c.after.id > 1) return; c.emit('a', c.after.body); c.emit('b', c.after.body); c.drop() }`)
+	// Wherever the memory ends, the large row is not published and the next one is.
+	for spec.Limits.Memory = 12 << 20; spec.Limits.Memory <= 24<<20; spec.Limits.Memory += 2 << 20 {
+		got := runScript(t, spec, "s.t id int, body longblob", abi.Insert, "1|"+large, "2|y")
+		if !slices.Contains(got, "#1 2|y") || slices.Contains(got, "#0 1|"+large) {
+			t.Errorf("with %d bytes: got %.80q", spec.Limits.Memory, got)
+		}
+	}
+
+	// A blob that is only read is not sent back.
+	spec = scriptSpec(`export default (c) => { c.after.id = c.after.body.length }`)
+	spec.Limits.Output = 1 << 20
+	if got := runScript(t, spec, "s.t id int, body longblob", abi.Insert, "1|"+large); got[0] != "#0 3145728|"+large {
+		t.Errorf("got %.80q", got)
+	}
+}
+
 func TestScriptFreesWhatItMakes(t *testing.T) {
 	spec := scriptSpec(`export const columns = { add: { n: 'int' } };
 		export default (c) => { const cycle = { c, big: new Array(200).fill(c.after.doc), gone: c.after.gone }; cycle.self = c.after.doc.self = cycle; delete c.after.doc.self; c.after.n = 1 }`)
@@ -217,13 +279,28 @@ func TestScriptIsRefused(t *testing.T) {
 		"export const table = 'a'; export default () => {}":        "the export table is not known: use default, tables",
 		"export const tables = /a/; export default () => {}":       "the export tables must be a pattern in a string",
 		"export const tables = 'a('; export default () => {}":      "the pattern a( is not valid RE2",
+		"export const tables = []; export default () => {}":        "a list of one or more",
+		"export default class {}":                                  "the export default must be a function",
+		"await 1; export default () => {}":                         "tidy.ts:1:1: await cannot be used at the top level",
 		"export const columns = { remove: ['a'] }":                 "the export columns.remove is not known: use add, drop",
 		"import x from '/etc/hostname'; export default () => x":    "tidy.ts:1:15: this script has no folder to import from",
 		"export default () => /(?<a>.)(?<a>.)/":                    "tidy.ts:1:",
-		"export default () => " + strings.Repeat("[", 1<<20):       "nested deeper than the limit",
+		"export default () => " + strings.Repeat("[", 1<<20):       "nested too deeply",
 	} {
 		_, err := host.Load(t.Context(), []Spec{scriptSpec(code)}, Env{})
 		wantError(t, err, want)
+	}
+}
+
+func TestCheckRunsAScriptsTopLevel(t *testing.T) {
+	for code, want := range map[string]string{
+		"export function transform() {}":                                  "the script does nothing",
+		"export default () => {}":                                         "",
+		"const name = sluice.with.column.trim(); export default () => {}": "",
+	} {
+		if err := host.Check(t.Context(), scriptSpec(code).Wasm); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", code, err, want)
+		}
 	}
 }
 
@@ -231,7 +308,12 @@ func TestInlineScript(t *testing.T) {
 	spec := stockSpecs(`script {tables: 's\.a', code: 'export default (c) => c.drop()'}`)[0]
 	wantLines(t, runScript(t, spec, "s.a id int", abi.Insert, "1"))
 	wantLines(t, runScript(t, spec, "s.b id int", abi.Insert, "1"), "#0 1")
-	wantLines(t, host.PublicKeys(t.Context(), spec), "optional", "reveal", "code", "tables")
+	wantLines(t, host.PublicKeys(t.Context(), Spec{Plugin: conf.Plugin{Use: "script"}}), "code", "tables", "optional", "reveal")
+
+	file := scriptSpec(`export default (c) => c.drop()`)
+	file.With = map[string]any{"tables": `s\.a`}
+	wantLines(t, runScript(t, file, "s.a id int", abi.Insert, "1"))
+	wantLines(t, runScript(t, file, "s.b id int", abi.Insert, "1"), "#0 1")
 
 	_, err := host.Load(t.Context(), stockSpecs(`script {table: 's\.a', code: 'export default (c) => c.drop()'}`), Env{})
 	wantError(t, err, `unknown key "table"`)

@@ -20,6 +20,9 @@ type pluginID struct {
 // PublicKeys returns the keys of `with` that a plugin declares to hold no secret. It returns none if the plugin
 // declares nothing, or cannot be asked. The plugin is not given its settings, and is asked only once.
 func (h *Host) PublicKeys(ctx context.Context, spec Spec) []string {
+	if spec.Use == stockScript && spec.Wasm == nil {
+		return inlineKeys
+	}
 	wasm, digest, err := source(spec)
 	if err != nil {
 		return nil

@@ -59,7 +59,7 @@ func ReadModule(path string) ([]byte, error) {
 	case err != nil:
 		return nil, fmt.Errorf("it is neither a stock plugin, a script nor a readable .wasm file: %w", err)
 	case !stat.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a file: name the .wasm file that `sluice plugin build` wrote", path)
+		return nil, fmt.Errorf("%s is not a file: name the script in it, or the .wasm file that `sluice plugin build` wrote", path)
 	case stat.Size() > MaxModuleSize:
 		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", stat.Size(), MaxModuleSize)
 	}

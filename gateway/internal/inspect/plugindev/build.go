@@ -30,7 +30,7 @@ func Build(ctx context.Context, path string, log io.Writer) (module string, wasm
 		return "", nil, err
 	}
 	if module != "" {
-		wasm, err = checkScript(module)
+		wasm, err = checkScript(ctx, module)
 		return module, wasm, err
 	}
 	if module, err = modulePath(path); err != nil {

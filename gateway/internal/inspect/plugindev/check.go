@@ -54,6 +54,9 @@ func (s *Suite) each(ctx context.Context, decide func(expected string, got []byt
 			result.Verdict, result.Reason = "failed", strings.TrimSpace(err.Error())
 		}
 		fmt.Fprintln(s.out, result)
+		if n := bytes.Count(append([]byte("\n"), got...), []byte("\n"+`{"op":"fail"`)); n > 0 && result.Verdict == "updated" {
+			fmt.Fprintf(s.out, "warning: the plugin failed on %d of its changes, and %s now expects that\n", n, sibling(path, ".expected"))
+		}
 		results = append(results, result)
 	}
 	if failed > 0 {

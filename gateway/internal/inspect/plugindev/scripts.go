@@ -1,6 +1,8 @@
 package plugindev
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 )
 
@@ -75,11 +78,15 @@ func readModule(file string) ([]byte, error) {
 	return module, err
 }
 
-// checkScript returns a script's module, if that compiles.
-func checkScript(file string) ([]byte, error) {
+// checkScript returns a script's module, if a gateway would let it be pushed.
+func checkScript(ctx context.Context, file string) ([]byte, error) {
 	module, err := readModule(file)
-	if err == nil {
-		_, err = script.Compile(module)
+	if err != nil {
+		return nil, err
 	}
-	return module, err
+	host, err := plugin.NewHost("")
+	if err != nil {
+		return nil, err
+	}
+	return module, errors.Join(host.Check(ctx, module), host.Close())
 }

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -17,10 +18,10 @@ import (
 //go:embed engine/engine.wasm
 var Engine []byte
 
-// runtime is the part of the ABI that is written in TypeScript. It is compiled with each script.
+// runtimeFiles are the part of the ABI that is written in TypeScript. They are compiled with each script.
 //
 //go:embed runtime/*.ts
-var runtime embed.FS
+var runtimeFiles embed.FS
 
 const (
 	startFile = "<stdin>"
@@ -39,10 +40,18 @@ type Program struct {
 var sendsElsewhere = regexp.MustCompile(`\.(route|copy|emit)\s*\(`)
 
 // Compile bundles a script's module with the runtime. It reads no file.
-func Compile(module []byte) (*Program, error) {
-	s, err := decode(module)
+func Compile(ctx context.Context, module []byte) (*Program, error) {
+	o, err := job{Module: module}.run(ctx)
 	if err != nil {
 		return nil, err
+	}
+	return &Program{o.Code, newPlaces(o.SourceMap)}, nil
+}
+
+func compile(module []byte) (code, sourceMap []byte, err error) {
+	s, err := decode(module)
+	if err != nil {
+		return nil, nil, err
 	}
 	exposes := false
 	for name, f := range s.Files {
@@ -60,18 +69,14 @@ func Compile(module []byte) (*Program, error) {
 		b.OnResolve(api.OnResolveOptions{Filter: ".*"}, s.resolve)
 		b.OnLoad(api.OnLoadOptions{Filter: ".*"}, s.load)
 	})
-	if err != nil {
-		return nil, err
-	}
-	p := new(Program)
 	for _, output := range result.OutputFiles {
 		if path.Ext(output.Path) == ".map" {
-			p.places = newPlaces(output.Contents)
+			sourceMap = output.Contents
 		} else {
-			p.Code = output.Contents
+			code = output.Contents
 		}
 	}
-	return p, nil
+	return code, sourceMap, err
 }
 
 func (s sources) resolve(a api.OnResolveArgs) (api.OnResolveResult, error) {
@@ -95,7 +100,7 @@ func (s sources) resolve(a api.OnResolveArgs) (api.OnResolveResult, error) {
 
 func (s sources) load(a api.OnLoadArgs) (api.OnLoadResult, error) {
 	if a.Namespace == runtimeSpace {
-		text, err := runtime.ReadFile("runtime/" + a.Path)
+		text, err := runtimeFiles.ReadFile("runtime/" + a.Path)
 		return api.OnLoadResult{Contents: new(string(text)), Loader: api.LoaderTS}, err
 	}
 	if s.Files[a.Path].Text == "" {

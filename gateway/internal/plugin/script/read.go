@@ -1,6 +1,7 @@
 package script
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -21,11 +22,19 @@ func Read(path string) (module []byte, files []string, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, nil, err
 	}
+	if _, err := os.Stat(path); err != nil {
+		return nil, []string{path}, fmt.Errorf("the script cannot be read (in an instance's file, a path begins at that file's folder): %w", err)
+	}
+	o, err := job{Path: path}.run(context.Background())
+	return o.Module, slices.Compact(slices.Sorted(slices.Values(append(o.Files, path)))), err
+}
+
+func read(path string) (module []byte, files []string, err error) {
 	entry, err := filepath.EvalSymlinks(path)
 	if err != nil {
-		return nil, []string{path}, err
+		return nil, nil, err
 	}
-	r := reader{dir: filepath.Dir(entry), texts: map[string]string{}, files: []string{path}}
+	r := reader{dir: filepath.Dir(entry), texts: map[string]string{}}
 	result, err := build(api.BuildOptions{EntryPoints: []string{entry}, AbsWorkingDir: r.dir, Metafile: true}, func(b api.PluginBuild) {
 		b.OnResolve(api.OnResolveOptions{Filter: "."}, r.noteImport)
 		b.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: "file"}, r.read)
@@ -35,7 +44,7 @@ func Read(path string) (module []byte, files []string, err error) {
 	} else {
 		r.files = append(r.files, r.candidates...)
 	}
-	return module, slices.Compact(slices.Sorted(slices.Values(r.files))), err
+	return module, r.files, err
 }
 
 // reader keeps what the compiler reads while it follows the imports, which it does in several goroutines.
@@ -104,8 +113,12 @@ func (r *reader) module(entry, metafile string) ([]byte, error) {
 	}
 	s := sources{format, entry, map[string]file{}}
 	for name, input := range found.Inputs {
-		// A package may replace a module of Node.js by nothing. That has no text.
-		f := file{Text: r.texts[filepath.Join(r.dir, name)], Imports: map[string]string{}, Unused: used[name] == nil && isPackage(name)}
+		text, known := r.texts[filepath.Join(r.dir, name)]
+		// A package may replace a module of Node.js by nothing.
+		if !known && !strings.HasPrefix(name, "(disabled):") {
+			return nil, fmt.Errorf("%.100s cannot be imported: name a file or a package, with nothing after it", name)
+		}
+		f := file{Text: text, Imports: map[string]string{}, Unused: used[name] == nil && isPackage(name)}
 		for _, i := range input.Imports {
 			if i.External {
 				i.Original, i.Path = i.Path, ""

@@ -28,7 +28,7 @@ func folder(t *testing.T, files ...string) string {
 	return filepath.Join(dir, files[0])
 }
 
-func read(t *testing.T, path string) []byte {
+func mustRead(t *testing.T, path string) []byte {
 	t.Helper()
 	module, _, err := Read(path)
 	if err != nil {
@@ -60,7 +60,7 @@ func TestImportsAreBundledWithoutTheirFolder(t *testing.T) {
 	if err := os.RemoveAll(filepath.Dir(filepath.Dir(path))); err != nil {
 		t.Fatal(err)
 	}
-	program, err := Compile(module)
+	program, err := Compile(t.Context(), module)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +76,7 @@ func TestAModuleDependsOnlyOnTheText(t *testing.T) {
 	clean := FromText("tidy.ts", text)
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
 	for name, saved := range map[string]string{"clean": text, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "BOM": "\ufeff" + text, "UTF-16": utf16} {
-		if module := read(t, folder(t, "tidy.ts", saved)); !bytes.Equal(module, clean) || !bytes.Equal(FromText("tidy.ts", saved), clean) {
+		if module := mustRead(t, folder(t, "tidy.ts", saved)); !bytes.Equal(module, clean) || !bytes.Equal(FromText("tidy.ts", saved), clean) {
 			t.Errorf("%s gives %s, want %s", name, module, clean)
 		}
 	}
@@ -84,24 +84,27 @@ func TestAModuleDependsOnlyOnTheText(t *testing.T) {
 
 func TestFormat1(t *testing.T) {
 	const stored = `{"sluice_script":1,"entry":"a.ts","files":{"a.ts":{"text":"export { default } from './b'","imports":{"./b":"b.js"}},"b.js":{"text":"export default () =\u003e 'b'"}}}`
-	if module := read(t, folder(t, "a.ts", "export { default } from './b'", "b.js", "export default () => 'b'")); string(module) != stored {
+	if module := mustRead(t, folder(t, "a.ts", "export { default } from './b'", "b.js", "export default () => 'b'")); string(module) != stored {
 		t.Errorf("the module is %s: a pinned digest would no longer match", module)
 	}
-	if _, err := Compile([]byte(stored)); err != nil {
+	if _, err := Compile(t.Context(), []byte(stored)); err != nil {
 		t.Error(err)
 	}
-	if _, err := Compile([]byte(strings.Replace(stored, ":1,", ":2,", 1))); err == nil || !strings.Contains(err.Error(), "upgrade Sluice") {
+	if _, err := Compile(t.Context(), []byte(strings.Replace(stored, ":1,", ":2,", 1))); err == nil || !strings.Contains(err.Error(), "upgrade Sluice") {
 		t.Errorf("a later format gives %v", err)
 	}
 }
 
 func TestReadRefuses(t *testing.T) {
 	for want, files := range map[string][]string{
-		`lib/a.ts:2:5: Expected identifier`:        {"tidy.ts", `import "./lib/a"`, "lib/a.ts", "\nvar = 1"},
-		`tidy.ts:1:8: Could not resolve "node:fs"`: {"tidy.ts", `import "node:fs"`},
-		`a.css is not TypeScript`:                  {"tidy.ts", `import "./a.css"`, "a.css", "a {}"},
-		`:2: this line is not UTF-8`:               {"tidy.ts", "\n'\xe9'"},
-		`larger than the limit of 16 MiB`:          {"tidy.ts", `import "./a"; import "./b"`, "a.js", strings.Repeat(" ", 9<<20), "b.js", strings.Repeat(" ", 9<<20)},
+		`lib/a.ts:2:5: Expected identifier`:                 {"tidy.ts", `import "./lib/a"`, "lib/a.ts", "\nvar = 1"},
+		`tidy.ts:1:8: Could not resolve "node:fs"`:          {"tidy.ts", `import "node:fs"`},
+		`a.js?x cannot be imported`:                         {"tidy.ts", `import "./a.js?x"`, "a.js", ""},
+		`nested too deeply`:                                 {"tidy.ts", strings.Repeat("!", 1<<20) + "1"},
+		`tidy.ts:1:10: Import "b" will always be undefined`: {"tidy.ts", `import { b } from "./a"; export default [b]`, "a.ts", "const b = 1"},
+		`a.css is not TypeScript`:                           {"tidy.ts", `import "./a.css"`, "a.css", "a {}"},
+		`:2: this line is not UTF-8`:                        {"tidy.ts", "\n'\xe9'"},
+		`larger than the limit of 16 MiB`:                   {"tidy.ts", `import "./a"; import "./b"`, "a.js", strings.Repeat(" ", 9<<20), "b.js", strings.Repeat(" ", 9<<20)},
 	} {
 		if _, _, err := Read(folder(t, files...)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

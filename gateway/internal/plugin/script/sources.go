@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/evanw/esbuild/pkg/api"
@@ -19,8 +20,6 @@ const (
 	format = 1
 	// maxMiB bounds a script together with all that it imports.
 	maxMiB = 16
-	// maxNesting keeps the compiler, which is outside the sandbox, from running out of stack.
-	maxNesting = 2000
 
 	inlineName = "with.code"
 )
@@ -100,17 +99,9 @@ func load(name, text string) (api.OnLoadResult, error) {
 	case loader == api.LoaderNone:
 		return api.OnLoadResult{}, fmt.Errorf("%s is not TypeScript, JavaScript or JSON", filepath.Base(name))
 	}
-	depth := 0
-	for _, b := range []byte(text) {
-		switch b {
-		case '(', '[', '{':
-			depth++
-		case ')', ']', '}':
-			depth = max(0, depth-1)
-		}
-		if depth > maxNesting {
-			return api.OnLoadResult{}, fmt.Errorf("the brackets of %s are nested deeper than the limit of %d", filepath.Base(name), maxNesting)
-		}
+	if loader != api.LoaderJSON {
+		// The compiler follows the last such comment, and would open any file that the script's own names.
+		text += "\n//# sourceMappingURL=data:,{}"
 	}
 	return api.OnLoadResult{Contents: &text, Loader: loader}, nil
 }
@@ -122,7 +113,12 @@ func build(options api.BuildOptions, setup func(api.PluginBuild)) (api.BuildResu
 	result := api.Build(options)
 	const maxErrors = 5
 	var errs []error
-	for _, m := range result.Errors[:min(len(result.Errors), maxErrors)] {
+	// An import that is always undefined would make a column NULL.
+	found := append(result.Errors, slices.DeleteFunc(result.Warnings, func(m api.Message) bool { return m.ID != "import-is-undefined" })...)
+	for _, m := range found[:min(len(found), maxErrors)] {
+		if strings.HasPrefix(m.Text, "Top-level await") {
+			m.Text = "await cannot be used at the top level of a script"
+		}
 		if strings.HasPrefix(m.Text, "Could not resolve") {
 			m.Text += ": correct the path, or install the package with npm beside the script. The modules of Node.js are not available"
 		}

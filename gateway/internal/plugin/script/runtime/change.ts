@@ -3,7 +3,7 @@ import { engine } from "./engine";
 import { show, withStack } from "./globals";
 import { count, lookup } from "./host";
 import { stringify } from "./json";
-import { type Layout, pending } from "./layout";
+import { type Layout, peek, pending } from "./layout";
 import { Edit, Reader, writeBytes } from "./wire";
 
 /** What is kept of a table after bind. */
@@ -26,6 +26,9 @@ function opNumber(op: unknown): number {
 let binding: Binding;
 let request: ArrayBuffer;
 let txn: Txn | undefined;
+// What the script has done with the change at hand. Each is set together with a call to `defer`, so that it is cleared again.
+let dropped = false;
+let copied = false;
 
 /** The methods of every change. The engine gives each its own op, before, after and rows. */
 class Methods implements Change {
@@ -54,6 +57,8 @@ class Methods implements Change {
   drop() {
     requireOpen(this);
     engine.edit(Edit.Drop);
+    engine.defer();
+    dropped = true;
   }
 
   setOp(op: Op) {
@@ -68,10 +73,13 @@ class Methods implements Change {
     const number = op === undefined ? 0 : opNumber(op);
     send(this, number ? Edit.CopyAs : Edit.Copy, subject);
     if (number) engine.u8(number);
+    engine.defer();
+    copied = true;
   }
 
   emit(subject: string, message: unknown) {
-    const bytes = message instanceof Uint8Array ? message : typeof message === "string" ? message.toWellFormed() : stringify(message, "");
+    if (message === undefined) throw new TypeError("emit needs a subject, and then a message");
+    const bytes = message instanceof Uint8Array ? message : typeof message === "string" ? message.toWellFormed() : peek(() => stringify(message, ""));
     send(this, Edit.Emit, subject);
     writeBytes(bytes);
   }
@@ -146,30 +154,43 @@ engine.assign = (change, name, value) => {
     throw new TypeError(`change.${String(name)} cannot be assigned to: a column is under change.before and change.after`);
   }
   const row = change[name];
-  if (row && value) return binding.layout.assign(row, value);
+  if (row && value) return peek(() => binding.layout.assign(row, value));
   if (row || value) throw new TypeError(`change.${name} cannot be ${row ? "removed" : "given"}: call change.setOp or change.drop`);
 };
 
-engine.finish = (returned) => {
-  const change = engine.open()!;
-  const { layout, split } = binding;
-  if (returned && returned !== change && typeof returned === "object" && "op" in returned && ("before" in returned || "after" in returned)) {
+function forget() {
+  pending.length = 0;
+  dropped = copied = false;
+}
+
+function checkReturned(returned: object) {
+  if (returned !== engine.open() && "op" in returned && ("before" in returned || "after" in returned)) {
     throw new TypeError("the function returned a copy of the change, which edits nothing: assign to change.before and change.after");
   }
+  if (/Generator]$/.test(Object.prototype.toString.call(returned))) {
+    throw new TypeError("the function is a generator, so it does not run: to make several rows, export split");
+  }
+}
+
+engine.finish = (returned) => {
+  if (typeof returned === "object" && returned) checkReturned(returned);
+  if (dropped && !copied) return forget();
+  const change = engine.open()!;
+  const { layout, split } = binding;
   for (const row of change.rows) {
     if (!split) layout.carry(row);
     for (const values of (split && engine.call(split, row, change)) ?? []) {
       if (typeof values !== "object" || values === null) throw new TypeError("split must return a list of objects, such as [{ tag: 'new' }]");
-      layout.addRow(row, values);
+      peek(() => layout.addRow(row, values));
     }
   }
   for (const write of pending) write();
-  pending.length = 0;
+  forget();
 };
 
 engine.fail = (thrown) => {
   const reason = describeError(thrown);
-  pending.length = 0;
+  forget();
   engine.edit(Edit.Fail);
   engine.text(reason);
 };

@@ -15,6 +15,7 @@ export interface Engine {
 
   decode(bytes: ArrayBufferLike, start: number, length: number): string;
   encode(text: string): ArrayBuffer;
+  base64(bytes: Uint8Array): string;
 
   // These append to the reply. `text` puts the length first.
   u8(n: number): void;
@@ -28,6 +29,8 @@ export interface Engine {
   layout(hooks: Hooks, width: number, count: number, columns: (string | number)[]): number;
   /** Tells whether a column was assigned to, or made by `Hooks.read`. */
   holds(row: AnyRow, column: number): boolean;
+  /** Compares some bytes with those of a value that was present. */
+  arrivedAs(row: AnyRow, column: number, bytes: Uint8Array): boolean;
 
   readonly changePrototype: object;
   /** Lists the changes of the batch at hand, which cannot be edited. */
@@ -48,6 +51,13 @@ export interface Engine {
   fail(thrown: unknown): void;
 }
 
+/** What a read of a row has found. */
+export const enum Read {
+  Found,
+  Absent,
+  Unknown,
+}
+
 /** What a row asks for where C has no answer. */
 export interface Hooks {
   /** Finds a column that is not spelled as the table has it. It returns -1, or throws if one is `required`. */
@@ -56,7 +66,7 @@ export interface Hooks {
   /** Gives the value of a column that is absent or added. */
   missing(row: AnyRow, column: number): unknown;
   /** Writes the edit, and returns what the column now reads as. */
-  write(row: AnyRow, column: number, value: unknown): unknown;
+  write(row: AnyRow, column: number, value: unknown, lastRead: Read): unknown;
 }
 
 declare const __engine: Engine;

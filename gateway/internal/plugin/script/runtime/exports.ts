@@ -24,9 +24,9 @@ const isObject = (value: unknown): value is object => typeof value === "object" 
 
 const text: Check = [isText, "a string"];
 const flag: Check = [(value) => typeof value === "boolean", "true or false"];
-const callable: Check = [(value) => typeof value === "function", "a function"];
+const callable: Check = [(value) => typeof value === "function" && !/^class\b/.test(String(value)), "a function"];
 const list: Check = [isList, "a list of strings"];
-const patterns: Check = [(value) => isText(value) || isList(value), "a pattern in a string, such as 'shop\\\\.user', or a list of them"];
+const patterns: Check = [(value) => isText(value) || (isList(value) && value.length > 0), "a pattern in a string, such as 'shop\\\\.user', or a list of one or more"];
 const mapping: Check = [(value) => isObject(value) && Object.values(value).every(isText), "an object whose values are strings"];
 
 function requireKeys(object: object, checks: Record<string, Check>, prefix: string): true {
@@ -44,7 +44,7 @@ export const ruleKinds = ["required", "optional", "choice", "reveal"];
 const rule = object({
   text,
   kind: [(value) => ruleKinds.includes(value), ruleKinds.join(", ")],
-  tables: patterns,
+  tables: [(value) => isText(value) || isList(value), patterns[1]],
   column: text,
   hides: flag,
   inPart: flag,
@@ -69,7 +69,7 @@ const checks: Record<keyof Exports, Check> = {
 /** A misspelt name is refused, since the script would otherwise do less than it seems to. Other functions may be exported for tests. */
 export function checkExports(module: { default?: unknown }): Exports {
   // The exports of CommonJS come as one default.
-  const all = isObject(module.default) ? module.default : module;
+  const all = isObject(module.default) ? { ...module, default: undefined, ...module.default } : module;
   const script = Object.fromEntries(Object.entries(all).filter(([name, value]) => Object.hasOwn(checks, name) || typeof value !== "function"));
   requireKeys(script, checks, "the export ");
   if (!["default", "columns", "into", "split", "bind", "ddl"].some((name) => script[name])) {

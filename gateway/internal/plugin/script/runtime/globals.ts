@@ -2,6 +2,7 @@
 import { engine } from "./engine";
 import { host } from "./host";
 import { stringify } from "./json";
+import { peek } from "./layout";
 
 /** Sluice finds the file and line in the stack after the zero byte. */
 export function withStack(text: string, stack = ""): string {
@@ -9,12 +10,14 @@ export function withStack(text: string, stack = ""): string {
   return `${text}\0${String(stack).slice(0, enough)}`;
 }
 
+const describe = (value: unknown) => (value instanceof Map || value instanceof Set ? `${value.constructor.name} ${show([...value])}` : String(value));
+
 export function show(value: unknown): string {
   if (value instanceof Error) return value.name === "Error" ? value.message : String(value);
   try {
-    return typeof value === "object" ? stringify(value, "") : String(value);
+    return typeof value === "object" ? peek(() => stringify(value, "", describe)) : String(value);
   } catch {
-    return Object.prototype.toString.call(value);
+    return Object.prototype.toString.call(value); // it may hold itself
   }
 }
 
@@ -40,29 +43,22 @@ class TextDecoder {
   }
 }
 
-const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-/** Cuts the bits of some numbers anew, from groups of one size to groups of another. */
-function regroup(numbers: number[], from: number, to: number): number[] {
-  const groups = [];
-  let bits = 0;
-  let size = 0;
-  for (const n of numbers) {
-    if (n < 0 || n >= 1 << from) throw new TypeError("the text has a character that is not valid in it");
-    bits = (bits << from) | n;
-    for (size += from; size >= to; ) groups.push((bits >> (size -= to)) & ((1 << to) - 1));
-  }
-  return size && from > to ? [...groups, (bits << (to - size)) & ((1 << to) - 1)] : groups;
-}
-
 function btoa(binary: string): string {
-  const digits = regroup(Array.from(binary, (character) => character.charCodeAt(0)), 8, 6).map((n) => alphabet[n]);
-  return digits.join("") + "=".repeat(-digits.length & 3);
+  if (/[^\0-\xff]/.test(binary)) throw new TypeError("btoa takes only characters below 256: pass the text through TextEncoder first");
+  return engine.base64(Uint8Array.from(binary, (character) => character.charCodeAt(0)));
 }
 
 function atob(base64: string): string {
-  const digits = Array.from(base64.replace(/\s/g, "").replace(/=+$/, ""), (digit) => alphabet.indexOf(digit));
-  return regroup(digits, 6, 8).map((n) => String.fromCharCode(n)).join("");
+  let binary = "";
+  let bits = 0;
+  let size = 0;
+  for (const digit of base64.replace(/\s/g, "").replace(/=+$/, "")) {
+    const n = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/".indexOf(digit);
+    if (n < 0) throw new TypeError("atob was given text that is not base64");
+    bits = (bits << 6) | n;
+    if ((size += 6) >= 8) binary += String.fromCharCode((bits >> (size -= 8)) & 0xff);
+  }
+  return binary;
 }
 
 Object.assign(globalThis, {

@@ -59,9 +59,15 @@ export function originals({ schema, table }: Name): Name[] {
   return names;
 }
 
-// As for every plugin, a key may be written in any letter case.
-const settings = new Proxy(parseJSON(engine.with), {
-  get: (all, key) => all[key in all ? key : Object.keys(all).find((one) => one.toLowerCase() === String(key).toLowerCase())!],
+const given = parseJSON(engine.with);
+
+const settings = new Proxy(given ?? {}, {
+  get(all, key) {
+    // Sluice is only checking the script, and knows this text.
+    if (!given) throw "it needs its settings";
+    // As for every plugin, a key may be written in any letter case.
+    return all[key in all ? key : Object.keys(all).find((one) => one.toLowerCase() === String(key).toLowerCase())!];
+  },
 });
 
 export const host: typeof sluice = { with: settings, match, count, token, lookup, originals };

@@ -1,14 +1,15 @@
 // How the rows of one table are read and assigned to.
-import { engine, type Hooks } from "./engine";
+import { engine, type Hooks, Read } from "./engine";
 import { bitsOf, Kind, lengthOf, rangeOf, type Type } from "./types";
-import { decode, encode } from "./values";
+import { convert, decode, encode } from "./values";
 import { type Definition, Edit, type Wire, writeList, writeValue } from "./wire";
 
 /** A property of a row. It has the name that the column came with, and the type that it is published with. */
 export interface Field extends Definition {
   /** The type that it is read as. An added column has none. */
   readonly arrives?: Type;
-  readonly initial?: unknown;
+  /** The value of an added column until it is assigned to. */
+  readonly constant: Wire;
   /** Its place in the rows that are sent and in the output, or -1. */
   readonly read: number;
   readonly out: number;
@@ -19,6 +20,20 @@ export interface Field extends Definition {
 /** What must be done for the change at hand once the script's function has returned. */
 export const pending: (() => void)[] = [];
 
+let peeking = false;
+
+/** Reads rows on the runtime's behalf. An absent column met in this way is not one that the script's results depend on. */
+export function peek<T>(read: () => T): T {
+  const was = peeking;
+  peeking = true;
+  try {
+    return read();
+  } finally {
+    peeking = was;
+  }
+}
+
+const staysJSON = (field: Field) => field.arrives?.kind === Kind.JSON && field.parsed.kind === Kind.JSON;
 const imageOf = (row: AnyRow) => (row === engine.open()?.before ? 0 : 1);
 const isCurrent = (row: AnyRow) => engine.open()?.rows.includes(row);
 
@@ -77,27 +92,35 @@ export class Layout implements Hooks {
   }
 
   read(row: AnyRow, i: number, bytes: ArrayBuffer): unknown {
-    const value = decode(this.fields[i].arrives!, bytes);
-    this.watch(row, i, value, bytes);
+    const field = this.fields[i];
+    const value = decode(field.arrives!, bytes);
+    if (field.retyped && staysJSON(field) && isCurrent(row)) this.set(row, field, new Uint8Array(bytes));
+    // A new type is otherwise for what the script assigns, and `carry` writes the rest.
+    if (field.parsed === field.arrives || staysJSON(field)) this.watch(row, i, value, bytes);
     return value;
   }
 
   missing(row: AnyRow, i: number): unknown {
-    if (!this.fields[i].arrives) return this.fields[i].initial;
-    if (isCurrent(row) && !this.incomplete.has(row)) {
+    const { name, arrives, parsed, constant } = this.fields[i];
+    if (constant === null) return null;
+    if (constant !== undefined) {
+      const value = decode(parsed, typeof constant === "string" ? engine.encode(constant) : constant.slice().buffer);
+      // Each row has its own copy, which the script may change in place.
+      return typeof value === "object" && isCurrent(row) ? (row[name] = value) : value;
+    }
+    if (arrives && !peeking && isCurrent(row) && !this.incomplete.has(row)) {
       // What is added may depend on the absent column. NULL would replace the value that a consumer has.
       this.incomplete.add(row);
-      this.fields.forEach((field, j) => field.arrives || field.initial !== null || engine.holds(row, j) || this.set(row, field, undefined));
+      this.fields.forEach((field, j) => field.constant !== null || engine.holds(row, j) || this.set(row, field, undefined));
     }
     return undefined;
   }
 
-  write(row: AnyRow, i: number, value: unknown): unknown {
+  write(row: AnyRow, i: number, value: unknown, lastRead: Read): unknown {
     const field = this.fields[i];
     // A JSON null that is assigned to itself must not become NULL.
-    if (field.out < 0 || (value === null && !field.retyped && field.arrives?.kind === Kind.JSON && row[field.name] === null)) return value;
-    if (value === undefined && field.arrives) void row[field.name];
-    const wire = this.encode(row, field, value);
+    if (field.out < 0 || (value === null && staysJSON(field) && peek(() => row[field.name]) === null)) return value;
+    const wire = this.encode(row, field, value, lastRead);
     this.set(row, field, wire);
     if (wire === null || wire === undefined) return wire;
     if (typeof wire === "string" && field.parsed.kind !== Kind.JSON) return wire;
@@ -107,8 +130,13 @@ export class Layout implements Hooks {
   }
 
   /** undefined is NULL, unless it may have come of an absent column. */
-  private encode(row: AnyRow, field: Field, value: unknown): Wire {
-    return value === undefined && this.incomplete.has(row) ? undefined : encode(field, value ?? null);
+  private encode(row: AnyRow, field: Field, value: unknown, lastRead = Read.Found): Wire {
+    if (value !== undefined) return encode(field, value);
+    if (lastRead === Read.Unknown && field.arrives) {
+      throw new TypeError(`column ${field.name} is given the value of a column that the table lacks: correct that name, or write ?? null after it`);
+    }
+    const isAbsent = lastRead === Read.Absent || this.incomplete.has(row) || (field.arrives && peek(() => row[field.name]) === undefined);
+    return isAbsent ? undefined : encode(field, null);
   }
 
   private set(row: AnyRow, field: Field, wire: Wire) {
@@ -119,30 +147,36 @@ export class Layout implements Hooks {
     writeValue(wire);
   }
 
-  /** An object may be changed in place, so it is written once the script has returned. JSON that is the same keeps its bytes. */
+  /** An object may be changed in place, so it is written once the script has returned. One that is the same keeps its bytes. */
   private watch(row: AnyRow, i: number, value: unknown, original?: ArrayBuffer) {
     const field = this.fields[i];
     if (typeof value !== "object" || value === null || field.out < 0 || !isCurrent(row)) return;
-    // A new type is for what the script assigns, and `carry` writes the rest.
-    if (original && field.parsed !== field.arrives) return;
     engine.defer();
     pending.push(() => {
       if (row[field.name] !== value) return;
-      const wire = encode(field, value);
-      if (original && typeof wire === "string") {
-        if (wire === engine.decode(original, 0, original.byteLength) || wire === encode(field, decode(field.parsed, original))) return;
-      }
-      this.set(row, field, wire);
+      const wire = encode(field, value)!;
+      const isSame = () =>
+        typeof wire === "string"
+          ? wire === engine.decode(original!, 0, original!.byteLength) || wire === encode(field, decode(field.parsed, original!))
+          : engine.arrivedAs(row, i, wire);
+      if (!original || !isSame()) this.set(row, field, wire);
     });
+  }
+
+  /** Gives the values that the retyped columns have unless something else is said. Reading JSON has already written it. */
+  private carried(row: AnyRow): Map<number, unknown> {
+    const values = new Map<number, unknown>();
+    for (const i of this.retyped) {
+      const field = this.fields[i];
+      const value = peek(() => row[field.name]);
+      if (value !== undefined && !staysJSON(field)) values.set(i, convert(value, field.arrives!, field.parsed));
+    }
+    return values;
   }
 
   /** Writes the values of the retyped columns in their new types. */
   carry(row: AnyRow) {
-    for (const i of this.retyped) {
-      const field = this.fields[i];
-      const value = row[field.name];
-      if (value !== undefined) this.set(row, field, encode(field, value));
-    }
+    for (const [i, value] of this.carried(row)) this.set(row, this.fields[i], encode(this.fields[i], value));
   }
 
   /** Does what `change.after = {...}` says. */
@@ -157,10 +191,13 @@ export class Layout implements Hooks {
 
   /** Lists one of the rows that an image is split into. It is like the image, but for `values`. */
   addRow(row: AnyRow, values: AnyRow) {
-    const cells = new Map<number, unknown>(this.retyped.map((i) => [i, row[this.fields[i].name]]));
+    const cells = this.carried(row);
     for (const [name, value] of Object.entries(values)) {
       const i = this.find(name, true);
-      if (this.fields[i].out >= 0 && (this.fields[i].parsed !== this.fields[i].arrives || row[name] !== value)) cells.set(i, value);
+      const { out, parsed, arrives } = this.fields[i];
+      // An object may have been changed in place for this one row.
+      const isSame = parsed === arrives && row[name] === value && (typeof value !== "object" || value === null);
+      if (out >= 0 && !isSame) cells.set(i, value);
     }
     const encoded = Array.from(cells, ([i, value]) => [this.fields[i].out, this.encode(row, this.fields[i], value)] as const);
     engine.edit(Edit.Row);

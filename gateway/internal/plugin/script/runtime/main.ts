@@ -12,9 +12,9 @@ const statusError = 1;
 /** `inline` says that the code is from the stock plugin's settings, and `seemsToExpose` that it has a call that routes, copies or emits. */
 export function serve(module: object, inline: boolean, seemsToExpose: boolean) {
   const exports = checkExports(module);
-  // These keys of `with` are Sluice's own.
-  const own = ["optional", "reveal", ...(inline ? ["code", "tables"] : [])];
   const { public: shown = [], secret = [] } = exports.settings ?? {};
+  // These keys of `with` are Sluice's own, unless the script claims them.
+  const own = ["optional", "reveal", "tables", ...(inline ? ["code"] : [])].filter((key) => !lists([...shown, ...secret], key));
   const keys = [...own, ...shown, ...secret];
   let script: Script;
   const bindings: Binding[] = [];

@@ -34,7 +34,6 @@ interface Planned {
   source: Source;
   dropped?: boolean;
   spare?: boolean;
-  initial?: unknown;
   constant?: Wire;
   lookup?: { name: string; column: number; parameters: Planned[] };
   computedFrom: Planned[];
@@ -43,8 +42,8 @@ interface Planned {
 
 const names = (columns: Planned[]) => columns.map((column) => column.came.name);
 
-function define(name: string, type: unknown): Definition {
-  const { parsed, nullable } = declaredType(name, type);
+function define(name: string, type: unknown, nullableUnlessSaid: boolean): Definition {
+  const { parsed, nullable = nullableUnlessSaid } = declaredType(name, type);
   return { name, type: parsed.text, parsed, nullable };
 }
 
@@ -108,15 +107,15 @@ export class TablePlan implements Table {
     return column && this.#describe(column);
   }
 
-  #append(came: Definition, rest: Pick<Planned, "source" | "initial" | "constant" | "lookup">) {
+  #append(came: Definition, rest: Pick<Planned, "source" | "constant" | "lookup">) {
     if (this.#find(came.name)) throw new Error(`the table already has a column ${came.name}, so it cannot be added: retype it, or choose another name`);
     this.#reshaped = true;
     this.#columns.push({ came, input: -1, published: came, computedFrom: [], hiddenReads: [], ...rest });
   }
 
   add(name: string, type: string, initial: unknown = null) {
-    const column = define(String(name), type);
-    this.#append(column, { source: Source.Added, initial, constant: initial === null ? null : encode(column, initial) });
+    const column = define(String(name), type, true);
+    this.#append(column, { source: Source.Added, constant: initial === null ? null : encode(column, initial) });
   }
 
   addLookedUp(name: string, query: string, from: string, parameters: readonly string[]) {
@@ -141,8 +140,7 @@ export class TablePlan implements Table {
   replace(name: string, type: string) {
     const column = this.#reshape(name);
     if (column.input < 0) throw new Error(`column ${name} is added, so give it its type there`);
-    // NULL stays NULL, and a column that had none gets none by accident.
-    column.published = { ...define(column.came.name, type), name: column.published.name, nullable: column.came.nullable };
+    column.published = { ...define(column.came.name, type, column.came.nullable), name: column.published.name };
     column.source = Source.Replaced;
   }
 
@@ -230,7 +228,7 @@ function layoutOf(columns: Planned[], reads: Planned[], kept: Planned[]): Layout
   const fields: Field[] = [];
   const refusals = new Map<string, string>();
   for (const column of columns) {
-    const { came, published, input, initial } = column;
+    const { came, published, input, constant } = column;
     const read = reads.indexOf(column);
     if (published.name !== came.name) refusals.set(published.name.toLowerCase(), `gets that name only after the script: call it ${came.name} here`);
     if (input >= 0 && read < 0) {
@@ -239,7 +237,7 @@ function layoutOf(columns: Planned[], reads: Planned[], kept: Planned[]): Layout
     }
     // MariaDB's JSON is text, and a script that calls it JSON wants it parsed.
     const arrives = came.parsed.kind === Kind.Text && published.parsed.kind === Kind.JSON ? published.parsed : came.parsed;
-    fields.push({ ...published, name: came.name, arrives: input < 0 ? undefined : arrives, initial, read, out: kept.indexOf(column), retyped: column.source === Source.Converted });
+    fields.push({ ...published, name: came.name, arrives: input < 0 ? undefined : arrives, constant, read, out: kept.indexOf(column), retyped: column.source === Source.Converted });
   }
   return new Layout(fields, refusals);
 }

@@ -66,7 +66,7 @@ const aliases = new Map([
 ]);
 
 /** Reads a type that a script declares, and spells it as a server would. */
-export function declaredType(column: string, declaration: unknown): { parsed: Type; nullable: boolean } {
+export function declaredType(column: string, declaration: unknown): { parsed: Type; nullable?: boolean } {
   const refuse = (fix: string) => new TypeError(`the type of column ${column}, ${String(declaration)}, is not valid: ${fix}`);
   const syntax = /^\s*(\w+)\s*(?:\((.*)\))?\s*(unsigned)?\s*(not\s+null|null)?\s*$/is;
   let [, base = "", inner = "", unsigned, nullness = ""] = syntax.exec(String(declaration).replace(/^\s*bool(ean)?\b/i, "tinyint(1)")) ?? [];
@@ -85,7 +85,7 @@ export function declaredType(column: string, declaration: unknown): { parsed: Ty
   const parsed = typeOf(text, unsigned && kind === Kind.Int ? Kind.Uint : kind);
   const largest = base === "bit" ? 64 : kind === Kind.Decimal ? 65 : kind >= Kind.Time && kind <= Kind.Timestamp ? 6 : Infinity;
   if (parsed.size! > largest || parsed.scale! > Math.min(parsed.size!, 30)) throw refuse("MySQL has no such precision");
-  return { parsed, nullable: !/^not/i.test(nullness) };
+  return { parsed, nullable: nullness ? !/^not/i.test(nullness) : undefined };
 }
 
 const integerBits: Record<string, number> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, year: 12 };

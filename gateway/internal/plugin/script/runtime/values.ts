@@ -53,6 +53,14 @@ export function encode(column: Definition, value: unknown): Wire {
   }
 }
 
+/** Gives a value in the form that its column's new type takes, where that loses nothing. */
+export function convert(value: unknown, from: Type, to: Type): unknown {
+  if (value === null) return value;
+  if (to.kind === Kind.Text && from.kind <= Kind.Double) return String(value);
+  if (to.kind === Kind.Text && from.kind === Kind.JSON && typeof value !== "string") return stringify(value, " ");
+  return to.kind <= Kind.Uint && typeof value === "string" && /^-?\d+$/.test(value) ? BigInt(value) : value;
+}
+
 function describe(value: unknown): string {
   if (value === null || value === undefined) return String(value);
   return typeof value === "object" ? (value.constructor?.name ?? "object") : typeof value;
@@ -88,7 +96,8 @@ const encoders: Record<Kind, (value: unknown, type: Type) => string | Uint8Array
 };
 
 function integer(value: unknown, type: Type): Uint8Array {
-  need(typeof value === "bigint" || typeof value === "boolean" || Number.isSafeInteger(value), "a whole number, or a bigint above 2^53");
+  need(typeof value === "bigint" || typeof value === "boolean" || Number.isInteger(value), "a whole number");
+  need(typeof value !== "number" || Number.isSafeInteger(value), "a bigint, since a number above 2^53 is not exact");
   const n = BigInt(value as number);
   const [min, max] = rangeOf(type);
   need((n >= min && n <= max) || n === 0n, `a number from ${min} to ${max}`);
@@ -99,6 +108,10 @@ function real(value: unknown, type: Type): number {
   const n = typeof value === "bigint" && Number(value) == (value as unknown) ? Number(value) : value;
   need(typeof n === "number" && Number.isFinite(n), "a finite number");
   need(n >= 0 || !type.unsigned, "a number that is not negative");
+  if (type.scale !== undefined) {
+    const fits = Math.abs(n) < 10 ** (type.size! - type.scale) && Number(n.toFixed(type.scale)) === n;
+    need(fits, `at most ${type.size} digits, of which ${type.scale} are after the point: round it yourself`);
+  }
   return n;
 }
 
@@ -166,5 +179,8 @@ function instant(value: unknown, type: Type, between: string, zone: string): str
   const written = value instanceof Date ? value.toISOString() : value;
   const parts = typeof written === "string" && /^(\S{10})[T ]((?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(?:\.(\d+))?Z?$/.exec(written);
   need(parts && isDate(parts[1]), `a Date, or text such as '2026-12-25${between}10:00:00${zone}'`);
+  need(!(value instanceof Date) || value.getTime() % 1000 === 0 || type.size! >= 3, `a time without milliseconds: call setMilliseconds(0), or make it ${type.base}(3)`);
+  const hasRange = type.kind === Kind.Timestamp && parts[1] + parts[2] !== "0000-00-0000:00:00";
+  need(!hasRange || (parts[1] >= "1970" && parts[1] < "2106-02-08" && !parts[1].includes("-00")), "a real time from 1970 to 2106");
   return parts[1] + between + parts[2] + fraction(parts[3], type.size ?? 0) + zone;
 }

@@ -10,8 +10,6 @@
 #define IMPORT(name) __attribute__((import_module("sluice"), import_name(name)))
 #define NATIVE(name) static JSValue name(JSContext *ctx, JSValueConst self, int argc, JSValueConst *argv)
 
-enum { PRESENT, NULL_VALUE, ABSENT };
-
 // The reply to the call in progress.
 extern DynBuf reply;
 // Counts the host's calls. A row points into the request, so it must not outlive its call.
@@ -23,6 +21,7 @@ extern int32_t open_number;
 extern JSValue engine;
 
 extern const JSMallocFunctions allocator;
+void *resize_reply(void *unused, void *block, size_t size);
 
 void add_host_functions(JSContext *ctx);
 void add_row_functions(JSContext *ctx);
@@ -46,6 +45,9 @@ JSValue new_text(JSContext *ctx, const uint8_t *bytes, uint32_t length);
 
 // Calls a function of the script, runs the promises that it leaves, and throws if one was rejected.
 JSValue call_script(JSContext *ctx, JSValueConst function, int argc, JSValueConst *argv);
+// The runtime passes only a Uint8Array, so this cannot throw.
+const uint8_t *bytes_of(JSContext *ctx, JSValueConst array, size_t *length);
+
 // Calls the function that the runtime has set on an object.
 JSValue invoke(JSContext *ctx, JSValueConst object, const char *name, int argc, JSValueConst *argv);
 

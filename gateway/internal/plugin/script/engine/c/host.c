@@ -1,4 +1,4 @@
-// The host's imports, the reply, and UTF-8, which QuickJS does not offer to scripts.
+// The host's imports, the reply, and UTF-8 and base64, which QuickJS does not offer to scripts.
 #include "engine.h"
 
 IMPORT("log") void host_log(int32_t level, const char *text, size_t length);
@@ -24,11 +24,6 @@ static JSValue release(JSContext *ctx, Text text, JSValue result) {
   return result;
 }
 
-static JSValue written(void) {
-  if (dbuf_error(&reply)) __builtin_trap();
-  return JS_UNDEFINED;
-}
-
 NATIVE(log_line) {
   Text line = text_of(ctx, argv[1]);
   host_log(int_of(ctx, argv[0]), line.bytes, line.length);
@@ -52,7 +47,7 @@ NATIVE(match) {
 NATIVE(lookup) {
   size_t start = int_of(ctx, argv[0]), size = host_lookup(reply.buf + start, reply.size - start);
   reply.size = start;
-  if (dbuf_realloc(&reply, start + size)) return written();
+  dbuf_realloc(&reply, start + size);
   host_lookup_result(reply.buf + start);
   return JS_NewArrayBufferCopy(ctx, reply.buf + start, size);
 }
@@ -68,30 +63,50 @@ NATIVE(encode) {
   return release(ctx, text, JS_NewArrayBufferCopy(ctx, (const uint8_t *)text.bytes, text.length));
 }
 
+const uint8_t *bytes_of(JSContext *ctx, JSValueConst array, size_t *length) {
+  size_t offset, size;
+  JSValue buffer = JS_GetTypedArrayBuffer(ctx, array, &offset, length, NULL);
+  const uint8_t *bytes = JS_GetArrayBuffer(ctx, &size, buffer) + offset;
+  JS_FreeValue(ctx, buffer);
+  return bytes;
+}
+
+NATIVE(base64) {
+  static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  size_t length, size = 0;
+  const uint8_t *bytes = bytes_of(ctx, argv[0], &length);
+  char *text = js_malloc(ctx, length / 3 * 4 + 4);
+  for (size_t i = 0; i < length; i += 3) {
+    uint32_t group = bytes[i] << 16 | (i + 1 < length ? bytes[i + 1] << 8 : 0) | (i + 2 < length ? bytes[i + 2] : 0);
+    for (int digit = 0; digit < 4; digit++) text[size++] = i + digit <= length ? digits[group >> (18 - 6 * digit) & 63] : '=';
+  }
+  JSValue string = new_text(ctx, (const uint8_t *)text, size);
+  js_free(ctx, text);
+  return string;
+}
+
 NATIVE(write_u8) {
   dbuf_putc(&reply, int_of(ctx, argv[0]));
-  return written();
+  return JS_UNDEFINED;
 }
 
 NATIVE(write_u32) {
   dbuf_put_u32(&reply, int_of(ctx, argv[0]));
-  return written();
+  return JS_UNDEFINED;
 }
 
 NATIVE(write_raw) {
-  size_t offset, length, size;
-  JSValue buffer = JS_GetTypedArrayBuffer(ctx, argv[0], &offset, &length, NULL);
-  if (JS_IsException(buffer)) return buffer;
-  dbuf_put(&reply, JS_GetArrayBuffer(ctx, &size, buffer) + offset, length);
-  JS_FreeValue(ctx, buffer);
-  return written();
+  size_t length;
+  const uint8_t *bytes = bytes_of(ctx, argv[0], &length);
+  dbuf_put(&reply, bytes, length);
+  return JS_UNDEFINED;
 }
 
 NATIVE(write_text) {
   Text text = text_of(ctx, argv[0]);
   dbuf_put_u32(&reply, text.length);
   dbuf_put(&reply, (const uint8_t *)text.bytes, text.length);
-  return release(ctx, text, written());
+  return release(ctx, text, JS_UNDEFINED);
 }
 
 NATIVE(reply_size) { return JS_NewInt32(ctx, reply.size); }
@@ -107,6 +122,7 @@ void add_host_functions(JSContext *ctx) {
       JS_CFUNC_DEF("lookup", 1, lookup),   JS_CFUNC_DEF("decode", 3, decode),   JS_CFUNC_DEF("encode", 1, encode),
       JS_CFUNC_DEF("u8", 1, write_u8),       JS_CFUNC_DEF("u32", 1, write_u32),     JS_CFUNC_DEF("raw", 1, write_raw),
       JS_CFUNC_DEF("text", 1, write_text),   JS_CFUNC_DEF("size", 0, reply_size), JS_CFUNC_DEF("truncate", 1, truncate_reply),
+      JS_CFUNC_DEF("base64", 1, base64),
   };
   JS_SetPropertyFunctionList(ctx, engine, functions, countof(functions));
 }

@@ -17,8 +17,9 @@ static JSContext *ctx;
 static uint8_t *request;
 static void *reserve;
 static int64_t commit_micros;
-// The last promise that was rejected and has no handler.
-static JSValue unhandled = JS_UNDEFINED;
+// How many promises were rejected and have no handler, and why the first of them was.
+static int unhandled;
+static JSValue rejection = JS_UNDEFINED;
 
 // This stands in for gettimeofday, so that a replay sees the same clock.
 int commit_time(struct timeval *now, void *zone) {
@@ -34,25 +35,35 @@ JSValue invoke(JSContext *ctx, JSValueConst object, const char *name, int argc, 
 }
 
 static void track_rejection(JSContext *ctx, JSValueConst promise, JSValueConst reason, JS_BOOL handled, void *opaque) {
-  if (handled && JS_VALUE_GET_PTR(promise) != JS_VALUE_GET_PTR(unhandled)) return;
-  JS_FreeValue(ctx, unhandled);
-  unhandled = handled ? JS_UNDEFINED : JS_DupValue(ctx, promise);
+  if (handled) {
+    unhandled -= unhandled > 0;
+  } else if (unhandled++ == 0) {
+    JS_FreeValue(ctx, rejection);
+    rejection = JS_DupValue(ctx, reason);
+  }
 }
 
-// Nothing can be waited for, so an async function is finished once the queue of jobs is empty.
+static JSValue await(JSContext *ctx, JSValue promise) {
+  int state = JS_PromiseState(ctx, promise);
+  if (state < 0) return promise;
+  JSValue value = JS_PromiseResult(ctx, promise);
+  JS_FreeValue(ctx, promise);
+  if (state == JS_PROMISE_PENDING) return JS_ThrowTypeError(ctx, "the function awaits something that never happens");
+  return state == JS_PROMISE_REJECTED ? JS_Throw(ctx, value) : value;
+}
+
+// Nothing can be waited for, so an async function must be finished once the queue of jobs is empty.
 JSValue call_script(JSContext *ctx, JSValueConst function, int argc, JSValueConst *argv) {
+  unhandled = 0;
   JSValue result = JS_Call(ctx, function, JS_UNDEFINED, argc, argv);
-  JSValue thrown = JS_IsException(result) ? JS_GetException(ctx) : JS_UNINITIALIZED;
+  JSValue thrown = JS_IsException(result) ? JS_GetException(ctx) : JS_UNDEFINED;
   for (JSContext *owner; JS_ExecutePendingJob(JS_GetRuntime(ctx), &owner);) {
   }
-  if (!JS_IsUndefined(unhandled)) {
-    if (JS_IsUninitialized(thrown)) thrown = JS_PromiseResult(ctx, unhandled);
-    JS_FreeValue(ctx, unhandled);
-    unhandled = JS_UNDEFINED;
-  }
-  if (JS_IsUninitialized(thrown)) return result;
+  if (JS_IsException(result)) return JS_Throw(ctx, thrown);
+  if (JS_IsObject(result)) result = await(ctx, result);
+  if (!unhandled || JS_IsException(result)) return result;
   JS_FreeValue(ctx, result);
-  return JS_Throw(ctx, thrown);
+  return JS_Throw(ctx, JS_DupValue(ctx, rejection));
 }
 
 NATIVE(call) { return call_script(ctx, argv[0], argc - 1, argv + 1); }
@@ -104,7 +115,7 @@ static int64_t serve(const char *entry, uint32_t length) {
 // The first request of a copy has a name, the settings and the code, which ends with a zero byte.
 static int64_t start(const char *entry, uint32_t length) {
   reserve = malloc(RESERVE_SIZE);
-  dbuf_init(&reply);
+  dbuf_init2(&reply, NULL, resize_reply);
   JSRuntime *rt = JS_NewRuntime2(&allocator, NULL);
   JS_SetMaxStackSize(rt, STACK_SIZE);
   JS_SetHostPromiseRejectionTracker(rt, track_rejection, NULL);

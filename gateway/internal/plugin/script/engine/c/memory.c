@@ -47,3 +47,8 @@ static void *resize(JSMallocState *state, void *block, size_t size) {
 }
 
 const JSMallocFunctions allocator = {allocate, release, resize, usable_size};
+
+void *resize_reply(void *unused, void *block, size_t size) {
+  if (!(block = realloc(block, size))) __builtin_trap();
+  return block;
+}

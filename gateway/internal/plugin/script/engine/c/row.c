@@ -3,7 +3,7 @@
 #include "engine.h"
 
 enum { OTHER, TEXT, NUMBER, SIGNED, UNSIGNED };
-enum { EDIT_SET = 2 };
+enum { EDIT_SET = 2, PRESENT = 0 };
 
 #define NULL_BIT (1u << 31)
 #define ABSENT_BIT (1u << 30)
@@ -35,6 +35,8 @@ typedef struct {
 } Row;
 
 static JSClassID row_class;
+// What the last read of a row found, which tells where an undefined that is assigned has come from.
+static enum { FOUND, ABSENT, UNKNOWN } last_read;
 
 static Row *row_of(JSContext *ctx, JSValueConst object) {
   Row *row = JS_GetOpaque(object, row_class);
@@ -67,6 +69,10 @@ static int find(JSContext *ctx, Layout *layout, JSAtom name, BOOL required) {
   return JS_IsException(index) ? THROWN : int_of(ctx, index);
 }
 
+static uint32_t start_of(Row *row, Column *column) {
+  return column->read ? get_u32(row->data + 4 * column->read - 4) & OFFSET_BITS : 4 * row->layout->width;
+}
+
 static JSValue read_column(JSContext *ctx, JSValueConst object, Row *row, int i) {
   if (is_held(row, i)) return JS_DupValue(ctx, row->held[i]);
   Column *column = &row->layout->columns[i];
@@ -74,7 +80,7 @@ static JSValue read_column(JSContext *ctx, JSValueConst object, Row *row, int i)
   JSValue arguments[] = {object, JS_NewInt32(ctx, i), JS_UNDEFINED};
   if (word & NULL_BIT) return JS_NULL;
   if (word & ABSENT_BIT) return invoke(ctx, row->layout->hooks, "missing", 2, arguments);
-  uint32_t start = column->read ? get_u32(row->data + 4 * column->read - 4) & OFFSET_BITS : 4 * row->layout->width;
+  uint32_t start = start_of(row, column);
   const uint8_t *bytes = row->data + start;
   switch (column->read_as) {
   case TEXT: return new_text(ctx, bytes, word - start);
@@ -92,10 +98,12 @@ static JSValue read_column(JSContext *ctx, JSValueConst object, Row *row, int i)
 static int get_own_property(JSContext *ctx, JSPropertyDescriptor *found, JSValueConst object, JSAtom name) {
   Row *row = row_of(ctx, object);
   int i = row ? find(ctx, row->layout, name, FALSE) : THROWN;
+  last_read = UNKNOWN;
   if (i < 0) return i == THROWN ? -1 : FALSE;
   JSValue value = read_column(ctx, object, row, i);
   if (JS_IsException(value)) return -1;
-  if (JS_IsUndefined(value)) return FALSE;
+  last_read = JS_IsUndefined(value) ? ABSENT : FOUND;
+  if (last_read == ABSENT) return FALSE;
   if (found) *found = (JSPropertyDescriptor){JS_PROP_C_W_E, value, JS_UNDEFINED, JS_UNDEFINED};
   else JS_FreeValue(ctx, value);
   return TRUE;
@@ -112,7 +120,7 @@ static int get_own_property_names(JSContext *ctx, JSPropertyEnum **names, uint32
 
 static void put_set(Row *row, Column *column, const void *bytes, uint32_t length) {
   enum { FIXED = 15 };
-  if (dbuf_realloc(&reply, reply.size + FIXED + length)) __builtin_trap();
+  dbuf_realloc(&reply, reply.size + FIXED + length);
   uint8_t *edit = reply.buf + reply.size;
   edit[0] = EDIT_SET;
   put_u32(edit + 1, row->change);
@@ -122,6 +130,14 @@ static void put_set(Row *row, Column *column, const void *bytes, uint32_t length
   put_u32(edit + 11, length);
   memcpy(edit + FIXED, bytes, length);
   reply.size += FIXED + length;
+}
+
+// Half of a character is written as 0xED and a byte from 0xA0 up.
+static BOOL is_whole(const uint8_t *text, size_t length) {
+  for (const uint8_t *at = text; (at = memchr(at, 0xED, text + length - at)); at++) {
+    if (at[1] >= 0xA0) return FALSE;
+  }
+  return TRUE;
 }
 
 static BOOL write_plain(JSContext *ctx, Row *row, Column *column, JSValueConst value) {
@@ -134,7 +150,7 @@ static BOOL write_plain(JSContext *ctx, Row *row, Column *column, JSValueConst v
   if (column->write_as != TEXT || !JS_IsString(value)) return FALSE;
   size_t length;
   const char *text = JS_ToCStringLen(ctx, &length, value);
-  BOOL fits = text && length <= column->max;
+  BOOL fits = text && length <= column->max && is_whole((const uint8_t *)text, length);
   if (fits) put_set(row, column, text, length);
   JS_FreeCString(ctx, text);
   return fits;
@@ -152,8 +168,8 @@ static int set_property(JSContext *ctx, JSValueConst object, JSAtom name, JSValu
     hold(ctx, row, i, JS_DupValue(ctx, value));
     return TRUE;
   }
-  JSValue arguments[] = {object, JS_NewInt32(ctx, i), value};
-  JSValue stored = invoke(ctx, row->layout->hooks, "write", 3, arguments);
+  JSValue arguments[] = {object, JS_NewInt32(ctx, i), value, JS_NewInt32(ctx, last_read)};
+  JSValue stored = invoke(ctx, row->layout->hooks, "write", 4, arguments);
   if (JS_IsException(stored)) return -1;
   hold(ctx, row, i, stored);
   return TRUE;
@@ -210,14 +226,24 @@ void load_row(JSContext *ctx, JSValueConst object, const uint8_t **rows, int32_t
   }
   row->data = *rows;
   row->change = change;
+  last_read = FOUND;
   if (row->layout->width) *rows += get_u32(*rows + 4 * row->layout->width - 4) & OFFSET_BITS;
 }
 
 NATIVE(holds) { return JS_NewBool(ctx, is_held(JS_GetOpaque(argv[0], row_class), int_of(ctx, argv[1]))); }
 
+NATIVE(arrived_as) {
+  Row *row = JS_GetOpaque(argv[0], row_class);
+  Column *column = &row->layout->columns[int_of(ctx, argv[1])];
+  size_t length, start = start_of(row, column);
+  const uint8_t *bytes = bytes_of(ctx, argv[2], &length);
+  return JS_NewBool(ctx, start + length == get_u32(row->data + 4 * column->read) && !memcmp(row->data + start, bytes, length));
+}
+
 void add_row_functions(JSContext *ctx) {
   static JSClassExoticMethods methods = {get_own_property, get_own_property_names, delete_property, define_own_property, .set_property = set_property};
   add_class(ctx, &row_class, &(JSClassDef){"Row", free_row, mark_row, .exotic = &methods});
-  static const JSCFunctionListEntry functions[] = {JS_CFUNC_DEF("layout", 4, new_layout), JS_CFUNC_DEF("holds", 2, holds)};
+  static const JSCFunctionListEntry functions[] = {
+      JS_CFUNC_DEF("layout", 4, new_layout), JS_CFUNC_DEF("holds", 2, holds), JS_CFUNC_DEF("arrivedAs", 3, arrived_as)};
   JS_SetPropertyFunctionList(ctx, engine, functions, countof(functions));
 }
