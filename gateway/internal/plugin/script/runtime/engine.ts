@@ -16,6 +16,8 @@ export interface Engine {
   decode(bytes: ArrayBufferLike, start: number, length: number): string;
   encode(text: string): ArrayBuffer;
   base64(bytes: Uint8Array): string;
+  /** Tells whether JSON.parse and JSON.stringify keep the text of each number. The JSON must be valid. */
+  hasPlainNumbers(json: string): boolean;
 
   // These append to the reply. `text` puts the length first.
   u8(n: number): void;

@@ -70,11 +70,3 @@ Object.assign(globalThis, {
   btoa,
   atob,
 });
-
-// Without this, JSON.stringify would throw on every row that has a BIGINT.
-Object.defineProperty(BigInt.prototype, "toJSON", {
-  value(this: bigint) {
-    return String(this);
-  },
-  writable: true,
-});

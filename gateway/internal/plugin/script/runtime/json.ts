@@ -26,7 +26,7 @@ const spellings = new WeakMap<object, Map<string, string>>();
 /** An integer that a number cannot hold becomes a bigint. */
 export function parseJSON(text: string): any {
   const parsed = JSON.parse(text);
-  if (!/\d(?:[\d.]{15}|[eE]|\.\d*0(?!\d)|\.0{6})|-0(?![\d.])/.test(text)) return parsed;
+  if (engine.hasPlainNumbers(text)) return parsed;
 
   const tokens = text.match(/"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:"[\]{}]+/g)!;
   let next = 0;
@@ -48,6 +48,28 @@ export function parseJSON(text: string): any {
     return container;
   };
   return value();
+}
+
+let fingerprinting = false;
+
+// Without this, JSON.stringify would throw on every row that has a BIGINT.
+Object.defineProperty(BigInt.prototype, "toJSON", {
+  value(this: bigint) {
+    return fingerprinting ? { "\0bigint": String(this) } : String(this);
+  },
+  writable: true,
+});
+
+/** Gives text that changes when a parsed value does. It is much faster than `stringify`. */
+export function fingerprint(value: object): string | undefined {
+  fingerprinting = true;
+  try {
+    return JSON.stringify(value);
+  } catch {
+    return undefined; // `stringify` will say what is wrong
+  } finally {
+    fingerprinting = false;
+  }
 }
 
 function refuse(value: unknown): string {

@@ -1,5 +1,6 @@
 // How the rows of one table are read and assigned to.
 import { engine, type Hooks, Read } from "./engine";
+import { fingerprint } from "./json";
 import { bitsOf, Kind, lengthOf, rangeOf, type Type } from "./types";
 import { convert, decode, encode } from "./values";
 import { type Definition, Edit, type Wire, writeList, writeValue } from "./wire";
@@ -96,7 +97,7 @@ export class Layout implements Hooks {
     const value = decode(field.arrives!, bytes);
     if (field.retyped && staysJSON(field) && isCurrent(row)) this.set(row, field, new Uint8Array(bytes));
     // A new type is otherwise for what the script assigns, and `carry` writes the rest.
-    if (field.parsed === field.arrives || staysJSON(field)) this.watch(row, i, value, bytes);
+    if (field.parsed === field.arrives || staysJSON(field)) this.watch(row, i, value, true);
     return value;
   }
 
@@ -125,7 +126,7 @@ export class Layout implements Hooks {
     if (wire === null || wire === undefined) return wire;
     if (typeof wire === "string" && field.parsed.kind !== Kind.JSON) return wire;
     if (field.parsed.kind <= Kind.Double) return decode(field.parsed, (wire as Uint8Array).buffer);
-    this.watch(row, i, value);
+    this.watch(row, i, value, false);
     return value;
   }
 
@@ -148,18 +149,15 @@ export class Layout implements Hooks {
   }
 
   /** An object may be changed in place, so it is written once the script has returned. One that is the same keeps its bytes. */
-  private watch(row: AnyRow, i: number, value: unknown, original?: ArrayBuffer) {
+  private watch(row: AnyRow, i: number, value: unknown, arrived: boolean) {
     const field = this.fields[i];
     if (typeof value !== "object" || value === null || field.out < 0 || !isCurrent(row)) return;
+    const was = arrived && field.parsed.kind === Kind.JSON && fingerprint(value);
     engine.defer();
     pending.push(() => {
-      if (row[field.name] !== value) return;
+      if (row[field.name] !== value || (was && fingerprint(value) === was)) return;
       const wire = encode(field, value)!;
-      const isSame = () =>
-        typeof wire === "string"
-          ? wire === engine.decode(original!, 0, original!.byteLength) || wire === encode(field, decode(field.parsed, original!))
-          : engine.arrivedAs(row, i, wire);
-      if (!original || !isSame()) this.set(row, field, wire);
+      if (!arrived || typeof wire === "string" || !engine.arrivedAs(row, i, wire)) this.set(row, field, wire);
     });
   }
 

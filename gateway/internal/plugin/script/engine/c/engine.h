@@ -26,6 +26,7 @@ void *resize_reply(void *unused, void *block, size_t size);
 void add_host_functions(JSContext *ctx);
 void add_row_functions(JSContext *ctx);
 void add_change_functions(JSContext *ctx);
+void add_json_functions(JSContext *ctx);
 // Returns the class's prototype, which the class owns.
 JSValue add_class(JSContext *ctx, JSClassID *id, const JSClassDef *definition);
 

@@ -125,6 +125,7 @@ static int64_t start(const char *entry, uint32_t length) {
   add_host_functions(ctx);
   add_row_functions(ctx);
   add_change_functions(ctx);
+  add_json_functions(ctx);
 
   const uint8_t *with = request + 4 + get_u32(request), *code = with + 4 + get_u32(with);
   JS_SetPropertyStr(ctx, engine, "with", JS_NewStringLen(ctx, (const char *)with + 4, get_u32(with)));
