@@ -8,14 +8,21 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 )
 
+const gateLookup = "lookups: {gate: {sql: 'SELECT MAX(who) AS gate FROM shop.gate', timeout: 10m}}"
+
 func TestCutTransactionFinishesOnItsOldChain(t *testing.T) {
-	const count = 3000
 	b := newPluginBench(t)
-	b.db.Exec(t, "CREATE TABLE shop.tail (id INT); CREATE TABLE shop.gate (who INT)")
-	define := func(stamp string) {
-		b.define("shop", "lookups: {gate: {sql: 'SELECT MAX(who) AS gate FROM shop.gate', timeout: 10m}}", "plugins:",
+	requireCutFinishesAsItBegan(t, b, func(stamp string) {
+		b.define("shop", gateLookup, "plugins:",
 			`- {use: enrich, with: {tables: 'shop\.tail', lookup: gate}}`, "- {use: columns, with: {add: {stamp: "+stamp+"}}}")
-	}
+	})
+}
+
+// requireCutFinishesAsItBegan kills the gateway in the middle of a transaction, and changes the plugins.
+// define must have each row stamped, and the rows of shop.tail wait for gateLookup.
+func requireCutFinishesAsItBegan(t *testing.T, b *pluginBench, define func(stamp string)) {
+	const count = 3000
+	b.db.Exec(t, "CREATE TABLE shop.tail (id INT); CREATE TABLE shop.gate (who INT)")
 	define("old")
 	b.begin()
 	locker := ownSession(t, b.db)

@@ -144,25 +144,28 @@ func TestAScriptThatFailsOnARow(t *testing.T) {
 }
 
 func TestCutTransactionFinishesOnItsOldScript(t *testing.T) {
-	const count = 3000
 	b := newPluginBench(t)
-	b.db.Exec(t, "CREATE TABLE shop.tail (id INT); CREATE TABLE shop.gate (who INT)")
-	b.Write("word.ts", "export default 'old'")
 	b.Write("tidy.ts", stampScript("import word from './word';", "(change.table === 'tail' && change.lookup('gate'), word)"))
-	b.define("shop", "lookups: {gate: {sql: 'SELECT MAX(who) AS gate FROM shop.gate', timeout: 10m}}", "plugins: [{use: ../tidy.ts}]")
+	b.define("shop", gateLookup, "plugins: [{use: ../tidy.ts}]")
+	requireCutFinishesAsItBegan(t, b, func(stamp string) { b.Write("word.ts", "export default '"+stamp+"'") })
+}
+
+func TestScriptBesideAViewAndACascade(t *testing.T) {
+	b := newPluginBench(t)
+	b.db.Exec(t, `CREATE TABLE shop.user (id INT PRIMARY KEY, email VARCHAR(80), secret TEXT);
+		CREATE TABLE shop.post (id INT PRIMARY KEY, user_id INT, title TEXT, FOREIGN KEY (user_id) REFERENCES shop.user (id) ON DELETE CASCADE);
+		INSERT shop.user VALUES (1, 'ann@a.org', 'private'); INSERT shop.post VALUES (7, 1, 'hello')`)
+	b.Write("tidy.ts", `export const tables = ['shop\\.user', 'shop\\.post', 'shop\\.doc'];
+		export const columns = { drop: ['secret'], add: { loud: 'text' } };
+		export default (change) => { for (const row of change.rows) row.loud = (row.title ?? row.email)?.toUpperCase() }`)
+	b.define("shop", "plugins: [{use: ../tidy.ts}]", `views: {shop.doc: {sql: "SELECT id, email, LEFT(secret, 9) AS hint FROM shop.user"}}`)
 	b.begin()
-	locker := ownSession(t, b.db)
-	locker("LOCK TABLES shop.gate WRITE") // holds back the transaction's last row
-	ownSession(t, b.db)(`SET cte_max_recursion_depth = 10000; BEGIN; INSERT INTO shop.t
-		WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 2999) SELECT id, REPEAT('x', 500) FROM n;
-		INSERT INTO shop.tail VALUES (3000); COMMIT`)
-	gateway.Consume(t, b.js, "shop", "cdc.shop.shop.t", func(gateway.Message) bool { return false })
-	b.Kill()
-	locker("UNLOCK TABLES")
-	b.Write("word.ts", "export default 'new'")
-	b.StartReady()
-	b.insert(count+1, count+1, "''")
-	if rows := b.requireEachOnce(count + 1); rows[count-1].Stamp != "old" || rows[count-1].chain != rows[0].chain || rows[count].Stamp != "new" {
-		t.Errorf("after %+v came %+v", rows[0], rows[count-1:])
+	await := func(table, text string) {
+		gateway.Consume(t, b.js, "shop", "cdc.shop.shop."+table, func(m gateway.Message) bool { return !strings.Contains(string(m.Data), text) })
 	}
+	await("doc", `"after":{"id":1,"email":"ann@a.org","loud":"ANN@A.ORG"}`)
+	newAPIContract(t).caller(t, b.Gateway, strings.TrimSpace(mustRun(t, b.Gateway, "token"))).await("GET /instances/shop", `"state":"followed"`)
+	b.db.Exec(t, "DELETE FROM shop.user")
+	await("post", `"before":{"id":7,"user_id":1,"title":"hello","loud":"HELLO"}`)
+	await("doc", `"before":{"id":1}`)
 }
