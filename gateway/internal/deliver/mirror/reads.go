@@ -112,20 +112,6 @@ func (s *session) runQuery(ctx context.Context, conn *snapshot.Conn, r *read, l 
 	return err
 }
 
-// weigh returns about what count rows of the source take in memory, given what the plugins made of them.
-func (l *layout) weigh(data []byte, count int, made []sink.Row) int {
-	bytes := len(data)
-	if len(made) > count { // a plugin splits them
-		count, bytes = len(made), 0
-		for _, row := range made {
-			for _, v := range row {
-				bytes += len(v.Text)
-			}
-		}
-	}
-	return max(bytes, len(data)) + count*len(l.Columns)*valueBytes
-}
-
 // readChunk starts to read the rows that follow a place.
 func (s *session) readChunk(ctx context.Context, t *table, from place) {
 	j, limit := t.job, firstChunkRows

@@ -199,3 +199,17 @@ func flatten(columns []abi.Column, row sink.Row, from func(i int) int) (flat cod
 	}
 	return flat, nil
 }
+
+// weigh returns about what count rows of the source take in memory, given what the plugins made of them.
+func (l *layout) weigh(data []byte, count int, made []sink.Row) int {
+	bytes := len(data)
+	if len(made) > count { // a plugin splits them
+		count, bytes = len(made), 0
+		for _, row := range made {
+			for _, v := range row {
+				bytes += len(v.Text)
+			}
+		}
+	}
+	return max(bytes, len(data)) + count*len(l.Columns)*valueBytes
+}

@@ -49,6 +49,21 @@ func newGateway(servers *natsServers) (g *gateway, err error) {
 	return g, errors.Join(os.WriteFile(filepath.Join(g.dir, "sluice.yaml"), config, 0o600), os.Mkdir(filepath.Join(g.dir, "instances"), 0o700))
 }
 
+// startLive starts a gateway whose instance "bench" follows a server from now on. The caller removes it.
+func startLive(ctx context.Context, db *mysqld.Server) (*gateway, error) {
+	g, err := newGateway(nil)
+	if err != nil {
+		return nil, err
+	}
+	if err = g.define("bench", db, "now", ""); err == nil {
+		err = g.start(ctx)
+	}
+	if err != nil {
+		g.remove()
+	}
+	return g, err
+}
+
 // define adds an instance. Like the baseline, it reads without TLS unless told otherwise.
 func (g *gateway) define(name string, db *mysqld.Server, start, settings string) error {
 	text := fmt.Appendf(nil, "source: {url: '%s', tls: {mode: %s}, start: %s}\n%s\n", db.URL(), cmp.Or(g.tls, "disabled"), start, settings)

@@ -26,17 +26,11 @@ func measureLatency(ctx context.Context, db *mysqld.Server, runs int) (string, e
 	if err := db.RunScript("CREATE DATABASE live; CREATE TABLE live.t " + plainTable); err != nil {
 		return "", err
 	}
-	g, err := newGateway(nil)
+	g, err := startLive(ctx, db)
 	if err != nil {
 		return "", err
 	}
 	defer g.remove()
-	if err := g.define("bench", db, "now", ""); err != nil {
-		return "", err
-	}
-	if err := g.start(ctx); err != nil {
-		return "", err
-	}
 	l := &latencies{began: time.Now(), sent: make([]atomic.Int64, runs*commitsPerRun)}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()

@@ -17,17 +17,11 @@ func measureSaving(ctx context.Context, db *mysqld.Server, runs int) (string, er
 	if err := db.RunScript("CREATE DATABASE live; CREATE TABLE live.t " + plainTable + "; INSERT live.t VALUES (1, 0, '', '')"); err != nil {
 		return "", err
 	}
-	g, err := newGateway(nil)
+	g, err := startLive(ctx, db)
 	if err != nil {
 		return "", err
 	}
 	defer g.remove()
-	if err := g.define("bench", db, "now", ""); err != nil {
-		return "", err
-	}
-	if err := g.start(ctx); err != nil {
-		return "", err
-	}
 	js, stream, err := g.connect(ctx)
 	if err != nil {
 		return "", err
