@@ -44,7 +44,8 @@ func (p Place) Check() error {
 // has that plugin's settings, unless it has its own. module is the candidate's, unless that is a stock plugin.
 func (d *Definition) Amend(ctx context.Context, host *plugin.Host, at Place, candidate conf.Plugin, module []byte) (amended *Definition, where string, err error) {
 	amended = new(*d)
-	amended.Plugins, amended.Outputs, amended.modules = slices.Clone(d.Plugins), slices.Clone(d.Outputs), maps.Clone(d.modules)
+	amended.Plugins, amended.Outputs = cloneChains(d.Plugins, d.Outputs)
+	amended.modules = maps.Clone(d.modules)
 	if !plugin.IsStock(candidate.Use) {
 		candidate.SHA256 = store.Digest(module)
 		amended.modules[candidate.SHA256] = module
@@ -52,7 +53,6 @@ func (d *Definition) Amend(ctx context.Context, host *plugin.Host, at Place, can
 	chains := []*chain{{"the instance's chain", &amended.Plugins}}
 	for i := range amended.Outputs {
 		o := &amended.Outputs[i]
-		o.Plugins = slices.Clone(o.Plugins)
 		chains = append(chains, &chain{"the chain of output " + o.Prefix, &o.Plugins})
 	}
 	if at.Output != "" {

@@ -37,12 +37,13 @@ type Definition struct {
 // DefinitionOf copies the definition out of an instance's configuration. It pins no plugin: Define does.
 func DefinitionOf(c *conf.Instance) *Definition {
 	d := &Definition{
-		Tables: c.Tables, Plugins: slices.Clone(c.Plugins), Outputs: slices.Clone(c.Outputs), Lookups: c.Lookups,
+		Tables: c.Tables, Lookups: c.Lookups,
 		Statements: c.Statements, OnTableError: c.OnTableError, OriginalSQL: c.OriginalSQL, IgnoreCascades: c.Cascades == "ignore",
 		views: convertValues(c.Views, func(v conf.View) storedView { return storedView{v.SQL, v.Key} }), modules: map[string][]byte{},
 	}
+	d.Plugins, d.Outputs = cloneChains(c.Plugins, c.Outputs)
 	for i := range d.Outputs {
-		d.Outputs[i].Plugins, d.Outputs[i].Kafka = slices.Clone(d.Outputs[i].Plugins), conf.Kafka{}
+		d.Outputs[i].Kafka = conf.Kafka{}
 	}
 	d.sinkKeys = map[string][]string{}
 	for _, sink := range c.Sinks {
@@ -74,6 +75,15 @@ func (b *Builder) Define(ctx context.Context, c *conf.Instance) (*Definition, er
 		}
 	}
 	return d, nil
+}
+
+// cloneChains copies the lists of plugins, so that they can be changed.
+func cloneChains(plugins []conf.Plugin, outputs []conf.Output) ([]conf.Plugin, []conf.Output) {
+	outputs = slices.Clone(outputs)
+	for i := range outputs {
+		outputs[i].Plugins = slices.Clone(outputs[i].Plugins)
+	}
+	return slices.Clone(plugins), outputs
 }
 
 // custom lists the plugins that are not stock ones.

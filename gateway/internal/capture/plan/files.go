@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
@@ -17,11 +16,9 @@ import (
 // files lists all that the plugins depend on, also after an error.
 func ReadFiles(c *conf.Instance) (read *conf.Instance, files []string, err error) {
 	read = new(*c)
-	read.Plugins, read.Outputs, read.Scripts = slices.Clone(c.Plugins), slices.Clone(c.Outputs), map[string][]byte{}
+	read.Plugins, read.Outputs = cloneChains(c.Plugins, c.Outputs)
+	read.Scripts = map[string][]byte{}
 	maps.Copy(read.Scripts, c.Scripts)
-	for i := range read.Outputs {
-		read.Outputs[i].Plugins = slices.Clone(read.Outputs[i].Plugins)
-	}
 	for _, p := range (&Definition{Plugins: read.Plugins, Outputs: read.Outputs}).all() {
 		own, failure := readFiles(p, read.Scripts)
 		if files = append(files, own...); failure != nil {
