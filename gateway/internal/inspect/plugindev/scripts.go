@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 )
@@ -70,17 +71,9 @@ func findScript(path string) (string, error) {
 	return filepath.Join(path, scripts[0]), nil
 }
 
-func readModule(file string) ([]byte, error) {
-	if !script.IsFile(file) {
-		return os.ReadFile(file)
-	}
-	module, _, err := script.Read(file)
-	return module, err
-}
-
 // checkScript returns a script's module, if a gateway would let it be pushed.
 func checkScript(ctx context.Context, file string) ([]byte, error) {
-	module, err := readModule(file)
+	module, err := plan.ReadModule(file)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
@@ -38,7 +39,7 @@ func Open(path, cases string, out io.Writer) (*Suite, error) {
 	if err != nil {
 		return nil, err
 	}
-	wasm, err := readModule(module)
+	wasm, err := plan.ReadModule(module)
 	if err != nil {
 		return nil, err
 	}
