@@ -110,7 +110,7 @@ func (g *guest) ask(ctx context.Context, e entry, request []byte, changes int) (
 		return codec.Reader{}, err
 	}
 	limit := g.stage.limits.Time
-	if e == entryConfigure || e == entrySettings {
+	if e == entryConfigure {
 		limit = max(limit, startTime)
 	}
 	g.current.lookupsLeft = lookupsPerCall + lookupsPerChange*changes
