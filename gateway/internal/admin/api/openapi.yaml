@@ -495,9 +495,10 @@ paths:
               type: object
               required: [use]
               properties:
-                use: {type: string, description: 'A stock plugin, `store:NAME`, or with `module` any name'}
+                use: {type: string, description: 'A stock plugin, `store:NAME`, with `module` any name, or with `script` a file name such as `tidy.ts`'}
                 sha256: {type: string, description: 'With `store:NAME`, its candidate or one of its versions. The default is the current one'}
                 module: {type: string, contentEncoding: base64, description: A module to try without storing it}
+                script: {type: string, description: The text of a script to try without storing it}
                 replace:
                   type: string
                   description: |
@@ -670,6 +671,29 @@ paths:
       requestBody: {$ref: '#/components/requestBodies/Module'}
       responses:
         '200': {$ref: '#/components/responses/Plugin'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /plugins/{name}/script:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    get:
+      summary: The text of a stored script
+      description: Fails with `refused` for a WebAssembly module.
+      x-full-token: true
+      parameters:
+        - {name: sha256, in: query, schema: {type: string}, description: The candidate or one of the versions. The default is the current one}
+      responses:
+        '200':
+          description: The script's first file
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sha256, file, text]
+                properties:
+                  sha256: {type: string}
+                  file: {type: string}
+                  text: {type: string}
+                  imports: {type: array, items: {type: string}, description: The other files that were pushed with it}
         default: {$ref: '#/components/responses/Error'}
 
   /plugins/{name}/candidate:

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
@@ -30,6 +32,40 @@ func (s *Server) showPlugin(ctx context.Context, c *call) (any, error) {
 
 func (s *Server) listPlugins(ctx context.Context, _ *call) (any, error) {
 	return s.Gateway.Store.Plugins(ctx)
+}
+
+// storedModule returns a plugin's candidate or one of its versions. Without a digest, that is the current one, or else the candidate.
+func (s *Server) storedModule(ctx context.Context, name, digest string) ([]byte, error) {
+	p, err := s.Gateway.Store.PluginWithCandidate(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if digest = cmp.Or(strings.ToLower(digest), p.Current); digest == "" {
+		digest = p.Candidate.SHA256
+	}
+	meant := func(v store.Version) bool { return v.SHA256 == digest }
+	if !slices.ContainsFunc(p.Versions, meant) && (p.Candidate == nil || !meant(*p.Candidate)) {
+		return nil, fail(NotFound, "%s has no version %.64q: see `sluice plugin list %[1]s`", name, digest)
+	}
+	return s.Gateway.Store.Module(ctx, digest)
+}
+
+// Script is the text of a stored script.
+type Script struct {
+	SHA256 string `json:"sha256"`
+	script.Entry
+}
+
+func (s *Server) showScript(ctx context.Context, c *call) (any, error) {
+	module, err := s.storedModule(ctx, c.name, c.query("sha256"))
+	if err != nil {
+		return nil, err
+	}
+	if !script.IsModule(module) {
+		return nil, fail(Refused, "%s is a WebAssembly module, not a script: change its source, and build it again", c.name)
+	}
+	entry, err := script.EntryOf(module)
+	return Script{store.Digest(module), entry}, err
 }
 
 // isText reports whether a body is neither a module nor said to be one.

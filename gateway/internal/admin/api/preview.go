@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/preview"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 )
@@ -27,6 +25,7 @@ type PreviewRequest struct {
 	Use     string  `json:"use"`
 	SHA256  string  `json:"sha256,omitempty"`
 	Module  []byte  `json:"module,omitempty"`
+	Script  string  `json:"script,omitempty"`
 	With    string  `json:"with,omitempty"`
 	Count   uint    `json:"count,omitempty"`
 	Seconds float64 `json:"seconds,omitempty"`
@@ -73,6 +72,12 @@ func (s *Server) preview(ctx context.Context, c *call) (any, error) {
 // candidateModule returns nil for a stock plugin. No name leads to a file of the host.
 func (s *Server) candidateModule(ctx context.Context, r *PreviewRequest) ([]byte, error) {
 	name, stored := strings.CutPrefix(r.Use, plan.StoredPrefix)
+	if r.Script != "" {
+		if len(r.Module) > 0 || !script.IsFile(r.Use) {
+			return nil, fail(Invalid, "with script, give no module, and let use be the script's file name, such as tidy.ts")
+		}
+		r.Module = script.FromText(filepath.Base(r.Use), r.Script)
+	}
 	switch {
 	case len(r.Module) > plan.MaxModuleSize:
 		return nil, fail(TooLarge, "the module is larger than the limit of 64 MiB")
@@ -89,17 +94,5 @@ func (s *Server) candidateModule(ctx context.Context, r *PreviewRequest) ([]byte
 	case !stored || !validName.MatchString(name):
 		return nil, fail(Invalid, "use must be a stock plugin or store:NAME, or come with a module")
 	}
-	p, err := s.Gateway.Store.PluginWithCandidate(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	digest := cmp.Or(strings.ToLower(r.SHA256), p.Current)
-	if digest == "" {
-		digest = p.Candidate.SHA256
-	}
-	meant := func(v store.Version) bool { return v.SHA256 == digest }
-	if !slices.ContainsFunc(p.Versions, meant) && (p.Candidate == nil || !meant(*p.Candidate)) {
-		return nil, fail(NotFound, "%s has no version %.64q: see `sluice plugin list %[1]s`", name, digest)
-	}
-	return s.Gateway.Store.Module(ctx, digest)
+	return s.storedModule(ctx, name, r.SHA256)
 }

@@ -30,7 +30,7 @@ type route struct {
 	handle func(*Server, context.Context, *call) (any, error)
 	// change names in the log what the route alters.
 	change string
-	// unmasked marks a GET that shows rows as they were before the plugins.
+	// unmasked marks a GET that shows rows as they were before the plugins, or code that may hold a secret.
 	unmasked bool
 	timeout  time.Duration
 	atOnce   int
@@ -103,6 +103,7 @@ var routes = []route{
 
 	{method: get, path: "/plugins", handle: (*Server).listPlugins},
 	{method: get, path: "/plugins/{name}", handle: (*Server).showPlugin},
+	{method: get, path: "/plugins/{name}/script", handle: (*Server).showScript, unmasked: true},
 	{method: put, path: "/plugins/{name}", handle: (*Server).pushPlugin, change: "plugin_push", timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: put, path: "/plugins/{name}/candidate", handle: (*Server).uploadCandidate, change: "plugin_upload", timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: post, path: "/plugins/{name}/promote", handle: withBody((*Server).promotePlugin), change: "plugin_promote"},

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -58,6 +59,21 @@ func IsModule(module []byte) bool { return bytes.HasPrefix(module, []byte(`{"slu
 // FromText returns the module of a script that imports nothing. name is its file's, such as tidy.ts.
 func FromText(name, text string) []byte {
 	return sources{format, name, map[string]file{name: {Text: unixLines(textfile.Decode([]byte(text)))}}}.encode()
+}
+
+// Entry is the first file of a script, with the names of the others.
+type Entry struct {
+	File    string   `json:"file"`
+	Text    string   `json:"text"`
+	Imports []string `json:"imports,omitempty"`
+}
+
+// EntryOf reads a script's module.
+func EntryOf(module []byte) (Entry, error) {
+	s, err := decode(module)
+	text := s.Files[s.Entry].Text
+	delete(s.Files, s.Entry)
+	return Entry{s.Entry, text, slices.Sorted(maps.Keys(s.Files))}, err
 }
 
 // Inline returns the module of the code in the stock plugin's settings.
