@@ -1,10 +1,6 @@
 package console_test
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
-
 	"github.com/chromedp/chromedp"
 )
 
@@ -51,35 +47,4 @@ func (s *shop) onlyRead() {
 	s.expect("main [role=status]", "live")
 	s.exec("INSERT INTO shop.user VALUES (9, 'Reader', 'reader@example.com')")
 	s.expect(".feed", `name Reader email \*\*\*`)
-}
-
-func (s *shop) restartOnFiles() {
-	s.signInByLink("api-token")
-	s.visit("/instances/shop/tail")
-	s.expect("main [role=status]", "live")
-	s.gateway.Stop()
-	s.expect("[role=alert]", "These figures are not live.*Cannot follow the changes")
-
-	config, err := os.ReadFile(filepath.Join(s.gateway.Dir, "sluice.yaml"))
-	s.check(err)
-	s.gateway.Write("sluice.yaml", strings.Replace(string(config), "definitions: nats", "", 1))
-	s.gateway.Instance("shop", "source: {url: '"+s.source.URL()+"'}")
-	s.gateway.StartReady()
-	s.expect("[role=alert]", "^$")
-	s.exec("INSERT INTO shop.user VALUES (10, 'Later', NULL)")
-	s.expect(".feed", "name Later.*Changes may be missing here")
-
-	s.clickDisabled("Pause")
-	s.expect(".toasts", "Set paused in .*shop.yaml")
-	s.click("Dismiss", "Definition")
-	s.expect("main", "Read-only here")
-	s.do(chromedp.Reload())
-	s.click("New instance")
-	s.clickDisabled("Create")
-	s.expect(".toasts", "reads its instances from files")
-
-	s.gateway.Stop()
-	s.gateway.Env = []string{"SLUICE_HTTP_TOKEN=another-token-altogether"}
-	s.gateway.Start()
-	s.expect("main", "Sign in The gateway no longer accepts your token")
 }

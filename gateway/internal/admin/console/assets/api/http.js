@@ -9,10 +9,16 @@ const longestSilence = 30_000;
 
 /** The gateway's answer that a request failed. */
 export class Refusal extends Error {
-  /** @param {string} code @param {string} message */
-  constructor(code, message) {
+  /**
+   * @param {string} code
+   * @param {string} message
+   * @param {{findings?: import("./types.js").Finding[], can_force?: boolean}} [details] of a change that was tried and cannot run
+   */
+  constructor(code, message, { findings, can_force } = {}) {
     super(message);
     this.code = code;
+    this.findings = findings;
+    this.canForce = !!can_force;
   }
 }
 
@@ -34,7 +40,7 @@ async function send(method, path, body, signal) {
   if (response.status === 401) session.onRefused();
   // A proxy's own failure is not JSON.
   const failure = await response.json().catch(() => ({ code: "unavailable", message: `The gateway answered with status ${response.status}.` }));
-  throw new Refusal(failure.code, failure.message);
+  throw new Refusal(failure.code, failure.message, failure);
 }
 
 /**

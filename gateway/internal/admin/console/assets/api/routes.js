@@ -5,10 +5,10 @@ import { events, request, withQuery } from "./http.js";
 /** @import * as T from "./types.js" */
 
 /** @param {string} name */
-const instance = (name) => `instances/${encodeURIComponent(name)}`;
+export const instance = (name) => `instances/${encodeURIComponent(name)}`;
 
 /** @param {string} name */
-const plugin = (name) => `plugins/${encodeURIComponent(name)}`;
+export const plugin = (name) => `plugins/${encodeURIComponent(name)}`;
 
 /** @type {() => Promise<T.Me>} */
 export const me = () => request("GET", "me");
@@ -21,21 +21,6 @@ export const logs = (filter) => request("GET", withQuery("logs", filter));
 
 /** @type {() => Promise<T.Instance[]>} */
 export const instances = () => request("GET", "instances");
-
-/** @type {(name: string) => Promise<unknown>} */
-export const deleteInstance = (name) => request("DELETE", instance(name));
-
-/** @type {(name: string) => Promise<T.Definition>} */
-export const definition = (name) => request("GET", `${instance(name)}/definition`);
-
-/** @type {(name: string, edit: T.Definition) => Promise<T.Definition>} */
-export const define = (name, edit) => request("PUT", `${instance(name)}/definition`, { ...edit, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone });
-
-/** @type {(name: string, text: string) => Promise<T.Findings>} */
-export const validate = (name, text) => request("POST", `${instance(name)}/validate`, { text });
-
-/** @type {(name: string, text?: string) => Promise<T.Findings>} */
-export const check = (name, text) => request("POST", `${instance(name)}/check`, { text });
 
 /** @type {(name: string) => Promise<unknown>} */
 export const pause = (name) => request("POST", `${instance(name)}/pause`);

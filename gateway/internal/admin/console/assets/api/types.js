@@ -1,6 +1,6 @@
 // The parts of openapi.yaml's schemas that the console reads.
 
-/** @typedef {{read_only: boolean, gateway: string, version: string, definitions: "files" | "nats"}} Me */
+/** @typedef {{read_only: boolean, gateway: string, version: string, definitions: "files" | "both" | "nats"}} Me */
 /** @typedef {{name: string, answers: boolean, version?: string, started?: string, leads: string[], stands_by: string[]}} Gateway */
 
 /**
@@ -48,7 +48,6 @@
  * @property {{name: string}[]} [expired_consumers]
  */
 
-/** @typedef {{text: string, revision?: number}} Definition */
 /** @typedef {{part: string, level: "ok" | "warning" | "error", what: string, fix?: string, line?: number}} Finding */
 /** @typedef {{ok: boolean, findings: Finding[]}} Findings */
 /** @typedef {{source: string, kind: "stay" | "rewind" | "skip" | "jump", description: string, target: string}} Move */

@@ -1,4 +1,4 @@
-import * as api from "../api/routes.js";
+import * as api from "../api/definitions.js";
 import { session } from "../api/session.js";
 import { h } from "../lib/dom.js";
 import { writeButton, field, nameInput } from "../ui/controls.js";

@@ -1,5 +1,5 @@
 import { Refusal } from "../../api/http.js";
-import * as api from "../../api/routes.js";
+import * as api from "../../api/definitions.js";
 import { session } from "../../api/session.js";
 import { h, replace, update } from "../../lib/dom.js";
 import { writeButton, button, field, textInput } from "../../ui/controls.js";
@@ -7,7 +7,8 @@ import { ask } from "../../ui/dialog.js";
 import { Editor } from "../../ui/editor.js";
 import { failure, loading, notice, prose, toast } from "../../ui/messages.js";
 
-/** @import { Definition, Instance } from "../../api/types.js" */
+/** @import { Definition } from "../../api/definitions.js" */
+/** @import { Instance } from "../../api/types.js" */
 /** @import { Visit } from "../../router.js" */
 
 /** @type {Map<string, Definition>} unsaved edits by instance, which outlast a look at another page */
