@@ -176,8 +176,10 @@ paths:
   /instances/{name}/tail:
     parameters: [{$ref: '#/components/parameters/Name'}]
     get:
-      summary: Follow the changes of the `json` outputs, and the messages that plugins emit
-      description: It holds nothing back in the stream. A gateway serves 32 at once.
+      summary: Follow the changes, and the messages that plugins emit
+      description: |
+        It shows the main output and every `json` output. To see another output, give its subject as `table`.
+        It holds nothing back in the stream. A gateway serves 32 at once.
       parameters:
         - name: table
           in: query
@@ -203,7 +205,7 @@ paths:
       summary: Rewind the cursor, or skip ahead
       description: |
         Without `confirmed` nothing moves, and the reply says what would repeat or be missed. To make that very move,
-        send the reply's `target` as `to`, with `confirmed`.
+        send the reply's `target` as `to`, with its `kind` and `from`, and with `confirmed`.
       requestBody:
         required: true
         content:
@@ -215,6 +217,13 @@ paths:
                 source: {$ref: '#/components/schemas/Member'}
                 to: {type: string, description: '`now`, `earliest`, FILE:OFFSET, a time as `GivenTime` describes it, a GTID or a GTID set'}
                 confirmed: {type: boolean}
+                kind:
+                  enum: [stay, rewind, skip, jump]
+                  description: |
+                    As it was described. Reading goes on meanwhile, and a move that has become another kind is a `conflict`.
+                    A `stay` leaves the cursor wherever reading has taken it.
+                from: {type: string, description: As it was described. A skip from an earlier place is a `conflict`}
+                force: {type: boolean, description: Make a move that `halts`, which is otherwise `refused`}
       responses:
         '200': {description: The move, content: {application/json: {schema: {$ref: '#/components/schemas/Move'}}}}
         default: {$ref: '#/components/responses/Error'}
@@ -346,10 +355,11 @@ paths:
           application/json:
             schema:
               type: object
-              description: Give either `tables` or `all`.
+              description: Give one of `ids`, `tables` and `all`.
               properties:
                 source: {$ref: '#/components/schemas/Member'}
-                tables: {type: array, items: {$ref: '#/components/schemas/TableName'}}
+                ids: {type: array, items: {type: string}, description: Only these snapshots of the source}
+                tables: {type: array, items: {$ref: '#/components/schemas/TableName'}, description: Every snapshot of these tables}
                 all: {type: boolean}
       responses:
         '200':
@@ -1124,6 +1134,17 @@ components:
         missed: {type: string, description: A GTID set}
         moved: {type: boolean}
         new_baseline: {type: boolean, description: The table definitions were read afresh}
+        undecodable:
+          type: array
+          description: The first 20 tables with rows after the target whose definition is not known, since later DDL changed it
+          items:
+            type: object
+            required: [table, from, until]
+            properties:
+              table: {$ref: '#/components/schemas/TableName'}
+              from: {type: string, description: The position of the first such row}
+              until: {type: string, description: The position after the DDL that follows the last such row}
+        halts: {type: boolean, description: 'The source would halt at those rows. With `on_table_error: skip` it skips them'}
 
     TableName:
       type: object
@@ -1242,7 +1263,9 @@ components:
 
     Message:
       type: object
-      description: A `json` message, byte for byte. Its integers may have more digits than a JavaScript number holds.
+      description: |
+        A `json` message, byte for byte. Its integers may have more digits than a JavaScript number holds.
+        A tail gives a message of another format in this form too, with the values as that format has them, and its name in `format`.
       required: [op, schema]
       additionalProperties: true
 
@@ -1256,6 +1279,7 @@ components:
         subject: {type: string}
         change: {$ref: '#/components/schemas/Message'}
         routed: {type: boolean, description: The change is not on its table's subject in the main output}
+        replay: {type: string, description: 'The header Sluice-Replay of a `change` or an `emit`, which may have been stored before'}
         emit:
           type: object
           description: A plugin's own message, such as an `outbox` event
@@ -1272,9 +1296,16 @@ components:
       required: [type]
       properties:
         type:
-          enum: [ready, difference, log, progress, done, heartbeat, error]
-          description: Every change that passes after `ready` is compared or counted as missed.
-        message: {type: string, description: 'Of `ready`, where the candidate stands. Of `log`, a line that it printed. Of an `error`, the reason'}
+          enum: [ready, state, difference, log, progress, done, heartbeat, error]
+          description: |
+            Every change that passes after `ready` is compared or counted as missed. A `state` follows `ready` at once,
+            and comes again whenever the instance's state changes. The preview is live only while that is `streaming`.
+        state: {$ref: '#/components/schemas/State'}
+        message:
+          type: string
+          description: |
+            Of `ready`, where the candidate stands. Of a `state` other than `streaming`, why changes do not pass.
+            Of `log`, a line that the candidate printed. Of an `error`, the reason.
         difference:
           type: object
           description: |
