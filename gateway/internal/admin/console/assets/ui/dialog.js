@@ -1,6 +1,8 @@
+import { Refusal } from "../api/http.js";
 import { h, replace } from "../lib/dom.js";
 import { button, whileBusy } from "./controls.js";
-import { failure, reasonOf, toast } from "./messages.js";
+import { findingList } from "./findings.js";
+import { notice, prose, reasonOf, toast } from "./messages.js";
 
 /**
  * Asks before an action. The dialog stays open, with the reason, for as long as the action fails.
@@ -28,7 +30,7 @@ export function ask({ title, body, confirm, kind = "primary", act }) {
         next?.();
       });
     } catch (error) {
-      if (dialog.open) replace(problem, failure(`${confirm} failed`, error));
+      if (dialog.open) replace(problem, refusalNotice(`${confirm} failed`, error));
       else toast("bad", `${confirm} failed`, reasonOf(error));
     }
   }
@@ -40,4 +42,10 @@ export function ask({ title, body, confirm, kind = "primary", act }) {
       h("footer", "row", button("Cancel", () => dialog.close()), submit)));
   document.body.append(dialog);
   dialog.showModal();
+}
+
+/** Tells why an action failed. Of a change that was tried, that is each error with its fix. @param {string} title @param {unknown} error */
+export function refusalNotice(title, error) {
+  const errors = (error instanceof Refusal && error.findings?.filter(({ level }) => level === "error")) || [];
+  return notice("bad", title, errors.length ? findingList(errors) : prose(reasonOf(error)));
 }

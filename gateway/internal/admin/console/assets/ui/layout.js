@@ -22,6 +22,11 @@ export function card(title, actions, ...content) {
   return h("section", "card", h("header", "", h("h2", "", title), h("div", "row push", actions)), ...content);
 }
 
+/** One entry of a description list. @param {string} label @param {Child} value @param {string | false} [tone] */
+export function figure(label, value, tone) {
+  return h("div", "", h("dt", "", label), h("dd", tone ? `toned ${tone}` : "", value));
+}
+
 /**
  * @template T
  * @typedef {[heading: string, cell: (item: T) => Child, className?: string]} Column

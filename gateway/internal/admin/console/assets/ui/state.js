@@ -2,13 +2,19 @@
 
 import { h } from "../lib/dom.js";
 import { approximate, dateAndClock, duration } from "../lib/format.js";
+import { tableName } from "./change.js";
 import { badge, command, notice, prose } from "./messages.js";
 import { Plot } from "./plot.js";
 
-/** @import { Instance, State } from "../api/types.js" */
+/** @import { Delivering, Sink } from "../api/delivery.js" */
+/** @import { Instance, State as InstanceState, View } from "../api/types.js" */
+/** @typedef {InstanceState | Sink["state"] | View["state"]} State */
 
 /** @type {Record<State, import("./messages.js").Tone>} */
-const tones = { streaming: "good", standby: "neutral", paused: "neutral", stalled: "warning", starting: "busy", retrying: "warning", halted: "bad" };
+const tones = {
+  streaming: "good", standby: "neutral", paused: "neutral", stalled: "warning", starting: "busy", retrying: "warning", halted: "bad",
+  following: "good", copying: "busy", current: "good", refreshing: "busy", snapshotting: "busy", stopped: "bad",
+};
 
 /** Below these, a plot of rate or lag does not zoom in any further. */
 export const lowestTops = { rate: 4, lag: 0.02 };
@@ -25,9 +31,35 @@ export function stateDot(state) {
 
 /**
  * A notice for each thing that needs an operator, with the way out.
- * @param {Instance} instance
+ * @param {Delivering} instance
  */
-export function troubles({ name, state, reason, mend, refused, blocked_by, slow_lookup, sources, stream, expired_consumers = [] }) {
+export function troubles(instance) {
+  return troublesBeside(instance);
+}
+
+/** @param {Delivering} instance @param {string} [tab] the open one, which tells of its own troubles */
+export function troublesBeside(instance, tab) {
+  return [...readingTroubles(instance), ...(tab === "sinks" ? [] : sinkTroubles(instance)), ...(tab === "views" ? [] : viewTroubles(instance))];
+}
+
+/** @param {Delivering} instance */
+function sinkTroubles({ name, sinks = [], relays = [] }) {
+  const link = () => h("a", { href: `#/instances/${name}/sinks` }, "See the sinks and relays");
+  /** @param {string} subject @param {{state: State, reason?: string}} status */
+  const trouble = (subject, { state, reason = "" }) =>
+    (state === "halted" || state === "retrying") && notice(tones[state], `${subject} of ${name} ${state === "halted" ? "has halted" : "is retrying"}`, prose(reason), link());
+  return [...sinks.map((sink) => trouble(`The sink ${sink.name}`, sink)), ...relays.map((relay) => trouble(`A ${relay.kind} relay`, relay))];
+}
+
+/** @param {Instance} instance */
+function viewTroubles({ name, sources }) {
+  return sources.flatMap(({ name: source, views = [] }) => views.map((view) =>
+    view.state === "stopped" && notice("bad", `The view ${tableName(view.name)} of ${name} has stopped${sources.length > 1 ? ` on ${source}` : ""}`,
+      prose(view.reason ?? ""), h("a", { href: `#/instances/${name}/views` }, "See the views"))));
+}
+
+/** @param {Instance} instance */
+function readingTroubles({ name, state, reason, mend, refused, blocked_by, slow_lookup, sources, stream, expired_consumers = [] }) {
   const afflicted = sources.filter((source) => source.state === state);
   const subject = sources.length > 1 && afflicted.length === 1 ? `Source ${afflicted[0].name} of ${name}` : name;
   return [

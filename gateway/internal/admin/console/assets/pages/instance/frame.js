@@ -5,15 +5,20 @@ import { h, replace, update } from "../../lib/dom.js";
 import { writeButton } from "../../ui/controls.js";
 import { ask } from "../../ui/dialog.js";
 import { empty, loading, prose, toast } from "../../ui/messages.js";
-import { stateBadge, troubles } from "../../ui/state.js";
+import { stateBadge, troublesBeside } from "../../ui/state.js";
 import { logsCard } from "../logs.js";
+import { consumersTab } from "./consumers.js";
 import { definitionTab, whyNotEditable } from "./definition.js";
+import { handoverButton } from "./handover.js";
 import { lettersTab } from "./letters.js";
 import { pipelineTab } from "./pipeline.js";
 import { askToRewind } from "./rewind.js";
 import { schemaTab } from "./schema.js";
+import { sinksTab } from "./sinks.js";
 import { snapshotsTab } from "./snapshots.js";
 import { tailTab } from "./tail.js";
+import { verifyTab } from "./verify.js";
+import { viewsTab } from "./views.js";
 
 /** @import { Instance } from "../../api/types.js" */
 /** @import { Visit } from "../../router.js" */
@@ -22,8 +27,12 @@ import { tailTab } from "./tail.js";
 const tabs = [
   ["", "Pipeline", pipelineTab],
   ["tail", "Live tail", tailTab],
+  ["sinks", "Sinks", sinksTab],
+  ["consumers", "Consumers", consumersTab],
+  ["views", "Views", viewsTab],
   ["schema", "Schema", schemaTab],
   ["snapshots", "Snapshots", snapshotsTab],
+  ["verify", "Verify", verifyTab],
   ["dead-letters", "Dead letters", lettersTab],
   ["logs", "Logs", (visit, { name }) => logsCard(visit, name)],
   ["definition", "Definition", definitionTab],
@@ -38,13 +47,17 @@ export function instancePage(visit) {
     tabs.map(([path, title]) => h("a", { href: `#/instances/${name}/${path}`, "aria-current": path === chosen && "page" }, title)));
   const whole = h("div", "stack", head, notices, nav, body);
 
+  // An instance that was just created may be missing from the last sample, and from the one that is on its way.
+  let staleSamples = 2;
+  if (!monitor.find(name)) monitor.refresh();
   monitor.watch(signal, () => {
     const instance = monitor.find(name);
     whole.hidden = !instance;
-    update(absence, !instance && (monitor.instances ? noSuchInstance(name) : loading()));
+    const mayCome = staleSamples-- > 0 || !monitor.instances;
+    update(absence, !instance && (mayCome ? loading() : noSuchInstance(name)));
     if (!instance) return;
     update(head, heading(instance), h("div", "row", actions(instance, monitor.refresh)));
-    update(notices, troubles(instance));
+    update(notices, troublesBeside(instance, chosen));
     if (!body.hasChildNodes()) replace(body, draw(visit, instance));
   });
   return { title: `${title} · ${name}`, content: [absence, whole] };
@@ -78,6 +91,7 @@ function actions(instance, refresh) {
     act: () => api.pause(name).then(refresh),
   });
   return [
+    handoverButton(instance, refresh),
     writeButton("Rewind", () => askToRewind(instance), { icon: "history" }),
     instance.state === "paused"
       ? writeButton("Resume", resume, { icon: "play", kind: "primary", refusal })

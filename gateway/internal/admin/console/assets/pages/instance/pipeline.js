@@ -1,13 +1,17 @@
 // An instance as the steps that a change passes, each with its rate, cost and errors.
 
+import { ownConsumers } from "../../api/delivery.js";
 import { h, update } from "../../lib/dom.js";
 import { approximate, bytes, count, duration, plural, shortDigest, unknown } from "../../lib/format.js";
 import { tableName } from "../../ui/change.js";
 import { icon } from "../../ui/icons.js";
-import { card } from "../../ui/layout.js";
+import { card, figure } from "../../ui/layout.js";
 import { empty } from "../../ui/messages.js";
 import { ratePlots, stateDot } from "../../ui/state.js";
+import { sinkRate } from "./sinks.js";
 
+/** @import { Delivering } from "../../api/delivery.js" */
+/** @import { Monitor } from "../../api/monitor.js" */
 /** @import { Consumer, Counters, Instance, PluginStep, Source } from "../../api/types.js" */
 /** @import { Child } from "../../lib/dom.js" */
 /** @typedef {(sample: Instance) => {counters: Counters} | undefined} Locate finds one step in any sample */
@@ -24,7 +28,7 @@ export function pipelineTab(visit, { name }) {
   monitor.watch(signal, () => {
     const instance = monitor.find(name);
     if (!instance) return;
-    update(steps, instance.sources.length ? pipeline(instance, measurer(monitor, instance)) : notLoaded());
+    update(steps, instance.sources.length ? pipeline(instance, monitor) : notLoaded());
     update(totals, instance.sources.length > 0 && [cursorCard(instance), streamCard(instance), ...instance.sources.map((source) => cascadesCard(source, instance.sources.length > 1))]);
   });
   return [ratePlots(visit, name), steps, totals];
@@ -34,7 +38,7 @@ function notLoaded() {
   return h("div", "card", empty("pulse", "No pipeline yet", "The steps appear here once the instance's definition loads."));
 }
 
-/** @param {import("../../api/monitor.js").Monitor} monitor @param {Instance} instance @returns {Measure} */
+/** @param {Monitor} monitor @param {Instance} instance @returns {Measure} */
 function measurer(monitor, instance) {
   return (cost, locate) => {
     const { rows = 0, seconds = 0, errors = 0 } = locate(instance)?.counters ?? {};
@@ -42,13 +46,15 @@ function measurer(monitor, instance) {
     return [
       figure("Rows/s", approximate(rate("rows"))),
       cost === "time" ? figure("Time/row", rows ? duration(seconds / rows) : unknown) : figure("Data/s", bytes(rate("bytes"))),
-      figure("Errors", approximate(errors), errors > 0 && "bad"),
+      errorFigure(errors),
     ];
   };
 }
 
-/** @param {Instance} instance @param {Measure} measure */
-function pipeline({ state, sources, plugins, outputs, consumers, blocked_by }, measure) {
+/** @param {Delivering} instance @param {Monitor} monitor */
+function pipeline(instance, monitor) {
+  const { state, sources, plugins, outputs, consumers, blocked_by } = instance;
+  const [measure, own] = [measurer(monitor, instance), ownConsumers(instance)];
   return h("ol", { class: `pipeline ${state}`, "aria-label": "Pipeline" },
     stage("database", sources.length > 1 ? "Sources" : "Source", "", sources.map((source, i) =>
       step([source.name, stateDot(source.state)], source.address, measure("bytes", (sample) => sample.sources[i])))),
@@ -58,8 +64,32 @@ function pipeline({ state, sources, plugins, outputs, consumers, blocked_by }, m
       h("div", "branch",
         output.plugins.map((plugin, i) => pluginStep(plugin, measure("time", (sample) => sample.outputs[o]?.plugins[i]))),
         step(output.prefix, output.format, measure("bytes", (sample) => sample.outputs[o]))))),
-    stage("consumer", "Consumers", "No durable consumer reads the stream yet.", consumers.map((consumer) =>
-      consumerStep(consumer, consumer.name === blocked_by))));
+    stage("consumer", "Sinks and consumers", "No sink, relay or durable consumer reads the stream yet.", [
+      ...deliverySteps(instance, monitor),
+      ...consumers.filter(({ name }) => !own.has(name)).map((consumer) => consumerStep(consumer, consumer.name === blocked_by)),
+    ]));
+}
+
+/** @param {Delivering} instance @param {Monitor} monitor */
+function deliverySteps({ name, sinks = [], relays = [] }, monitor) {
+  const link = (/** @type {string} */ text) => h("a", { href: `#/instances/${name}/sinks` }, text);
+  return [
+    ...sinks.map((sink) => step([link(sink.name), stateDot(sink.state)], sink.url, [
+      figure("Rows/s", approximate(sinkRate(monitor, name, sink.name))),
+      sink.tables_to_copy ? figure("To copy", plural(sink.tables_to_copy, "table")) : figure("Lag", duration(sink.lag_seconds)),
+      errorFigure(sink.counters.errors),
+    ])),
+    ...relays.map((relay, i) => step([link(`${relay.kind} of ${relay.output}`), stateDot(relay.state)], relay.address, [
+      figure("Messages/s", approximate(monitor.rate(name, (/** @type {Delivering} */ sample) => sample.relays?.[i]?.messages))),
+      figure("Lag", duration(relay.lag_seconds)),
+      errorFigure(relay.errors),
+    ])),
+  ];
+}
+
+/** @param {number} errors */
+function errorFigure(errors) {
+  return figure("Errors", approximate(errors), errors > 0 && "bad");
 }
 
 /** @param {import("../../ui/icons.js").IconName} picture @param {string} title @param {string} whenEmpty @param {Node[]} steps */
@@ -84,11 +114,6 @@ function consumerStep({ name, output, backlog, unacknowledged, redelivered, lag_
     figure("Lag", duration(lag_seconds)), figure("Backlog", approximate(backlog), blocks && "bad"),
     figure("Unacknowledged", approximate(unacknowledged)), figure("Redelivered", approximate(redelivered)),
   ]);
-}
-
-/** @param {string} label @param {Child} value @param {string | false} [tone] */
-function figure(label, value, tone) {
-  return h("div", "", h("dt", "", label), h("dd", tone ? `toned ${tone}` : "", value));
 }
 
 /** @param {Instance} instance */

@@ -1,0 +1,265 @@
+package console_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/targets"
+)
+
+const (
+	hookSecret = "path-secret"
+	// sales is enough rows for a slow copy to be seen under way.
+	sales = 1000
+)
+
+// depot is a shop whose instance has a sink, a relay and a view.
+type depot struct {
+	*shop
+	redis *targets.RedisServer
+	hook  *hook
+}
+
+// hook is the receiver of a webhook.
+type hook struct {
+	*httptest.Server
+	mu       sync.Mutex
+	refusing bool
+	taken    strings.Builder
+}
+
+func (h *hook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.refusing {
+		w.WriteHeader(http.StatusUnprocessableEntity)
+	} else {
+		_, _ = io.Copy(&h.taken, r.Body)
+	}
+}
+
+func (h *hook) refuse(refusing bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.refusing = refusing
+}
+
+func (h *hook) has(text string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return strings.Contains(h.taken.String(), text)
+}
+
+func openDepot(t *testing.T) *depot {
+	d := &depot{shop: openShop(t), hook: &hook{}}
+	var err error
+	d.redis, err = targets.StartRedis(t.TempDir(), "appendonly yes")
+	d.check(err)
+	t.Cleanup(d.redis.Close)
+	d.hook.Server = httptest.NewServer(d.hook)
+	t.Cleanup(d.hook.Close)
+	d.exec("CREATE TABLE shop.note (text VARCHAR(40)); INSERT INTO shop.sale (book_id, total) VALUES (1, 1)" + strings.Repeat(", (1, 1)", sales-1))
+	return d
+}
+
+func (d *depot) define(rowsPerSecond int) {
+	d.t.Helper()
+	d.apply("shop", d.definition()+fmt.Sprintf(`snapshot: {rows_per_second: %d}
+outputs: [{webhook: {url: '%s/%s'}}]
+sinks: {cache: '%s'}
+views:
+  shop.shelf: {sql: 'SELECT b.id, b.title, b.stock FROM shop.book b'}
+`, rowsPerSecond, d.hook.URL, hookSecret, d.redis.URL()))
+}
+
+// Each step goes on from where the last one left the depot.
+func TestDelivery(t *testing.T) {
+	d := openDepot(t)
+	for _, step := range []struct {
+		name string
+		run  func()
+	}{
+		{"a first copy fills", d.watchFirstCopy},
+		{"pause and resume a sink", d.pauseSink},
+		{"recopy", d.recopy},
+		{"verify and repair a sink", d.verifySink},
+		{"verify and repair the stream", d.verifyStream},
+		{"consumers", d.manageConsumers},
+		{"a failing relay", d.failRelay},
+		{"a failing sink", d.failSink},
+		{"views", d.watchView},
+		{"the read-only token", d.readWithoutSecrets},
+		{"nothing leaves the gateway's origin", d.auditRequests},
+	} {
+		if !t.Run(step.name, func(t *testing.T) { d.t = t; step.run() }) {
+			break
+		}
+	}
+}
+
+func (d *depot) cached(key string) string { return d.redis.Client.Get(d.t.Context(), key).Val() }
+
+func (d *depot) expectCached(key, text string) {
+	d.t.Helper()
+	d.await("find "+text+" in "+key, func() string {
+		if value := d.cached(key); !strings.Contains(value, text) {
+			return fmt.Sprintf("it holds %q", value)
+		}
+		return ""
+	})
+}
+
+func (d *depot) watchFirstCopy() {
+	d.signInByLink("api-token")
+	d.visit("/instances/shop/sinks")
+	d.define(50)
+	d.expect(".sinks", `^cache copying redis://`+d.redis.Addr+` .*Copying shop.sale: [1-9]\d* .* of \d tables done`)
+	d.expect(".left-out", "^shop.note .*key")
+	d.capture("sinks-copying")
+	d.define(100_000)
+	d.expect(".sinks", "cache following .*In step")
+	if keys := d.redis.Client.Keys(d.t.Context(), "shop:sale:*").Val(); len(keys) != sales {
+		d.t.Errorf("the page says that the sink is in step, and Redis has %d of %d sales", len(keys), sales)
+	}
+	d.capture("sinks")
+	d.click("Pipeline")
+	d.expect(".stage:last-child", "^Sinks and consumers cache redis://.* webhook of cdc.shop "+d.hook.URL+` Messages/s \S+ Lag \S+ \S+ Errors 0$`)
+	d.capture("pipeline-with-sinks")
+	d.click("cache")
+}
+
+func (d *depot) pauseSink() {
+	d.click("Pause sink cache")
+	d.confirm("Pause")
+	d.expect(".sinks", "cache paused")
+	d.exec("UPDATE shop.book SET stock = 41 WHERE id = 1")
+	d.expectStored("book", `"stock":41`)
+	d.clickDisabled("Verify sink cache")
+	d.expect(".toasts", "The sink is paused")
+	if row := d.cached("shop:book:1"); !strings.Contains(row, `"stock":5`) {
+		d.t.Errorf("a paused sink wrote %s", row)
+	}
+	d.click("Dismiss", "Resume sink cache")
+	d.expectCached("shop:book:1", `"stock":41`)
+	d.expect(".sinks", "cache following")
+}
+
+// spoil changes a row in the target behind the sink's back.
+func (d *depot) spoil(key, from, to string) {
+	d.t.Helper()
+	d.expectCached(key, from)
+	d.check(d.redis.Client.Set(d.t.Context(), key, strings.Replace(d.cached(key), from, to, 1), 0).Err())
+}
+
+func (d *depot) recopy() {
+	d.spoil("shop:book:2", "Middlemarch", "Spoilt")
+	d.spoil("shop:sale:500", `"1.00"`, `"7.00"`)
+	d.click("Recopy sink cache")
+	d.fill("Tables", "shop.absent")
+	d.click("shop.absent", "Recopy")
+	d.expect("dialog [role=alert]", "Recopy failed .*shop.absent")
+	d.click("shop.absent")
+	d.fill("Tables", "BOO")
+	d.click("shop.book")
+	d.capture("recopy")
+	d.confirm("Recopy")
+	d.expect(".toasts", "Queued 1 table for cache")
+	d.expectCached("shop:book:2", "Middlemarch")
+	d.expectCached("shop:sale:500", `"7.00"`)
+
+	d.click("Recopy sink cache")
+	d.confirm("Recopy")
+	d.expectCached("shop:sale:500", `"1.00"`)
+}
+
+func (d *depot) failRelay() {
+	d.hook.refuse(true)
+	d.exec("UPDATE shop.book SET stock = 77 WHERE id = 1")
+	d.visit("/")
+	d.expect(".notice", "A webhook relay of shop is retrying .*422")
+	d.click("See the sinks and relays")
+	d.expect(".list", "webhook "+d.hook.URL+` cdc.shop retrying .*422 .*in a row`)
+	d.capture("relay-retrying")
+	d.hook.refuse(false)
+	d.expect(".list", "cdc.shop following")
+	d.gateway.Await("the change at the webhook", func() bool { return d.hook.has(`"stock":77`) })
+}
+
+func (d *depot) failSink() {
+	d.skipUnlessAll()
+	d.redis.Kill()
+	d.exec("UPDATE shop.book SET stock = 78 WHERE id = 1")
+	d.expect(".sinks", "cache retrying .*It is retrying .")
+	d.check(d.redis.Restart())
+	d.expectCached("shop:book:1", `"stock":78`)
+
+	d.check(d.redis.Client.LPush(d.t.Context(), "shop:book:30", "another program's").Err())
+	d.exec("INSERT INTO shop.book (id, title) VALUES (30, 'Refused')")
+	d.expect(".sinks", "cache halted .*It has halted .*shop.book")
+	d.capture("sink-halted")
+	d.visit("/")
+	d.expect("[role=alert]", "The sink cache of shop has halted .*shop.book")
+	d.check(d.redis.Client.Del(d.t.Context(), "shop:book:30").Err())
+	d.expectCached("shop:book:30", "Refused")
+	d.expect(".notice", "^$")
+}
+
+func (d *depot) watchView() {
+	d.visit("/instances/shop/views")
+	d.exec("UPDATE shop.book SET title = 'Romola' WHERE id = 2")
+	d.expectStored("shelf", "Romola")
+	d.expect(".list tbody", `^shop.shelf current \S+ \S+ 0 [1-9]`)
+	d.click("Verify shop.shelf", "Compare")
+	d.expect("main [role=status]", "All rows match .*shop.shelf")
+
+	d.exec("ALTER TABLE shop.book RENAME COLUMN stock TO copies")
+	d.visit("/")
+	d.expect("[role=alert]", "The view shop.shelf of shop has stopped .*stock")
+	d.click("See the views")
+	d.expect(".list tbody", "^shop.shelf stopped .*stock")
+	d.capture("views")
+}
+
+func (d *depot) readWithoutSecrets() {
+	// A failure's reason is where an address would get out.
+	d.hook.Close()
+	d.redis.Kill()
+	d.exec("UPDATE shop.book SET title = 'Unsent' WHERE id = 1")
+	d.signInByLink("api-read-token")
+	d.expect("main", "The sink cache of shop is retrying .*A webhook relay of shop is retrying")
+	for path, actions := range map[string][]string{
+		"":          {"Hand over"},
+		"sinks":     {"Add sink", "Verify sink cache", "Recopy sink cache", "Pause sink cache"},
+		"consumers": {"Add consumer", "Replay search", "Remove search"},
+		"views":     {"Verify shop.shelf"},
+		"verify":    {"Compare"},
+	} {
+		d.visit("/instances/shop/" + path)
+		for _, action := range actions {
+			d.clickDisabled(action)
+			d.expect(".toasts", "is not available.*read-only token")
+			d.click("Dismiss")
+		}
+		seen := d.eval("document.body.outerHTML") + d.readAs("api-read-token", "instances") + d.readAs("api-read-token", "logs")
+		for _, secret := range []string{targets.RedisPassword, hookSecret} {
+			if strings.Contains(seen, secret) {
+				d.t.Errorf("the read-only token sees %s at %q", secret, path)
+			}
+		}
+	}
+}
+
+// readAs returns what the API gives a token.
+func (s *shop) readAs(tokenFile, path string) string {
+	s.t.Helper()
+	reply := s.eval(fmt.Sprintf(`fetch("api/v1/%s", {headers: {Authorization: "Bearer %s"}}).then(async (r) => r.status + " " + await r.text())`, path, s.token(tokenFile)))
+	if !strings.HasPrefix(reply, "200 ") {
+		s.t.Fatalf("%s: %s", path, reply)
+	}
+	return reply
+}

@@ -1,0 +1,52 @@
+package console_test
+
+import (
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+func (d *depot) verifySink() {
+	d.expect(".sinks", "In step")
+	d.spoil("shop:book:2", "Middlemarch", "Spoilt")
+	d.check(d.redis.Client.Set(d.t.Context(), "shop:book:9", `{"id":9}`, 0).Err())
+	d.click("Verify sink cache")
+	d.fill("Table", "shop.absent")
+	d.click("Compare")
+	d.expect("[role=alert]", "The comparison failed .*shop.absent")
+
+	// The rest goes by keyboard.
+	d.fill("Table", "shop.book")
+	d.do(chromedp.KeyEvent(kb.Enter))
+	d.expect("main [role=status]", "^2 rows differ 2 rows of shop.book compared with the sink cache")
+	d.expect(".list tbody", `"id":2} different title .*"id":9} extra Only in the target$`)
+	d.capture("verify")
+	d.expectCached("shop:book:2", "Spoilt")
+	d.tabTo("Repair")
+	d.do(chromedp.KeyEvent(kb.Enter))
+	d.expect("dialog", "written to the target of cache")
+	d.tabTo("Repair")
+	d.do(chromedp.KeyEvent(kb.Enter))
+	d.expect("main [role=status]", "^Repaired 2 rows")
+	d.expectCached("shop:book:2", "Middlemarch")
+	if extra := d.cached("shop:book:9"); extra != "" {
+		d.t.Errorf("the repair left %s", extra)
+	}
+	d.expectValue(focusedName, "Compare")
+	d.do(chromedp.KeyEvent(kb.Enter))
+	d.expect("main [role=status]", "^All rows match")
+}
+
+func (d *depot) verifyStream() {
+	d.choose("Compare with", "The stream")
+	d.click("Compare")
+	d.expect("main [role=status]", "^1 row cannot be judged .*the output cdc.shop.* Note: .*whole history")
+	d.click("Repair")
+	d.confirm("Repair")
+	d.click("Follow the snapshot")
+	d.expect(".list tbody", "^shop.book done")
+	d.expectStored("book", "Middlemarch")
+	d.click("Verify")
+	d.fill("Table", "shop.book")
+	d.click("Compare")
+	d.expect("main [role=status]", "^All rows match")
+}
