@@ -93,10 +93,19 @@ func (v seen) weight() int {
 	return 0
 }
 
+// show replaces a state that is true of one gateway, but not of the instance.
+func (v *seen) show(state status.State, reason string) {
+	v.State, v.Reason = state, reason
+	for i := range v.Sources {
+		v.Sources[i].State, v.Sources[i].Reason = state, reason
+	}
+}
+
 // gather returns the best view of one instance, or with an empty name of each.
 func (s *Server) gather(ctx context.Context, name string) []seen {
-	views := map[string][]seen{}
+	views, answered := map[string][]seen{}, map[string]bool{}
 	for _, a := range askView.ofAll(ctx, s, name) {
+		answered[a.gateway] = a.err == nil
 		for _, i := range a.reply.Instances {
 			views[i.Name] = append(views[i.Name], seen{i, a.gateway})
 		}
@@ -108,6 +117,14 @@ func (s *Server) gather(ctx context.Context, name string) []seen {
 			if v.State == status.Standby {
 				best.Standbys = append(best.Standbys, v.by)
 			}
+		}
+		switch {
+		case !s.nc.IsConnected() && (best.Reason == "" || best.Leader != best.by && best.State != status.Halted):
+			best.show(status.Retrying, "the gateway "+s.Gateway.ID+" has no connection to NATS, and cannot tell what any other does: check NATS, or ask another gateway")
+		case best.weight() == 0 && best.Leader != "" && !answered[best.Leader]:
+			best.show(status.Retrying, "its leader "+best.Leader+" does not answer: if that gateway has stopped, a standby takes over in a few seconds")
+		case best.State == status.Standby: // the next leader has not begun yet
+			best.show(status.Starting, "")
 		}
 		all = append(all, best)
 	}

@@ -60,14 +60,24 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	switch {
-	case s.origins.Check(withMethod(r, http.MethodPost)) != nil: // it would let any GET pass
-		WriteError(w, fail(CrossSite, "another site's page may not use the API: open the console at the gateway's own address"))
+	case s.isCrossSite(r):
+		WriteError(w, fail(CrossSite, "another site's page may not use the API: open the console at the gateway's own address, "+
+			"or let the proxy in front of it pass on the browser's Host header, with its port, as Host or X-Forwarded-Host"))
 	case s.Tokens.grant(r) == noAccess:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="sluice"`)
 		WriteError(w, fail(Unauthorized, "the token is missing or wrong: send Authorization: Bearer TOKEN, with what `sluice token` prints on the gateway's host"))
 	default:
 		s.mux.ServeHTTP(w, r)
 	}
+}
+
+// isCrossSite also knows the gateway by the name under which a proxy was asked. Over plain HTTP a browser sends no
+// Sec-Fetch-Site, and Origin is compared with that name. A page cannot send X-Forwarded-Host to another site without CORS.
+func (s *Server) isCrossSite(r *http.Request) bool {
+	direct, proxied := withMethod(r, http.MethodPost), withMethod(r, http.MethodPost) // any GET would pass
+	first, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Host"), ",")
+	proxied.Host = cmp.Or(strings.TrimSpace(first), r.Host)
+	return s.origins.Check(direct) != nil && s.origins.Check(proxied) != nil
 }
 
 func withMethod(r *http.Request, method string) *http.Request {
@@ -116,7 +126,7 @@ func (s *Server) answer(r route, c *call) {
 	ctx, cancel := context.WithTimeout(c.request.Context(), cmp.Or(r.timeout, defaultTimeout))
 	defer cancel()
 	defer c.endStream()
-	reply, err := r.handle(s, ctx, c)
+	reply, err := s.handleUntilTakeover(ctx, r, c)
 	ofInstance := strings.HasPrefix(r.path, "/instances/")
 	var failure *Error
 	if err != nil && ofInstance {
