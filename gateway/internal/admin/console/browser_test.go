@@ -31,6 +31,8 @@ var readerScript string
 const (
 	wideWindow, narrowWindow, windowHeight = 1360, 390, 860
 	lookPause                              = 40 * time.Millisecond
+	// remoteName leads to 127.0.0.1, but the browser treats it as another machine.
+	remoteName = "ops.test"
 )
 
 // browser is one tab of headless Chromium. It names controls as a screen reader would.
@@ -57,14 +59,14 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-func openBrowser(t *testing.T, program string) *browser {
+func openBrowser(t *testing.T, program string, more ...chromedp.ExecAllocatorOption) *browser {
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.StartTimeout(gateway.Patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		// Chromium would call on its maker's hosts.
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+		chromedp.Flag("host-resolver-rules", "MAP "+remoteName+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(stop)
 	b := &browser{t: t}
 	tab, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(b.record))

@@ -74,6 +74,22 @@ var reader = {
     return [...parts].map((part) => part.innerText).join(" ").replace(/\s+/g, " ").trim();
   },
 
+  /** @type {string[]} */
+  texts: [],
+
+  /** Keeps each text that the selected elements hold from now on, however briefly. @param {string} selector */
+  remember(selector) {
+    const texts = (this.texts = [this.text(selector)]);
+    const look = () => this.text(selector) === texts.at(-1) || texts.push(this.text(selector));
+    new MutationObserver(look).observe(document.body, { subtree: true, childList: true, characterData: true });
+    return "";
+  },
+
+  /** One text on each line. */
+  remembered() {
+    return this.texts.join("\n");
+  },
+
   /** What would make the page hard to use. */
   flaws() {
     const { scrollWidth, clientWidth } = document.documentElement;

@@ -7,6 +7,8 @@ import * as api from "./routes.js";
 /** @typedef {{time: number, byInstance: Map<string, {rate: number, lag: number | undefined}>}} Moment */
 
 const samplePause = 1000;
+/** Longer than the gateway waits for another that has died. */
+const lateAfter = 5000;
 /** A rate is the mean across this many samples. */
 const rateSamples = 4;
 const historySpan = 5 * 60_000;
@@ -14,10 +16,10 @@ const historySpan = 5 * 60_000;
 export class Monitor {
   /** @type {Instance[] | undefined} undefined until the first reply */
   instances;
-  /** @type {unknown} why the last sample failed */
+  /** @type {unknown} why the last sample failed, or that the next is late */
   error;
 
-  /** @type {Map<string, Instance[]>} the newest samples under one leader */
+  /** @type {Map<string, Instance[]>} the newest samples under one leader and in one state */
   #recent = new Map();
   /** @type {Moment[]} */
   #history = [];
@@ -69,14 +71,20 @@ export class Monitor {
   async #sample() {
     /** @type {Instance[]} */
     let instances = [];
+    const late = setTimeout(() => {
+      this.error ??= new Error("The gateway is slow to answer.");
+      this.#sampled.dispatchEvent(new Event("sample"));
+    }, lateAfter);
     try {
       this.instances = instances = await api.instances();
       this.error = undefined;
     } catch (error) {
       this.error = error;
     }
+    clearTimeout(late);
     this.#recent = new Map(instances.map((now) => {
-      const earlier = this.#recent.get(now.name)?.filter(({ leader }) => leader === now.leader) ?? [];
+      // While a leader is silent, the counters are a standby's.
+      const earlier = this.#recent.get(now.name)?.filter(({ leader, state }) => leader === now.leader && state === now.state) ?? [];
       return [now.name, [...earlier, now].slice(-rateSamples)];
     }));
     const time = Date.now();
