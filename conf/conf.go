@@ -22,8 +22,8 @@ type Config struct {
 	Canal   Canal  `koanf:"canal"`
 	Alarms  Alarms `koanf:"alarms"`
 	Log     Log    `koanf:"log"`
-	// Definitions says which instances are in force: the files, or those stored in NATS.
-	Definitions string `koanf:"definitions" oneof:"files nats"`
+	// Definitions says whether instances may also be stored in NATS, and which definition counts if a file has the same name.
+	Definitions string `koanf:"definitions" oneof:"both files nats" default:"both"`
 	// Path is the file that was read, if any.
 	Path string `koanf:"-"`
 

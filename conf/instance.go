@@ -176,3 +176,9 @@ func (f *instanceFile) resolveSources() (err error) {
 	}
 	return nil
 }
+
+// StoresDefinitions reports whether the instances that are stored in NATS are in force, beside the files.
+func (c *Config) StoresDefinitions() bool { return c.Definitions != "files" }
+
+// PrefersStored reports whether a stored definition takes the place of a file of the same name.
+func (c *Config) PrefersStored() bool { return c.Definitions == "nats" }

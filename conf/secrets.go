@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 // A value is secret if its field has the type Secret, or if no field has its key. The words in a field's `secret` tag say more:
@@ -32,11 +34,25 @@ type IsPublic func(plugin Plugin, key string) bool
 
 // Redact returns an instance's definition without its comments, and with *** for each secret.
 func Redact(definition []byte, isPublic IsPublic) ([]byte, error) {
+	return redact(definition, isPublic, func(*setting) func(string) string { return func(string) string { return "" } })
+}
+
+// RedactForEdit is Redact for someone who may edit the definition. It keeps the comments, with *** for what looks like a secret in them.
+func RedactForEdit(definition []byte, isPublic IsPublic) ([]byte, error) {
+	return redact(definition, isPublic, hideInComments)
+}
+
+func redact(definition []byte, isPublic IsPublic, comments func(root *setting) func(string) string) ([]byte, error) {
+	definition = textfile.Decode(definition)
 	root, err := findSecrets("the definition", definition, isPublic)
 	if err != nil {
 		return nil, err
 	}
-	return root.encode(func(s *setting) string { return s.shown })
+	shown, err := rewrite(definition, root, func(s *setting) *yaml.Node { return &yaml.Node{Style: s.Style, Value: s.shown} }, comments(root))
+	if err != nil {
+		return nil, &Error{File: "the definition", Reason: err}
+	}
+	return shown, nil
 }
 
 // findSecrets reads a definition, and decides what is shown of each value.

@@ -1,21 +1,25 @@
 package conf
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice-cdc/sluice/internal/textfile"
 )
 
 // maxComparedItems is the longest edited list in which secrets are kept, since each item is compared with every other.
 const maxComparedItems = 100
 
-// KeepSecrets returns an edit of what Redact made of a stored definition, with the secrets back in their places.
+// KeepSecrets returns an edit of what RedactForEdit made of a stored definition, with the secrets back in their places.
 // It refuses an edit that would send one of them to another server or plugin, or store *** as a secret.
 func KeepSecrets(name string, edited, stored []byte, isPublic IsPublic) ([]byte, error) {
+	edited, stored = textfile.Decode(edited), textfile.Decode(stored)
 	root, err := findSecrets(name, edited, isPublic)
-	if err != nil || !root.hasStars() {
+	if err != nil || !bytes.Contains(edited, []byte(redacted)) && !root.hasStars() {
 		return edited, err
 	}
 	old, err := findSecrets(name, stored, isPublic)
@@ -27,12 +31,16 @@ func KeepSecrets(name string, edited, stored []byte, isPublic IsPublic) ([]byte,
 	hiddenKeys := map[string]bool{}
 	old.each(func(s *setting) { hiddenKeys[s.withKey] = hiddenKeys[s.withKey] || s.secret && s.withKey != "" })
 	lost := root.find(func(s *setting) bool {
-		return !s.kept && (s.secret && s.Value == s.shown || hiddenKeys[s.withKey] && s.Value == redacted)
+		return s.kept == nil && (s.secret && s.Value == s.shown || hiddenKeys[s.withKey] && s.Value == redacted)
 	})
 	if lost != nil {
 		return nil, &Error{File: name, Line: lost.Line, Reason: errors.New("*** stands for a secret that was left out, and is kept only for the same server or plugin; write the real one. If it is a plain setting, have its plugin declare that")}
 	}
-	return root.encode(func(s *setting) string { return s.Value })
+	whole, err := rewrite(edited, root, (*setting).own, restoreComments(stored, old))
+	if err != nil {
+		return nil, &Error{File: name, Reason: err}
+	}
+	return whole, nil
 }
 
 func (s *setting) hasStars() bool {
@@ -62,7 +70,7 @@ func (s *setting) keep(old *setting) {
 	case s.Kind == yaml.ScalarNode && old.Kind == yaml.ScalarNode:
 		// A plugin may have been replaced since the definition was shown, so any of its values may have been hidden.
 		if old.secret && s.Value == old.shown || old.withKey != "" && s.Value == redacted {
-			s.Node, s.kept = old.Node, true
+			s.kept = old.Node
 		}
 	case s.Kind == yaml.SequenceNode && old.Kind == yaml.SequenceNode:
 		unchanged := s.outline() == old.outline()

@@ -1,10 +1,10 @@
 package conf
 
 import (
-	"bytes"
-	"errors"
+	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -23,8 +23,8 @@ type setting struct {
 	// shown is a scalar's value without its secret, if it holds one.
 	shown  string
 	secret bool
-	// kept is set once the value has been taken from the stored definition.
-	kept bool
+	// kept is the value in the stored definition that this one stands for.
+	kept *yaml.Node
 	// withKey is the key of a plugin's `with` block under which the setting stands, if any.
 	withKey string
 	// destinationKeys lists the keys of a block that say where its secrets are sent.
@@ -88,13 +88,16 @@ func (s *setting) text(key string) string {
 }
 
 // outline is equal for two settings that show the same. That of nil is empty.
-func (s *setting) outline() string {
+func (s *setting) outline() string { return s.flatten(func(s *setting) string { return s.shown }) }
+
+// flatten is equal for two settings with the same keys and values.
+func (s *setting) flatten(value func(*setting) string) string {
 	if s == nil {
 		return ""
 	}
-	var text bytes.Buffer
+	var text strings.Builder
 	s.each(func(s *setting) {
-		text.WriteString(strconv.Quote(s.shown) + strconv.Itoa(len(s.children)))
+		text.WriteString(strconv.Quote(value(s)) + strconv.Itoa(len(s.children)))
 		for _, child := range s.children {
 			if child.key != nil {
 				text.WriteString(strconv.Quote(child.key.Value))
@@ -104,25 +107,5 @@ func (s *setting) outline() string {
 	return text.String()
 }
 
-// encode writes YAML without comments, with what value gives for each scalar.
-func (s *setting) encode(value func(*setting) string) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(s.node(value)), encoder.Close())
-	return text.Bytes(), err
-}
-
-func (s *setting) node(value func(*setting) string) *yaml.Node {
-	node := &yaml.Node{Kind: s.Kind, Style: s.Style, Tag: s.Tag, Value: value(s)}
-	if node.Value != s.Value {
-		node.Tag = "!!str"
-	}
-	for _, child := range s.children {
-		if key := child.key; key != nil {
-			node.Content = append(node.Content, &yaml.Node{Kind: key.Kind, Style: key.Style, Tag: key.Tag, Value: key.Value})
-		}
-		node.Content = append(node.Content, child.node(value))
-	}
-	return node
-}
+// own returns the setting's value, with the secret that it keeps.
+func (s *setting) own() *yaml.Node { return cmp.Or(s.kept, s.Node) }
