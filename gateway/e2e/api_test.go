@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 )
@@ -94,6 +95,12 @@ func (b *apiBench) createsAnInstance() {
 	b.full.refused("PUT /plugins/stamp", strings.NewReader("not a module"), http.StatusBadRequest, api.Invalid)
 	b.full.ok("PUT /plugins/stamp", strings.NewReader(b.stamps[1]), `"current":"`+b.digest(1))
 	b.full.ok("POST /instances/shop/check", request, `"ok":true`, `"part":"source of shop"`)
+	if tables := b.full.ok("POST /instances/shop/source-tables", request, `{"schema":"shop","table":"t","key":["id"],…"name":"note"`); strings.Contains(tables, `"mysql"`) {
+		b.t.Errorf("the system's tables are offered: %s", tables)
+	}
+	wrong := api.DefinitionRequest{Text: strings.Replace(request.Text, mysqld.Password, "wrong-secret", 1)}
+	b.full.refused("PUT /instances/shop/definition", wrong, http.StatusUnprocessableEntity, api.Refused, `"findings":[…"level":"error"…Access denied`, `"can_force":true`)
+	b.full.refused("POST /instances/shop/source-tables", wrong, http.StatusUnprocessableEntity, api.Refused, "Access denied")
 	request.Revision = new(uint64)
 	b.full.ok("PUT /instances/shop/definition", request, `"revision":1`, ":***@")
 	b.full.refused("PUT /instances/shop/definition", request, http.StatusConflict, api.Conflict, "already")
@@ -238,6 +245,14 @@ func (b *apiBench) editsTheDefinition() {
 	b.reader.ok("GET /instances/shop/definition?revision=1", nil, `"revision":1,`)
 	b.full.ok("POST /instances/shop/pause", nil, `"paused":true`)
 	b.reader.await("GET /instances/shop", `"name":"shop","state":"paused"`)
+	// The pause has made revision 3, and that is no conflict.
+	edit.Text, edit.Revision = "# Ask the shop's team.\n\n"+edit.Text+"# password: old-secret\n", new(uint64(2))
+	b.full.ok("PUT /instances/shop/definition", edit, `"text":"# Ask the shop's team.\n\nsource: …# password: ***\n","paused":true`)
+	b.full.ok("POST /instances/shop/definition/add", api.AddRequest{Text: "stream: {max_age: 3d}"}, `# Ask the shop's team.…stream: {max_bytes: 1GiB, max_age: 3d}`)
+	b.full.refused("POST /instances/shop/definition/add", api.AddRequest{Text: "stream: {max_age: 4d}"}, http.StatusBadRequest, api.Invalid, "has this already")
+	if text := b.reader.ok("GET /instances/shop/definition", nil, "max_age"); strings.Contains(text, "#") {
+		b.t.Errorf("the read-only token sees comments: %s", text)
+	}
 	b.full.ok("POST /instances/shop/resume", nil, `"paused":false`)
 	// It connects anew, and so with the password that was kept.
 	b.reader.await("GET /instances/shop", `"name":"shop","state":"streaming"`, `"max_bytes":1073741824`)

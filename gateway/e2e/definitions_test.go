@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -14,9 +17,7 @@ func TestDefinitionsInNATS(t *testing.T) {
 	db := mysqld.New(t, mysqld.Options{})
 	source := "source: " + db.URL() + "\n"
 	g := gateway.New(t, "definitions: nats", "defaults: {"+source+"}")
-	g.Instance("ignored", source)
 	g.StartReady()
-	g.WaitLog("the instance files are not in force")
 	js := gateway.Connect(t, g.NATS)
 	await := func(state string) {
 		t.Helper()
@@ -40,7 +41,7 @@ func TestDefinitionsInNATS(t *testing.T) {
 	requirePrints(t, g, "instance apply shop.yaml", "revision 1")
 	await("shop: streaming")
 	requirePrints(t, g, "instance list", "shop", "NATS revision 1")
-	if output, _ := g.Run("check"); !strings.Contains(output, "instance shop is valid") || strings.Contains(output, "ignored") {
+	if output, _ := g.Run("check"); !strings.Contains(output, "instance shop is valid") {
 		t.Errorf("check does not go by the definitions in force:\n%s", output)
 	}
 	requireNoSecret(t, requirePrints(t, g, "instance get shop", ":***@"))
@@ -81,4 +82,79 @@ plugins:
 		t.Errorf("another plugin got the hidden settings: %v, %s", err, output)
 	}
 	requireNoSecret(t, g.Log())
+}
+
+func TestFilesAndStoredDefinitionsRunTogether(t *testing.T) {
+	t.Parallel()
+	db := mysqld.New(t, mysqld.Options{})
+	g, source := gateway.New(t), "source: "+db.URL()+"\n"
+	g.Instance("shop", source)
+	g.StartReady()
+	restart := func(definitions string) {
+		g.Stop()
+		g.Env = []string{"SLUICE_DEFINITIONS=" + definitions}
+		g.StartReady()
+	}
+	awaitList := func(pattern string) {
+		t.Helper()
+		g.Await(pattern, func() bool {
+			list, _ := g.Run("instance", "list")
+			return regexp.MustCompile(pattern).MatchString(list)
+		})
+	}
+	db.Exec(t, shopT+"INSERT shop.t VALUES (1)")
+	g.Write("shop.yaml", source)
+	requirePrints(t, g, "instance apply shop.yaml --name added")
+	awaitList(`added +streaming .* NATS revision 1 *\nshop +streaming .*shop.yaml`)
+	for _, command := range []string{"apply shop.yaml", "pause shop", "delete shop"} {
+		requirePatterns(t, requireExit(t, g, 1, "instance "+command), "shop is defined by …shop.yaml")
+	}
+
+	restart("nats")
+	awaitList(`added +streaming .*\nshop +streaming .*shop.yaml`)
+	db.Exec(t, "INSERT shop.t VALUES (2)")
+	requirePrints(t, g, "instance apply shop.yaml")
+	awaitList(`shop +streaming .* NATS revision 2`)
+	g.WaitLog("the file or flag that defines shop is not in force")
+	db.Exec(t, "INSERT shop.t VALUES (3)")
+	requireStory(t, gateway.Connect(t, g.NATS), db, "shop", "create a1 a2 a3")
+
+	restart("both")
+	awaitList(`shop +streaming .*shop.yaml`)
+	requirePrints(t, g, "check", "the definition of shop in NATS is not in force", "instance added is valid")
+
+	restart("files")
+	awaitList(`REASON\nshop +streaming .*shop.yaml *\n$`)
+	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml --name more"), "definitions: files")
+}
+
+func TestABareRunStartsEmptyAndNamesTheConsole(t *testing.T) {
+	t.Parallel()
+	db := mysqld.New(t, mysqld.Options{})
+	g := gateway.New(t)
+	g.Env = []string{"SLUICE_CONFIG="}
+	g.StartReady() // on the ports of the sluice.yaml in its folder
+	g.Stop()
+
+	requireNoError(t, os.Remove(filepath.Join(g.Dir, "sluice.yaml")))
+	g.Env = append(g.Env, "SLUICE_HTTP_LISTEN="+g.HTTP, "SLUICE_NATS_LISTEN="+g.NATS)
+	g.StartReady()
+	g.WaitLog("url=http://" + g.HTTP + "/")
+	// Unlike that of --source, a stored instance that halts does not end the gateway.
+	g.Write("shop.yaml", "source: "+strings.Replace(db.URL(), mysqld.Password, "wrong-secret", 1))
+	requirePrints(t, g, "instance apply shop.yaml --force")
+	requireHalt(t, g, "shop", "Access denied")
+	g.Write("shop.yaml", "source: "+db.URL())
+	requirePrints(t, g, "instance apply shop.yaml")
+	g.WaitReady("shop")
+
+	g.Stop()
+	g.Args = []string{"run", "--source", db.URL()}
+	g.StartReady()
+	requirePrints(t, g, "instance apply shop.yaml --name third")
+	g.WaitReady("third")
+	requirePatterns(t, requirePrints(t, g, "instance list"), "default …--source", "shop …streaming")
+	if token := strings.TrimSpace(requirePrints(t, g, "token")); strings.Contains(g.Log(), token) {
+		t.Error("the token is in the log")
+	}
 }

@@ -33,8 +33,8 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 	ctx, js := t.Context(), gateway.Connect(t, gateway.StartNATS(t, &server.Options{}).Addr().String())
 	state, err := store.Open(ctx, js, 1)
 	requireNoError(t, err)
-	definitions, err := registry.Open(ctx, js, 1)
-	requireNoError(t, err)
+	definitions := registry.Registry{JetStream: js, Replicas: 1}
+	requireNoError(t, errorOf(definitions.SetText(ctx, registry.Definition{Name: "other"}, []byte("paused: true"))))
 	requireNoError(t, errorOf(js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "SLUICE_canal"})))
 	for _, instance := range []string{"shop", "archived", "replayed"} {
 		config := jetstream.StreamConfig{Name: "SLUICE_" + instance, Subjects: []string{"_sluice." + instance + ".log.>", "cdc." + instance + ".>"}}
@@ -72,10 +72,10 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 		"replace a value":         state.Put(ctx, "shop.value", 1),
 		"replace an object":       state.Put(ctx, "shop.value", strings.Repeat("large", 1<<16)),
 		"delete a value":          state.Delete(ctx, "shop.value"),
-		"roll a plugin back":      errorOf(state.RollBackPlugin(ctx, "mask", "")),
+		"roll a plugin back":      state.RollBackPlugin(ctx, "mask", "", func(string) error { return nil }),
 		"take a lease":            candidate.Lead(ctx, 0, func(context.Context, uint64) error { return nil }),
 		"read a definition":       errorOf(definitions.Get(ctx, "shop", 0)),
-		"replace a definition":    errorOf(definitions.Put(ctx, registry.Definition{Name: "shop", Revision: 1})),
+		"replace a definition":    errorOf(definitions.SetText(ctx, registry.Definition{Name: "shop"}, []byte("paused: true"))),
 		"delete a definition":     definitions.Delete(ctx, "shop"),
 		"open a bookmark":         errorOf(reader.Output(js, "shop", "cdc.shop").OpenBookmark(ctx, "reader")),
 		"read a letter":           letter("shop"),

@@ -13,7 +13,7 @@ import (
 func TestCommandsFindTheGatewayInTheirFolder(t *testing.T) {
 	t.Parallel()
 	db := mysqld.New(t, mysqld.Options{})
-	g := gateway.New(t, "definitions: nats")
+	g := gateway.New(t)
 	g.StartReady()
 	g.Write("shop.yaml", "source: "+db.URL())
 	d := newDesk(t)

@@ -28,6 +28,8 @@ It changes nothing. The exit status is 1 if there is an error, and 0 if there ar
 		config, fromFlag, err := settings.loadGateway()
 		if err != nil {
 			return err
+		} else if fromFlag == nil && config.Path == "" {
+			return usageErrorf("give --source mysql://user:password@host:3306, or --config sluice.yaml")
 		}
 		var found api.Findings
 		validators := check.Validators{Gateway: func(c *conf.Config) error { return canal.Check(c.Canal) }, Instance: server.CheckInstance}

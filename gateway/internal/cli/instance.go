@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 	"github.com/sluice-cdc/sluice/internal/textfile"
@@ -50,7 +51,7 @@ func describeOrigin(i status.Instance) string {
 	switch {
 	case i.Revision != 0:
 		return fmt.Sprint("NATS revision ", i.Revision)
-	case i.DefinedIn == api.InFlag:
+	case i.DefinedIn == instance.InFlag:
 		return "--source"
 	}
 	return cmp.Or(i.File, "-")
@@ -63,24 +64,33 @@ func readText(path string) (string, error) {
 }
 
 func printRevision(w io.Writer, d api.Definition) {
+	printFindings(w, d.Findings)
 	fmt.Fprintf(w, "%s is at revision %d, paused: %t.\n", d.Name, d.Revision, d.Paused)
 }
 
 func newInstanceApply() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "apply FILE", Short: "Store an instance's definition, for every gateway to run", Args: cobra.ExactArgs(1),
+		Use: "apply FILE", Short: "Try an instance's definition, and store it for every gateway to run", Args: cobra.ExactArgs(1),
 		Example: "  sluice instance apply shop.yaml\n  sluice instance get shop > edit.yaml; vi edit.yaml; sluice instance apply edit.yaml --name shop",
 	}
 	gateway := remoteFlags(cmd)
 	named := cmd.Flags().String("name", "", "the instance's `name` (default: the file's)")
+	var request api.DefinitionRequest
+	forceFlag(cmd, &request.Force)
+	cmd.Flags().StringVar(&request.OldStream, "old-stream", "", "the `choice` for a stream of this name that another server has fed: keep or delete")
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
 		text, err := readText(args[0])
 		if err != nil {
 			return err
 		}
+		request.Text = conf.PinStart(text, time.Local)
 		name := cmp.Or(*named, strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0])))
-		return printReply(ctx, gateway, http.MethodPut, instancePath(name, "/definition"), api.DefinitionRequest{Text: conf.PinStart(text, time.Local)}, printRevision)
+		return printReply(ctx, gateway, http.MethodPut, instancePath(name, "/definition"), request, printRevision)
 	})
+}
+
+func forceFlag(cmd *cobra.Command, force *bool) {
+	cmd.Flags().BoolVar(force, "force", false, "accept the change although a server is down on purpose")
 }
 
 func newInstanceGet() *cobra.Command {
@@ -91,7 +101,8 @@ func newInstanceGet() *cobra.Command {
 		path := instancePath(args[0], fmt.Sprint("/definition?revision=", *revision))
 		return printReply(ctx, gateway, http.MethodGet, path, nil, func(_ io.Writer, d api.Definition) {
 			if d.Revision != 0 {
-				d.Text = fmt.Sprintf("# revision %d of %v, paused: %t\n%s", d.Revision, d.Revisions, d.Paused, d.Text)
+				// In a file of the output, it would be stored with the next edit.
+				fmt.Fprintf(cmd.ErrOrStderr(), "# revision %d of %v, paused: %t\n", d.Revision, d.Revisions, d.Paused)
 			}
 			fmt.Fprint(cmd.OutOrStdout(), d.Text) // its tabs are not columns
 		})
@@ -139,7 +150,7 @@ func newInstanceDelete() *cobra.Command {
 			return err
 		}
 		return gateway.print(map[string]string{"name": name, "stream": stream.Name(name)}, func(w io.Writer) {
-			fmt.Fprintf(w, "%s is deleted. Its stream %s and its cursor are kept.\n", name, stream.Name(name))
+			fmt.Fprintf(w, "%s is deleted. Its stream %s and its cursor are kept. To begin anew, create it again with --old-stream delete.\n", name, stream.Name(name))
 		})
 	})
 }

@@ -35,6 +35,8 @@ func newPluginPush() *cobra.Command {
 	gateway := remoteFlags(cmd)
 	named := cmd.Flags().String("name", "", "store it under this `name`, not the file's")
 	candidate := cmd.Flags().Bool("candidate", false, "let no instance take it up until it is promoted")
+	var force bool
+	forceFlag(cmd, &force)
 	return gateway.run(cmd, func(ctx context.Context, args []string) error {
 		name := cmp.Or(*named, plugin.Name(args[0]))
 		if err := store.CheckPluginName(name); err != nil {
@@ -43,6 +45,8 @@ func newPluginPush() *cobra.Command {
 		path := pluginPath(name, "")
 		if *candidate {
 			path += "/candidate"
+		} else if force {
+			path += "?force=true"
 		}
 		var p store.Plugin
 		module, err := plan.ReadModule(args[0])
@@ -75,6 +79,7 @@ func newPluginPromote() *cobra.Command {
 	cmd := &cobra.Command{Use: "promote NAME", Short: "Make a plugin's candidate its current version", Example: "  sluice plugin promote tidy"}
 	var request api.PromoteRequest
 	cmd.Flags().StringVar(&request.SHA256, "sha256", "", "refuse unless the candidate has this `digest`")
+	forceFlag(cmd, &request.Force)
 	return pluginChange(cmd, "/promote", &request)
 }
 
@@ -85,6 +90,7 @@ func newPluginRollback() *cobra.Command {
 	}
 	var request api.RollbackRequest
 	cmd.Flags().StringVar(&request.To, "to", "", "go to the version whose SHA-256 begins with these `digits`")
+	forceFlag(cmd, &request.Force)
 	return pluginChange(cmd, "/rollback", &request)
 }
 

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
+	"net/url"
 	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/server"
@@ -19,7 +22,9 @@ func newRun() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run a gateway until it is told to stop",
-		Example: "  sluice run --source mysql://cdc:secret@127.0.0.1:3306\n" +
+		Long: `Run a gateway until it is told to stop. With no flags it reads the sluice.yaml in this folder,
+or else starts empty, so that you can create an instance in the console.`,
+		Example: "  sluice run\n  sluice run --source mysql://cdc:secret@127.0.0.1:3306\n" +
 			"  sluice run --source mysql://cdc:secret@127.0.0.1:3306 --sink redis://127.0.0.1:6379\n" +
 			"  sluice run --config sluice.yaml",
 	}
@@ -28,6 +33,13 @@ func newRun() *cobra.Command {
 	flags.keyFlag("log-format", "log.format", "the log's `format`: text or json ($SLUICE_LOG_FORMAT, default text)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, instance, err := flags.loadGateway()
+		if err == nil && instance == nil && config.Path == "" {
+			// An empty gateway would use that file's data directory without its logins and defaults.
+			if _, missing := os.Stat(starterConfig); missing == nil {
+				flags.config = starterConfig
+				config, instance, err = flags.loadGateway()
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -36,12 +48,22 @@ func newRun() *cobra.Command {
 		}
 		log := newLog(cmd.ErrOrStderr(), config.Log)
 		options := server.Options{Config: config, Reload: flags.load, Log: log}
+		options.OnConsole = func(address string, token conf.Secret) { showConsole(os.Stdout, log, address, token) }
 		if instance != nil {
 			options.Instance = func() (*conf.Instance, error) { return flags.loadInstance(config) }
 		}
 		return server.Run(cmd.Context(), options)
 	}
 	return cmd
+}
+
+// showConsole gives a link that signs in only to a terminal, since anything else may be kept as a log.
+func showConsole(out *os.File, log *slog.Logger, address string, token conf.Secret) {
+	if term.IsTerminal(int(out.Fd())) {
+		fmt.Fprintf(out, "\nOpen the console: %s#token=%s\n\n", address, url.QueryEscape(string(token)))
+		return
+	}
+	log.Info("the console is ready; sign in with what `sluice token` prints", "url", address)
 }
 
 var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}

@@ -103,9 +103,6 @@ func (s *settings) loadGateway() (*conf.Config, *conf.Instance, error) {
 		return nil, nil, conf.ErrExternalHub
 	}
 	instance, err := s.loadInstance(config)
-	if err == nil && instance == nil && config.Path == "" {
-		err = usageErrorf("give --source mysql://user:password@host:3306, or --config sluice.yaml")
-	}
 	return config, instance, err
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,7 +53,7 @@ type Gateway struct {
 	Teams func() map[string]conf.Team
 	// StorageFault is set when NATS is embedded, and says why that can store nothing just now.
 	StorageFault func() error
-	// OnFailedStart, if set, is told of a halt before an instance has ever streamed, in place of the log.
+	// OnFailedStart, if set, is told of a halt before the instance of --source has ever streamed, in place of the log.
 	OnFailedStart func(error)
 }
 
@@ -87,8 +86,9 @@ type Instance struct {
 	// wrongSource is set while the stream is of other sources than this gateway's, and says so.
 	wrongSource atomic.Pointer[error]
 
-	// offered holds the newest configuration not yet looked at.
-	offered chan offer
+	// newest is the last offer, which may be refused. offered is signalled at each.
+	newest  atomic.Pointer[Offer]
+	offered chan struct{}
 	// changed is signalled when a configuration has been taken up.
 	changed chan struct{}
 
@@ -106,10 +106,11 @@ type Instance struct {
 func New(name string, g *Gateway) *Instance {
 	i := &Instance{
 		name: name, gateway: g, log: g.Log.With("instance", name),
-		offered: make(chan offer, 1), changed: make(chan struct{}, 1), stats: map[string]*pipeline.Stats{},
+		offered: make(chan struct{}, 1), changed: make(chan struct{}, 1), stats: map[string]*pipeline.Stats{},
 		plugins: pluginStats{counters: map[string]map[string]uint64{}, lookups: map[string]*lookupTime{}},
 	}
-	i.highWater.Path = filepath.Join(g.DataDir, "streams", name)
+	i.newest.Store(new(Offer))
+	i.highWater.Path = g.highWaterFile(name)
 	i.state = status.NewTracker(i.log, i.onHalt)
 	i.builder = &plan.Builder{
 		Instance: name, Host: g.Plugins, Store: g.Store, NewFormat: g.NewFormat,
@@ -119,7 +120,7 @@ func New(name string, g *Gateway) *Instance {
 }
 
 func (i *Instance) onHalt(log *slog.Logger, err error) {
-	if i.gateway.OnFailedStart != nil && !i.streamed.Load() {
+	if i.gateway.OnFailedStart != nil && !i.streamed.Load() && i.DefinedIn() == InFlag {
 		i.gateway.OnFailedStart(err)
 		return
 	}
@@ -128,6 +129,12 @@ func (i *Instance) onHalt(log *slog.Logger, err error) {
 
 // Config returns the configuration in force, or nil if none has loaded.
 func (i *Instance) Config() *conf.Instance { return i.config.Load() }
+
+// Name returns the instance's name.
+func (i *Instance) Name() string { return i.name }
+
+// DefinedIn says where the newest configuration came from.
+func (i *Instance) DefinedIn() string { return i.newest.Load().DefinedIn }
 
 // Run runs the instance until ctx ends. No failure ends it: each is retried or shown in Status.
 func (i *Instance) Run(ctx context.Context) {

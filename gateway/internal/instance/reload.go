@@ -10,7 +10,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/time/rate"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
@@ -23,26 +22,32 @@ import (
 // electionRetryDelay is how soon a configuration is tried again when NATS did not answer.
 const electionRetryDelay = time.Second
 
-// offer is a configuration, or why it could not be read.
-type offer struct {
-	config *conf.Instance
-	err    error
+// Where an instance is defined.
+const (
+	InFile = "file"
+	InNATS = "nats"
+	InFlag = "flag"
+)
+
+// Offer is a configuration, or why it could not be read. With an error, Config may hold what was read all the same.
+type Offer struct {
+	Config    *conf.Instance
+	Err       error
+	DefinedIn string
+	// Paused is an operator's pause, which holds whatever becomes of the configuration.
+	Paused bool
 }
 
-// Configure offers the instance's configuration, or the error that reading it gave. The instance
-// reads the plugins again and takes up what changed, or else says why not and runs on as before.
-// Calls must not overlap.
-func (i *Instance) Configure(c *conf.Instance, err error) {
-	select {
-	case <-i.offered:
-	default:
-	}
-	i.offered <- offer{c, err}
+// Configure offers the instance's configuration. The instance reads the plugins again and takes up
+// what changed, or else says why not and runs on as before. Calls must not overlap.
+func (i *Instance) Configure(o Offer) {
+	i.newest.Store(&o)
+	wait.Wake(i.offered)
 }
 
 func (i *Instance) keepConfigured(ctx context.Context) {
-	var newest offer
 	var again <-chan time.Time
+	var pausedByText bool
 	forget := time.Tick(forgetInterval)
 	for {
 		select {
@@ -51,22 +56,47 @@ func (i *Instance) keepConfigured(ctx context.Context) {
 				t.forgetChains(ctx)
 			}
 			continue
-		case newest = <-i.offered:
+		case <-i.offered:
 		case <-again:
 		case <-ctx.Done():
 			return
 		}
-		err := newest.err
+		o := i.newest.Load()
+		// A text that is refused may pause the instance, but not resume it: the same edit may have added a mask.
+		pausedByText = pausedByText || o.Config != nil && o.Config.Paused
+		err := o.Err
 		if again = nil; err == nil {
 			// What refuses it may be fixed elsewhere: in NATS, or by a column added to a table.
-			if err = i.apply(ctx, newest.config); err != nil {
+			if err = i.apply(ctx, withPause(o.Config, o.Config.Paused || o.Paused)); err != nil {
 				again = time.After(reloadDelay(err))
 			}
+		}
+		if err == nil {
+			pausedByText = o.Config.Paused
+		} else if i.pause(ctx, pausedByText || o.Paused) != nil {
+			again = time.After(electionRetryDelay)
 		}
 		if ctx.Err() == nil {
 			i.report(err)
 		}
 	}
+}
+
+func withPause(c *conf.Instance, paused bool) *conf.Instance {
+	c = new(*c)
+	c.Paused = paused
+	return c
+}
+
+// pause pauses or resumes the configuration in force, while a newer one is refused.
+func (i *Instance) pause(ctx context.Context, paused bool) error {
+	old := i.Config()
+	if old == nil || old.Paused == paused {
+		return nil
+	}
+	i.applying.Lock()
+	defer i.applying.Unlock()
+	return i.adopt(ctx, old, withPause(old, paused), nil)
 }
 
 // reloadDelay is the wait after a refused configuration. Each try may compile plugins, so only NATS's absence shortens it.
@@ -194,33 +224,4 @@ func (t *term) widen(ctx context.Context, prefixes []string, limits *conf.Stream
 	}
 	t.settings = settings
 	return nil
-}
-
-const (
-	forgetInterval = 10 * time.Minute
-	forgetTimeout  = 30 * time.Second
-	// moduleGrace keeps a module whose chain or push is still being stored, also by a gateway whose clock is off.
-	moduleGrace = time.Hour
-)
-
-// moduleSweeps lets one instance at a time look after the modules, which all share.
-var moduleSweeps = rate.Sometimes{Interval: forgetInterval}
-
-// forgetChains frees what the store holds of chains that can never run again.
-func (t *term) forgetChains(ctx context.Context) {
-	limited, cancel := context.WithTimeout(ctx, forgetTimeout)
-	defer cancel()
-	inUse := []string{t.plans.Peek().Version}
-	for _, source := range t.writer.Sources() {
-		for _, cut := range t.writer.Cursor(source).Cuts {
-			inUse = append(inUse, cut.Chain)
-		}
-	}
-	err := t.builder.Forget(limited, inUse)
-	if err == nil {
-		moduleSweeps.Do(func() { err = plan.ForgetModules(limited, t.gateway.Store, time.Now().Add(-moduleGrace)) })
-	}
-	if err != nil && ctx.Err() == nil {
-		t.log.Warn("cannot delete old chains and modules; trying again later", "reason", err)
-	}
 }

@@ -17,7 +17,7 @@ import (
 // Status returns what the instance is doing.
 func (i *Instance) Status() status.Instance {
 	s := status.Instance{
-		Name: i.name, Sampled: time.Now().UTC(),
+		Name: i.name, DefinedIn: i.DefinedIn(), Sampled: time.Now().UTC(),
 		Standbys: []string{}, Sources: []status.Source{}, Plugins: []status.Plugin{}, Outputs: []status.Output{}, Consumers: []status.Consumer{},
 	}
 	t, config := i.term.Load(), cmp.Or(i.Config(), &conf.Instance{})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -135,7 +134,7 @@ func (i *Instance) openTerm(ctx context.Context, epoch uint64, stop context.Canc
 	t.sources = runner.NewGroup(runner.Env{
 		Instance: t.name, Config: t.Config, JetStream: g.JetStream, Writer: t.writer, Shapes: &history.Shapes{Store: g.Store, Instance: t.name},
 		Builder: t.builder, Plans: &t.plans, Taps: &t.taps, SpoolDir: g.SpoolDir, Alarms: g.Alarms, Log: t.log,
-		CascadeDir:  filepath.Join(g.DataDir, "cascades", t.name),
+		CascadeDir:  g.cascadeDir(t.name),
 		AddPrefixes: func(ctx context.Context, prefixes []string) error { return t.widen(ctx, prefixes, nil) },
 		WaitingFor:  t.waitingFor, OnStreaming: func() { t.streamed.Store(true) }, OnHalt: t.onHalt,
 	}, i.stats)

@@ -50,10 +50,10 @@ func (d *diskShare) update(definitions map[string]definition) bool {
 		changes, payloads := stream.Name(name), "OBJ_"+stream.RowsBucket(name)
 		room += conf.Size(disk.Files[changes] + disk.Files[payloads])
 		held[name] = stream.LimitToHold(conf.Size(disk.Messages[changes] + disk.Messages[payloads]))
-		if def.config == nil || def.config.Stream.MaxBytesIsDefault {
+		if def.Config == nil || def.Config.Stream.MaxBytesIsDefault {
 			now.defaults++
 		} else {
-			now.chosen += def.config.Stream.MaxBytes
+			now.chosen += def.Config.Stream.MaxBytes
 		}
 	}
 	// Half is left for large transactions, Sluice's other files and other programs. Chosen limits may not fit at all.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 )
 
@@ -13,7 +14,7 @@ func TestDefaultLimitsShareTheDisk(t *testing.T) {
 		if limits.MaxBytesIsDefault = limits.MaxBytes == 0; limits.MaxBytesIsDefault {
 			limits.MaxBytes = 10 * gib
 		}
-		return definition{config: &conf.Instance{Name: "shop", Stream: limits}}
+		return definition{Offer: instance.Offer{Config: &conf.Instance{Name: "shop", Stream: limits}}}
 	}
 	plain, drop, chosen := define(conf.Stream{}), define(conf.Stream{WhenFull: "drop"}), define(conf.Stream{MaxBytes: 4 * gib})
 	var disk broker.Disk
@@ -43,7 +44,7 @@ func TestDefaultLimitsShareTheDisk(t *testing.T) {
 		stored := map[string]int64{"SLUICE_shop": step.stored / 2, "OBJ_SLUICE_shop_rows": step.stored / 2}
 		disk = broker.Disk{Free: step.free, Files: stored, Messages: stored}
 		share.update(step.definitions)
-		if got := share.apply(step.definitions["shop"].config).Stream.MaxBytes; got != step.want {
+		if got := share.apply(step.definitions["shop"].Config).Stream.MaxBytes; got != step.want {
 			t.Errorf("%s: the limit is %d, not %d", step.event, got, step.want)
 		}
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	// Instance, if set, loads the default instance, which runs beside those in the configuration's files.
 	Instance func() (*conf.Instance, error)
 	Log      *slog.Logger
+	// OnConsole is given the console's address and the token that may do everything, once the gateway answers.
+	OnConsole func(url string, token conf.Secret)
 }
 
 // Run runs a gateway until ctx ends, and returns nil once it has drained.
@@ -109,7 +111,7 @@ func run(ctx context.Context, o Options) error {
 	}
 	defer canalService.Close()
 	gateway.WhileLeading = whileLeading(canalService)
-	operations := api.New(api.Options{Gateway: gateway, Config: o.Config, Current: s.secrets.forClients, Tokens: tokens, Logbook: logbook, Parse: s.parse, Instances: s.instances})
+	operations := api.New(api.Options{Gateway: gateway, Config: o.Config, Current: s.secrets.forClients, Tokens: tokens, Logbook: logbook, Parse: s.parse, Instances: s.instances, WhileStopped: s.whileStopped})
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { canalService.Serve(ctx); return nil })
 	group.Go(func() error { return gateway.Roster.Run(ctx) })
@@ -119,6 +121,7 @@ func run(ctx context.Context, o Options) error {
 	group.Go(func() error { return s.run(ctx) })
 	group.Go(func() error { s.followDisk(ctx); return nil })
 	group.Go(func() error { return front.serve(ctx, routes(s, operations)) })
+	o.OnConsole(api.LocalURL(front.address, o.Config.HTTP.TLS)+"/", tokens.Full())
 	return group.Wait()
 }
 

@@ -1,8 +1,8 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"path/filepath"
 	"strings"
 	"time"
@@ -10,77 +10,60 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
-	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 )
 
 const registryPoll = 500 * time.Millisecond
 
-// runStored runs the instances that are defined in NATS. While those cannot be read, what runs goes on.
-func (s *supervisor) runStored(ctx context.Context, w *watcher) error {
-	if s.Instance != nil {
-		return errors.New("with definitions: nats, --source has no place: drop it, and use `sluice instance apply`")
-	}
-	if files, _ := s.Config.InstanceFiles(); len(files) > 0 {
-		s.Log.Warn("the instance files are not in force, because of definitions: nats", "folder", s.Config.InstanceDir())
-	}
-	defer s.reconcile(ctx, nil)
-	stored := storedDefinitions{supervisor: s, watcher: w}
+// followStored keeps the definitions in NATS at hand. While they cannot be read, what runs goes on.
+// It calls known once instances may start: a file must not run in place of a stored definition that beats it.
+func (s *supervisor) followStored(ctx context.Context, known func(), changed chan struct{}) {
+	r := registry.Registry{JetStream: s.gateway.JetStream}
+	var inForce uint64
 	var logged string
-	for ctx.Err() == nil {
-		if err := stored.refresh(ctx); err != nil && ctx.Err() == nil && err.Error() != logged {
+	for ticks, first := time.Tick(registryPoll), true; first || wait.On(ctx, ticks); first = false {
+		names, version, err := r.Names(ctx)
+		if err == nil && version != inForce {
+			var entries []registry.Entry
+			if entries, err = r.Read(ctx, names); err == nil {
+				inForce = version
+				s.stored.Store(&entries)
+				wait.Wake(changed)
+			}
+		}
+		if err == nil || !s.Config.PrefersStored() {
+			known()
+		}
+		if err != nil && ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
 			s.Log.Warn("cannot read the definitions in NATS; the instances keep running", "reason", err)
 		}
-		untilPoll, cancel := context.WithTimeout(ctx, registryPoll)
-		if w.wait(untilPoll) { // for a push, or a file that the defaults block names
-			stored.inForce = nil
-		}
-		cancel()
 	}
-	return nil
 }
 
-type storedDefinitions struct {
-	*supervisor
-	watcher  *watcher
-	registry *registry.Registry
-	inForce  *uint64
-	wasEmpty bool
-}
-
-func (s *storedDefinitions) refresh(ctx context.Context) error {
-	if s.registry == nil {
-		opened, err := registry.Open(ctx, s.gateway.JetStream, s.gateway.Replicas)
-		if err != nil {
-			return err
+// addStored adds the definitions in NATS to those of the host.
+func (s *supervisor) addStored(definitions map[string]definition) {
+	overruled := map[string]bool{}
+	for _, e := range *cmp.Or(s.stored.Load(), new([]registry.Entry)) {
+		if _, twice := definitions[e.Name]; twice {
+			if overruled[e.Name] = true; !s.overruled[e.Name] {
+				s.Log.Warn(check.DefinedTwice(s.Config, e.Name).String())
+			}
+			if !s.Config.PrefersStored() {
+				continue
+			}
 		}
-		s.registry = opened
-	}
-	names, version, err := s.registry.Names(ctx)
-	if err != nil || s.inForce != nil && version == *s.inForce {
-		return err
-	}
-	definitions := map[string]definition{}
-	for _, name := range names {
-		switch d, err := s.registry.Get(ctx, name, 0); {
-		case err == nil:
-			config, err := s.parse(d)
-			definitions[name] = definition{config: config, err: err}
-		case fault.IsHalt(err):
-			definitions[name] = definition{err: err}
-		case !errors.Is(err, store.ErrNotFound):
-			return err
+		offer := instance.Offer{Err: e.Err, DefinedIn: instance.InNATS, Paused: e.Paused}
+		if e.Err == nil {
+			offer.Config, offer.Err = s.parse(e.Definition)
 		}
+		definitions[e.Name] = definition{Offer: offer}
 	}
-	if len(definitions) == 0 && !s.wasEmpty {
-		s.Log.Warn("there are no instances: add one with `sluice instance apply`")
-	}
-	s.watcher.readFiles(definitions)
-	s.reconcile(ctx, definitions)
-	s.inForce, s.wasEmpty = &version, len(definitions) == 0
-	return nil
+	s.overruled = overruled
 }
 
 func (s *supervisor) parse(d registry.Definition) (*conf.Instance, error) {
@@ -88,7 +71,7 @@ func (s *supervisor) parse(d registry.Definition) (*conf.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Paused, config.Revision = config.Paused || d.Paused, d.Revision
+	config.Revision = d.Revision
 	for _, p := range plan.DefinitionOf(config).AllPlugins() {
 		// A bare name would be read from the working directory. Only the defaults block can give a path.
 		if !plugin.IsStock(p.Use) && !strings.HasPrefix(p.Use, plan.StoredPrefix) && !filepath.IsAbs(p.Use) {

@@ -6,23 +6,36 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
-// supervisor starts, reconfigures and stops instances as their files change.
+// supervisor starts, reconfigures and stops instances as their files and stored definitions change.
 type supervisor struct {
 	Options
 	gateway *instance.Gateway
 	secrets *secrets
+
+	// reconciling is held until the instances that were removed have stopped.
+	reconciling sync.Mutex
 
 	mu      sync.Mutex
 	running map[string]*running
 	// definitions is nil until they have been read.
 	definitions map[string]definition
 	share       diskShare
+
+	// stored is nil until a definition has been read from NATS.
+	stored atomic.Pointer[[]registry.Entry]
+	// overruled has the names that are defined twice.
+	overruled map[string]bool
 }
 
 type running struct {
@@ -33,8 +46,7 @@ type running struct {
 
 // definition is an instance's configuration, or why it cannot be read.
 type definition struct {
-	config *conf.Instance
-	err    error
+	instance.Offer
 	// files are those that it was read from, and those that its plugins read or failed to find.
 	files []string
 }
@@ -69,12 +81,18 @@ func (s *supervisor) run(ctx context.Context) error {
 	}
 	defer w.close()
 	w.pushes = pushes.Updates()
-	if s.Config.Definitions == "nats" {
-		return s.runStored(ctx, w)
-	}
 	ctx, fail := context.WithCancelCause(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
 	defer s.reconcile(ctx, nil)
 	defer fail(nil)
+	if s.Config.StoresDefinitions() {
+		known, changed := make(chan struct{}), make(chan struct{}, 1)
+		following.Go(func() { s.followStored(ctx, sync.OnceFunc(func() { close(known) }), changed) })
+		if w.stored = changed; !wait.On(ctx, known) {
+			return nil
+		}
+	}
 	if s.Config.Path == "" {
 		// With no file to correct, a gateway that cannot start is better ended.
 		s.gateway.OnFailedStart = fail
@@ -83,7 +101,7 @@ func (s *supervisor) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := firstError(definitions); err != nil {
+	if err := firstError(definitions); err != nil && !s.Config.PrefersStored() {
 		return err
 	}
 	w.readFiles(definitions)
@@ -112,10 +130,11 @@ func (s *supervisor) awaitChange(ctx context.Context, w *watcher) (map[string]de
 	return nil, ctx.Err()
 }
 
-// firstError refuses a start at which no instance can be read. One that can is not held up by the others.
+// firstError refuses a start at which no instance can be read. One that can is not held up by the others,
+// and a stored one can be mended only while the gateway runs.
 func firstError(definitions map[string]definition) (err error) {
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(definitions))) {
-		if err = definitions[name].err; err == nil {
+		if err = definitions[name].Err; err == nil || definitions[name].DefinedIn == instance.InNATS {
 			return nil
 		}
 	}
@@ -133,20 +152,23 @@ func (s *supervisor) read() (map[string]definition, error) {
 		if err == nil {
 			err = CheckInstance(config)
 		}
-		definitions[name] = definition{config: config, err: err}
+		definitions[name] = definition{Offer: instance.Offer{Config: config, Err: err, DefinedIn: instance.InFile}}
 	}
 	if s.Instance != nil {
 		if path, taken := files[conf.DefaultInstance]; taken {
 			return nil, fmt.Errorf("--source runs the instance %s, and so does %s: drop the flag or rename the file", conf.DefaultInstance, path)
 		}
 		config, err := s.Instance()
-		definitions[conf.DefaultInstance] = definition{config: config, err: err}
+		definitions[conf.DefaultInstance] = definition{Offer: instance.Offer{Config: config, Err: err, DefinedIn: instance.InFlag}}
 	}
+	s.addStored(definitions)
 	return definitions, nil
 }
 
 // reconcile makes the running instances match the definitions, and reports whether it stopped any.
 func (s *supervisor) reconcile(ctx context.Context, definitions map[string]definition) (removed bool) {
+	s.reconciling.Lock()
+	defer s.reconciling.Unlock()
 	s.mu.Lock()
 	var stopping []*running
 	for name, r := range s.running {
@@ -171,10 +193,20 @@ func (s *supervisor) reconcile(ctx context.Context, definitions map[string]defin
 	return len(stopping) > 0
 }
 
+func (s *supervisor) whileStopped(name string, do func() error) error {
+	s.reconciling.Lock()
+	defer s.reconciling.Unlock()
+	if s.get(name) != nil {
+		return fault.Unavailable.Errorf("%s still runs", name)
+	}
+	return do()
+}
+
 // configure offers each instance its definition. It needs s.mu.
 func (s *supervisor) configure() {
 	for name, d := range s.definitions {
-		s.running[name].Configure(s.share.apply(d.config), d.err)
+		d.Config = s.share.apply(d.Config)
+		s.running[name].Configure(d.Offer)
 	}
 }
 
@@ -190,12 +222,12 @@ func (s *supervisor) start(ctx context.Context, name string) *running {
 
 func (s *supervisor) warnOfOrphans(ctx context.Context, definitions map[string]definition) {
 	if len(definitions) == 0 {
-		s.Log.Warn("there are no instances: add NAME.yaml to the folder", "folder", s.Config.InstanceDir())
+		s.Log.Warn("there are no instances: " + check.HowToAdd(s.Config))
 	}
 	for name := range s.gateway.JetStream.StreamNames(ctx).Name() {
 		if owner, ours := stream.Instance(name); ours {
 			if _, defined := definitions[owner]; !defined {
-				s.Log.Warn("a stream has no instance file, and is kept: restore the file to go on, or delete the stream", "stream", name, "file", owner+".yaml")
+				s.Log.Warn("a stream has no instance, and is kept: define the instance again to go on, or delete the stream", "stream", name, "instance", owner)
 			}
 		}
 	}

@@ -39,6 +39,8 @@ type watcher struct {
 	paths map[string]bool
 	// pushes reports the plugins that are pushed or rolled back.
 	pushes <-chan jetstream.KeyValueEntry
+	// stored reports a change to the definitions in NATS.
+	stored <-chan struct{}
 	// unseen is set when a folder was added since its files were read.
 	unseen bool
 	// unfinished holds the files that were refused for being written.
@@ -67,15 +69,16 @@ func (w *watcher) close() {
 // readFiles gives the definitions their scripts and keys, and watches all their files from now on.
 func (w *watcher) readFiles(definitions map[string]definition) {
 	for name, d := range definitions {
-		if d.config == nil {
-			if d.files = faultyFile(d.err); d.files != nil {
+		if d.Config == nil {
+			if d.files = faultyFile(d.Err); d.files != nil {
 				definitions[name] = d
 				w.retry()
 			}
 			continue
 		}
-		config, files, err := plan.ReadFiles(d.config)
-		definitions[name] = definition{config, cmp.Or(d.err, err), slices.Concat(files, config.SecretFiles, []string{config.Path})}
+		config, files, err := plan.ReadFiles(d.Config)
+		d.Config, d.Err, d.files = config, cmp.Or(d.Err, err), slices.Concat(files, config.SecretFiles, []string{config.Path})
+		definitions[name] = d
 		if err != nil {
 			w.retry()
 		}
@@ -108,7 +111,7 @@ func (w *watcher) refuseUnfinished(definitions map[string]definition) {
 		for _, file := range d.files {
 			if path, _ := filepath.EvalSymlinks(file); active[path] {
 				w.unfinished = append(w.unfinished, path)
-				d.err = fmt.Errorf("%s is still open for writing: close it, or touch it if nothing has it open", file)
+				d.Err = fmt.Errorf("%s is still open for writing: close it, or touch it if nothing has it open", file)
 				definitions[name] = d
 			}
 		}
@@ -188,6 +191,8 @@ func (w *watcher) wait(ctx context.Context) bool {
 			if w.settled = time.After(settleTime); !open {
 				w.pushes = nil
 			}
+		case <-w.stored:
+			w.settled = time.After(settleTime)
 		case <-w.settled:
 			w.settled = nil
 			w.writers.active() // forgets the writes that have ended

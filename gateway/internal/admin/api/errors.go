@@ -25,6 +25,7 @@ const (
 	WrongMethod    Code = "wrong_method"
 	Conflict       Code = Code(fault.Conflict)
 	DefinedInFiles Code = "defined_in_files"
+	OldStream      Code = "old_stream"
 	TooLarge       Code = "too_large"
 	Refused        Code = "refused"
 	Busy           Code = "busy"
@@ -35,13 +36,16 @@ var statuses = map[Code]int{
 	Invalid: http.StatusBadRequest, Unauthorized: http.StatusUnauthorized, ReadOnly: http.StatusForbidden, CrossSite: http.StatusForbidden,
 	NotFound: http.StatusNotFound, WrongMethod: http.StatusMethodNotAllowed, Conflict: http.StatusConflict, DefinedInFiles: http.StatusConflict,
 	TooLarge: http.StatusRequestEntityTooLarge, Refused: http.StatusUnprocessableEntity, Busy: http.StatusTooManyRequests,
-	Unavailable: http.StatusServiceUnavailable,
+	OldStream: http.StatusConflict, Unavailable: http.StatusServiceUnavailable,
 }
 
 // Error is the reply to a request that failed.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// Findings are those of a change that was tried, and cannot run. CanForce says that force would have it accepted.
+	Findings []Finding `json:"findings,omitempty"`
+	CanForce bool      `json:"can_force,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -50,7 +54,7 @@ func (e *Error) Error() string { return e.Message }
 func (e *Error) Unwrap() error { return &fault.Error{Kind: fault.Kind(e.Code), Reason: e.Message} }
 
 func fail(code Code, format string, args ...any) *Error {
-	return &Error{code, fmt.Sprintf(format, args...)}
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 // WriteError answers a request with a failure.
@@ -58,14 +62,17 @@ func WriteError(w http.ResponseWriter, e *Error) { writeJSON(w, statuses[e.Code]
 
 // classify takes the code from the error's kind, which is the same whether the error arose here or on another gateway.
 func classify(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok && e.Message == err.Error() {
+		return e
+	}
 	f := fault.Of(err)
 	switch _, known := statuses[Code(f.Kind)]; {
 	case known:
-		return &Error{Code(f.Kind), f.Reason}
+		return &Error{Code: Code(f.Kind), Message: f.Reason}
 	case f.Kind == fault.Timeout:
 		return fail(Unavailable, "no answer came in time (%v): see `sluice status`, and try again", err)
 	}
-	return &Error{Refused, f.Reason}
+	return &Error{Code: Refused, Message: f.Reason}
 }
 
 // explain tells an instance that does not exist from one that has no leader or no stream yet.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
@@ -27,7 +28,7 @@ func TestStatusIsTheSameForAnErrorFromAnotherGateway(t *testing.T) {
 		if err = errors.Join(err, json.Unmarshal(sent, remote)); err != nil {
 			t.Fatal(err)
 		}
-		if here, there := classify(local), classify(remote); statuses[here.Code] != want || *there != *here {
+		if here, there := classify(local), classify(remote); statuses[here.Code] != want || !reflect.DeepEqual(there, here) {
 			t.Errorf("%v: %+v here and %+v from there, want status %d", cause, here, there, want)
 		}
 	}

@@ -84,7 +84,8 @@ paths:
   /instances/{name}/definition:
     parameters: [{$ref: '#/components/parameters/Name'}]
     get:
-      summary: The definition, without comments and with `***` for each secret
+      summary: The definition, with `***` for each secret
+      description: Only a stored definition has its comments, and only for the full token.
       parameters:
         - {name: revision, in: query, schema: {type: integer}, description: An earlier revision of a stored definition}
       responses:
@@ -93,8 +94,9 @@ paths:
     put:
       summary: Create or edit an instance
       description: |
-        Fails with `defined_in_files` unless the definitions are in NATS, with `invalid` if `validate` would find an
-        error, and with `conflict` if `revision` is not the newest.
+        The definition is tried first. The request fails with `invalid` if `validate` finds an error, and with `refused` if
+        `check` does; the failure then has the `findings`. It fails with `conflict` if the text has changed since `revision`,
+        with `defined_in_files` if a file or a flag defines the instance, and with `old_stream` if that must be given.
       requestBody:
         required: true
         content:
@@ -106,8 +108,51 @@ paths:
                 text: {$ref: '#/components/schemas/DefinitionText'}
                 time_zone: {type: string, description: 'The zone of a local time in `source.start`, such as `Asia/Shanghai`. The default is that of the gateway. The time is stored with its offset'}
                 revision: {type: integer, description: 'The revision that was edited, or 0 to create. Without it any is replaced'}
+                force: {$ref: '#/components/schemas/Force'}
+                old_stream:
+                  enum: [keep, delete, ask]
+                  description: |
+                    What becomes of a stream that has the instance's name. Without a choice, reading goes on from its cursor,
+                    and the request fails if a source cannot do that. With `keep`, such a source begins at `source.start`.
+                    `delete` removes the stream with its consumers and schema history, and is only for a new instance.
+                    With `ask`, the request fails whenever a new instance finds a stream.
       responses:
         '200': {$ref: '#/components/responses/Definition'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/definition/add:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: Add items to the lists of a stored definition, and keys to its blocks
+      description: It replaces nothing, and is tried as any edit is. Comments stay, and blank lines do not.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text: {type: string, description: 'YAML or JSON, such as `sinks: {cache: redis://127.0.0.1}`'}
+                force: {$ref: '#/components/schemas/Force'}
+      responses:
+        '200': {$ref: '#/components/responses/Definition'}
+        default: {$ref: '#/components/responses/Error'}
+
+  /instances/{name}/source-tables:
+    parameters: [{$ref: '#/components/parameters/Name'}]
+    post:
+      summary: The tables that a definition's sources have now, but for those of the system
+      description: The instance need not exist.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [text], properties: {text: {$ref: '#/components/schemas/DefinitionText'}}}
+      responses:
+        '200':
+          description: The tables
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Table'}}}}
         default: {$ref: '#/components/responses/Error'}
 
   /instances/{name}/validate:
@@ -677,7 +722,10 @@ paths:
         default: {$ref: '#/components/responses/Error'}
     put:
       summary: 'Push a module or a script. Every instance with `use: store:NAME` takes it up'
-      parameters: [{$ref: '#/components/parameters/File'}]
+      description: Each of those instances tries it first, as at a promotion and a rollback. If one cannot run it, the request is `refused`.
+      parameters:
+        - {$ref: '#/components/parameters/File'}
+        - {name: force, in: query, schema: {$ref: '#/components/schemas/Force'}}
       requestBody: {$ref: '#/components/requestBodies/Module'}
       responses:
         '200': {$ref: '#/components/responses/Plugin'}
@@ -726,7 +774,9 @@ paths:
           application/json:
             schema:
               type: object
-              properties: {sha256: {type: string, description: Fail with `conflict` unless this is the candidate}}
+              properties:
+                sha256: {type: string, description: Fail with `conflict` unless this is the candidate}
+                force: {$ref: '#/components/schemas/Force'}
       responses:
         '200': {$ref: '#/components/responses/Plugin'}
         default: {$ref: '#/components/responses/Error'}
@@ -738,7 +788,11 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {type: object, properties: {to: {type: string, description: The start of a version's SHA-256}}}
+            schema:
+              type: object
+              properties:
+                to: {type: string, description: The start of a version's SHA-256}
+                force: {$ref: '#/components/schemas/Force'}
       responses:
         '200': {$ref: '#/components/responses/Plugin'}
         default: {$ref: '#/components/responses/Error'}
@@ -790,12 +844,17 @@ components:
         code:
           description: |
             400 `invalid`; 401 `unauthorized`; 403 `read_only`, `cross_site`; 404 `not_found`; 405 `wrong_method`;
-            409 `conflict`, `defined_in_files`; 413 `too_large`; 422 `refused` (well formed, but it cannot be done);
+            409 `conflict`, `defined_in_files`, `old_stream`; 413 `too_large`; 422 `refused` (well formed, but it cannot be done);
             429 `busy`; 503 `unavailable` (no leader, no NATS, or the gateway is starting)
           enum: [invalid, unauthorized, read_only, cross_site, not_found, wrong_method, conflict, defined_in_files, too_large,
-            refused, busy, unavailable]
+            old_stream, refused, busy, unavailable]
         message: {type: string, description: 'The cause and the fix, for a person'}
+        findings: {type: array, items: {$ref: '#/components/schemas/Finding'}, description: Those of a change that was tried and cannot run}
+        can_force: {type: boolean, description: The change would be accepted with `force`}
 
+    Force:
+      type: boolean
+      description: Accept the errors that the state of a server causes, as for a source that is down on purpose. A mistake in the definition or the plugin is still refused
     Time: {type: string, format: date-time}
     GivenTime: {type: string, description: 'An age such as `5m`, a time with its zone such as `2026-12-25T10:00:00Z`, or one without, which is in the zone of the gateway'}
     Key: {type: array, items: {type: string}, description: The names of the key's columns}
@@ -814,7 +873,7 @@ components:
         read_only: {type: boolean}
         gateway: {type: string}
         version: {type: string}
-        definitions: {enum: [files, nats], description: 'Instances can be created, edited, paused and deleted only with `nats`'}
+        definitions: {enum: [both, files, nats], description: 'With `files`, no instance can be created, edited, paused or deleted'}
 
     Gateway:
       type: object
@@ -1093,23 +1152,24 @@ components:
         paused: {type: boolean}
         revision: {type: integer}
         revisions: {type: array, items: {type: integer}, description: 'Those that are kept, oldest first'}
+        findings: {type: array, items: {$ref: '#/components/schemas/Finding'}, description: 'After an edit, its warnings and the errors that were forced'}
 
     Findings:
       type: object
       required: [ok, findings]
       properties:
         ok: {type: boolean, description: No finding is an error}
-        findings:
-          type: array
-          items:
-            type: object
-            required: [part, level, what]
-            properties:
-              part: {type: string, description: '`configuration`, or `source of NAME` and the like'}
-              level: {enum: [ok, warning, error]}
-              what: {type: string}
-              fix: {type: string}
-              line: {type: integer, description: The line of the definition}
+        findings: {type: array, items: {$ref: '#/components/schemas/Finding'}}
+
+    Finding:
+      type: object
+      required: [part, level, what]
+      properties:
+        part: {type: string, description: '`configuration`, or `source of NAME` and the like'}
+        level: {enum: [ok, warning, error]}
+        what: {type: string}
+        fix: {type: string}
+        line: {type: integer, description: The line of the definition}
 
     Cursor:
       type: object

@@ -8,15 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
-)
-
-// Where an instance is defined.
-const (
-	InFile = "file"
-	InNATS = "nats"
-	InFlag = "flag"
 )
 
 // Gateway is one process.
@@ -41,23 +33,13 @@ func (s *Server) ownView(_ context.Context, name string) (view, error) {
 	v := view{Version: Version(), Started: s.started}
 	for _, i := range s.Instances() {
 		if found, config := i.Status(), i.Config(); name == "" || found.Name == name {
-			if found.DefinedIn = s.definedIn(config); config == nil {
+			if config == nil {
 				found.Refused = "" // nothing older runs, and Reason says the same
 			}
 			v.Instances = append(v.Instances, found)
 		}
 	}
 	return v, nil
-}
-
-func (s *Server) definedIn(config *conf.Instance) string {
-	switch {
-	case s.storesDefinitions():
-		return InNATS
-	case s.Config.Path == "" || config != nil && config.Path == "":
-		return InFlag
-	}
-	return InFile
 }
 
 func (s *Server) listGateways(ctx context.Context, _ *call) (any, error) {

@@ -4,15 +4,19 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
 )
 
 // peerTimeout is how long a listing waits for a gateway that may have died.
 const peerTimeout = 2 * time.Second
+
+var errGone = fault.Unavailable.Errorf("has gone: try again")
 
 // question is something that only one gateway knows of itself.
 type question[Request, Reply any] struct {
@@ -25,6 +29,8 @@ var (
 	askLogs       = question[logFilter, []LogRecord]{"logs", (*Server).ownLogs}
 	askDefinition = question[string, Definition]{"definition", (*Server).ownDefinition}
 	askCheck      = question[string, Findings]{"check", (*Server).ownCheck}
+	askTrial      = question[moduleTrial, map[string]moduleRefusal]{"trial", (*Server).ownTrial}
+	askErase      = question[string, struct{}]{"erase", (*Server).ownErase}
 )
 
 // peerAddress stands in a command for an instance's name, which cannot begin so.
@@ -37,6 +43,8 @@ func (s *Server) AnswerPeers(ctx context.Context) error {
 	askLogs.handle(s, h)
 	askDefinition.handle(s, h)
 	askCheck.handle(s, h)
+	askTrial.handle(s, h)
+	askErase.handle(s, h)
 	return control.Serve(ctx, s.nc, peerAddress(s.Gateway.ID), h)
 }
 
@@ -51,7 +59,7 @@ func (q question[Request, Reply]) of(ctx context.Context, s *Server, gateway str
 	}
 	reply, err := q.command.Call(ctx, s.nc, peerAddress(gateway), r)
 	if errors.Is(err, control.ErrNoLeader) {
-		err = fail(Unavailable, "the gateway %s has gone: try again", gateway)
+		err = fmt.Errorf("the gateway %s %w", gateway, errGone)
 	}
 	return reply, err
 }

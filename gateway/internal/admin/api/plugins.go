@@ -7,6 +7,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
@@ -19,11 +20,13 @@ import (
 // PromoteRequest may name the candidate that is meant.
 type PromoteRequest struct {
 	SHA256 string `json:"sha256,omitempty"`
+	Force  bool   `json:"force,omitempty"`
 }
 
 // RollbackRequest may name a version by the start of its digest.
 type RollbackRequest struct {
-	To string `json:"to,omitempty"`
+	To    string `json:"to,omitempty"`
+	Force bool   `json:"force,omitempty"`
 }
 
 func (s *Server) showPlugin(ctx context.Context, c *call) (any, error) {
@@ -110,11 +113,19 @@ func (s *Server) changed(ctx context.Context, c *call, err error) (any, error) {
 }
 
 func (s *Server) pushPlugin(ctx context.Context, c *call) (any, error) {
+	force, err := strconv.ParseBool(cmp.Or(c.query("force"), "false"))
+	if err != nil {
+		return nil, fail(Invalid, "force must be true or false")
+	}
 	module, err := s.module(ctx, c)
 	if err == nil {
-		_, err = s.Gateway.Store.PushPlugin(ctx, c.name, module)
+		err = s.Gateway.Store.PushPlugin(ctx, c.name, module, s.trial(ctx, c, force))
 	}
 	return s.changed(ctx, c, err)
+}
+
+func (s *Server) trial(ctx context.Context, c *call, force bool) store.Trial {
+	return func(digest string) error { return s.tryModule(ctx, c, digest, force) }
 }
 
 func (s *Server) uploadCandidate(ctx context.Context, c *call) (any, error) {
@@ -126,12 +137,11 @@ func (s *Server) uploadCandidate(ctx context.Context, c *call) (any, error) {
 }
 
 func (s *Server) promotePlugin(ctx context.Context, c *call, request PromoteRequest) (any, error) {
-	return s.changed(ctx, c, s.Gateway.Store.PromoteCandidate(ctx, c.name, request.SHA256))
+	return s.changed(ctx, c, s.Gateway.Store.PromoteCandidate(ctx, c.name, request.SHA256, s.trial(ctx, c, request.Force)))
 }
 
 func (s *Server) rollBackPlugin(ctx context.Context, c *call, request RollbackRequest) (any, error) {
-	_, err := s.Gateway.Store.RollBackPlugin(ctx, c.name, request.To)
-	return s.changed(ctx, c, err)
+	return s.changed(ctx, c, s.Gateway.Store.RollBackPlugin(ctx, c.name, request.To, s.trial(ctx, c, request.Force)))
 }
 
 func (s *Server) listPluginErrors(ctx context.Context, c *call) (any, error) {

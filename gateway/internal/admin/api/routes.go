@@ -60,6 +60,8 @@ var routes = []route{
 	{method: http.MethodDelete, path: "/instances/{name}", handle: (*Server).deleteInstance, change: "delete"},
 	{method: get, path: "/instances/{name}/definition", handle: (*Server).showDefinition},
 	{method: put, path: "/instances/{name}/definition", handle: withBody((*Server).putDefinition), change: "define", timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/instances/{name}/definition/add", handle: withBody((*Server).addToDefinition), change: "define", timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/instances/{name}/source-tables", handle: withBody((*Server).listSourceTables), atOnce: compilesAtOnce},
 	{method: post, path: "/instances/{name}/validate", handle: withBody((*Server).validate), timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: post, path: "/instances/{name}/check", handle: withBody((*Server).check), timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: post, path: "/instances/{name}/pause", handle: (*Server).pause, change: "pause"},
@@ -106,8 +108,8 @@ var routes = []route{
 	{method: get, path: "/plugins/{name}/script", handle: (*Server).showScript, unmasked: true},
 	{method: put, path: "/plugins/{name}", handle: (*Server).pushPlugin, change: "plugin_push", timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: put, path: "/plugins/{name}/candidate", handle: (*Server).uploadCandidate, change: "plugin_upload", timeout: compileTimeout, atOnce: compilesAtOnce},
-	{method: post, path: "/plugins/{name}/promote", handle: withBody((*Server).promotePlugin), change: "plugin_promote"},
-	{method: post, path: "/plugins/{name}/rollback", handle: withBody((*Server).rollBackPlugin), change: "plugin_rollback"},
+	{method: post, path: "/plugins/{name}/promote", handle: withBody((*Server).promotePlugin), change: "plugin_promote", timeout: compileTimeout, atOnce: compilesAtOnce},
+	{method: post, path: "/plugins/{name}/rollback", handle: withBody((*Server).rollBackPlugin), change: "plugin_rollback", timeout: compileTimeout, atOnce: compilesAtOnce},
 }
 
 // Me is what a token may do, and which gateway answers.
@@ -119,11 +121,7 @@ type Me struct {
 }
 
 func (s *Server) me(_ context.Context, c *call) (any, error) {
-	me := Me{ReadOnly: c.readOnly, Gateway: s.Gateway.ID, Version: Version(), Definitions: "files"}
-	if s.storesDefinitions() {
-		me.Definitions = InNATS
-	}
-	return me, nil
+	return Me{ReadOnly: c.readOnly, Gateway: s.Gateway.ID, Version: Version(), Definitions: s.Config.Definitions}, nil
 }
 
 func (s *Server) describeAPI(context.Context, *call) (any, error) { return yamlReply(openAPI), nil }

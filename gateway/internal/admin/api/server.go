@@ -33,6 +33,8 @@ type Options struct {
 	Logbook *Logbook
 	// Instances lists those that this gateway has been given.
 	Instances func() []*instance.Instance
+	// WhileStopped does something while this gateway does not run an instance, or fails as unavailable.
+	WhileStopped func(name string, do func() error) error
 	// Parse reads a definition from outside the host.
 	Parse func(registry.Definition) (*conf.Instance, error)
 }

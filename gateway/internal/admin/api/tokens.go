@@ -30,6 +30,9 @@ const (
 // Tokens are the two that a gateway accepts. Their files are read for each request.
 type Tokens struct{ full, readOnly func() conf.Secret }
 
+// Full returns the token that may do everything.
+func (t Tokens) Full() conf.Secret { return t.full() }
+
 func (t Tokens) grant(r *http.Request) access {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	offered := sha256.Sum256([]byte(strings.TrimSpace(token)))

@@ -117,7 +117,7 @@ func (s *shop) restartOnFiles() {
 
 	config, err := os.ReadFile(filepath.Join(s.gateway.Dir, "sluice.yaml"))
 	s.check(err)
-	s.gateway.Write("sluice.yaml", strings.Replace(string(config), "definitions: nats", "", 1))
+	s.gateway.Write("sluice.yaml", strings.Replace(string(config), "definitions: nats", "definitions: files", 1))
 	s.gateway.Instance("shop", "source: {url: '"+s.source.URL()+"'}")
 	s.gateway.StartReady()
 	s.expect("[role=alert]", "^$")

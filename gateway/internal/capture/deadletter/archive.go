@@ -34,7 +34,8 @@ type archive struct {
 	stale []string
 }
 
-func archiveBucket(instance string) string { return stream.Name(instance) + "_dead" }
+// ArchiveBucket names the object store that holds the waiting letters which trimming has reached.
+func ArchiveBucket(instance string) string { return stream.Name(instance) + "_dead" }
 
 func objectName(id uint64) string { return strconv.FormatUint(id, 10) }
 
@@ -42,12 +43,12 @@ func objectName(id uint64) string { return strconv.FormatUint(id, 10) }
 func (b *Box) streamID() string { return b.stream.CachedInfo().Created.UTC().Format(time.RFC3339Nano) }
 
 func (b *Box) openArchive(ctx context.Context) error {
-	infos, err := store.ListObjects(ctx, b.js, archiveBucket(b.instance))
+	infos, err := store.ListObjects(ctx, b.js, ArchiveBucket(b.instance))
 	if err == nil && len(infos) > 0 {
-		b.archive.objects, err = b.js.ObjectStore(ctx, archiveBucket(b.instance))
+		b.archive.objects, err = b.js.ObjectStore(ctx, ArchiveBucket(b.instance))
 	}
 	if err != nil {
-		return fmt.Errorf("list %s: %w", archiveBucket(b.instance), err)
+		return fmt.Errorf("list %s: %w", ArchiveBucket(b.instance), err)
 	}
 	b.archive.sizes = map[uint64]uint64{}
 	for _, info := range infos {
@@ -88,12 +89,12 @@ func (b *Box) Erase(ctx context.Context, ids []uint64) error {
 	}
 	b.archive.stale = nil
 	b.archive.ids = slices.DeleteFunc(b.archive.ids, func(id uint64) bool { _, kept := b.archive.sizes[id]; return !kept })
-	return store.EraseObjects(ctx, b.js, archiveBucket(b.instance), names)
+	return store.EraseObjects(ctx, b.js, ArchiveBucket(b.instance), names)
 }
 
 // StopExpiry lifts the age limit that the first release put on the archive.
 func StopExpiry(ctx context.Context, js jetstream.JetStream, instance string) error {
-	s, err := js.Stream(ctx, "OBJ_"+archiveBucket(instance))
+	s, err := js.Stream(ctx, "OBJ_"+ArchiveBucket(instance))
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && s.CachedInfo().Config.MaxAge == 0 {
 		return nil
 	}
@@ -103,7 +104,7 @@ func StopExpiry(ctx context.Context, js jetstream.JetStream, instance string) er
 		_, err = js.UpdateStream(ctx, config)
 	}
 	if err != nil {
-		return fmt.Errorf("keep the letters in %s from expiring: %w", archiveBucket(instance), err)
+		return fmt.Errorf("keep the letters in %s from expiring: %w", ArchiveBucket(instance), err)
 	}
 	return nil
 }
@@ -124,7 +125,7 @@ func Archive(ctx context.Context, js jetstream.JetStream, instance string, befor
 	if err := b.Erase(ctx, slices.DeleteFunc(slices.Clone(b.archive.ids), func(id uint64) bool { return !b.settled[id] })); err != nil {
 		return 0, err
 	}
-	if b.archive.objects, err = store.OpenObjects(ctx, js, archiveBucket(instance), b.stream.CachedInfo().Config.Replicas); err != nil {
+	if b.archive.objects, err = store.OpenObjects(ctx, js, ArchiveBucket(instance), b.stream.CachedInfo().Config.Replicas); err != nil {
 		return 0, err
 	}
 	return b.archiveBefore(ctx, before, maxArchived)

@@ -63,11 +63,11 @@ func TestWaitingLettersOutliveTrimming(t *testing.T) {
 	expect("3c4d")
 	trim(7)
 	expect("3c4d")
-	expiry := func() time.Duration { return must(must(js.ObjectStore(ctx, archiveBucket("shop"))).Status(ctx)).TTL() }
+	expiry := func() time.Duration { return must(must(js.ObjectStore(ctx, ArchiveBucket("shop"))).Status(ctx)).TTL() }
 	if expiry() != 0 {
 		t.Errorf("they expire after %s", expiry())
 	}
-	must(js.UpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: archiveBucket("shop"), TTL: time.Hour}))
+	must(js.UpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: ArchiveBucket("shop"), TTL: time.Hour}))
 	if must(0, StopExpiry(ctx, js, "shop")); expiry() != 0 {
 		t.Errorf("those of the first release expire after %s", expiry())
 	}

@@ -65,3 +65,15 @@ func ReadModule(path string) ([]byte, error) {
 	}
 	return os.ReadFile(path)
 }
+
+// WithVersion returns a configuration as it would be if a pushed plugin had another current version, and whether that affects it.
+func WithVersion(c *conf.Instance, name, digest string) (changed *conf.Instance, uses bool) {
+	changed = new(*c)
+	changed.Plugins, changed.Outputs = cloneChains(c.Plugins, c.Outputs)
+	for _, p := range (&Definition{Plugins: changed.Plugins, Outputs: changed.Outputs}).all() {
+		if p.Use == StoredPrefix+name && p.SHA256 == "" {
+			p.SHA256, uses = digest, true
+		}
+	}
+	return changed, uses
+}

@@ -27,9 +27,7 @@ type gateway struct {
 	definition string
 }
 
-// With its definitions in NATS, the console can edit and pause the instance.
-const gatewayConfig = `definitions: nats
-nats:
+const gatewayConfig = `nats:
   listen: %s
 http:
   listen: %s

@@ -64,6 +64,6 @@ func testCascades(t *testing.T, s *mysqld.Server) {
 
 func keyFindings(t *testing.T, host *plugin.Host, in *conf.Instance) []Finding {
 	server, _ := reach(t.Context(), in.Sources["shop"], in)
-	found := newTrial(map[string]int{}).tables(t.Context(), host, in, "shop", server)
+	found := newTrial(Options{}, map[string]int{}).tables(t.Context(), host, in, "shop", server)
 	return slices.DeleteFunc(found, func(f Finding) bool { return strings.HasPrefix(f.What, "there is room") })
 }

@@ -26,6 +26,8 @@ type Finding struct {
 	Fix   string `json:"fix,omitempty"`
 	// Line is where in a definition the cause stands, or 0.
 	Line int `json:"line,omitempty"`
+	// InDefinition marks an error that the definition causes, and not the state of a server.
+	InDefinition bool `json:"-"`
 }
 
 func (f Finding) String() string {
@@ -65,4 +67,12 @@ func Failed(err error) Finding {
 // made leaves out the zero Finding, with which a check says nothing.
 func made(findings ...Finding) []Finding {
 	return slices.DeleteFunc(findings, func(f Finding) bool { return f == Finding{} })
+}
+
+// OfDefinition marks the errors among some findings as the definition's.
+func OfDefinition(findings ...Finding) []Finding {
+	for i := range findings {
+		findings[i].InDefinition = findings[i].Level == Error
+	}
+	return findings
 }

@@ -31,6 +31,7 @@ func isPushed(p conf.Plugin) bool { return strings.HasPrefix(p.Use, plan.StoredP
 
 // trial is one instance's plugins, tried on its sources' tables as they are today.
 type trial struct {
+	Options
 	plan    *plan.Plan
 	sources []trialSource
 	// read has the tables of each source that were asked for, by its name.
@@ -63,8 +64,8 @@ type sourceTables struct {
 	err     error
 }
 
-func newTrial(connections map[string]int) *trial {
-	return &trial{connections: connections, published: map[string][]*abi.Table{}, read: map[string]*sourceTables{}}
+func newTrial(o Options, connections map[string]int) *trial {
+	return &trial{Options: o, connections: connections, published: map[string][]*abi.Table{}, read: map[string]*sourceTables{}}
 }
 
 func newBuilder(host *plugin.Host, in *conf.Instance) *plan.Builder {
@@ -96,7 +97,9 @@ func (t *trial) fit(ctx context.Context, config *conf.Config, host *plugin.Host,
 		t.closers = append(t.closers, js.Conn().Close)
 		if builder.Store, err = store.OpenExisting(ctx, js); err == nil {
 			t.state = builder.Store
-			t.matched, err = builder.RecallMatched(ctx)
+			if !t.Anew {
+				t.matched, err = builder.RecallMatched(ctx)
+			}
 		}
 	} else if err == nil {
 		err = store.ErrNotFound

@@ -45,14 +45,20 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 	report("configuration", findings)
 	connections := map[string]int{}
 	for _, in := range instances {
-		newTrial(connections).all(ctx, config, host, in, report)
+		newTrial(Options{}, connections).all(ctx, config, host, in, report)
 	}
 	report("gateway", machine(ctx, config))
 }
 
+// Options says what a check assumes.
+type Options struct {
+	// Anew has the instance begin at its sources' starts, whatever its stream holds.
+	Anew bool
+}
+
 // Sources checks each source of an instance with its views and its standbys, then its plugins, sinks and relays, and reports them.
-func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
-	newTrial(map[string]int{}).all(ctx, config, host, in, report)
+func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, o Options, report func(title string, findings []Finding)) {
+	newTrial(o, map[string]int{}).all(ctx, config, host, in, report)
 }
 
 func (t *trial) all(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
@@ -67,7 +73,7 @@ func (t *trial) all(ctx context.Context, config *conf.Config, host *plugin.Host,
 		findings := server.Findings
 		if Err(findings) == nil {
 			reached[name] = true
-			findings = slices.Concat(findings, selected, t.tables(ctx, host, in, name, server), position(ctx, config, in, name, server))
+			findings = slices.Concat(findings, selected, t.tables(ctx, host, in, name, server), t.position(ctx, config, in, name, server))
 		}
 		if report(title, findings); reached[name] {
 			t.views(ctx, host, in, name, report)
@@ -77,40 +83,12 @@ func (t *trial) all(ctx context.Context, config *conf.Config, host *plugin.Host,
 		}
 	}
 	if findings := t.fit(ctx, config, host, in, reached); len(findings) > 0 {
-		report("tables and plugins of "+in.Name, findings)
+		report("tables and plugins of "+in.Name, OfDefinition(findings...))
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Sinks)) {
 		report("sink "+name+" of "+in.Name, t.survey(ctx, in, name))
 	}
 	relays(ctx, in, report)
-}
-
-func loadInstances(ctx context.Context, config *conf.Config, fromFlag *conf.Instance) (instances []*conf.Instance, findings []Finding) {
-	if config.Definitions == "nats" {
-		if instances, findings = loadStored(ctx, config); fromFlag != nil {
-			findings = append(findings, failure("with definitions: nats, --source has no place", "drop it, and use `sluice instance apply`"))
-		}
-		return instances, findings
-	}
-	files, err := config.InstanceFiles()
-	if err != nil {
-		findings = append(findings, Failed(err))
-	} else if len(files) == 0 && fromFlag == nil {
-		findings = append(findings, warning("there are no instances", "write "+filepath.Join(config.InstanceDir(), "NAME.yaml")))
-	}
-	if fromFlag != nil {
-		instances = append(instances, fromFlag)
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if fromFlag != nil && name == fromFlag.Name {
-			findings = append(findings, failure("--source and "+files[name]+" both define "+name, "remove one"))
-		} else if in, err := config.LoadInstance(name, files[name]); err != nil {
-			findings = append(findings, Failed(err))
-		} else {
-			instances = append(instances, in)
-		}
-	}
-	return instances, findings
 }
 
 func (v Validators) validate(in *conf.Instance, earlier []*conf.Instance, pluginErr error) []Finding {

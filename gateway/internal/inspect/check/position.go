@@ -19,7 +19,7 @@ import (
 const natsMustRun = "check again while NATS runs; the embedded one runs with the gateway"
 
 // position checks how far back a source's binlog reaches, and that it holds all that is to be read.
-func position(ctx context.Context, config *conf.Config, in *conf.Instance, name string, server Server) (findings []Finding) {
+func (t *trial) position(ctx context.Context, config *conf.Config, in *conf.Instance, name string, server Server) (findings []Finding) {
 	src, err := source.Open(ctx, in.Sources[name])
 	if err != nil {
 		return []Finding{Failed(err)}
@@ -28,16 +28,19 @@ func position(ctx context.Context, config *conf.Config, in *conf.Instance, name 
 	if server.facts != nil {
 		findings = made(oldestFile(ctx, src, server))
 	}
-	return append(findings, cursorIn(ctx, config, in, name, src))
+	var cursors map[string]*cursor.Cursor
+	if !t.Anew {
+		if cursors, err = storedCursors(ctx, config, in.Name); err != nil {
+			return append(findings, warning("the cursor was not checked: "+err.Error(), natsMustRun))
+		}
+	}
+	return append(findings, cursorIn(ctx, src, in.Sources[name], cursors[name]))
 }
 
 // cursorIn checks that a source still holds the binlog from its cursor on, or before the first run from its start.
-func cursorIn(ctx context.Context, config *conf.Config, in *conf.Instance, name string, src source.Source) Finding {
-	cursors, err := storedCursors(ctx, config, in.Name)
-	if err != nil {
-		return warning("the cursor was not checked: "+err.Error(), natsMustRun)
-	}
-	c, start := cursors[name], in.Sources[name].Start
+func cursorIn(ctx context.Context, src source.Source, settings conf.Source, c *cursor.Cursor) Finding {
+	start := settings.Start
+	var err error
 	var moved bool
 	if c != nil {
 		moved, err = source.Moved(ctx, src, c.Position)
@@ -50,6 +53,9 @@ func cursorIn(ctx context.Context, config *conf.Config, in *conf.Instance, name 
 	case c != nil:
 		at, err := source.Rejoin(ctx, src, c.Position)
 		if err == nil {
+			if purged, _ := source.Purged(src, at); purged && settings.OnPurged == "skip" { // Verify reports a failure
+				return warning("the binlog is purged at the cursor, "+at.String()+", so on_purged: skip will miss changes", "")
+			}
 			err = source.Verify(src, at)
 		}
 		if err != nil {

@@ -69,7 +69,7 @@ func (s *sourceTables) addViews(ctx context.Context, p *plan.Plan, src conf.Sour
 	for _, v := range p.Views {
 		table := catalog.Table(v.Name)
 		if s.tables = append(s.tables, table); table.Unknown != "" {
-			report(v.Name, []Finding{failure(strings.ReplaceAll(table.Unknown, "\n", " "), "")})
+			report(v.Name, OfDefinition(failure(strings.ReplaceAll(table.Unknown, "\n", " "), "")))
 			continue
 		}
 		joins, err := viewquery.Of(table)

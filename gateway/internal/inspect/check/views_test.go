@@ -43,7 +43,7 @@ func testViews(t *testing.T, s *mysqld.Server) {
 		}
 	}
 	all := func(name, sql string) (findings []Finding) {
-		newTrial(nil).views(t.Context(), host, instance(name, sql), "shop", func(_ string, found []Finding) { findings = append(findings, found...) })
+		newTrial(Options{}, nil).views(t.Context(), host, instance(name, sql), "shop", func(_ string, found []Finding) { findings = append(findings, found...) })
 		if len(findings) == 0 {
 			t.Fatalf("nothing is said of %s", sql)
 		}

@@ -150,8 +150,8 @@ func (r *Runner) failOverByTime(ctx context.Context, src source.Source, server d
 	return r.commitMove(ctx, move, next, h)
 }
 
-// search looks in a server's binlog, from a time on, for the last commit that was read.
-func (r *Runner) search(ctx context.Context, src source.Source, since, lastCommit time.Time) (found decide.Search, err error) {
+// findCommit looks in a server's binlog, from a time on, for the last commit that was read.
+func findCommit(ctx context.Context, src source.Source, since, lastCommit time.Time) (found decide.Search, err error) {
 	found.Start, err = source.Locate(ctx, src, conf.Start{Time: since})
 	if fault.IsHalt(err) { // its binlog is younger than that
 		found.Start, err = source.Locate(ctx, src, conf.Start{At: "earliest"})
@@ -159,6 +159,12 @@ func (r *Runner) search(ctx context.Context, src source.Source, since, lastCommi
 	if err == nil {
 		found.HasLastCommit, err = source.HasCommitAt(ctx, src, found.Start, lastCommit)
 	}
+	return found, err
+}
+
+// search adds to that where reading can go on, or else how far the server has got.
+func (r *Runner) search(ctx context.Context, src source.Source, since, lastCommit time.Time) (decide.Search, error) {
+	found, err := findCommit(ctx, src, since, lastCommit)
 	switch {
 	case err != nil:
 	case found.HasLastCommit:

@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -35,42 +36,50 @@ type Definition struct {
 	Revision uint64 `json:"-"`
 }
 
-// Registry is the stored definitions.
+// Registry is the stored definitions. Their bucket is made for the first of them.
 type Registry struct {
-	js jetstream.JetStream
-	kv jetstream.KeyValue
+	JetStream jetstream.JetStream
+	Replicas  int
 }
 
-// Open opens the bucket, and creates it if need be.
-func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Registry, error) {
-	kv, err := store.OpenKV(ctx, js, jetstream.KeyValueConfig{Bucket: bucket, Replicas: replicas, History: keptRevisions})
-	return &Registry{js, kv}, err
-}
-
-// Read returns the newest definition of each instance, and creates nothing.
-func Read(ctx context.Context, js jetstream.JetStream) (definitions []Definition, err error) {
-	r := &Registry{js: js}
-	if r.kv, err = js.KeyValue(ctx, bucket); err != nil {
-		return nil, err
+func (r Registry) open(ctx context.Context) (jetstream.KeyValue, error) {
+	kv, err := r.JetStream.KeyValue(ctx, bucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		err = store.ErrNotFound
 	}
-	names, _, err := r.Names(ctx)
+	return kv, err
+}
+
+// Entry is an instance's newest definition. Err is set if a later version of Sluice has stored it.
+type Entry struct {
+	Definition
+	Err error
+}
+
+// Read returns the entries of some names, but for those that have been deleted.
+func (r Registry) Read(ctx context.Context, names []string) (entries []Entry, _ error) {
 	for _, name := range names {
-		if d, err := r.Get(ctx, name, 0); err == nil {
-			definitions = append(definitions, d)
-		} else if !errors.Is(err, store.ErrNotFound) {
+		switch d, err := r.Get(ctx, name, 0); {
+		case err == nil, fault.IsHalt(err):
+			d.Name = name
+			entries = append(entries, Entry{d, err})
+		case !errors.Is(err, store.ErrNotFound):
 			return nil, err
 		}
 	}
-	return definitions, err
+	return entries, nil
 }
 
 // Get returns a revision of an instance's definition, or with 0 the newest.
-func (r *Registry) Get(ctx context.Context, name string, revision uint64) (Definition, error) {
-	entry, err := r.kv.GetRevision(ctx, name, revision)
+func (r Registry) Get(ctx context.Context, name string, revision uint64) (d Definition, _ error) {
+	var entry jetstream.KeyValueEntry
+	kv, err := r.open(ctx)
+	if err == nil {
+		entry, err = kv.GetRevision(ctx, name, revision)
+	}
 	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
 		err = store.ErrNotFound
 	}
-	var d Definition
 	if err == nil {
 		d.Revision, err = entry.Revision(), store.Decode("it", entry.Value(), formatVersion, &d)
 	}
@@ -81,8 +90,12 @@ func (r *Registry) Get(ctx context.Context, name string, revision uint64) (Defin
 }
 
 // Revisions lists the kept revisions of an instance's definition, oldest first.
-func (r *Registry) Revisions(ctx context.Context, name string) (revisions []uint64, err error) {
-	entries, err := r.kv.History(ctx, name)
+func (r Registry) Revisions(ctx context.Context, name string) (revisions []uint64, err error) {
+	kv, err := r.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := kv.History(ctx, name)
 	for _, entry := range entries {
 		if entry.Operation() == jetstream.KeyValuePut {
 			revisions = append(revisions, entry.Revision())
@@ -91,13 +104,29 @@ func (r *Registry) Revisions(ctx context.Context, name string) (revisions []uint
 	return revisions, store.ExplainLimit(err)
 }
 
-// Put stores a definition in place of the revision that it names, and returns the new one.
-func (r *Registry) Put(ctx context.Context, d Definition) (revision uint64, err error) {
-	if _, err := r.Get(ctx, d.Name, 0); fault.IsHalt(err) {
+// SetText gives a definition another text, unless someone else has done so meanwhile. A pause or a resume meanwhile stays.
+func (r Registry) SetText(ctx context.Context, edited Definition, text []byte) (revision uint64, err error) {
+	d, err := r.Get(ctx, edited.Name, 0)
+	switch {
+	case err != nil && !errors.Is(err, store.ErrNotFound):
+		return 0, err
+	case bytes.Equal(d.Text, text):
+		return d.Revision, nil
+	case !bytes.Equal(d.Text, edited.Text):
+		return 0, fmt.Errorf("%s: %w", edited.Name, ErrChanged)
+	}
+	d.Name, d.Text = edited.Name, text
+	return r.put(ctx, d)
+}
+
+// put stores a definition in place of the revision that it names, and returns the new one.
+func (r Registry) put(ctx context.Context, d Definition) (revision uint64, err error) {
+	kv, err := store.OpenKV(ctx, r.JetStream, jetstream.KeyValueConfig{Bucket: bucket, Replicas: r.Replicas, History: keptRevisions})
+	if err != nil {
 		return 0, err
 	}
 	d.Format = formatVersion
-	revision, err = store.ReplaceRecord(ctx, r.kv, d.Name, d, d.Revision)
+	revision, err = store.ReplaceRecord(ctx, kv, d.Name, d, d.Revision)
 	if store.Raced(err) {
 		return 0, fmt.Errorf("%s: %w", d.Name, ErrChanged)
 	}
@@ -105,28 +134,34 @@ func (r *Registry) Put(ctx context.Context, d Definition) (revision uint64, err 
 }
 
 // SetPaused stops or resumes the reading of an instance's sources.
-func (r *Registry) SetPaused(ctx context.Context, name string, paused bool) (revision uint64, err error) {
+func (r Registry) SetPaused(ctx context.Context, name string, paused bool) (revision uint64, err error) {
 	d, err := r.Get(ctx, name, 0)
 	if err != nil || d.Paused == paused {
 		return d.Revision, err
 	}
 	d.Paused = paused
-	return r.Put(ctx, d)
+	return r.put(ctx, d)
 }
 
 // Delete removes a definition with all its revisions, since they hold passwords.
-func (r *Registry) Delete(ctx context.Context, name string) error {
+func (r Registry) Delete(ctx context.Context, name string) error {
 	if _, err := r.Get(ctx, name, 0); errors.Is(err, store.ErrNotFound) || fault.IsHalt(err) {
 		return err
 	}
-	return r.kv.Purge(ctx, name)
+	kv, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	return kv.Purge(ctx, name)
 }
 
 // Names returns the names that may have a definition, and a number that grows with every change.
-func (r *Registry) Names(ctx context.Context) (names []string, version uint64, err error) {
+func (r Registry) Names(ctx context.Context) (names []string, version uint64, err error) {
 	// A listing of keys can end early without an error, which would stop the instances left out.
-	s, err := r.js.Stream(ctx, "KV_"+bucket)
-	if err != nil {
+	s, err := r.JetStream.Stream(ctx, "KV_"+bucket)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, 0, nil
+	} else if err != nil {
 		return nil, 0, err
 	}
 	info, err := s.Info(ctx, jetstream.WithSubjectFilter(subjectPrefix+">"))

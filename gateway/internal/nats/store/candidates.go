@@ -49,7 +49,7 @@ func (s *Store) candidate(ctx context.Context, name string) (candidate *Version,
 }
 
 // PromoteCandidate pushes a plugin's candidate, which must have the digest unless that is empty.
-func (s *Store) PromoteCandidate(ctx context.Context, name, digest string) error {
+func (s *Store) PromoteCandidate(ctx context.Context, name, digest string, try Trial) error {
 	candidate, err := s.candidate(ctx, name)
 	switch {
 	case err != nil:
@@ -63,7 +63,7 @@ func (s *Store) PromoteCandidate(ctx context.Context, name, digest string) error
 	if err != nil {
 		return err
 	}
-	if _, err := s.PushPlugin(ctx, name, module); err != nil {
+	if err := s.PushPlugin(ctx, name, module, try); err != nil {
 		return err
 	}
 	return s.Delete(ctx, candidateKeys+name)

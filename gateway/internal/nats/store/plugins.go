@@ -96,13 +96,16 @@ func (s *Store) WatchPlugins(ctx context.Context) (jetstream.KeyWatcher, error) 
 	return watcher, ExplainLimit(err)
 }
 
+// Trial returns why a stored module must not become a plugin's current version.
+type Trial func(digest string) error
+
 // PushPlugin makes a module the current version of a plugin.
-func (s *Store) PushPlugin(ctx context.Context, name string, module []byte) (Plugin, error) {
+func (s *Store) PushPlugin(ctx context.Context, name string, module []byte, try Trial) error {
 	if err := s.PutModule(ctx, module); err != nil {
-		return Plugin{}, err
+		return err
 	}
 	pushed := Version{SHA256: Digest(module), Size: len(module), Pushed: time.Now().UTC()}
-	return s.editPlugin(ctx, name, func(p *Plugin) error {
+	return s.editPlugin(ctx, name, try, func(p *Plugin) error {
 		p.Versions = append(slices.DeleteFunc(p.Versions, func(v Version) bool { return v.SHA256 == pushed.SHA256 }), pushed)
 		p.Versions, p.Current = p.Versions[max(0, len(p.Versions)-maxVersions):], pushed.SHA256
 		return nil
@@ -110,8 +113,8 @@ func (s *Store) PushPlugin(ctx context.Context, name string, module []byte) (Plu
 }
 
 // RollBackPlugin makes current the version whose digest begins with to, or if that is empty the one before the current.
-func (s *Store) RollBackPlugin(ctx context.Context, name, to string) (Plugin, error) {
-	return s.editPlugin(ctx, name, func(p *Plugin) (err error) {
+func (s *Store) RollBackPlugin(ctx context.Context, name, to string, try Trial) error {
+	return s.editPlugin(ctx, name, try, func(p *Plugin) (err error) {
 		if len(p.Versions) == 0 {
 			return notPushed(name)
 		}
@@ -137,9 +140,9 @@ func (p *Plugin) find(prefix string) (string, error) {
 }
 
 // editPlugin starts over when someone else has edited the plugin meanwhile.
-func (s *Store) editPlugin(ctx context.Context, name string, edit func(*Plugin) error) (Plugin, error) {
+func (s *Store) editPlugin(ctx context.Context, name string, try Trial, edit func(*Plugin) error) error {
 	if err := CheckPluginName(name); err != nil {
-		return Plugin{}, err
+		return err
 	}
 	for {
 		p, revision := Plugin{Name: name}, uint64(0)
@@ -149,17 +152,20 @@ func (s *Store) editPlugin(ctx context.Context, name string, edit func(*Plugin) 
 			p, err = s.Plugin(ctx, name)
 		}
 		if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
-			return p, err
+			return err
 		}
 		if err := edit(&p); err != nil {
-			return p, err
+			return err
+		}
+		if err := try(p.Current); err != nil {
+			return err
 		}
 		data, err := s.seal(ctx, pluginKeys+name, p)
 		if err == nil {
 			_, err = ReplaceRecord(ctx, s.KV, pluginKeys+name, json.RawMessage(data), revision)
 		}
 		if !Raced(err) {
-			return p, err
+			return err
 		}
 	}
 }

@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/targets"
+	"github.com/sluice-cdc/sluice/schema"
+)
+
+func TestAnInstanceOfAnOldNameChoosesWhatBecomesOfTheStream(t *testing.T) {
+	t.Parallel()
+	for _, version := range mysqld.Versions() {
+		t.Run(version, func(t *testing.T) { chooseForOldStream(t, version) })
+	}
+}
+
+func chooseForOldStream(t *testing.T, version string) {
+	first, second, redis := mysqld.New(t, mysqld.Options{Version: version}), mysqld.New(t, mysqld.Options{Version: version}), newRedis(t)
+	g := gateway.New(t)
+	g.StartReady()
+	js := gateway.Connect(t, g.NATS)
+	define := func(db *mysqld.Server, start string) {
+		g.Write("shop.yaml", fmt.Sprintf("source: {url: '%s', start: %s}\nsinks: {cache: '%s'}", db.URL(), start, redis.URL()))
+	}
+	awaitCached := func(want ...string) {
+		t.Helper()
+		table := idTable(schema.Name{Schema: "shop", Table: "t"})
+		table.Columns[0].Name = "a"
+		g.Await(fmt.Sprint("the sink to hold ", want), func() bool {
+			rows, err := redis.Rows(t.Context(), table)
+			return err == nil && len(rows) == len(want) && !slices.ContainsFunc(rows, func(row targets.Row) bool { return !slices.Contains(want, *row["a"]) })
+		})
+	}
+	first.Exec(t, shopT)
+	second.Exec(t, shopT+"INSERT shop.t VALUES (20)")
+	define(first, "now")
+	requirePrints(t, g, "instance apply shop.yaml")
+	g.WaitReady("shop")
+	first.Exec(t, "INSERT shop.t VALUES (1)")
+	awaitCached("1")
+	_, err := js.CreateConsumer(t.Context(), "SLUICE_shop", jetstream.ConsumerConfig{Durable: "app", FilterSubject: "cdc.shop.>"})
+	requireNoError(t, err)
+
+	define(second, "snapshot")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml"), second.Addr+" is neither that server nor a replica", "--old-stream keep")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml --old-stream delete"), "delete the instance first")
+	requirePrints(t, g, "instance delete shop")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml"), "--old-stream keep", "--old-stream delete")
+	g.Write("other.yaml", "source: "+second.URL()+"\noutputs: [{prefix: cdc.shop}]")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply other.yaml"), "shop")
+
+	requirePrints(t, g, "instance apply shop.yaml --old-stream keep")
+	requirePrints(t, g, "consumer list", "app")
+	gateway.Eventually(t, "the snapshot", func() bool { return story(t, js, second, "shop") == "a1  a20 " })
+	second.Exec(t, "INSERT shop.t VALUES (21)")
+	awaitCached("20", "21")
+
+	define(first, "now")
+	requirePrints(t, g, "instance delete shop")
+	requirePrints(t, g, "instance apply shop.yaml --old-stream delete")
+	g.WaitReady("shop")
+	first.Exec(t, "INSERT shop.t VALUES (2)")
+	requireStory(t, js, first, "shop", "a2")
+	awaitCached("1", "2")
+	if _, err := js.Consumer(t.Context(), "SLUICE_shop", "app"); err == nil {
+		t.Error("the old stream's consumer is still there")
+	}
+}
