@@ -57,19 +57,22 @@ func (d *depot) manageConsumers() {
 	d.fill("Since", "1h")
 	d.click("Add consumer")
 	d.expect("dialog [role=alert]", "already has a consumer search")
-	d.fill("Name", "audit")
+	name := "audit" + strings.Repeat("W", 59)
+	d.fill("Name", name)
 	d.confirm("Add consumer")
-	audit, err := d.js.Consumer(d.t.Context(), "SLUICE_shop", "audit")
+	audit, err := d.js.Consumer(d.t.Context(), "SLUICE_shop", name)
 	d.check(err)
 	if config := audit.CachedInfo().Config; !slices.ContainsFunc(append(config.FilterSubjects, config.FilterSubject), func(subject string) bool {
 		return strings.HasPrefix(subject, "cdc.shop.shop.") && strings.ContainsAny(subject, "*>")
 	}) {
 		d.t.Errorf("audit does not read the whole database: %+v", config)
 	}
-	d.click("Remove audit")
+	d.expect(".list tbody", name)
+	d.capture("consumers-long-name")
+	d.click("Remove " + name)
 	d.expect("dialog", `no longer keeps the \d+ messages`)
 	d.confirm("Remove")
-	if _, err := d.js.Consumer(d.t.Context(), "SLUICE_shop", "audit"); !errors.Is(err, jetstream.ErrConsumerNotFound) {
+	if _, err := d.js.Consumer(d.t.Context(), "SLUICE_shop", name); !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		d.t.Errorf("after its removal, asking for audit gives %v", err)
 	}
 	d.expect(".list tbody", "^search ")

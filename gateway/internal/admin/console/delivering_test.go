@@ -9,6 +9,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/deliver/mirror"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/targets"
 )
 
@@ -67,18 +71,19 @@ func openDepot(t *testing.T) *depot {
 	return d
 }
 
-func (d *depot) define(rowsPerSecond int) {
+func (d *depot) define(rowsPerSecond int, onError string) {
 	d.t.Helper()
 	d.apply("shop", d.definition()+fmt.Sprintf(`snapshot: {rows_per_second: %d}
 outputs: [{webhook: {url: '%s/%s'}}]
-sinks: {cache: '%s'}
+sinks: {cache: {url: '%s', on_error: %s}}
 views:
   shop.shelf: {sql: 'SELECT b.id, b.title, b.stock FROM shop.book b'}
-`, rowsPerSecond, d.hook.URL, hookSecret, d.redis.URL()))
+`, rowsPerSecond, d.hook.URL, hookSecret, d.redis.URL(), onError))
 }
 
 // Each step goes on from where the last one left the depot.
 func TestDelivery(t *testing.T) {
+	t.Parallel()
 	d := openDepot(t)
 	for _, step := range []struct {
 		name string
@@ -92,6 +97,8 @@ func TestDelivery(t *testing.T) {
 		{"consumers", d.manageConsumers},
 		{"a failing relay", d.failRelay},
 		{"a failing sink", d.failSink},
+		{"add a sink", d.addSink},
+		{"a paused instance", d.pauseInstance},
 		{"views", d.watchView},
 		{"the read-only token", d.readWithoutSecrets},
 		{"nothing leaves the gateway's origin", d.auditRequests},
@@ -117,11 +124,11 @@ func (d *depot) expectCached(key, text string) {
 func (d *depot) watchFirstCopy() {
 	d.signInByLink("api-token")
 	d.visit("/instances/shop/sinks")
-	d.define(50)
+	d.define(50, "halt")
 	d.expect(".sinks", `^cache copying redis://`+d.redis.Addr+` .*Copying shop.sale: [1-9]\d* .* of \d tables done`)
-	d.expect(".left-out", "^shop.note .*key")
+	d.expect(".left-out", "^shop.note: .*key")
 	d.capture("sinks-copying")
-	d.define(100_000)
+	d.define(100_000, "halt")
 	d.expect(".sinks", "cache following .*In step")
 	if keys := d.redis.Client.Keys(d.t.Context(), "shop:sale:*").Val(); len(keys) != sales {
 		d.t.Errorf("the page says that the sink is in step, and Redis has %d of %d sales", len(keys), sales)
@@ -161,6 +168,8 @@ func (d *depot) recopy() {
 	d.spoil("shop:sale:500", `"1.00"`, `"7.00"`)
 	d.click("Recopy sink cache")
 	d.fill("Tables", "shop.absent")
+	d.click("Recopy")
+	d.expect("dialog [role=alert]", "No table is ticked")
 	d.click("shop.absent", "Recopy")
 	d.expect("dialog [role=alert]", "Recopy failed .*shop.absent")
 	d.click("shop.absent")
@@ -174,6 +183,10 @@ func (d *depot) recopy() {
 
 	d.click("Recopy sink cache")
 	d.confirm("Recopy")
+	d.gateway.Await("the copies to end", func() bool {
+		var sink mirror.Status
+		return d.gateway.API("/instances/shop/sinks/cache", &sink) == nil && sink.State == mirror.Following && sink.TablesToCopy == 0
+	})
 	d.expectCached("shop:sale:500", `"1.00"`)
 }
 
@@ -204,9 +217,54 @@ func (d *depot) failSink() {
 	d.capture("sink-halted")
 	d.visit("/")
 	d.expect("[role=alert]", "The sink cache of shop has halted .*shop.book")
+
+	d.click("See the sinks and relays")
+	d.define(100_000, "dead_letter")
+	d.expect(".sinks", "cache following .*Refused rows 1 ")
+	d.click("dead letters")
+	d.expect(".list tbody", "insert shop.book")
 	d.check(d.redis.Client.Del(d.t.Context(), "shop:book:30").Err())
+	d.click("Replay all")
+	d.confirm("Replay all")
 	d.expectCached("shop:book:30", "Refused")
-	d.expect(".notice", "^$")
+}
+
+func (d *depot) addSink() {
+	d.visit("/instances/shop/sinks")
+	d.click("Add sink", "Example URLs", "Add sink")
+	d.expect("dialog [role=alert]", "Give the target's URL")
+	d.fill("Sink URL", "redis://default:mistyped@"+d.redis.Addr+"/2")
+	d.click("Add sink")
+	d.expect("dialog [role=alert]", "Add sink failed .*WRONGPASS")
+	d.capture("add-sink")
+	d.fill("Sink URL", d.redis.URL()+"/2")
+	d.fill("Sink name", "cache")
+	d.click("Add sink")
+	d.expect("dialog [role=alert]", "already has a sink cache")
+	d.fill("Sink name", " ")
+	d.do(chromedp.KeyEvent(kb.Backspace))
+	d.confirm("Add sink")
+	d.expect(".sinks", "redis following .*In step")
+	second := d.redis.Client.Conn()
+	defer second.Close()
+	d.check(second.Select(d.t.Context(), 2).Err())
+	if row := second.Get(d.t.Context(), "shop:book:2").Val(); !strings.Contains(row, "Middlemarch") {
+		d.t.Errorf("the new sink's target holds %q", row)
+	}
+	d.check(second.Select(d.t.Context(), 0).Err()) // the connection goes back to the pool
+}
+
+func (d *depot) pauseInstance() {
+	d.skipUnlessAll()
+	d.click("Pause")
+	d.confirm("Pause")
+	d.expect(".sinks", "cache following .*but the instance is paused")
+	for _, tab := range []string{"Sinks", "Consumers", "Views", "Verify"} {
+		d.click(tab)
+		d.capture("paused-" + tab)
+	}
+	d.click("Resume", "Sinks")
+	d.expect(".sinks", "cache following .*In step")
 }
 
 func (d *depot) watchView() {

@@ -88,6 +88,7 @@ func (s *shop) inspectPages() {
 	for _, path := range []string{
 		"", "plugins", "preview", "logs", "new", "absent", "instances/shop/", "instances/shop/tail", "instances/shop/schema",
 		"instances/shop/snapshots", "instances/shop/dead-letters", "instances/shop/logs", "instances/shop/definition",
+		"plugins/script", "instances/shop/sinks", "instances/shop/consumers", "instances/shop/views", "instances/shop/verify",
 	} {
 		s.visit("/" + path)
 		s.capture("page-" + cmp.Or(strings.ReplaceAll(strings.TrimSuffix(path, "/"), "/", "-"), "overview"))

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/chromedp/chromedp"
 
@@ -53,6 +54,8 @@ func (s *shop) shipPlugin() {
 	s.click("Promote tidy " + first)
 	s.confirm("Promote")
 	s.expect("main", first+" current")
+	s.click("Edit tidy")
+	s.expect("[role=alert]", "tidy cannot be opened .*WebAssembly module")
 	s.apply("shop", s.definition()+"  - use: store:tidy\n    on_error: dead_letter\n")
 	s.expectRunning(first)
 
@@ -82,6 +85,26 @@ func (s *shop) shipPlugin() {
 	s.chooseModule(filepath.Join(s.gateway.Dir, "quiet.ts"))
 	s.confirm("Upload")
 	s.expect("main", "use: store:quiet .* candidate")
+	s.click("Edit quiet")
+	s.expectValue(scriptText, "export default (change: Change) => change.drop();")
+	s.refusePromotion(first)
+}
+
+func (s *shop) refusePromotion(running string) {
+	s.gateway.Write("tidy.ts", "export const reads = ['titel'];\nexport default () => {};")
+	s.chooseModule(filepath.Join(s.gateway.Dir, "tidy.ts"))
+	s.confirm("Upload")
+	var stored struct {
+		Current   string
+		Candidate struct{ SHA256 string }
+	}
+	s.check(s.gateway.API("/plugins/tidy", &stored))
+	s.click("Promote tidy "+stored.Candidate.SHA256[:12], "Promote")
+	s.expect("dialog [role=alert]", "Promote failed Instance shop .*titel")
+	s.confirm("Cancel")
+	if s.check(s.gateway.API("/plugins/tidy", &stored)); !strings.HasPrefix(stored.Current, running) {
+		s.t.Errorf("the current version is %s, and was %s", stored.Current, running)
+	}
 }
 
 func (s *shop) previewAndPromote() (digest string) {

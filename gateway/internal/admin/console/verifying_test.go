@@ -36,8 +36,25 @@ func (d *depot) verifySink() {
 	d.expect("main [role=status]", "^All rows match")
 }
 
+// stopComparison keeps one under way with a lock on its table.
+func (d *depot) stopComparison() {
+	conn, err := d.source.DB().Conn(d.t.Context())
+	d.check(err)
+	defer conn.Close()
+	_, err = conn.ExecContext(d.t.Context(), "LOCK TABLES shop.book WRITE")
+	d.check(err)
+	d.click("Compare")
+	d.expect(".gauge", "^shop.book: Waiting")
+	d.capture("verify-progress")
+	d.click("Stop")
+	d.expect(".empty", "^Stopped")
+	_, err = conn.ExecContext(d.t.Context(), "UNLOCK TABLES")
+	d.check(err)
+}
+
 func (d *depot) verifyStream() {
 	d.choose("Compare with", "The stream")
+	d.stopComparison()
 	d.click("Compare")
 	d.expect("main [role=status]", "^1 row cannot be judged .*the output cdc.shop.* Note: .*whole history")
 	d.click("Repair")

@@ -7,6 +7,7 @@ import { newInstancePage } from "./pages/new.js";
 import { overviewPage } from "./pages/overview.js";
 import { pluginsPage } from "./pages/plugins.js";
 import { previewPage } from "./pages/preview.js";
+import { scriptPage } from "./pages/script/editor.js";
 import { empty } from "./ui/messages.js";
 
 /**
@@ -23,7 +24,7 @@ const pages = new Map([
   ["", overviewPage],
   ["instances", instancePage],
   ["new", newInstancePage],
-  ["plugins", pluginsPage],
+  ["plugins", (visit) => (visit.path[1] === "script" ? scriptPage(visit) : pluginsPage(visit))],
   ["preview", previewPage],
   ["logs", logsPage],
 ]);

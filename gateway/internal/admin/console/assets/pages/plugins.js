@@ -22,7 +22,8 @@ export function pluginsPage({ monitor, signal }) {
     content: [
       pageHead("Plugins", "Upload a script or a module, preview it on live traffic, then promote it",
         writeButton("Preview", () => location.assign("#/preview"), { icon: "eye" }),
-        writeButton("Upload", () => askForModule(list.refresh), { icon: "upload", kind: "primary" })),
+        writeButton("Upload", () => askForModule(list.refresh), { icon: "upload" }),
+        writeButton("New script", () => location.assign("#/plugins/script"), { icon: "code", kind: "primary" })),
       list.element,
     ],
   };
@@ -30,7 +31,7 @@ export function pluginsPage({ monitor, signal }) {
 
 function noPlugins() {
   return empty("plugin", "No plugins of your own yet",
-    "The stock plugins, such as `mask` and `filter`, are built in. To write your own in TypeScript, Go or Rust, start with:", command("sluice plugin new tidy --lang ts"));
+    "The stock plugins, such as `mask` and `filter`, are built in. Choose New script to write your own here. To write one in TypeScript, Go or Rust with your own editor, start with:", command("sluice plugin new tidy --lang ts"));
 }
 
 /** The instances that run a stored plugin. @param {string} name @param {Instance[]} [instances] */
@@ -61,7 +62,8 @@ function pluginCard({ name, current, candidate, versions }, users, onChange) {
   const usage = users.length
     ? h("p", "muted small", "Used by ", users.map((user, i) => [i > 0 && ", ", h("a", { href: `#/instances/${user}` }, user)]))
     : h("div", "muted small", prose(`To run it, add \`use: store:${name}\` to an instance's plugins`));
-  const view = card(name, usage, table([...(candidate ? [candidate] : []), ...versions.toReversed()], (version) => `${version.sha256} ${version === candidate}`, [
+  const edit = writeButton("Edit", () => location.assign(withQuery("#/plugins/script", { name })), { about: name, icon: "code" });
+  const view = card(name, [usage, edit], table([...(candidate ? [candidate] : []), ...versions.toReversed()], (version) => `${version.sha256} ${version === candidate}`, [
     ["SHA-256", ({ sha256 }) => h("code", { title: sha256 }, shortDigest(sha256))],
     ["Status", (version) => (version === candidate ? badge("busy", "candidate") : version.sha256 === current && badge("good", "current"))],
     ["Uploaded", ({ pushed }) => dateAndClock(pushed), "nowrap"],

@@ -45,7 +45,7 @@ export function ask({ title, body, confirm, kind = "primary", act }) {
 }
 
 /** Tells why an action failed. Of a change that was tried, that is each error with its fix. @param {string} title @param {unknown} error */
-export function refusalNotice(title, error) {
+function refusalNotice(title, error) {
   const errors = (error instanceof Refusal && error.findings?.filter(({ level }) => level === "error")) || [];
   return notice("bad", title, errors.length ? findingList(errors) : prose(reasonOf(error)));
 }

@@ -32,8 +32,6 @@ export function tableChecklist(known, hint) {
   /** @type {Map<string, TableName>} */
   const chosen = new Map();
   const search = textInput({ placeholder: "Find a table, or type DATABASE.TABLE", oninput: draw });
-  // Enter would confirm the dialog with nothing ticked, which stands for all tables.
-  search.onkeydown = (event) => event.key !== "Enter";
   const list = h("div", { class: "checklist", role: "group", "aria-label": "Tables to choose from" });
 
   /** @param {[string, TableName]} entry */
@@ -53,6 +51,12 @@ export function tableChecklist(known, hint) {
       !offered.size && h("p", "muted small", "No table has that name."));
   }
 
+  // No tick stands for all tables, which someone who typed a name does not mean.
+  function value() {
+    if (!chosen.size && search.value.trim()) throw new Error("No table is ticked. Tick some, or clear the field Tables to take all.");
+    return [...chosen.values()];
+  }
+
   draw();
-  return { element: h("div", "stack tight", field("Tables", search, hint), list), value: () => [...chosen.values()] };
+  return { element: h("div", "stack tight", field("Tables", search, hint), list), value };
 }

@@ -25,7 +25,7 @@ export function consumersTab({ monitor, signal }, opened) {
     const about = consumer.name;
     if (api.ownConsumers(instance()).has(about)) return h("a", { href: `#/instances/${name}/sinks` }, `See the ${consumer.kind}`);
     return [
-      consumer.kind === "nats" && writeButton("Replay", () => askToReplay(name, about, list.refresh), { about, icon: "history" }),
+      consumer.kind === "nats" && writeButton("Replay", () => askToReplay(name, about, list.refresh), { about }),
       writeButton("Remove", () => askToRemove(name, consumer, list.refresh), { about }),
     ];
   }

@@ -3,7 +3,7 @@
 import { addToDefinition } from "../../api/definitions.js";
 import * as api from "../../api/delivery.js";
 import { h, update } from "../../lib/dom.js";
-import { approximate, count, duration, plural, unknown } from "../../lib/format.js";
+import { approximate, capitalised, count, duration, plural, unknown } from "../../lib/format.js";
 import { tableName } from "../../ui/change.js";
 import { writeButton } from "../../ui/controls.js";
 import { ask } from "../../ui/dialog.js";
@@ -65,7 +65,7 @@ function sinkView(instance, sink, monitor) {
       h("a", { href: `#/instances/${instance.name}/dead-letters` }, "dead letters"), "."),
     warning && notice("warning", "The connection is not well protected", prose(warning)),
     left_out.length > 0 && notice("warning", `${plural(left_out.length, "table")} left out`,
-      h("ul", "left-out", left_out.map(({ table, reason }) => h("li", "", prose(`\`${tableName(table)}\` ${reason}`))))));
+      h("ul", "left-out", left_out.map(({ table, reason }) => h("li", "", prose(`\`${tableName(table)}\`: ${reason}`))))));
 }
 
 /** The rows that a sink writes in a second. @param {Monitor} monitor @param {string} instance @param {string} name */
@@ -84,7 +84,8 @@ function progressOf(instance, sink) {
   if (state === "paused") return h("p", "", "Nothing is written to the target until you resume the sink.");
   const obstacle = delay?.reason ?? sink.copy?.problem ?? reason;
   const waits = obstacle && notice("warning", delay ? `It has waited for ${duration(delay.seconds)}` : "It waits", prose(obstacle));
-  if (state === "starting") return [gauge("Connecting to the target, and looking at its tables"), waits];
+  // Every new sink waits a moment for its source, which is no cause for a warning.
+  if (state === "starting") return [gauge("Getting ready to copy and follow"), obstacle && h("div", "muted small", prose(capitalised(obstacle)))];
   if (state === "copying" || tables_to_copy > 0) return [copyGauge(sink), waits];
   if (lag_seconds >= inStep) return [h("p", "", `Catching up. The oldest change that the target lacks came ${duration(lag_seconds)} ago.`), waits];
   if (instance.state !== "streaming") return h("p", "", `The target has all that the stream holds, but the instance is ${instance.state}.`);
@@ -99,7 +100,7 @@ function copyGauge({ copy, tables, tables_to_copy }) {
   // The estimate is the server's guess, which the copy may pass.
   const share = estimate > rows ? rows / estimate : undefined;
   const amount = share === undefined ? plural(rows, "row") : `${count(rows)} of about ${plural(estimate, "row")}`;
-  return [gauge(["Copying ", h("bdi", "table-name", tableName(table)), `: ${amount}`], share), h("p", "muted small", `${done}. Why this one is copied: ${cause}.`)];
+  return [gauge(["Copying ", h("bdi", "table-name", tableName(table)), `: ${amount}`], share), h("p", "muted small", `${done}. This one is copied because ${cause}.`)];
 }
 
 /** @param {import("../../lib/dom.js").Child} text @param {number} [share] */

@@ -47,12 +47,11 @@ export function verifyTab(visit, { name }) {
     drawControls();
     update(result, progressView(order, { type: "progress" }));
     try {
-      let report;
       for await (const event of api.verify(name, order, AbortSignal.any([visit.signal, signal]))) {
         if (event.type === "progress") update(result, progressView(order, event));
-        else if (event.report) replace(result, reportView(name, order, (report = event.report), event.repair, () => askToRepair(order)));
+        else if (event.report) replace(result, reportView(name, order, event.report, event.repair, () => askToRepair(order)));
       }
-      if (!report) throw new Error("The gateway ended it early. Compare again.");
+      signal.throwIfAborted();
     } catch (error) {
       replace(result, signal.aborted ? empty("pause", "Stopped", "The comparison has no result.") : h("div", "padded", failure("The comparison failed", error)));
     }
