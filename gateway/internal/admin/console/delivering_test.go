@@ -99,6 +99,7 @@ func TestDelivery(t *testing.T) {
 		{"a failing sink", d.failSink},
 		{"add a sink", d.addSink},
 		{"a paused instance", d.pauseInstance},
+		{"a group with two outputs", d.verifyGroup},
 		{"views", d.watchView},
 		{"the read-only token", d.readWithoutSecrets},
 		{"nothing leaves the gateway's origin", d.auditRequests},

@@ -67,3 +67,26 @@ func (d *depot) verifyStream() {
 	d.click("Compare")
 	d.expect("main [role=status]", "^All rows match")
 }
+
+func (d *depot) verifyGroup() {
+	d.skipUnlessAll()
+	member := "{url: '" + d.source.URL() + "'}"
+	d.apply("shards", "sources: {east: "+member+", west: "+member+"}\ntables: {include: ['shop\\.sale']}\noutputs: [{}, {prefix: audit.shards}]\n")
+	d.visit("/instances/shards/verify")
+	d.fill("Table", "shop.sale")
+	d.choose("Source", "west")
+	d.choose("Compare with", "The output audit.shards")
+	d.click("Compare")
+	d.expect("main [role=status]", "^1,000 rows cannot be judged .*the output audit.shards")
+	d.capture("verify-group")
+	d.click("Repair")
+	d.confirm("Repair")
+	d.click("Follow the snapshot")
+	d.expect(".list tbody", "^shop.sale ?west done")
+
+	d.click("Consumers", "Add consumer")
+	d.fill("Name", "auditor")
+	d.choose("Output", "audit.shards")
+	d.confirm("Add consumer")
+	d.expect(".list tbody", `^auditor audit.shards.> \S+ \S+ [1-9]`)
+}

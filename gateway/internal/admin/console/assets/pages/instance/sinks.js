@@ -79,7 +79,7 @@ export function sinkRate(monitor, instance, name) {
 /** What a sink is doing, in words. @param {Delivering} instance @param {Sink} sink */
 function progressOf(instance, sink) {
   const { state, reason = "", delay, tables, tables_to_copy, lag_seconds } = sink;
-  if (state === "halted") return notice("bad", "It has halted", prose(reason), h("p", "muted", "It goes on by itself once the cause is mended."));
+  if (state === "halted") return notice("bad", "It has halted", prose(reason));
   if (state === "retrying") return notice("warning", "It is retrying", prose(reason));
   if (state === "paused") return h("p", "", "Nothing is written to the target until you resume the sink.");
   const obstacle = delay?.reason ?? sink.copy?.problem ?? reason;

@@ -60,17 +60,18 @@ export function trialCard({ monitor, signal, query }, { stored, current, refusal
   }
 
   /** @param {Run} run */
-  function remarks({ text, phase, plan, flow, problem }) {
+  function remarks({ text, phase, plan, flow, counts, problem }) {
     if (phase === "starting") return loading("Compiling");
     if (phase === "invalid") return empty("alert", "The script has errors", "They are listed above its text. Correct them, and preview again.");
     const held = phase === "running" && flow?.state !== "streaming" && flow?.reason;
     return [
       !!problem && failure("The preview failed", problem),
-      held && notice("warning", "No changes pass now", prose(held)),
+      held && notice("warning", "The preview is not live", prose(`${held}.`)),
       !problem && text !== current().text && notice("neutral", "This shows an earlier text", prose("Preview again to try your edits.")),
       plan && h("p", "muted small", plan),
-      plan && !problem && !held && !feed.element.hasChildNodes() &&
-        empty("check", phase === "running" ? "No differences so far" : "No differences", "Each row that your script would change appears here, with the lines that it prints."),
+      plan && !problem && !held && !feed.element.hasChildNodes() && empty("eye",
+        phase === "running" ? "No differences so far" : counts?.compared ? "No differences" : "Nothing was compared",
+        "Each row that your script would change appears here, with the lines that it prints."),
     ];
   }
 
