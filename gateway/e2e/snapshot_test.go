@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -260,6 +261,11 @@ func TestSnapshotCommands(t *testing.T) {
 
 	b.succeeds("snapshot start d.t d.keyless --rate 4")
 	b.Await("a bar", func() bool { return strings.Contains(b.succeeds("snapshot status", "d.keyless  waiting"), "s left") })
+	b.succeeds("snapshot start d.t --where id=1")
+	id := regexp.MustCompile(`where id=1 .*\(ID (\w+)\)`).FindStringSubmatch(b.succeeds("snapshot status", "(ID "))[1]
+	b.fails("snapshot cancel d.t --id "+id, "give no tables")
+	b.succeeds("snapshot cancel --id "+id, "cancelled: 1")
+	b.fails("snapshot cancel --id "+id, "no snapshot with the ID")
 	b.succeeds("snapshot cancel --all", "cancelled: 2")
 	b.succeeds("snapshot status --wait", "d.t  cancelled")
 

@@ -61,6 +61,7 @@ A time is such as ` + timeExamples + ".",
 		ValidArgsFunction: cobra.FixedCompletions([]string{"now", "earliest"}, cobra.ShellCompDirectiveNoFileComp),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	force := cmd.Flags().Bool("force", false, "move even if the source will halt at rows whose table's definition is not known")
 	t := memberFlags(cmd)
 	return t.run(cmd, func(ctx context.Context, args []string) error {
 		var move api.Move
@@ -73,10 +74,13 @@ A time is such as ` + timeExamples + ".",
 		} else {
 			fmt.Fprintln(cmd.OutOrStdout(), move.Description)
 		}
+		if move.Halts && !*force {
+			return errors.New("the cursor was not moved, since the source would halt: choose a later position, or add --force")
+		}
 		if !*yes && !agreed(cmd, "Move the cursor?") {
 			return errors.New("the cursor was not moved: answer yes, or add --yes")
 		}
-		request.To, request.Confirmed = move.Target, true
+		request = instance.MoveRequest{Source: t.member, To: move.Target, Confirmed: true, Kind: move.Kind, From: move.From, Force: *force}
 		return printReply(ctx, t, http.MethodPost, t.path("/cursor"), request, func(w io.Writer, move api.Move) {
 			fmt.Fprintf(w, "%s goes on from %s.\n", move.Source, move.Target)
 			if move.NewBaseline {

@@ -69,11 +69,22 @@ func overIn(list []snapshot.Status, s snapshot.Status) bool {
 
 func newSnapshotCancel() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "cancel {DATABASE.TABLE... | --all}", Short: "Stop running and queued snapshots",
-		Example: "  sluice snapshot cancel shop.book\n  sluice snapshot cancel --all",
+		Use: "cancel {DATABASE.TABLE... | --id ID | --all}", Short: "Stop running and queued snapshots",
+		Example: "  sluice snapshot cancel shop.book\n  sluice snapshot cancel --id k3v7q2m4xa\n  sluice snapshot cancel --all",
 	}
-	var request api.Tables
-	t := tablesFlags(cmd, &request)
+	var request api.CancelRequest
+	t := tablesFlags(cmd, &request.Tables)
+	cmd.Flags().StringSliceVar(&request.IDs, "id", nil, "only the snapshot with this `ID`, as snapshot status shows it")
+	takeTables := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(request.IDs) == 0 {
+			return takeTables(cmd, args)
+		}
+		if request.Source = t.member; request.All || len(args) > 0 {
+			return errors.New("with --id, give no tables and no --all")
+		}
+		return nil
+	}
 	return t.run(cmd, func(ctx context.Context, _ []string) error {
 		return printReply(ctx, t, http.MethodPost, t.path("/snapshots/cancel"), request, func(w io.Writer, reply api.Cancelled) {
 			fmt.Fprintln(w, "cancelled:", reply.Cancelled)
@@ -97,8 +108,12 @@ func newSnapshotStatus() *cobra.Command {
 				fmt.Fprintln(w, "no snapshots")
 			}
 			for _, s := range list {
-				if s.Over() || !*follow {
-					fmt.Fprintln(w, describeSnapshot(s, t.instance))
+				switch line := describeSnapshot(s, t.instance); {
+				case *follow && !s.Over():
+				case s.Over() || s.ID == "":
+					fmt.Fprintln(w, line)
+				default:
+					fmt.Fprintf(w, "%s  (ID %s)\n", line, s.ID)
 				}
 			}
 		})

@@ -3,12 +3,15 @@ package instance
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/pipeline"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/snapshot"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/consumers"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/letters"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/control"
@@ -22,7 +25,7 @@ const (
 	StatusCommand control.Command[struct{}, status.Instance]    = "status"
 	ResyncCommand control.Command[ResyncRequest, *schema.Table] = "resync"
 	// MoveCommand moves a source's cursor, or says what moving it would do.
-	MoveCommand control.Command[MoveRequest, decide.Move] = "move"
+	MoveCommand control.Command[MoveRequest, runner.Moved] = "move"
 	// HandoverCommand passes the instance to the named gateway, or with "" to any, and returns which.
 	HandoverCommand control.Command[string, string] = "handover"
 	// PurgeCommand removes stored messages, and leaves the cursor where it is.
@@ -117,14 +120,37 @@ type MoveRequest struct {
 	To string `json:"to"`
 	// Confirmed makes the move. Without it, the reply only describes it.
 	Confirmed bool `json:"confirmed,omitempty"`
+	// Kind and From are those of the description. With them, a move that has become another is refused.
+	Kind decide.MoveKind `json:"kind,omitempty"`
+	From string          `json:"from,omitempty"`
+	// Force makes a move after which the source halts.
+	Force bool `json:"force,omitempty"`
 }
 
-func (t *term) move(ctx context.Context, r MoveRequest) (decide.Move, error) {
+// Consent returns what the request agrees to, or nil if it only asks for a description.
+func (r MoveRequest) Consent() (*runner.Consent, error) {
+	from, err := history.ParseMoment(r.From)
+	switch {
+	case r.From != "" && (err != nil || from.Point.File == ""):
+		return nil, errors.New("from must be FILE:OFFSET, as the move's description gave it")
+	case !slices.Contains([]decide.MoveKind{"", decide.Stay, decide.Rewind, decide.Skip, decide.Jump}, r.Kind):
+		return nil, errors.New("kind must be stay, rewind, skip or jump, as the move's description gave it")
+	case !r.Confirmed:
+		return nil, nil
+	}
+	return &runner.Consent{Described: decide.Described{Kind: r.Kind, From: from.Point}, Force: r.Force}, nil
+}
+
+func (t *term) move(ctx context.Context, r MoveRequest) (runner.Moved, error) {
 	source, err := t.sources.Get(r.Source)
 	if err != nil {
-		return decide.Move{}, err
+		return runner.Moved{}, err
 	}
-	move, err := source.Move(ctx, r.To, r.Confirmed)
+	consent, err := r.Consent()
+	if err != nil {
+		return runner.Moved{}, err
+	}
+	move, err := source.Move(ctx, r.To, consent)
 	// The reply does without the positions' own GTID sets, which may be too large for it.
 	for _, p := range []*binlog.Position{&move.From, &move.To} {
 		if p.File != "" {
@@ -140,6 +166,8 @@ type SnapshotRequest struct {
 	Tables []schema.Name `json:"tables,omitempty"`
 	Where  string        `json:"where,omitempty"`
 	Rate   int           `json:"rate,omitempty"`
+	// IDs, in place of Tables, names the snapshots to cancel.
+	IDs []string `json:"ids,omitempty"`
 }
 
 func (t *term) startSnapshots(ctx context.Context, r SnapshotRequest) ([]string, error) {
@@ -155,7 +183,7 @@ func (t *term) cancelSnapshots(ctx context.Context, r SnapshotRequest) (int, err
 	if err != nil {
 		return 0, err
 	}
-	return source.CancelSnapshots(ctx, r.Tables)
+	return source.CancelSnapshots(ctx, r.Tables, r.IDs)
 }
 
 // SinkRequest names a sink. A recopy is of some of its tables, or with none of all.

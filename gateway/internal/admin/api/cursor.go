@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/binlog"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
@@ -34,6 +36,9 @@ type Move struct {
 	Missed      string `json:"missed,omitempty"`
 	Moved       bool   `json:"moved"`
 	NewBaseline bool   `json:"new_baseline,omitempty"`
+
+	Undecodable []history.Undecodable `json:"undecodable,omitempty"`
+	Halts       bool                  `json:"halts,omitempty"`
 }
 
 func (s *Server) listCursors(ctx context.Context, c *call) (any, error) {
@@ -54,7 +59,9 @@ func point(p binlog.Position) string {
 }
 
 func (s *Server) moveCursor(ctx context.Context, c *call, request instance.MoveRequest) (any, error) {
-	if !request.Confirmed {
+	if consent, err := request.Consent(); err != nil {
+		return nil, fail(Invalid, "%v", err)
+	} else if consent == nil {
 		c.change = ""
 	}
 	m, err := instance.MoveCommand.Call(ctx, s.nc, c.name, request)
@@ -63,8 +70,9 @@ func (s *Server) moveCursor(ctx context.Context, c *call, request instance.MoveR
 	}
 	c.note("source", m.Source, "kind", string(m.Kind), "to", m.To.String())
 	return Move{
-		Source: m.Source, Kind: m.Kind, Description: describeMove(m), From: point(m.From), Target: m.To.Point.String(),
+		Source: m.Source, Kind: m.Kind, Description: describeMove(m.Move) + describeUndecodable(m), From: point(m.From), Target: m.To.Point.String(),
 		Repeated: m.Repeated.String(), Missed: m.Missed.String(), Moved: request.Confirmed, NewBaseline: m.NewBaseline,
+		Undecodable: m.Undecodable, Halts: m.Halts,
 	}, nil
 }
 
@@ -93,4 +101,19 @@ func describeMove(m decide.Move) string {
 		text += "\nMissed: " + m.Missed.String()
 	}
 	return text
+}
+
+func describeUndecodable(m runner.Moved) string {
+	if len(m.Undecodable) == 0 {
+		return ""
+	}
+	text := "\nThe schema history does not tell what these tables were like before DDL changed them, so their rows cannot be decoded:"
+	for _, u := range m.Undecodable {
+		text += fmt.Sprintf("\n  %s, from %s until %s", u.Table, u.From, u.Until)
+	}
+	if !m.Halts {
+		return text + "\nThose rows will be skipped, since on_table_error is skip."
+	}
+	return text + "\n" + m.Source + " will halt at the first of them, until `sluice schema resync TABLE --definition FILE` gives it the old definition. " +
+		"To avoid that, choose a position after the DDL."
 }

@@ -23,6 +23,12 @@ type SnapshotRequest struct {
 	Rate  uint32 `json:"rate,omitempty"`
 }
 
+// CancelRequest stops the snapshots of some tables, or those with some IDs.
+type CancelRequest struct {
+	Tables
+	IDs []string `json:"ids,omitempty"`
+}
+
 // Queued holds the IDs of new snapshots. It is empty for a snapshot of all tables.
 type Queued struct {
 	IDs []string `json:"ids"`
@@ -40,6 +46,17 @@ func (t Tables) request(c *call) (instance.SnapshotRequest, error) {
 		return request, fail(Invalid, "give either tables or all")
 	}
 	return request, requireTables(t.Tables...)
+}
+
+func (r CancelRequest) request(c *call) (instance.SnapshotRequest, error) {
+	switch named := r.All || len(r.Tables.Tables) > 0; {
+	case named == (len(r.IDs) > 0):
+		return instance.SnapshotRequest{}, fail(Invalid, "give either ids, tables or all")
+	case named:
+		return r.Tables.request(c)
+	}
+	c.note("ids", shorten(fmt.Sprint(r.IDs)))
+	return instance.SnapshotRequest{Source: r.Source, IDs: r.IDs}, nil
 }
 
 func (s *Server) listSnapshots(ctx context.Context, c *call) (any, error) {
@@ -62,7 +79,7 @@ func (s *Server) startSnapshots(ctx context.Context, c *call, body SnapshotReque
 	return Queued{list(ids)}, err
 }
 
-func (s *Server) cancelSnapshots(ctx context.Context, c *call, body Tables) (any, error) {
+func (s *Server) cancelSnapshots(ctx context.Context, c *call, body CancelRequest) (any, error) {
 	request, err := body.request(c)
 	if err != nil {
 		return nil, err

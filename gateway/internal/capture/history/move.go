@@ -14,6 +14,15 @@ import (
 // Rewind returns the history at an earlier position than that of the given version.
 // The statements after it are recorded again as they are read.
 func (a Archive) Rewind(ctx context.Context, src source.Source, to binlog.Position, version int) (*History, error) {
+	passes, err := a.holdsAt(ctx, src, to, version)
+	if err != nil {
+		return nil, err
+	}
+	return a.cutBack(ctx, passes)
+}
+
+// holdsAt returns a test of whether a version had taken effect at an earlier position than that of the given one.
+func (a Archive) holdsAt(ctx context.Context, src source.Source, to binlog.Position, version int) (func(mark) bool, error) {
 	// Outside the cluster's domain, a Galera node may give another node's GTIDs to other transactions.
 	node := src.Info().Node
 	ofOtherNode := func(v mark) bool {
@@ -28,7 +37,7 @@ func (a Archive) Rewind(ctx context.Context, src source.Source, to binlog.Positi
 			return nil, err
 		}
 	}
-	return a.cutBack(ctx, func(v mark) bool {
+	return func(v mark) bool {
 		at := Moment{Time: to.Time}
 		switch {
 		case v.Before.Server == to.Server && v.Before.File != "":
@@ -45,7 +54,7 @@ func (a Archive) Rewind(ctx context.Context, src source.Source, to binlog.Positi
 			at = Moment{GTIDs: to.GTIDs}
 		}
 		return v.Version <= version && at.follows(v)
-	})
+	}, nil
 }
 
 // CarryOver returns the history at a position on another server, which shares no GTIDs with the one

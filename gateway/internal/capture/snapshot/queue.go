@@ -65,6 +65,11 @@ func Cancel(all *cursor.Snapshots, table schema.Name) (count int) {
 	return count
 }
 
+// CancelOne ends the snapshot with an ID, and reports whether there was one.
+func CancelOne(all *cursor.Snapshots, id string) bool {
+	return cancel(all, "", func(s *cursor.Snapshot) bool { return s.ID == id }) > 0
+}
+
 // CancelFor ends the snapshots that are meant for a consumer which is gone.
 func CancelFor(all *cursor.Snapshots, consumer string) {
 	cancel(all, "the consumer was removed", func(s *cursor.Snapshot) bool { return s.For.Consumer == consumer })

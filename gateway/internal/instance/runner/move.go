@@ -25,27 +25,61 @@ const (
 	recordWait = 20 * time.Second
 )
 
-// Move moves the cursor to a target as `sluice cursor set` takes it. Unless confirmed, it only describes the move.
-func (r *Runner) Move(ctx context.Context, target string, confirmed bool) (move decide.Move, err error) {
+// Moved is a move, and what will come of it.
+type Moved struct {
+	decide.Move
+	Undecodable []history.Undecodable `json:"undecodable,omitempty"`
+	// Halts is set unless the instance skips such rows.
+	Halts bool `json:"halts,omitempty"`
+}
+
+// Consent is what an operator has agreed to.
+type Consent struct {
+	decide.Described
+	// Force allows a move after which the source halts.
+	Force bool
+}
+
+// Move moves the cursor to a target as `sluice cursor set` takes it. Without consent, it only describes the move.
+func (r *Runner) Move(ctx context.Context, target string, consent *Consent) (m Moved, err error) {
 	src, server, err := openAny(ctx, decide.Candidates(r.config, r.source().Address)...)
 	if err != nil {
-		return move, err
+		return m, err
 	}
 	defer src.Close()
 	to, err := locate(ctx, src, target)
 	if err != nil {
-		return move, err
+		return m, err
 	}
-	if !confirmed {
-		move, _, err = r.decideMove(ctx, src, server.Address, to, decide.ByOperator)
-		return move, err
+	if m.Move, _, err = r.decideMove(ctx, src, server.Address, to, decide.ByOperator); err != nil {
+		return m, err
+	}
+	if m.Undecodable, err = r.forecast(ctx, src, m.Move); err != nil {
+		return m, fmt.Errorf("find the table definitions at %s: %w", to, err)
+	}
+	if m.Halts = len(m.Undecodable) > 0 && r.group.Plans.Peek().OnTableError != "skip"; consent == nil {
+		return m, nil
+	}
+	if m.Halts && !consent.Force {
+		first := m.Undecodable[0]
+		return m, fmt.Errorf("%s would halt at %s, where the definition of %s is not known: choose %s or a later position, or force the move (--force)",
+			r.Name, first.From, first.Table, first.Until)
 	}
 	err = r.interrupt(ctx, func(ctx context.Context) error {
+		// Only now does the cursor stand still.
+		move, _, err := r.decideMove(ctx, src, server.Address, to, decide.ByOperator)
+		if err == nil && consent.Overtaken(move) {
+			m = Moved{Move: decide.Move{Source: r.Name, Kind: decide.Stay, From: move.From, To: move.From}}
+			return nil
+		}
+		if err = cmp.Or(err, consent.Check(move)); err != nil {
+			return err
+		}
 		r.address.Store(server.Address)
-		move, err = r.moveTo(ctx, src, server.Address, to, decide.ByOperator)
+		m.Move, err = r.moveTo(ctx, src, server.Address, to, decide.ByOperator)
 		return err
 	})
-	return move, err
+	return m, err
 }
 
 func locate(ctx context.Context, src source.Source, text string) (binlog.Position, error) {
@@ -120,38 +154,50 @@ func (r *Runner) historyAfter(ctx context.Context, src source.Source, c *cursor.
 		version = c.Schema + 1
 	}
 	if move.Kind != decide.Jump {
-		if h, err = r.followMove(ctx, src, c, move); err == nil || !fault.IsHalt(err) && !errors.Is(err, store.ErrNotFound) {
+		if h, err = r.followMove(ctx, src, c, move); !needsBaseline(err) {
 			return h, err
 		}
 	}
+	move.NewBaseline = true
+	h, _, err = r.archive.Rebase(ctx, src, r.startingAt(move.To), r.group.Writer.Created(), version)
+	return h, err
+}
+
+// startingAt returns the settings of a source that begins anew at a position.
+func (r *Runner) startingAt(p binlog.Position) conf.Source {
 	config := r.source()
-	config.Start, move.NewBaseline = conf.Start{File: move.To.File, Offset: move.To.Offset}, true
+	config.Start = conf.Start{File: p.File, Offset: p.Offset}
 	if config.Dir == "" {
 		config.SchemaFile = "" // it describes the first start
 	}
-	h, _, err = r.archive.Rebase(ctx, src, config, r.group.Writer.Created(), version)
-	return h, err
+	return config
 }
 
 func (r *Runner) followMove(ctx context.Context, src source.Source, c *cursor.Cursor, move *decide.Move) (*history.History, error) {
 	if move.Kind == decide.Rewind {
 		return r.archive.Rewind(ctx, src, move.To, c.Schema)
 	}
-	from := c.Position.Clone()
-	if from.Server != move.To.Server {
-		from.Point, from.Server = binlog.Point{}, move.To.Server
-	}
-	if err := source.Verify(src, from); err != nil {
-		return nil, err
-	}
-	h, err := r.archive.Load(ctx, c.Schema)
+	h, from, err := r.historyToFollow(ctx, src, c, move.To)
 	if err != nil {
 		return nil, err
 	}
-	if h.Version() != c.Schema {
-		return nil, store.ErrNotFound
-	}
 	return h, h.Follow(ctx, src, from, move.To.Point, "")
+}
+
+// historyToFollow returns the history at the cursor, and the position from which the binlog leads to a later one.
+func (r *Runner) historyToFollow(ctx context.Context, src source.Source, c *cursor.Cursor, to binlog.Position) (*history.History, binlog.Position, error) {
+	from := c.Position.Clone()
+	if from.Server != to.Server {
+		from.Point, from.Server = binlog.Point{}, to.Server
+	}
+	if err := source.Verify(src, from); err != nil {
+		return nil, from, err
+	}
+	h, err := r.archive.Load(ctx, c.Schema)
+	if err == nil && h.Version() != c.Schema {
+		err = store.ErrNotFound
+	}
+	return h, from, err
 }
 
 // commitMove stores a move's record and then the cursor that it leads to.

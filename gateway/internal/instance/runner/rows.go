@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
@@ -100,11 +101,17 @@ func (r *Runner) Find(ctx context.Context, p *plan.Plan, name schema.Name) (*sch
 	return snapshot.Find(catalog, p.Captures, name)
 }
 
-// CancelSnapshots ends the snapshots of some tables, or with none of all, and returns how many it ended.
-func (r *Runner) CancelSnapshots(ctx context.Context, tables []schema.Name) (count int, err error) {
+// CancelSnapshots ends the snapshots of some tables and those with some IDs, or with neither all. It returns how many it ended.
+func (r *Runner) CancelSnapshots(ctx context.Context, tables []schema.Name, ids []string) (count int, err error) {
 	err = r.editSnapshots(ctx, func(all *cursor.Snapshots) error {
-		if len(tables) == 0 {
+		if len(tables)+len(ids) == 0 {
 			count = snapshot.Cancel(all, schema.Name{})
+		}
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+			if !snapshot.CancelOne(all, id) {
+				return fault.NotFound.Errorf("no snapshot with the ID %.40q is running or queued: see `sluice snapshot status`", id)
+			}
+			count++
 		}
 		for _, name := range tables {
 			ended := snapshot.Cancel(all, name)

@@ -1,0 +1,32 @@
+package runner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
+	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+)
+
+// forecast finds the rows that could not be decoded after a move. It takes the same way to the definitions as historyAfter.
+func (r *Runner) forecast(ctx context.Context, src source.Source, move decide.Move) (found []history.Undecodable, err error) {
+	f := history.Forecast{Source: src, From: move.To, Captures: r.group.Plans.Peek().Captures, SpoolDir: r.group.SpoolDir}
+	switch c := r.cursor(); move.Kind {
+	case decide.Jump:
+		err = store.ErrNotFound
+	case decide.Rewind:
+		found, err = f.AfterRewind(ctx, r.archive, c.Schema)
+	default:
+		_, _, err = r.historyToFollow(ctx, src, c, move.To)
+	}
+	if needsBaseline(err) {
+		return f.AfterRebase(ctx, r.startingAt(move.To))
+	}
+	return found, err
+}
+
+// needsBaseline reports whether an error says that neither the history nor the binlog leads to a move's target.
+func needsBaseline(err error) bool { return fault.IsHalt(err) || errors.Is(err, store.ErrNotFound) }
