@@ -57,3 +57,21 @@ export function split(row: Row) {
 		`"word":"w9"}}`+"\n"+`+ cdc.shop.shop.word insert "shop.word" key=["id","word"] …"word":"w10"`, `"word":"w99"}}`+"\n+ and 2 more\n")
 	requirePatterns(t, b.previewOf("a", "script", "--with", `{code: 'export default (c) => c.after.absent.x'}`), "+ fails: plugin script on shop.t: with.code:1: TypeError")
 }
+
+func TestAPreviewSaysWhenNoChangesPass(t *testing.T) {
+	b := newPluginBench(t)
+	b.define("shop", "paused: true")
+	b.Start()
+	awaitStatus(t, b.Gateway, "paused")
+	preview := startDialogue(t, b.Gateway, "plugin", "preview", "mask", "--with", "{columns: {shop.t.note: redact}}")
+	preview.await("shop is paused")
+	b.define("shop")
+	preview.await("shop is streaming again")
+	b.insert(1, 1, "'a'")
+	preview.await(`"note":"***"`)
+	b.define("shop", "paused: true")
+	preview.await("shop is paused")
+	b.define("shop")
+	b.db.Exec(t, "SET binlog_format = STATEMENT; INSERT shop.t VALUES (2, 'b'); SET binlog_format = ROW")
+	preview.await("shop is halted, so the preview waits for its changes: ")
+}

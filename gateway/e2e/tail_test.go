@@ -24,3 +24,29 @@ func TestTailShowsWhatPluginsEmitAndRoute(t *testing.T) {
 	b.Write("stamp/testdata/real.jsonl", lines)
 	mustRun(t, b.Gateway, "plugin", "test", "stamp", "--update")
 }
+
+func TestTailShowsEveryFormatAndMarksRepeats(t *testing.T) {
+	b := newPluginBench(t)
+	formats := []string{"json", "canal-json", "canal-proto", "debezium-json"}
+	for _, format := range formats {
+		b.define(format, "outputs: [{format: "+format+"}, {format: debezium-json, prefix: other."+format+", debezium: {omit_schema: true}}]")
+	}
+	b.begin()
+	start := binlogPosition(t, b.db)
+	b.db.Exec(t, "INSERT shop.t VALUES (1, '三体'); UPDATE shop.t SET note = NULL; DELETE FROM shop.t; ALTER TABLE shop.t ADD c INT")
+	lines := []string{"insert  shop.t  …id=1  note=三体", "update  shop.t  …id=1  note=三体 → NULL", "delete  shop.t  …id=1  note=NULL", "ddl     shop.t  …ALTER TABLE shop.t ADD c INT"}
+	for _, format := range formats {
+		tail := func(args ...string) string {
+			return mustRun(t, b.Gateway, append([]string{"tail", "--from-start", "--instance", format}, args...)...)
+		}
+		main := tail("--count", "4")
+		requirePatterns(t, main, lines...)
+		requirePatterns(t, main, "select them by their subject, such as other."+format)
+		requirePatterns(t, tail("--count", "4", "other.>"), append(lines, "→ other."+format)...)
+		mustRun(t, b.Gateway, "cursor", "set", start, "--yes", "--instance", format)
+		if again := tail("--count", "8"); strings.Count(again, "(repeat: rewind)") != 4 {
+			t.Errorf("%s after a rewind:\n%s", format, again)
+		}
+		requirePatterns(t, tail("--count", "5", "--json"), `"key":["id"]`, `,"replay":"rewind"}`)
+	}
+}

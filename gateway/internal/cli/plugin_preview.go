@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -55,11 +56,16 @@ Of several plugins with one name, the second is NAME:2.`,
 			}
 			request.With = string(text)
 		}
-		counts := new(preview.Counts)
+		counts, waited := new(preview.Counts), false
 		done, err := t.Stream(ctx, t.path("/preview"), request, func(e api.Event) error {
 			switch e.Type {
 			case "ready":
 				cmd.PrintErrln(e.Message)
+			case "state":
+				if e.Message != "" || waited {
+					cmd.PrintErrln(cmp.Or(e.Message, t.instance+" is streaming again"))
+				}
+				waited = e.Message != ""
 			case "log":
 				cmd.PrintErrln("log:", e.Message)
 			case "progress":

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/tail"
+	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
 func newTail() *cobra.Command {
@@ -18,9 +19,10 @@ func newTail() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tail [pattern]",
 		Short: "Print changes, and the messages that plugins emit, as they are stored",
-		Long: `Print the changes of json outputs, and the messages that plugins emit, as they are stored.
+		Long: `Print the changes of the main output and of json outputs, and the messages that plugins emit, as they are stored.
 
 The pattern is a name (shop.book, 'shop.order_*', shop, book) or a NATS subject ('cdc.main.>').
+A subject also selects an output that is otherwise not shown.
 An emitted message, such as an outbox event, names no table, so a name is looked for in its subject.`,
 		Example: "  sluice tail shop.book\n  sluice tail shop.book --since 5m\n  sluice tail --from-start --json --count 10",
 		Args:    cobra.MaximumNArgs(1),
@@ -36,7 +38,7 @@ An emitted message, such as an outbox event, names no table, so a name is looked
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		printer.Out, printer.Pattern = cmd.OutOrStdout(), tail.NewPattern(strings.Join(args, ""))
 		follower.Since, follower.Notify = time.Now(), func(text string) { cmd.PrintErrln(text) }
-		printer.Notify = follower.Notify
+		printer.Notify, printer.Readers = follower.Notify, tail.NewReaders(server.Formats.New, server.Formats.Names())
 		err := follow(cmd.Context(), settings, &follower, &printer)
 		if errors.Is(err, tail.ErrEnough) || cmd.Context().Err() != nil {
 			return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/preview"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/tail"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/verify"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 )
 
 // heartbeatInterval keeps proxies from closing a quiet stream, and finds a client that has gone.
@@ -23,8 +24,10 @@ type Event struct {
 	Subject string          `json:"subject,omitempty"`
 	Change  json.RawMessage `json:"change,omitempty"`
 	Routed  bool            `json:"routed,omitempty"`
+	Replay  string          `json:"replay,omitempty"`
 	Emit    *tail.Emit      `json:"emit,omitempty"`
 
+	State      status.State        `json:"state,omitempty"`
 	Difference *preview.Difference `json:"difference,omitempty"`
 	Counts     *preview.Counts     `json:"counts,omitempty"`
 

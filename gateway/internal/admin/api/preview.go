@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/preview"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/plan"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/script"
 )
@@ -48,7 +49,10 @@ func (s *Server) preview(ctx context.Context, c *call) (any, error) {
 		NATS: s.nc, Store: s.Gateway.Store, Host: s.Gateway.Plugins, Instance: c.name,
 		Place: request.Place, Limit: request.Count, Duration: cmp.Or(time.Duration(request.Seconds*float64(time.Second)), maxPreview),
 		// A send that fails ends the request's context.
-		Notify:       func(text string) { _ = c.events().send(Event{Type: "ready", Message: text}) },
+		Notify: func(text string) { _ = c.events().send(Event{Type: "ready", Message: text}) },
+		OnState: func(state status.State, text string) {
+			_ = c.events().send(Event{Type: "state", State: state, Message: text})
+		},
 		OnLog:        func(text string) { _ = c.events().send(Event{Type: "log", Message: text}) },
 		OnProgress:   func(counts preview.Counts) { _ = c.events().send(Event{Type: "progress", Counts: &counts}) },
 		OnDifference: func(d preview.Difference) error { return c.events().send(Event{Type: "difference", Difference: &d}) },

@@ -32,8 +32,13 @@ func (s *Server) tail(ctx context.Context, c *call) (any, error) {
 	if len(c.query("table")) > maxPatternBytes {
 		return nil, fail(Invalid, "table is longer than the limit of %d bytes", maxPatternBytes)
 	}
-	if _, err := s.find(ctx, c.name); err != nil {
+	found, err := s.find(ctx, c.name)
+	if err != nil {
 		return nil, err
+	}
+	var formats []string
+	for _, output := range found.Outputs {
+		formats = append(formats, output.Format)
 	}
 	events := c.events()
 	follower := tail.Follower{
@@ -42,11 +47,11 @@ func (s *Server) tail(ctx context.Context, c *call) (any, error) {
 		Notify:   func(text string) { _ = events.send(Event{Type: "notice", Message: text}) },
 		OnFollow: func(string) { _ = events.send(Event{Type: "ready"}) },
 	}
-	selector := tail.Selector{Pattern: tail.NewPattern(c.query("table")), Notify: follower.Notify}
+	selector := tail.Selector{Pattern: tail.NewPattern(c.query("table")), Readers: tail.NewReaders(s.Gateway.NewFormat, formats), Notify: follower.Notify}
 	var sent uint64
 	err = follower.Follow(ctx, func(m tail.Message) error {
 		for entry := range selector.Select(m) {
-			e := Event{Type: "change", Subject: m.Subject, Change: entry.Change, Routed: entry.Routed(), Emit: entry.Emit()}
+			e := Event{Type: "change", Subject: m.Subject, Change: entry.Change, Routed: entry.Routed(), Replay: m.Replay, Emit: entry.Emit()}
 			if m.Emitted {
 				e.Type = "emit"
 			}

@@ -26,7 +26,7 @@ import (
 const maxLines = 100
 
 func (p *Preview) compareNext(ctx context.Context, tap string) error {
-	samples, err := instance.TapCommand.CallWithin(ctx, callTimeout, p.NATS, p.Instance, tap)
+	samples, err := instance.TapCommand.CallWithin(ctx, leaderTimeout, p.NATS, p.Instance, tap)
 	p.Missed += uint(samples.Missed)
 	p.live.routes, p.candidate.routes = routes{}, routes{}
 	for i := 0; err == nil && i < len(samples.List); i++ {

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/format"
 	"github.com/sluice-cdc/sluice/gateway/internal/format/jsonformat"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -40,6 +41,8 @@ type Preview struct {
 	// Notify is told what is compared, once every later change will be seen.
 	Notify       func(text string)
 	OnDifference func(Difference) error
+	// OnState is told the instance's state after Notify, and whenever that changes. Unless it is streaming, text says what that means.
+	OnState func(state status.State, text string)
 	// OnLog is given each line that the candidate prints. A line may quote an unmasked row, so it goes to no log.
 	OnLog func(text string)
 	// OnProgress is called whenever the counts have grown.
@@ -48,6 +51,7 @@ type Preview struct {
 	Counts
 
 	live, candidate side
+	watched         watched
 	// source is that of the change at hand.
 	source string
 }
@@ -75,12 +79,19 @@ func (p *Preview) Run(ctx context.Context) error {
 		return err
 	}
 	p.Notify(description)
+	p.watched.heard = time.Now().Add(-stateInterval) // so the state is asked for at once
 	ctx, cancel := context.WithTimeout(ctx, p.Duration)
 	defer cancel()
 	for err == nil && !p.enough() {
 		before := p.Counts
-		if err = p.compareNext(ctx, tap); p.Counts != before {
+		if err = p.watchState(ctx, tap); err == nil {
+			err = p.compareNext(ctx, tap)
+		}
+		if p.Counts != before {
 			p.OnProgress(p.Counts)
+		}
+		if err != nil {
+			err = p.awaitLeader(ctx, err)
 		}
 	}
 	if ctx.Err() != nil {
@@ -93,7 +104,7 @@ func (p *Preview) enough() bool { return p.Limit > 0 && p.Compared >= p.Limit }
 
 // load builds both chains and says how they differ.
 func (p *Preview) load(ctx context.Context) (string, error) {
-	status, err := instance.StatusCommand.CallWithin(ctx, callTimeout, p.NATS, p.Instance, struct{}{})
+	found, err := instance.StatusCommand.CallWithin(ctx, callTimeout, p.NATS, p.Instance, struct{}{})
 	if err != nil {
 		return "", err
 	}
@@ -101,7 +112,7 @@ func (p *Preview) load(ctx context.Context) (string, error) {
 		Instance: p.Instance, Host: p.Host, Store: p.Store, MaxPayload: stream.MaxPayload(p.NATS),
 		NewFormat: func(o conf.Output) (format.Format, error) { return jsonformat.New(o), nil },
 	}
-	live, err := builder.Recall(ctx, status.Chain)
+	live, err := builder.Recall(ctx, found.Chain)
 	if err != nil {
 		return "", err
 	}

@@ -153,6 +153,7 @@ func (t *tailed) message(m reader.Message) Message {
 	return Message{
 		Instance: t.source.Instance, Prefix: t.prefix, Subject: m.Subject, Payload: m.Data,
 		Emitted: m.Header.Get(format.RawHeader) != "", Stored: m.Time(),
+		Key: m.Header.Get(format.KeyHeader), Replay: m.Header.Get(stream.ReplayHeader),
 	}
 }
 

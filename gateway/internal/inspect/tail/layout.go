@@ -90,7 +90,14 @@ func (l *layout) lines(m *Message, d *document) []string {
 	for i := 0; d.Cause != "" && i < len(rows); i++ {
 		rows[i] = append(slices.Clip(rows[i]), l.add(field{}, dim, "("+printable(d.Cause)+")"))
 	}
-	return l.align(rows)
+	return l.align(l.markRepeats(m, rows))
+}
+
+func (l *layout) markRepeats(m *Message, rows [][]field) [][]field {
+	for i := 0; m.Replay != "" && i < len(rows); i++ {
+		rows[i] = append(slices.Clip(rows[i]), l.add(field{}, yellow, "(repeat: "+printable(m.Replay)+")"))
+	}
+	return rows
 }
 
 // emitted keeps the subject out of the tables' slot, which it would widen for good.
@@ -103,7 +110,7 @@ func (l *layout) emitted(m *Message) []string {
 	if note != "" {
 		head = append(head, l.add(field{}, dim, note))
 	}
-	return l.align([][]field{head})
+	return l.align(l.markRepeats(m, [][]field{head}))
 }
 
 // excerpt gives a payload as one line of bounded length, and a note unless that is all of it as text.

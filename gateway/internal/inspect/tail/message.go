@@ -20,7 +20,9 @@ type Message struct {
 	Payload []byte
 	// Emitted marks a plugin's own message, which is no change whatever it looks like.
 	Emitted bool
-	Stored  time.Time
+	// Key and Replay are its headers Sluice-Key and Sluice-Replay.
+	Key, Replay string
+	Stored      time.Time
 }
 
 func (m *Message) isRouted(d *document) bool {
@@ -45,7 +47,7 @@ func parse(line []byte) (d document, ok bool) {
 // Entry is one json document of a message, or all of an emitted message.
 type Entry struct {
 	*Message
-	// Change is the document as it is stored, unless the message is Emitted.
+	// Change is the document as it is stored, or as the json format would have it. It is nil if the message is Emitted.
 	Change   []byte
 	document *document
 }
@@ -79,13 +81,24 @@ func (e Entry) Emit() *Emit {
 
 // json gives the entry as one line. An emitted message has the keys that `sluice plugin test` gives it.
 func (e Entry) json() []byte {
-	if e.Routed() {
-		return slices.Concat(e.Change[:len(e.Change)-1], []byte(`,"subject":`), marshal(e.Subject), []byte("}"))
+	line := e.Change
+	if e.Emitted {
+		line = e.emitJSON()
+	} else if e.Routed() {
+		line = withKey(line, "subject", e.Subject)
 	}
+	if e.Replay != "" {
+		line = withKey(line, "replay", e.Replay)
+	}
+	return line
+}
+
+func withKey(object []byte, key, value string) []byte {
+	return slices.Concat(object[:len(object)-1], []byte(`,"`+key+`":`), marshal(value), []byte("}"))
+}
+
+func (e Entry) emitJSON() []byte {
 	emit := e.Emit()
-	if emit == nil {
-		return e.Change
-	}
 	if emit.Base64 == nil && bytes.HasPrefix(e.Payload, []byte("{")) && json.Valid(e.Payload) {
 		emit.Message = json.RawMessage(e.Payload)
 	}
