@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -26,17 +25,36 @@ func (s *Server) archive(ctx context.Context, c *call) (a history.Archive, versi
 	if err != nil {
 		return a, 0, err
 	}
-	sources, source := slices.Sorted(maps.Keys(cursors)), c.query("source")
-	if source == "" && len(sources) == 1 {
-		source = sources[0]
+	source := c.query("source")
+	if cursors[source] == nil {
+		// The cursors cannot tell which sources there are: a member that has never answered has none.
+		if source, err = s.member(ctx, c.name, source); err != nil {
+			return a, 0, err
+		}
 	}
-	switch {
-	case len(sources) == 0:
-		return a, 0, fail(Unavailable, "%s has not read its source yet: see why with `sluice status`", c.name)
-	case cursors[source] == nil:
-		return a, 0, fail(Invalid, "name one of the sources of %s (--member): %s", c.name, strings.Join(sources, ", "))
+	if cursors[source] == nil {
+		return a, 0, fail(Unavailable, "%s has not read its source %s yet: see why with `sluice status`", c.name, source)
 	}
 	return history.Archive{Store: s.Gateway.Store, Instance: c.name, Source: source}, cursors[source].Schema, nil
+}
+
+// member returns the source that a request means. Only an instance with one source may leave it unnamed.
+func (s *Server) member(ctx context.Context, name, given string) (string, error) {
+	found, err := s.find(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, source := range found.Sources {
+		if source.Name == given || given == "" && len(found.Sources) == 1 {
+			return source.Name, nil
+		}
+		names = append(names, source.Name)
+	}
+	if len(names) == 0 {
+		return "", control.ErrNoLeader
+	}
+	return "", fail(Invalid, "name one of the sources of %s (--member): %s", name, strings.Join(names, ", "))
 }
 
 // history loads the archive at a position, or if that is empty at the stored cursor.
