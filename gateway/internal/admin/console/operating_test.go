@@ -17,6 +17,12 @@ func (s *shop) takeSnapshots() {
 	s.confirm("Start")
 	s.expect(".list", `shop.sale running [1-9]\d* (of about [\d,]+ )?rows?`)
 	s.expectValue(`document.querySelectorAll(".list progress").length`, "1")
+	s.click("New snapshot")
+	s.choose("Table", "shop.sale")
+	s.fill("Only rows where", "id = 1")
+	s.confirm("Start")
+	s.click("Cancel shop.sale where id = 1")
+	s.expect(".list", "shop.sale running .* shop.sale WHERE id = 1 cancelled")
 	s.click("Cancel shop.sale")
 	s.expect(".list", "shop.sale cancelled")
 
@@ -58,7 +64,7 @@ func (s *shop) rewind() {
 	}
 	s.fill("Position", "2020-01-01 5:30")
 	s.click("Review")
-	s.expect("dialog [role=alert]", "not to 2020-01-01T00:00:00Z")
+	s.expect("dialog [role=alert]", "not to 2020-01-01 05:30:00")
 	s.fill("Position", place[1]+":"+place[2])
 	s.click("Review")
 	s.expect("dialog", "Changes will repeat")

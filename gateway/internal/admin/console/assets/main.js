@@ -2,8 +2,9 @@
 
 import { Refusal } from "./api/http.js";
 import * as api from "./api/routes.js";
-import { forgetToken, keepToken, session, takeLinkedToken } from "./api/session.js";
+import { forgetTabSignIn, forgetToken, markSignedIn, markSignedOut, session, storedToken, takeLinkedToken, wasSignedOut } from "./api/session.js";
 import { h, replace } from "./lib/dom.js";
+import { forgetDrafts } from "./lib/drafts.js";
 import { signInPage } from "./pages/signin.js";
 import { openShell } from "./shell.js";
 import { button } from "./ui/controls.js";
@@ -18,10 +19,10 @@ async function signIn(token, storage) {
   if (!/^[ -~]+$/.test(token)) throw new Refusal("unauthorized", "That is not a token.");
   session.token = token;
   session.me = await api.me();
-  if (storage) keepToken(storage);
+  markSignedIn(storage);
   signedIn = new AbortController();
   session.onRefused = () => askForToken("The gateway no longer accepts your token.");
-  openShell(signedIn.signal);
+  openShell(signedIn.signal, signOut);
 }
 
 function closeShell() {
@@ -29,7 +30,26 @@ function closeShell() {
   session.onRefused = () => {};
 }
 
-/** @param {string} [problem] */
+function signOut() {
+  markSignedOut();
+  leaveIfSignedOut();
+}
+
+function leaveIfSignedOut() {
+  if (!wasSignedOut()) return;
+  closeShell();
+  replace(document.body);
+  forgetTab();
+  // Reloading also forgets the rows that are in memory.
+  location.reload();
+}
+
+function forgetTab() {
+  forgetTabSignIn();
+  forgetDrafts();
+}
+
+/** Drafts stay, so that the work goes on with a new token. @param {string} [problem] */
 function askForToken(problem) {
   closeShell();
   forgetToken();
@@ -57,4 +77,7 @@ function startFromLink() {
 
 applyTheme();
 addEventListener("hashchange", startFromLink);
-if (!startFromLink()) start(session.token);
+addEventListener("storage", leaveIfSignedOut);
+addEventListener("pageshow", leaveIfSignedOut);
+if (wasSignedOut()) forgetTab();
+if (!startFromLink()) start(storedToken());

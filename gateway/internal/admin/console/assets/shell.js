@@ -1,7 +1,7 @@
 // The sidebar, and the page beside it.
 
 import { Monitor } from "./api/monitor.js";
-import { forgetToken, session } from "./api/session.js";
+import { session } from "./api/session.js";
 import { h, replace, update } from "./lib/dom.js";
 import { currentAddress, pageFor } from "./router.js";
 import { readOnlyReason } from "./ui/controls.js";
@@ -11,8 +11,8 @@ import { notice, prose, reasonOf, toasts } from "./ui/messages.js";
 import { stateDot } from "./ui/state.js";
 import { themeSwitch } from "./ui/theme.js";
 
-/** @param {AbortSignal} signal aborts at signing out */
-export function openShell(signal) {
+/** @param {AbortSignal} signal aborts at signing out @param {() => void} signOut */
+export function openShell(signal, signOut) {
   const monitor = new Monitor(signal);
   const nav = h("nav", { "aria-label": "Main" });
   const outage = h("div");
@@ -23,7 +23,7 @@ export function openShell(signal) {
 
   replace(document.body,
     h("button", { class: "button skip", onclick: () => main.focus() }, "Skip to the page"),
-    h("div", "shell", h("aside", "sidebar", h("div", "", h("div", "row", brand(), menu), nav, footer())), main),
+    h("div", "shell", h("aside", "sidebar", h("div", "", h("div", "row", brand(), menu), nav, footer(signOut))), main),
     toasts);
 
   monitor.watch(signal, () => {
@@ -59,7 +59,7 @@ function links(monitor) {
   const here = section === "instances" ? `instances/${name}` : section === "preview" ? "plugins" : section;
   /** @param {string} path @param {Node} picture @param {string} label */
   const link = (path, picture, label) =>
-    h("a", { class: "item", href: `#/${path}`, "data-key": path, "aria-current": path === here && "page" }, picture, h("span", "label", label));
+    h("a", { class: "item", href: `#/${path}`, "data-key": path, title: label, "aria-current": path === here && "page" }, picture, h("span", "label", label));
   return [
     link("", icon("overview"), "Overview"),
     link("plugins", icon("plugin"), "Plugins"),
@@ -70,12 +70,8 @@ function links(monitor) {
   ];
 }
 
-function footer() {
-  // Reloading also forgets the rows and drafts that are in memory.
-  const signOut = () => {
-    forgetToken();
-    location.reload();
-  };
+/** @param {() => void} signOut */
+function footer(signOut) {
   return h("footer", "",
     session.me.read_only && h("p", { class: "item", title: readOnlyReason }, icon("lock"), "Read-only"),
     themeSwitch(),

@@ -28,7 +28,7 @@ export const pause = (name) => request("POST", `${instance(name)}/pause`);
 /** @type {(name: string) => Promise<unknown>} */
 export const resume = (name) => request("POST", `${instance(name)}/resume`);
 
-/** @type {(name: string, move: {source?: string, to: string, confirmed?: boolean}) => Promise<T.Move>} */
+/** @type {(name: string, move: {source?: string, to: string, confirmed?: boolean, kind?: string, from?: string, force?: boolean}) => Promise<T.Move>} */
 export const moveCursor = (name, move) => request("POST", `${instance(name)}/cursor`, move);
 
 /** @type {(name: string, filter: {table: string, from_start: boolean}, signal: AbortSignal) => AsyncGenerator<T.TailEvent>} */
@@ -46,7 +46,7 @@ export const snapshots = (name) => request("GET", `${instance(name)}/snapshots`)
 /** @type {(name: string, order: {source?: string, tables?: T.TableName[], all?: boolean, where?: string, rate?: number}) => Promise<unknown>} */
 export const startSnapshots = (name, order) => request("POST", `${instance(name)}/snapshots`, order);
 
-/** @type {(name: string, which: {source: string, tables?: T.TableName[], all?: boolean}) => Promise<unknown>} */
+/** @type {(name: string, which: {source: string, ids?: string[], all?: boolean}) => Promise<unknown>} */
 export const cancelSnapshots = (name, which) => request("POST", `${instance(name)}/snapshots/cancel`, which);
 
 /** @type {(name: string, from: number) => Promise<{letters: T.DeadLetter[], next?: number}>} */

@@ -50,7 +50,7 @@
 
 /** @typedef {{part: string, level: "ok" | "warning" | "error", what: string, fix?: string, line?: number}} Finding */
 /** @typedef {{ok: boolean, findings: Finding[]}} Findings */
-/** @typedef {{source: string, kind: "stay" | "rewind" | "skip" | "jump", description: string, target: string}} Move */
+/** @typedef {{source: string, kind: "stay" | "rewind" | "skip" | "jump", description: string, from?: string, target: string, undecodable?: unknown[], halts?: boolean}} Move */
 
 /** @typedef {{schema: string, table: string}} TableName */
 /** @typedef {{name: string, type: string, nullable: boolean, charset?: string}} TableColumn */
@@ -102,15 +102,16 @@
  * @property {Row[]} [rows]
  * @property {string} [sql]
  * @property {string} [phase]
+ * @property {string} [format] of a message that is not stored as json
  * @property {string} [cause]
  */
 
 /** @typedef {{id: number, committed: string, op: string, table: TableName, plugin: string, reason?: string, change?: Message}} DeadLetter */
 
 /** @typedef {{ts: string, size: number, message?: string, base64?: string}} Emit a plugin's own message */
-/** @typedef {{type: string, subject?: string, change?: Message, routed?: boolean, emit?: Emit, message?: string}} TailEvent */
+/** @typedef {{type: string, subject?: string, change?: Message, routed?: boolean, replay?: string, emit?: Emit, message?: string}} TailEvent */
 /** @typedef {{op: string, table: TableName, txn: string, row: number, live: string[], candidate: string[]}} Difference */
 /** @typedef {{compared: number, differing: number, missed: number}} PreviewCounts */
-/** @typedef {{type: string, message?: string, difference?: Difference, counts?: PreviewCounts}} PreviewEvent */
+/** @typedef {{type: string, message?: string, state?: State, difference?: Difference, counts?: PreviewCounts}} PreviewEvent */
 
 export {};

@@ -80,3 +80,25 @@ export function shortDigest(digest) {
 export function capitalised(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/**
+ * Gives a local time, in any form that the console shows, the browser's offset, since the gateway may be in another zone.
+ * A time of day means the last time that the clock showed it. Any other text is returned as it is.
+ * @param {string} text
+ */
+export function withOffset(text) {
+  const [, day, hours, rest] = /^(?:(\d{4}-\d\d-\d\d)(?:[T ]+|$))?(?:(\d\d?):(\d\d(?::\d\d(?:\.\d+)?)?))?$/i.exec(text) ?? [];
+  if (!day && !hours) return text;
+  const on = (/** @type {string} */ date) => `${date.slice(0, 10)}T${pad(Number(hours ?? 0))}:${rest ?? "00"}`;
+  const now = new Date();
+  let time = on(day ?? dateAndClock(now.getTime()));
+  if (!day && new Date(time) > now) time = on(dateAndClock(now.setDate(now.getDate() - 1)));
+  const minutesEast = -new Date(time).getTimezoneOffset();
+  if (Number.isNaN(minutesEast)) return text;
+  return `${time}${minutesEast < 0 ? "-" : "+"}${pad(Math.floor(Math.abs(minutesEast) / 60))}:${pad(Math.abs(minutesEast) % 60)}`;
+}
+
+/** Spells the times in a text of the gateway's as the console does. @param {string} text */
+export function withLocalTimes(text) {
+  return text.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (time) => dateAndClock(time));
+}

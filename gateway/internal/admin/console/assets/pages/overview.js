@@ -58,10 +58,10 @@ function instanceTable(instances, monitor) {
     return h("div", `trend ${figure}`, sparkline(points, lowestTops[figure]), h("span", "", format(points.at(-1)?.value)));
   };
   return table(instances, ({ name }) => name, [
-    ["Name", ({ name }) => h("a", { class: "name", href: `#/instances/${name}` }, name), "nowrap"],
+    ["Name", ({ name }) => h("a", { class: "name", href: `#/instances/${name}` }, name)],
     ["State", ({ state }) => stateBadge(state)],
-    ["Leader", ({ leader }) => leader ?? unknown, "nowrap"],
-    ["Position", ({ sources }) => (sources.length > 1 ? plural(sources.length, "source") : (sources[0]?.position ?? unknown)), "mono nowrap"],
+    ["Leader", ({ leader }) => leader ?? unknown],
+    ["Position", ({ sources }) => (sources.length > 1 ? plural(sources.length, "source") : (sources[0]?.position ?? unknown)), "mono"],
     ["Rows/s", trend("rate", approximate), "number"],
     ["Lag", trend("lag", duration), "number"],
     ["Backlog", ({ consumers }) => (consumers.length ? count(Math.max(...consumers.map(({ backlog }) => backlog))) : unknown), "number"],
@@ -71,7 +71,7 @@ function instanceTable(instances, monitor) {
 /** @param {Gateway[]} gateways */
 function gatewayTable(gateways) {
   return table(gateways, ({ name }) => name, [
-    ["Name", ({ name }) => h("strong", "", name), "nowrap"],
+    ["Name", ({ name }) => h("strong", "", name)],
     ["State", ({ answers }) => (answers ? badge("good", "up") : badge("bad", "silent"))],
     ["Leads", ({ leads }) => leads.join(", ") || unknown],
     ["Stands by for", ({ stands_by }) => stands_by.join(", ") || unknown],

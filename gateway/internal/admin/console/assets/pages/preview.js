@@ -7,10 +7,11 @@ import { writeButton, button, field, holdButton, textInput } from "../ui/control
 import { differenceView } from "../ui/difference.js";
 import { Feed } from "../ui/feed.js";
 import { card, pageHead } from "../ui/layout.js";
-import { badge, empty, failure, loading } from "../ui/messages.js";
+import { badge, empty, failure, loading, notice, prose } from "../ui/messages.js";
+import { stateBadge } from "../ui/state.js";
 import { askToPromote, usersOf } from "./plugins.js";
 
-/** @import { Difference, PreviewCounts } from "../api/types.js" */
+/** @import { Difference, PreviewCounts, State } from "../api/types.js" */
 
 /** The API's name for each place. */
 const places = { replace: "In place of", before: "Before", after: "After", first: "First", last: "Last" };
@@ -31,7 +32,7 @@ export function previewPage({ monitor, signal, query }) {
     field("Place", place), neighbourField, field("Settings, as YAML", settings), controls);
   const feed = new Feed(entryView, draw);
 
-  /** @type {{phase: "idle" | "starting" | "running" | "ended", counts?: PreviewCounts, plan?: string, problem?: unknown}} */
+  /** @type {{phase: "idle" | "starting" | "running" | "ended", counts?: PreviewCounts, plan?: string, state?: State, waiting?: string, problem?: unknown}} */
   let run = { phase: "idle" };
   let running = new AbortController();
 
@@ -44,14 +45,17 @@ export function previewPage({ monitor, signal, query }) {
   }
 
   function draw() {
-    const { phase, counts, plan, problem } = run;
+    const { phase, counts, plan, state, waiting, problem } = run;
     const active = phase === "starting" || phase === "running";
     update(controls, active ? button("Stop", () => running.abort(), { icon: "pause" }) : writeButton("Start the preview", () => void start(), { icon: "play", kind: "primary" }));
-    update(status, h("span", { class: "muted small", role: "status" }, counts && tally(counts)), phase === "running" && badge("good", "live"), phase !== "idle" && holdButton(feed));
+    update(status, h("span", { class: "muted small", role: "status" }, counts && tally(counts)),
+      phase === "running" && state && (state === "streaming" ? badge("good", "live") : stateBadge(state)), phase !== "idle" && holdButton(feed));
     if (problem) update(remark, h("div", "padded", failure("The preview failed", problem)));
+    else if (phase === "running" && waiting) update(remark, h("div", "padded", notice("warning", "The preview is not live", prose(`${waiting}.`))));
     else if (feed.element.hasChildNodes()) update(remark, plan && h("p", "padded muted small", plan));
     else if (phase === "starting") update(remark, loading("Compiling both chains"));
     else if (phase === "idle") update(remark, empty("eye", "Not started", "The plugin runs on a copy of the instance's changes, and nothing that it makes is published."));
+    else if (phase === "ended" && !counts?.compared) update(remark, empty("eye", "Nothing was compared", "No change passed while the preview ran."));
     else update(remark, empty("check", phase === "running" ? "No differences so far" : "No differences", plan ?? ""));
   }
 
@@ -62,8 +66,9 @@ export function previewPage({ monitor, signal, query }) {
     feed.clear();
     const candidate = { use: use.value.trim(), sha256, output: output.value.trim(), [place.value]: atAnEnd() || neighbour.value.trim(), with: settings.value };
     try {
-      for await (const { type, message, counts, difference } of api.preview(instance.value, candidate, AbortSignal.any([signal, running.signal]))) {
+      for await (const { type, message, state, counts, difference } of api.preview(instance.value, candidate, AbortSignal.any([signal, running.signal]))) {
         if (type === "ready") run = { phase: "running", plan: message };
+        if (type === "state") run = { ...run, state, waiting: message };
         run.counts = counts ?? run.counts;
         if (difference) feed.add(difference);
         else if (type === "log") feed.add(message ?? "");

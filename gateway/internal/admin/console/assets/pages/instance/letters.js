@@ -74,7 +74,7 @@ export function lettersTab({ signal }, { name }) {
     return table(letters, ({ id }) => id, [
       ["ID", ({ id }) => id, "mono"],
       ["Committed", ({ committed }) => dateAndClock(committed), "nowrap"],
-      ["Change", ({ op, table }) => [opBadge(op), " ", h("bdi", "table-name", tableName(table))], "nowrap"],
+      ["Change", ({ op, table }) => [opBadge(op), " ", h("bdi", "table-name", tableName(table))]],
       ["Plugin", ({ plugin }) => plugin],
       ["Reason", ({ reason }) => h("span", reason ? "clamped" : "muted", reason ?? "Hidden from the read-only token")],
       ["", (letter) => writeButton("Open", () => open(letter), { about: `letter ${letter.id}` }), "actions"],

@@ -1,11 +1,12 @@
 // Moves the cursor in two steps: the gateway first says what would repeat or be missed.
 
+import { Refusal } from "../../api/http.js";
 import * as api from "../../api/routes.js";
 import { h } from "../../lib/dom.js";
-import { dateAndClock } from "../../lib/format.js";
+import { dateAndClock, withLocalTimes, withOffset } from "../../lib/format.js";
 import { field, select, textInput } from "../../ui/controls.js";
 import { ask } from "../../ui/dialog.js";
-import { notice, prose, toast } from "../../ui/messages.js";
+import { notice, prose, reasonOf, toast } from "../../ui/messages.js";
 
 /** @import { Instance, Move } from "../../api/types.js" */
 
@@ -26,37 +27,49 @@ export function askToRewind({ name, sources }) {
     body: [
       prose("Read the binlog again from an earlier place, or skip ahead. Nothing moves until you have seen what it would do."),
       sources.length > 1 && field("Source", source),
-      field("Position", position, ["An age such as ", h("code", "", "5m"), ", your local time such as ", h("code", "", example), ", a file and offset, a GTID, ", h("code", "", "earliest"), " or ", h("code", "", "now"), "."]),
+      field("Position", position, ["An age such as ", h("code", "", "5m"), ", your local time such as ", h("code", "", example.slice(11)), " or ", h("code", "", example), ", a file and offset, a GTID, ", h("code", "", "earliest"), " or ", h("code", "", "now"), "."]),
     ],
     confirm: "Review",
     act: async () => {
-      const move = await api.moveCursor(name, { source: source.value, to: pinned(position.value.trim()) });
+      const move = await describe(name, source.value, withOffset(position.value.trim()));
       return () => askToConfirm(name, move);
     },
   });
 }
 
-/** Gives a local time the browser's offset, since the gateway may be in another zone. The gateway reads all else. @param {string} text */
-function pinned(text) {
-  const local = /^(\d{4}-\d\d-\d\d)(?:[T ]+(\d\d?):(\d\d(?::\d\d(?:\.\d+)?)?))?$/i.exec(text);
-  if (!local) return text;
-  const time = `${local[1]}T${(local[2] ?? "0").padStart(2, "0")}:${local[3] ?? "00"}`;
-  const minutesEast = -new Date(time).getTimezoneOffset();
-  if (Number.isNaN(minutesEast)) return text;
-  return time + (minutesEast < 0 ? "-" : "+") + new Date(Math.abs(minutesEast) * 60_000).toISOString().slice(11, 16);
+/** @param {string} name @param {string} source @param {string} to */
+function describe(name, source, to) {
+  return api.moveCursor(name, { source, to }).catch((error) => {
+    throw new Error(withLocalTimes(reasonOf(error)), { cause: error });
+  });
 }
 
-/** @param {string} name @param {Move} move */
-function askToConfirm(name, { source, kind, description, target }) {
-  const { tone, effect, confirm } = moves[kind];
+/** @param {Move} move */
+function lookOf({ kind, undecodable, halts }) {
+  const look = moves[kind];
+  if (!undecodable) return look;
+  return { tone: /** @type {const} */ ("bad"), effect: halts ? "The source will halt" : "Some rows will be skipped", confirm: `${look.confirm} anyway` };
+}
+
+/** @param {string} name @param {Move} move @param {string} [change] why the reader is asked a second time */
+function askToConfirm(name, move, change) {
+  const { source, kind, from, target, description, halts } = move;
+  const { tone, effect, confirm } = lookOf(move);
   ask({
     title: `Move the cursor of ${source}?`,
-    body: [notice(tone, effect, prose(description))],
+    body: [change && prose(change), notice(tone, effect, prose(withLocalTimes(description)))],
     confirm,
     kind: tone === "bad" ? "danger" : "primary",
     act: async () => {
-      await api.moveCursor(name, { source, to: target, confirmed: true });
-      toast("good", `${source} goes on from ${target}`);
+      try {
+        const made = await api.moveCursor(name, { source, to: target, confirmed: true, kind, from, force: halts });
+        toast("good", `${source} goes on from ${made.target}`);
+        return undefined;
+      } catch (error) {
+        if (!(error instanceof Refusal && error.code === "conflict")) throw error;
+        const now = await describe(name, source, target);
+        return () => askToConfirm(name, now, "The cursor has moved meanwhile, so nothing was done. This is what the move would do now.");
+      }
     },
   });
 }

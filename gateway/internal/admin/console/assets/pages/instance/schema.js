@@ -6,9 +6,10 @@ import { h } from "../../lib/dom.js";
 import { dateAndClock } from "../../lib/format.js";
 import { opBadge, tableName } from "../../ui/change.js";
 import { select, textInput } from "../../ui/controls.js";
-import { card, liveRegion } from "../../ui/layout.js";
+import { card } from "../../ui/layout.js";
 import { lineDiff } from "../../ui/linediff.js";
 import { empty, notice, prose } from "../../ui/messages.js";
+import { SwitchedRegion } from "../../ui/switched.js";
 
 /** @import { Instance, SchemaChange, Table, TableName } from "../../api/types.js" */
 
@@ -18,46 +19,47 @@ const mostChanges = 100;
 
 /** @param {import("../../router.js").Visit} visit @param {Instance} instance */
 export function schemaTab({ signal }, { name, sources }) {
-  /** @type {TableName | undefined} */
-  let chosen;
   /** @type {number | undefined} */
   let newest;
   const source = select(sources.map(({ name }) => name), { "aria-label": "Source", hidden: sources.length < 2, onchange: switchSource });
   const search = textInput({ type: "search", placeholder: "Find a table", "aria-label": "Find a table", oninput: () => tables.redraw() });
-  const title = h("bdi", "", "All tables");
+  const title = h("bdi");
+  const [tables, history] = [new SwitchedRegion("the tables", signal), new SwitchedRegion("the history", signal)];
 
-  /** @param {TableName | undefined} table */
+  /** @param {TableName} [table] */
   function choose(table) {
-    chosen = table;
+    const filter = { source: source.value, ...table };
     title.textContent = table ? tableName(table) : "All tables";
     tables.redraw();
-    history.refresh();
+    history.show(() => api.schemaHistory(name, filter), (changes) => {
+      // A new statement may have made or dropped a table.
+      if (newest !== changes.at(-1)?.entry) tables.refresh();
+      newest = changes.at(-1)?.entry;
+      return timeline(changes);
+    });
   }
 
   function switchSource() {
-    choose(undefined);
-    tables.refresh();
+    const { value } = source;
+    tables.show(() => api.tables(name, value), choices, tablesPause);
+    choose();
   }
 
   /** @param {string} label @param {TableName} [table] */
   const choice = (label, table) =>
     h("button", { class: "item", title: label, onclick: () => choose(table), "aria-current": label === title.textContent && "true" }, h("bdi", "label", label));
 
-  const tables = liveRegion("the tables", signal, () => api.tables(name, source.value), (all) => {
+  /** @param {TableName[]} all */
+  function choices(all) {
     const found = all.filter((table) => tableName(table).toLowerCase().includes(search.value.trim().toLowerCase()));
     return h("div", "choices",
       choice("All tables"),
       found.slice(0, mostTables).map((table) => choice(tableName(table), table)),
       found.length > mostTables && h("p", "item", "Search to see the rest"),
       !found.length && h("p", "item", all.length ? "No table matches" : "No table is captured"));
-  }, tablesPause);
-  const history = liveRegion("the history", signal, () => api.schemaHistory(name, { source: source.value, ...chosen }), (changes) => {
-    // A new statement may have made or dropped a table.
-    if (newest !== changes.at(-1)?.entry) tables.refresh();
-    newest = changes.at(-1)?.entry;
-    return timeline(changes);
-  });
+  }
 
+  switchSource();
   return h("div", "with-picker", h("div", "card picker", source, search, tables.element), card(title, h("span", "muted small", "Newest first"), history.element));
 }
 

@@ -28,12 +28,17 @@ export function snapshotsTab({ signal, monitor }, { name }) {
       ["State", ({ state }) => badge(tones[state], state)],
       ["Progress", progressOf, "progress"],
       ["", (snapshot) => isUnfinished(snapshot) &&
-        writeButton(snapshot.table ? "Cancel" : "Cancel all", () => cancel(name, snapshot).then(list.refresh), { about: snapshot.table && tableName(snapshot.table) }), "actions"],
+        writeButton(snapshot.table ? "Cancel" : "Cancel all", () => cancel(name, snapshot).then(list.refresh), { about: snapshot.table && labelOf(snapshot) }), "actions"],
     ]);
   }
 
   const list = liveRegion("the snapshots", signal, () => api.snapshots(name), draw, progressPause);
   return card("Snapshots", writeButton("New snapshot", () => askForSnapshot(name, sources(), list.refresh), { icon: "camera", kind: "primary" }), list.element);
+}
+
+/** @param {Snapshot} snapshot */
+function labelOf({ table, where }) {
+  return [table && tableName(table), where].filter(Boolean).join(" where ");
 }
 
 /** @param {Snapshot} snapshot @param {boolean} inGroup */
@@ -56,8 +61,8 @@ function progressOf({ state, reason, rows, estimate, seconds_left }) {
 }
 
 /** @param {string} name @param {Snapshot} snapshot */
-function cancel(name, { source, table }) {
-  return api.cancelSnapshots(name, table ? { source, tables: [table] } : { source, all: true });
+function cancel(name, { source, id }) {
+  return api.cancelSnapshots(name, id ? { source, ids: [id] } : { source, all: true });
 }
 
 /** @param {string} name @param {string[]} sources @param {() => void} onQueued */
@@ -75,7 +80,10 @@ async function askForSnapshot(name, sources, onQueued) {
   }
   async function listTables() {
     replace(choice);
-    tables = await api.tables(name, source.value);
+    const asked = source.value;
+    const found = await api.tables(name, asked);
+    if (asked !== source.value) return;
+    tables = found;
     replace(choice, tables.map((table, i) => h("option", { value: i }, tableName(table))), h("option", { value: "all" }, "Every captured table"));
     showOptions();
   }

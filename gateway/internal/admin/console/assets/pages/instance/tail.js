@@ -1,4 +1,4 @@
-// The changes of an instance's json outputs, and the messages that its plugins emit, as they are stored.
+// An instance's changes, and the messages that its plugins emit, as they are stored.
 
 import * as api from "../../api/routes.js";
 import { Refusal } from "../../api/http.js";
@@ -14,8 +14,8 @@ import { payloadSummary, payloadView } from "../../ui/payload.js";
 
 /** @import { Emit, Instance, Message, Row } from "../../api/types.js" */
 /** @import { Child } from "../../lib/dom.js" */
-/** @typedef {{subject?: string, routed?: boolean, message: Message, row?: Row}} Change */
-/** @typedef {{subject?: string, emit: Emit}} Emitted */
+/** @typedef {{subject?: string, routed?: boolean, replay?: string, message: Message, row?: Row}} Change */
+/** @typedef {{subject?: string, replay?: string, emit: Emit}} Emitted */
 /** @typedef {Change | Emitted | string} Entry a string is a remark between the others */
 
 const typingPause = 300;
@@ -61,14 +61,14 @@ export function tailTab({ signal, query }, { name }) {
 
   /** @param {boolean} from_start @param {AbortSignal} until */
   async function follow(from_start, until) {
-    for await (const { type, subject, change, routed, emit, message } of api.tail(name, { table: filter.value.trim(), from_start }, until)) {
+    for await (const { type, subject, change, routed, replay, emit, message } of api.tail(name, { table: filter.value.trim(), from_start }, until)) {
       if (type === "ready") {
         [live, problem] = [true, undefined];
         draw();
       } else if (change) {
-        for (const row of change.rows ?? [undefined]) feed.add({ subject, routed, message: change, row });
+        for (const row of change.rows ?? [undefined]) feed.add({ subject, routed, replay, message: change, row });
       } else if (emit) {
-        feed.add({ subject, emit });
+        feed.add({ subject, replay, emit });
       } else if (type === "notice" && message) {
         feed.add(message);
       }
@@ -92,20 +92,26 @@ function entryView(entry) {
 }
 
 /** @param {Change} change */
-function changeView({ subject, routed, message, row }) {
+function changeView({ subject, routed, replay, message, row }) {
   const key = message.key ?? [];
   return expandable(message.ts, message.op, tableName(message),
-    [routed && [h("bdi", "tag", `→ ${subject}`), " "], row ? rowSummary(row, key) : (message.sql ?? message.phase), message.cause && h("span", "tag", message.cause)],
+    [repeatMark(replay), routed && [h("bdi", "tag", `→ ${subject}`), " "], row ? rowSummary(row, key) : (message.sql ?? message.phase), message.cause && h("span", "tag", message.cause)],
     () => [
       row ? rowTable(row, key) : h("pre", "", message.sql ?? message.phase),
-      h("p", "muted small", `Committed ${dateAndClock(message.ts)} in `, h("code", "", message.txn?.id), " and stored on ", h("code", "", subject))]);
+      h("p", "muted small", `Committed ${dateAndClock(message.ts)}`, message.txn && [" in ", h("code", "", message.txn.id)],
+        " and stored on ", h("code", "", subject), message.format && ` as ${message.format}`)]);
 }
 
 /** @param {Emitted} emitted */
-function emitView({ subject, emit }) {
+function emitView({ subject, replay, emit }) {
   // The subject tells one event from another by its end, which the column of names would cut off.
-  return expandable(emit.ts, "emit", "", [h("bdi", "tag", `→ ${subject}`), " ", payloadSummary(emit)],
+  return expandable(emit.ts, "emit", "", [repeatMark(replay), h("bdi", "tag", `→ ${subject}`), " ", payloadSummary(emit)],
     () => [payloadView(emit), h("p", "muted small", `A plugin's message of ${bytes(emit.size)}, stored ${dateAndClock(emit.ts)} on `, h("code", "", subject))]);
+}
+
+/** @param {string | undefined} replay */
+function repeatMark(replay) {
+  return replay && [h("span", { class: "tag warning", title: `It has the header Sluice-Replay: ${replay}, so it may have been stored before` }, `repeat: ${replay}`), " "];
 }
 
 /** @param {string} time @param {string} op @param {string} name @param {Child[]} values @param {() => Child[]} opened */
