@@ -36,6 +36,7 @@ func TestScriptEditor(t *testing.T) {
 		{"edit a running script", s.editScript},
 		{"someone else's version", s.meetOtherVersions},
 		{"a script that the instance cannot run", s.refuseScript},
+		{"a paused instance", s.previewWhilePaused},
 		{"a script with imports", s.openImports},
 		{"the read-only token", s.hideScripts},
 		{"nothing leaves the gateway's origin", s.auditRequests},
@@ -175,6 +176,18 @@ func (s *shop) refuseScript() {
 	s.click("Discard")
 	s.confirm("Discard")
 	s.expectValue(scriptText, shout(" mine"))
+}
+
+func (s *shop) previewWhilePaused() {
+	s.click("Preview")
+	s.expect("main .badge", "live$")
+	if output, err := s.gateway.Run("instance", "pause", "shop"); err != nil {
+		s.t.Fatalf("%v: %s", err, output)
+	}
+	s.expect("main .notice", "The preview is not live .*paused")
+	s.expect("main .badge", "paused$")
+	s.click("Stop")
+	s.expect("main", "Nothing was compared")
 }
 
 func (s *shop) openImports() {

@@ -3,7 +3,7 @@
 import { Refusal, events, request, withQuery } from "./http.js";
 import { instance, plugin } from "./routes.js";
 
-/** @import { Plugin, PreviewEvent, State } from "./types.js" */
+/** @import { Plugin, PreviewEvent } from "./types.js" */
 /** @typedef {{sha256: string, file: string, text: string, imports?: string[]}} Script */
 
 /** @type {(name: string, sha256?: string) => Promise<Script>} */
@@ -24,5 +24,5 @@ export async function storedDigest(name) {
 /** @type {(name: string, file: string, text: string) => Promise<Plugin>} */
 export const push = (name, file, text) => request("PUT", withQuery(plugin(name), { file }), new Blob([text]));
 
-/** @type {(name: string, candidate: {use: string, script: string, last: boolean}, signal: AbortSignal) => AsyncGenerator<PreviewEvent & {state?: State}>} */
+/** @type {(name: string, candidate: {use: string, script: string, last: boolean}, signal: AbortSignal) => AsyncGenerator<PreviewEvent>} */
 export const preview = (name, candidate, signal) => events("POST", `${instance(name)}/preview`, candidate, signal);

@@ -2,8 +2,7 @@
 
 import * as api from "../../api/delivery.js";
 import { h } from "../../lib/dom.js";
-import { count, dateAndClock, duration, plural } from "../../lib/format.js";
-import { pinned } from "../../lib/time.js";
+import { count, dateAndClock, duration, plural, withOffset } from "../../lib/format.js";
 import { writeButton, field, nameInput, textInput } from "../../ui/controls.js";
 import { ask } from "../../ui/dialog.js";
 import { card, liveRegion, table } from "../../ui/layout.js";
@@ -33,7 +32,7 @@ export function consumersTab({ monitor, signal }, opened) {
   const list = liveRegion("the consumers", signal, () => api.consumers(name), (consumers) => {
     if (!consumers.length) return empty("consumer", "No consumers yet", "A consumer keeps a program's place in the stream, which holds every change until the program has acknowledged it.");
     return table(consumers, (consumer) => consumer.name, [
-      ["Consumer", describe, "wraps"],
+      ["Consumer", describe, "whole-row"],
       ["Lag", ({ lag_seconds }) => duration(lag_seconds), "number"],
       ["Backlog", (consumer) => h("span", consumer.name === instance().blocked_by ? "toned bad" : "", count(consumer.backlog)), "number"],
       ["Unacknowledged", ({ unacknowledged }) => count(unacknowledged), "number"],
@@ -60,7 +59,7 @@ function sinceField() {
   const input = textInput({ required: true, class: "mono", placeholder: "2h" });
   const example = dateAndClock(Date.now() - 3600_000).slice(0, -3);
   const element = field("Since", input, ["An age such as ", h("code", "", "2h"), ", or your local time such as ", h("code", "", example), "."]);
-  return { input, element, value: () => pinned(input.value.trim()) };
+  return { input, element, value: () => withOffset(input.value.trim()) };
 }
 
 /** @param {string} title @param {PlacedConsumer} placed @param {string} [detail] */

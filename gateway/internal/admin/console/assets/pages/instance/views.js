@@ -29,7 +29,7 @@ function viewTable({ name: instance, state, sources }) {
   }
   const inGroup = sources.length > 1;
   return table(views, ({ source, name }) => `${source} ${name}`, [
-    ["View", ({ name, source }) => [h("strong", "", h("bdi", "", name)), inGroup && h("span", "tag", source)], "wraps"],
+    ["View", ({ name, source }) => [h("strong", "", h("bdi", "", name)), inGroup && h("span", "tag", source)], "whole-row"],
     ["State", ({ state, reason }) => [stateBadge(state), reason && h("div", "reason", prose(reason))]],
     ["Lag", ({ lag_seconds }) => duration(lag_seconds), "number"],
     ["Rows waiting", ({ waiting }) => count(waiting), "number"],
