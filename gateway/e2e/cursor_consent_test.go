@@ -18,7 +18,13 @@ import (
 
 func TestARewindThatWouldHaltSaysSoFirst(t *testing.T) {
 	t.Parallel()
-	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
+	for _, version := range mysqld.Versions() {
+		t.Run(version, func(t *testing.T) { rewindBeforeAnAlter(t, mysqld.New(t, mysqld.Options{Version: version})) })
+	}
+}
+
+func rewindBeforeAnAlter(t *testing.T, db *mysqld.Server) {
+	g := gateway.New(t)
 	db.Exec(t, shopT+"CREATE TABLE shop.other (a INT PRIMARY KEY)")
 	early := binlogPosition(t, db)
 	db.Exec(t, "INSERT shop.other VALUES (1); ALTER TABLE shop.other ADD b INT; INSERT shop.t VALUES (1)")
