@@ -12,20 +12,22 @@ import (
 
 const editorText = `document.querySelector(".editor textarea").value`
 
+const selectedText = editorText + ".slice(document.activeElement.selectionStart, document.activeElement.selectionEnd)"
+
 func (s *shop) createInstance() {
-	s.click("New instance")
+	s.click("New instance", "Edit as YAML")
 	s.fill("Name", "shop")
 	s.fill("Definition", s.definition()+"stream:\n  max_byte: 1GiB\n")
 	s.click("Create")
 	s.expect(".findings", `unknown key "max_byte"; did you mean "max_bytes"\?`)
 	s.click("Go to line 10")
-	s.expectValue(editorText+".slice(document.activeElement.selectionStart, document.activeElement.selectionEnd)", "  max_byte: 1GiB")
+	s.expectValue(selectedText, "  max_byte: 1GiB")
 
 	s.fill("Definition", strings.Replace(s.definition(), ":"+mysqld.Password+"@", ":wrong@", 1))
-	s.click("Check")
-	s.expect(".with-findings", "Checks 1 error .*(?i:password)")
-	s.fill("Definition", s.definition())
-	s.click("Overview", "New instance") // the draft is kept
+	s.click("Dismiss", "Create")
+	s.expect(".with-findings", "Checks 1 error .*Access denied.* Create anyway")
+	s.fill("Definition", "# Ask the shop's team.\n\n"+s.definition())
+	s.do(chromedp.Reload()) // the draft is kept
 	s.click("Check")
 	s.expect(".with-findings", "Checks (All passed|. warnings?) .*ROW")
 	s.click("Create")
@@ -36,18 +38,30 @@ func (s *shop) editInstance() {
 	s.click("Definition")
 	s.expect(".with-findings", "Not checked yet")
 	stored := s.eval(editorText)
-	if !strings.Contains(stored, mysqld.User+":***@") {
-		s.t.Fatalf("the password is not hidden in\n%s", stored)
+	if !strings.Contains(stored, mysqld.User+":***@") || !strings.HasPrefix(stored, "# Ask the shop's team.\n\n") {
+		s.t.Fatalf("the password is not hidden, or the comment is lost, in\n%s", stored)
 	}
-	s.fill("Definition", "nonsense")
+	s.fill("Definition", strings.Replace(stored, "user.email", "user.emial", 1))
 	s.click("Save")
-	s.expect(".with-findings", "Not saved .* Checks 1 error")
+	s.expect(".with-findings", "Not saved .* Checks 1 error .*emial matches no column")
+	s.click("Dismiss", "Go to line 10")
+	s.expectValue(selectedText, "      columns: { 'shop.user.emial': redact }")
+	s.expect(".anyway", "^$")
 	s.click("Discard")
 	s.expectValue(editorText, stored)
 
-	s.fill("Definition", strings.Replace(stored, "redact", "partial", 1))
+	// Neither a reload nor a pause comes between an edit and its saving.
+	edited := strings.Replace(stored, "redact", "partial", 1)
+	s.fill("Definition", edited)
+	s.do(chromedp.Reload())
+	s.expectValue(editorText, edited)
+	s.click("Pause")
+	s.confirm("Pause")
+	s.expect(".page-head", "^shop paused")
 	s.click("Save")
 	s.expect(".with-findings", "^Definition Discard ")
+	s.expectValue(editorText, edited)
+	s.click("Resume")
 	s.openTail("user")
 	s.await("see the new mask", func() string {
 		s.exec("REPLACE INTO shop.user VALUES (3, CONCAT('Grace ', FLOOR(RAND() * 1e9)), 'grace@example.org'); DELETE FROM shop.user WHERE id = 3")
@@ -56,14 +70,31 @@ func (s *shop) editInstance() {
 		}
 		return "the old one is in force"
 	})
+	s.resolveConflicts(edited, stored)
+}
 
+// resolveConflicts edits the text in force while someone else stores others.
+func (s *shop) resolveConflicts(inForce, last string) {
 	s.click("Definition")
-	s.fill("Definition", stored+"original_sql: true\n")
-	s.apply("shop", s.definition()) // as someone else might, meanwhile
+	s.fill("Definition", inForce+"original_sql: true\n")
+	theirs := strings.Replace(inForce, "partial", "null", 1)
+	s.apply("shop", theirs)
 	s.click("Save")
-	s.expect(".toasts", "Save failed someone else changed .*Discard")
-	s.click("Dismiss", "Discard")
-	s.expectValue(editorText, stored)
+	s.expect(".conflict", `Their change .*partial } .*null } .*Your change .*original_sql: true`)
+	s.capture("conflict")
+	s.click("Merge both", "Save")
+	s.expect(".with-findings", "^Definition Discard ")
+	s.expectValue(editorText, theirs+"original_sql: true\n")
+
+	s.fill("Definition", inForce)
+	s.apply("shop", last)
+	s.do(chromedp.Reload())
+	s.click("Merge both")
+	s.expect(".toasts", "Both changed the same line")
+	s.click("Dismiss", "Keep mine")
+	s.expectValue(editorText, inForce)
+	s.click("Discard")
+	s.expectValue(editorText, last)
 }
 
 func (s *shop) haltAndDelete() {

@@ -3,13 +3,16 @@
 import { request } from "./http.js";
 import { instance } from "./routes.js";
 
-/** @import { Findings, TableColumn, TableName } from "./types.js" */
-/** @typedef {{text: string, revision?: number}} Definition */
-/** @typedef {{force?: boolean, old_stream?: "keep" | "delete"}} Consent what the reader has agreed to */
+/** @import { Finding, Findings, TableColumn, TableName } from "./types.js" */
+/** @typedef {{text: string, revision?: number, findings?: Finding[]}} Definition */
+/** @typedef {{force?: boolean, old_stream?: "keep" | "delete" | "ask"}} Consent what the reader has agreed to */
 /** @typedef {TableName & {key: string[], columns: TableColumn[]}} SourceTable */
 
+/** A text box has only line feeds, and would seem to have changed any other line end. @param {Definition} stored */
+const withLineFeeds = (stored) => ({ ...stored, text: stored.text.replaceAll(/\r\n?/g, "\n") });
+
 /** @type {(name: string) => Promise<Definition>} */
-export const definition = (name) => request("GET", `${instance(name)}/definition`);
+export const definition = (name) => request("GET", `${instance(name)}/definition`).then(withLineFeeds);
 
 /** @type {(name: string, edit: Definition & Consent) => Promise<Definition>} */
 export const define = (name, edit) => request("PUT", `${instance(name)}/definition`, { ...edit, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone });
@@ -18,10 +21,7 @@ export const define = (name, edit) => request("PUT", `${instance(name)}/definiti
  * Adds to the lists and blocks of a definition, as with {sinks: {cache: {url}}} or {plugins: [{use}]}.
  * @type {(name: string, additions: object) => Promise<Definition>}
  */
-export const addToDefinition = (name, additions) => request("POST", `${instance(name)}/definition/add`, { text: JSON.stringify(additions).replaceAll("${", "$$${") });
-
-/** @type {(name: string, text: string) => Promise<Findings>} */
-export const validate = (name, text) => request("POST", `${instance(name)}/validate`, { text });
+export const addToDefinition = (name, additions) => request("POST", `${instance(name)}/definition/add`, { text: JSON.stringify(additions).replaceAll("${", () => "$${") });
 
 /** @type {(name: string, text?: string) => Promise<Findings>} */
 export const check = (name, text) => request("POST", `${instance(name)}/check`, { text });

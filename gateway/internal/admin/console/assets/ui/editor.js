@@ -6,12 +6,13 @@ import { findingList, verdict } from "./findings.js";
 import { card } from "./layout.js";
 import { empty, loading, prose } from "./messages.js";
 
-/** @import { Findings } from "../api/types.js" */
+/** @import { Finding, Findings } from "../api/types.js" */
 
 export class Editor {
   #code;
   #results = h("div", { "aria-live": "polite" });
   #verdict = h("span");
+  #offer = h("div");
 
   /**
    * @param {object} options
@@ -22,11 +23,14 @@ export class Editor {
    * @param {() => void} options.onEdit
    */
   constructor({ text, readOnly, actions, note, onEdit }) {
-    this.#code = new CodeBox({ label: "Definition", text, readOnly, onEdit });
+    this.#code = new CodeBox({ label: "Definition", text, readOnly, onEdit: () => {
+      replace(this.#offer);
+      onEdit();
+    } });
     this.#clearFindings();
     this.element = h("div", "with-findings",
       card("Definition", actions, this.#code.element, h("footer", "muted small", prose(note))),
-      card("Checks", this.#verdict, this.#results));
+      card("Checks", this.#verdict, this.#results, this.#offer));
   }
 
   get text() {
@@ -38,24 +42,27 @@ export class Editor {
     this.#clearFindings();
   }
 
-  /**
-   * Shows the findings once they come, and returns whether none is an error.
-   * @param {Promise<Findings>} coming
-   */
+  /** Shows the findings once they come. @param {Promise<Findings>} coming */
   async report(coming) {
-    replace(this.#verdict);
+    this.#clearFindings();
     replace(this.#results, loading("Checking"));
-    const { ok, findings } = await coming.catch((error) => {
+    const { findings } = await coming.catch((error) => {
       this.#clearFindings();
       throw error;
     });
+    this.show(findings);
+  }
+
+  /** @param {Finding[]} findings @param {Node | false} [offer] is about the text as it is now, and goes at the next edit */
+  show(findings, offer) {
     this.#code.markWrong(findings.map(({ line }) => line));
     replace(this.#verdict, verdict(findings));
+    replace(this.#offer, offer);
     replace(this.#results, findingList(findings, (line) => this.#code.selectLine(line)));
-    return ok;
   }
 
   #clearFindings() {
+    replace(this.#offer);
     replace(this.#verdict);
     replace(this.#results, empty("check", "Not checked yet", "Check reads the definition, loads its plugins, and tests the server's login, grants and binlog settings."));
   }
