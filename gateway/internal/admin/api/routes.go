@@ -32,8 +32,10 @@ type route struct {
 	change string
 	// unmasked marks a GET that shows rows as they were before the plugins, or code that may hold a secret.
 	unmasked bool
-	timeout  time.Duration
-	atOnce   int
+	// asksLeader marks a route that waits for an answer from the instance's leader.
+	asksLeader bool
+	timeout    time.Duration
+	atOnce     int
 }
 
 // withBody gives a handler the request's JSON body.
@@ -66,42 +68,42 @@ var routes = []route{
 	{method: post, path: "/instances/{name}/check", handle: withBody((*Server).check), timeout: compileTimeout, atOnce: compilesAtOnce},
 	{method: post, path: "/instances/{name}/pause", handle: (*Server).pause, change: "pause"},
 	{method: post, path: "/instances/{name}/resume", handle: (*Server).resume, change: "resume"},
-	{method: post, path: "/instances/{name}/handover", handle: withBody((*Server).handOver), change: "handover"},
+	{method: post, path: "/instances/{name}/handover", handle: withBody((*Server).handOver), change: "handover", asksLeader: true},
 	{method: get, path: "/instances/{name}/tail", handle: (*Server).tail, timeout: longest, atOnce: tailsAtOnce},
 
 	{method: get, path: "/instances/{name}/cursor", handle: (*Server).listCursors},
-	{method: post, path: "/instances/{name}/cursor", handle: withBody((*Server).moveCursor), change: "cursor_set", timeout: time.Hour},
-	{method: post, path: "/instances/{name}/stream/purge", handle: withBody((*Server).purge), change: "stream_purge", timeout: time.Hour},
+	{method: post, path: "/instances/{name}/cursor", handle: withBody((*Server).moveCursor), change: "cursor_set", timeout: time.Hour, asksLeader: true},
+	{method: post, path: "/instances/{name}/stream/purge", handle: withBody((*Server).purge), change: "stream_purge", timeout: time.Hour, asksLeader: true},
 
 	{method: get, path: "/instances/{name}/tables", handle: (*Server).listTables},
 	{method: get, path: "/instances/{name}/schema", handle: (*Server).showTable},
 	{method: get, path: "/instances/{name}/schema/tables", handle: (*Server).showTables},
 	{method: get, path: "/instances/{name}/schema/history", handle: (*Server).listRevisions},
-	{method: post, path: "/instances/{name}/schema/resync", handle: withBody((*Server).resync), change: "schema_resync", timeout: time.Hour},
+	{method: post, path: "/instances/{name}/schema/resync", handle: withBody((*Server).resync), change: "schema_resync", timeout: time.Hour, asksLeader: true},
 	{method: get, path: "/instances/{name}/columns", handle: (*Server).showShape},
 
-	{method: get, path: "/instances/{name}/snapshots", handle: (*Server).listSnapshots, timeout: 10 * time.Second},
-	{method: post, path: "/instances/{name}/snapshots", handle: withBody((*Server).startSnapshots), change: "snapshot_start"},
-	{method: post, path: "/instances/{name}/snapshots/cancel", handle: withBody((*Server).cancelSnapshots), change: "snapshot_cancel"},
-	{method: post, path: "/instances/{name}/verify", handle: withBody((*Server).verify), timeout: longest},
+	{method: get, path: "/instances/{name}/snapshots", handle: (*Server).listSnapshots, timeout: 10 * time.Second, asksLeader: true},
+	{method: post, path: "/instances/{name}/snapshots", handle: withBody((*Server).startSnapshots), change: "snapshot_start", asksLeader: true},
+	{method: post, path: "/instances/{name}/snapshots/cancel", handle: withBody((*Server).cancelSnapshots), change: "snapshot_cancel", asksLeader: true},
+	{method: post, path: "/instances/{name}/verify", handle: withBody((*Server).verify), timeout: longest, asksLeader: true},
 
 	{method: get, path: "/instances/{name}/sinks", handle: (*Server).listSinks},
 	{method: get, path: "/instances/{name}/sinks/{sink}", handle: (*Server).showSink},
-	{method: post, path: "/instances/{name}/sinks/{sink}/pause", handle: switchSink(instance.SinkPauseCommand), change: "sink_pause"},
-	{method: post, path: "/instances/{name}/sinks/{sink}/resume", handle: switchSink(instance.SinkResumeCommand), change: "sink_resume"},
-	{method: post, path: "/instances/{name}/sinks/{sink}/recopy", handle: withBody((*Server).recopy), change: "sink_recopy"},
+	{method: post, path: "/instances/{name}/sinks/{sink}/pause", handle: switchSink(instance.SinkPauseCommand), change: "sink_pause", asksLeader: true},
+	{method: post, path: "/instances/{name}/sinks/{sink}/resume", handle: switchSink(instance.SinkResumeCommand), change: "sink_resume", asksLeader: true},
+	{method: post, path: "/instances/{name}/sinks/{sink}/recopy", handle: withBody((*Server).recopy), change: "sink_recopy", asksLeader: true},
 
-	{method: get, path: "/instances/{name}/consumers", handle: (*Server).listConsumers},
-	{method: post, path: "/instances/{name}/consumers", handle: withBody((*Server).addConsumer), change: "consumer_add"},
-	{method: post, path: "/instances/{name}/consumers/{consumer}/replay", handle: withBody((*Server).replayConsumer), change: "consumer_replay"},
-	{method: http.MethodDelete, path: "/instances/{name}/consumers/{consumer}", handle: (*Server).removeConsumer, change: "consumer_remove"},
+	{method: get, path: "/instances/{name}/consumers", handle: (*Server).listConsumers, asksLeader: true},
+	{method: post, path: "/instances/{name}/consumers", handle: withBody((*Server).addConsumer), change: "consumer_add", asksLeader: true},
+	{method: post, path: "/instances/{name}/consumers/{consumer}/replay", handle: withBody((*Server).replayConsumer), change: "consumer_replay", asksLeader: true},
+	{method: http.MethodDelete, path: "/instances/{name}/consumers/{consumer}", handle: (*Server).removeConsumer, change: "consumer_remove", asksLeader: true},
 
 	{method: post, path: "/instances/{name}/preview", handle: (*Server).preview, timeout: maxPreview + compileTimeout, atOnce: compilesAtOnce},
-	{method: get, path: "/instances/{name}/plugin-errors", handle: (*Server).listPluginErrors, unmasked: true},
+	{method: get, path: "/instances/{name}/plugin-errors", handle: (*Server).listPluginErrors, unmasked: true, asksLeader: true},
 	{method: get, path: "/instances/{name}/dead-letters", handle: (*Server).listLetters},
 	{method: get, path: "/instances/{name}/dead-letters/{id}", handle: (*Server).showLetter, unmasked: true},
-	{method: post, path: "/instances/{name}/dead-letters/replay", handle: withBody((*Server).replayLetters), change: "dead_letters_replay", timeout: longest},
-	{method: post, path: "/instances/{name}/dead-letters/discard", handle: withBody((*Server).discardLetters), change: "dead_letters_discard", timeout: longest},
+	{method: post, path: "/instances/{name}/dead-letters/replay", handle: withBody((*Server).replayLetters), change: "dead_letters_replay", timeout: longest, asksLeader: true},
+	{method: post, path: "/instances/{name}/dead-letters/discard", handle: withBody((*Server).discardLetters), change: "dead_letters_discard", timeout: longest, asksLeader: true},
 
 	{method: get, path: "/plugins", handle: (*Server).listPlugins},
 	{method: get, path: "/plugins/{name}", handle: (*Server).showPlugin},
@@ -118,10 +120,12 @@ type Me struct {
 	Gateway     string `json:"gateway"`
 	Version     string `json:"version"`
 	Definitions string `json:"definitions"`
+	// InheritsPlugins keeps a form from replacing them unseen.
+	InheritsPlugins bool `json:"inherits_plugins,omitempty"`
 }
 
 func (s *Server) me(_ context.Context, c *call) (any, error) {
-	return Me{ReadOnly: c.readOnly, Gateway: s.Gateway.ID, Version: Version(), Definitions: s.Config.Definitions}, nil
+	return Me{ReadOnly: c.readOnly, Gateway: s.Gateway.ID, Version: Version(), Definitions: s.Config.Definitions, InheritsPlugins: s.Config.InheritsPlugins()}, nil
 }
 
 func (s *Server) describeAPI(context.Context, *call) (any, error) { return yamlReply(openAPI), nil }

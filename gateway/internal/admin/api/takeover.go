@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -12,23 +11,10 @@ import (
 
 const takeoverPoll = time.Second
 
-// leaderRoutes are those under /instances/{name}/ that wait for an answer from the instance's leader.
-var leaderRoutes = []string{
-	"POST handover", "POST cursor", "POST stream/purge", "POST schema/resync",
-	"GET snapshots", "POST snapshots", "POST snapshots/cancel", "POST verify",
-	"POST sinks/{sink}/pause", "POST sinks/{sink}/resume", "POST sinks/{sink}/recopy",
-	"GET consumers", "POST consumers", "POST consumers/{consumer}/replay", "DELETE consumers/{consumer}",
-	"GET plugin-errors", "POST dead-letters/replay", "POST dead-letters/discard",
-}
-
-func (r route) asksLeader() bool {
-	return slices.Contains(leaderRoutes, r.method+" "+strings.TrimPrefix(r.path, "/instances/{name}/"))
-}
-
 // handleUntilTakeover runs a route's handler, and stops it once the leader that it asked has gone and been replaced.
 // NATS does not tell that an answer will never come, and some routes would wait for an hour.
 func (s *Server) handleUntilTakeover(ctx context.Context, r route, c *call) (any, error) {
-	if !r.asksLeader() {
+	if !r.asksLeader {
 		return r.handle(s, ctx, c)
 	}
 	leader := s.leaderOf(c.name)
@@ -60,7 +46,7 @@ func (s *Server) handleUntilTakeover(ctx context.Context, r route, c *call) (any
 // leaderOf names the gateway that holds an instance's lease, as far as this one knows.
 func (s *Server) leaderOf(name string) string {
 	for _, i := range s.Instances() {
-		if config := i.Config(); config != nil && config.Name == name {
+		if i.Name() == name {
 			return i.Status().Leader
 		}
 	}
