@@ -182,3 +182,9 @@ func (c *Config) StoresDefinitions() bool { return c.Definitions != "files" }
 
 // PrefersStored reports whether a stored definition takes the place of a file of the same name.
 func (c *Config) PrefersStored() bool { return c.Definitions == "nats" }
+
+// InheritsPlugins reports whether the defaults block has plugins, which an instance's own would replace.
+func (c *Config) InheritsPlugins() bool {
+	plugins, _ := c.defaults["plugins"].([]any)
+	return len(plugins) > 0
+}

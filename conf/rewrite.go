@@ -15,7 +15,7 @@ import (
 
 var (
 	yamlBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
-	nextLine = regexp.MustCompile(`\n+`)
+	nextLine  = regexp.MustCompile(`\n+`)
 	comment   = regexp.MustCompile(`[ \t]*#[^\r\n\x{85}\x{2028}\x{2029}]*`)
 	// properties are the anchor and the tag before a value.
 	properties  = regexp.MustCompile(`^(?:[&!]\S*(?:\s+(?:#.*)?)+)*`)

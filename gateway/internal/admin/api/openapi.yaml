@@ -874,6 +874,7 @@ components:
         gateway: {type: string}
         version: {type: string}
         definitions: {enum: [both, files, nats], description: 'With `files`, no instance can be created, edited, paused or deleted'}
+        inherits_plugins: {type: boolean, description: "The gateway's `defaults` block has plugins, which a definition's own list replaces"}
 
     Gateway:
       type: object

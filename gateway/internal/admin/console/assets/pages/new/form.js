@@ -1,11 +1,12 @@
 // The steps from a server's address to a sink, which need no YAML.
 
 import * as api from "../../api/definitions.js";
+import { session } from "../../api/session.js";
 import { h, replace } from "../../lib/dom.js";
 import { field, textInput, writeButton } from "../../ui/controls.js";
 import { findingList, verdict } from "../../ui/findings.js";
 import { card } from "../../ui/layout.js";
-import { failure, loading } from "../../ui/messages.js";
+import { failure, loading, prose } from "../../ui/messages.js";
 import { sinkFields } from "../../ui/sink-fields.js";
 import { sourceText } from "./answers.js";
 import { maskPicker, tablePicker } from "./tables.js";
@@ -96,6 +97,8 @@ export function instanceForm(answers, onEdit) {
       findings),
     step(2, "Tables", null, tables,
       h("label", "choice", snapshot, "Also put the rows that exist now into the stream. A sink gets them either way.")),
-    step(3, "Masks", h("span", "muted small", "Optional"), h("p", "muted small", "A masked value reaches neither the stream nor a sink."), masks),
+    step(3, "Masks", h("span", "muted small", "Optional"), ...(session.me.inherits_plugins
+      ? [prose("This gateway gives every instance the plugins of its `defaults` block. Masks of your own would replace those, so write the whole list in the YAML.")]
+      : [h("p", "muted small", "A masked value reaches neither the stream nor a sink."), masks])),
     step(4, "Sink", h("span", "muted small", "Optional"), sink.element));
 }
