@@ -2,8 +2,10 @@ package conf
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -87,14 +89,24 @@ func (s *setting) plain() *yaml.Node {
 }
 
 // LineOf returns the line of the setting that a refusal speaks of, or 0. A plugin refuses in its own words, so this goes by what they quote.
-func LineOf(definition []byte, refusal string) (line int) {
+func LineOf(definition []byte, refusal string) int {
 	root, err := parse("", textfile.Decode(definition))
 	if err != nil {
 		return 0
 	}
 	refusal, _, _ = strings.Cut(refusal, "; ") // what follows is advice, which names other settings
+	if prefix := refusedBy.FindString(refusal); prefix != "" {
+		return cmp.Or(root.lineOf(refusal[len(prefix):]), root.lineOf(prefix))
+	}
+	return root.lineOf(refusal)
+}
+
+// refusedBy is the start of a plugin's refusal. Its name counts only if the rest names no setting.
+var refusedBy = regexp.MustCompile(`^.*?plugin \S+(?: on \S+)?: `)
+
+func (s *setting) lineOf(refusal string) (line int) {
 	best := 0
-	root.each(func(s *setting) {
+	s.each(func(s *setting) {
 		at, weight := s.Line, mention(refusal, strings.TrimPrefix(s.Value, "store:"))
 		if s.key != nil {
 			at, weight = s.key.Line, weight+mention(refusal, s.key.Value)

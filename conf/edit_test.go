@@ -57,12 +57,15 @@ plugins:
         shop.user.email: redact
         shop.user.emial: redact
         shop.user.name: hsah
+  - use: columns
+    with: {drop: [y]}
 `
 	for refusal, want := range map[string]int{
 		`plugin mask: unknown key "colums"; did you mean "columns"?`:                                   8,
 		`plugin mask: columns: shop.user.name: unknown method "hsah"; use redact`:                      12,
 		`plugin mask: the rule shop.user.emial matches no column; the nearest name is shop.user.email`: 11,
 		`tables.include: 'shop\.usr' matches no table`:                                                 2,
+		`output cdc.shop: plugin columns on shop.t: the rule y matches no column`:                      14,
 		`plugin tidy: it trapped`: 4,
 		`nothing of it`:           0,
 	} {

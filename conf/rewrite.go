@@ -101,7 +101,7 @@ func (w *rewriter) visit(node *yaml.Node, isKey bool) {
 		written = nextLine.ReplaceAllString(strings.TrimSpace(wanted.Value), "${0}"+indent)
 	default:
 		w.copyTo(start)
-		written = spell(wanted)
+		written = spell(wanted) + w.note(comment.FindString(w.text[start:body])) // that of a block's header
 	}
 	w.out.WriteString(written)
 	w.copied = end

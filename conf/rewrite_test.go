@@ -35,6 +35,7 @@ plugins:
           indented
       retries: !!str 3
   # - {use: mask, with: {key: hunter6}}
+  # primary key: id, then name
 
 # outputs: [{webhook: {url: 'https://chat.example/hunter7'}}]
 `
@@ -105,4 +106,21 @@ func TestAnAliasCarriesNoSecretElsewhere(t *testing.T) {
 	if err != nil || strings.Contains(string(shown), "hunter") {
 		t.Errorf("got %s, %v", shown, err)
 	}
+}
+
+func TestACommentDoesNotGiveAwayAReplacedPassword(t *testing.T) {
+	const stored = "source:\n  url: mysql://cdc@east\n  password: >- # hunter1 is in the vault\n    hunter1\n"
+	shown, err := conf.RedactForEdit([]byte(stored), isPublic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	kept, err := conf.KeepSecrets("shop", []byte(strings.Replace(string(shown), "'***'", "fresh-one", 1)), []byte(stored), isPublic)
+	if err != nil || !strings.HasSuffix(string(kept), "password: fresh-one # *** is in the vault\n") {
+		t.Errorf("got %v\n%s", err, kept)
+	}
+}
+
+func TestStarsDoNotStandForAnEmptySetting(t *testing.T) {
+	_, err := conf.KeepSecrets("shop", []byte("plugins: [{use: mask, with: {key: '***'}}]"), []byte("plugins: [{use: mask, with: {key: }}]"), isPublic)
+	wantError(t, err, "write the real one")
 }

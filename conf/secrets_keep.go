@@ -36,7 +36,7 @@ func KeepSecrets(name string, edited, stored []byte, isPublic IsPublic) ([]byte,
 	if lost != nil {
 		return nil, &Error{File: name, Line: lost.Line, Reason: errors.New("*** stands for a secret that was left out, and is kept only for the same server or plugin; write the real one. If it is a plain setting, have its plugin declare that")}
 	}
-	whole, err := rewrite(edited, root, (*setting).own, restoreComments(stored, old))
+	whole, err := rewrite(edited, root, (*setting).own, restoreComments(stored, old, root))
 	if err != nil {
 		return nil, &Error{File: name, Reason: err}
 	}
@@ -69,7 +69,7 @@ func (s *setting) keep(old *setting) {
 	case old == nil:
 	case s.Kind == yaml.ScalarNode && old.Kind == yaml.ScalarNode:
 		// A plugin may have been replaced since the definition was shown, so any of its values may have been hidden.
-		if old.secret && s.Value == old.shown || old.withKey != "" && s.Value == redacted {
+		if old.secret && s.Value == old.shown || old.withKey != "" && old.Value != "" && s.Value == redacted {
 			s.kept = old.Node
 		}
 	case s.Kind == yaml.SequenceNode && old.Kind == yaml.SequenceNode:
