@@ -47,6 +47,13 @@ func chooseForOldStream(t *testing.T, version string) {
 	_, err := js.CreateConsumer(t.Context(), "SLUICE_shop", jetstream.ConsumerConfig{Durable: "app", FilterSubject: "cdc.shop.>"})
 	requireNoError(t, err)
 
+	g.Write("shop.yaml", "sources: {east: '"+first.URL()+"'}")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml --force"), "its sources had other names (shop)")
+	define(first, "{file: absent.000001, offset: 4}")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml --force --name fresh"), "line 1: …absent.000001")
+	g.Write("shop.yaml", "source: mysql://cdc@"+gateway.FreeAddress(t)+"\nsinks: {cache: '"+redis.URL()+"'}")
+	requirePrints(t, g, "instance apply shop.yaml --force --old-stream keep", "did not answer, so its cursor stays")
+
 	define(second, "snapshot")
 	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml"), second.Addr+" is neither that server nor a replica", "--old-stream keep")
 	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml --old-stream delete"), "delete the instance first")

@@ -93,6 +93,8 @@ func TestAModuleThatAnInstanceCannotRunIsRefused(t *testing.T) {
 	write(takesWord)
 	current := strings.Fields(requirePrints(t, g, "plugin push tidy.js"))[3]
 	owner.WaitReady("shop")
+	owner.Instance("shop", "source: "+db.URL(), "plugins: [{use: 'store:tidy', with: {word: a}}]", "paused: true")
+	awaitInstance(g, "shop", "the pause", func(s status.Instance) bool { return s.State == status.Paused })
 	for exports, want := range map[string]string{
 		takesOther + " // again": "instance shop: plugin tidy: …word",
 		takesWord + "export const tables = 'shop\\\\.t', columns = { drop: ['absent'] };": "instance shop: plugin tidy…absent",
@@ -107,9 +109,51 @@ func TestAModuleThatAnInstanceCannotRunIsRefused(t *testing.T) {
 
 	// New settings and the module that takes them may come in either order.
 	owner.Instance("shop", "source: "+db.URL(), "plugins: [{use: 'store:tidy', with: {other: a}}]")
-	awaitInstance(g, "shop", "the refusal", func(s status.Instance) bool { return s.Refused != "" })
 	requirePrints(t, g, "plugin rollback tidy")
 	awaitInstance(g, "shop", "the new settings", func(s status.Instance) bool { return s.Refused == "" && s.Plugins[0].SHA256 != current })
+
+	// A definition counts from the moment that it is stored.
+	requirePrints(t, g, "plugin push tidy.js --name second --candidate")
+	write(takesWord)
+	requirePrints(t, g, "plugin push tidy.js --name second")
+	g.Write("stored.yaml", "source: "+db.URL()+"\nplugins: [{use: 'store:second', with: {word: a}}]")
+	requirePrints(t, g, "instance apply stored.yaml")
+	requirePatterns(t, requireExit(t, g, 1, "plugin promote second"), "instance stored: plugin second")
+
+	requireNoError(t, db.Stop())
+	write(takesWord + " // newer")
+	requirePatterns(t, requireExit(t, g, 1, "plugin push tidy.js --name second"), "instance stored: …connection refused", "--force")
+	requirePrints(t, g, "plugin push tidy.js --name second --force")
+}
+
+func TestAMaskMayNameAColumnThatIsAddedAfterTheCursor(t *testing.T) {
+	t.Parallel()
+	db := mysqld.New(t, mysqld.Options{})
+	db.Exec(t, shopT)
+	g := gateway.New(t)
+	g.StartReady()
+	apply := func(more string) {
+		g.Write("shop.yaml", "source: "+db.URL()+"\n"+more)
+		requirePrints(t, g, "instance apply shop.yaml")
+	}
+	pause := func(more string) {
+		apply(more + "paused: true")
+		awaitInstance(g, "shop", "the pause", func(s status.Instance) bool { return s.State == status.Paused })
+	}
+	apply("")
+	g.WaitReady("shop")
+	pause("")
+	db.Exec(t, "INSERT shop.t VALUES (1); ALTER TABLE shop.t ADD ssn TEXT; INSERT shop.t VALUES (2, 'private note')")
+	const masked = "plugins: [{use: mask, with: {columns: {shop.t.ssn: redact"
+	apply(masked + "}}}]")
+	js := gateway.Connect(t, g.NATS)
+	requireStory(t, js, db, "shop", "a1 alter a2,ssn***")
+
+	// Here the older rows hold the values under another name.
+	pause(masked + "}}}]\n")
+	db.Exec(t, "ALTER TABLE shop.t ADD tel TEXT; INSERT shop.t VALUES (3, NULL, 'private note'); ALTER TABLE shop.t RENAME COLUMN tel TO phone")
+	apply(masked + ", shop.t.phone: redact}}}]")
+	requireHalt(t, g, "shop", "shop.t.phone matches no column")
 }
 
 func TestAPauseHoldsWhileADefinitionIsRefused(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/server"
 )
 
@@ -48,7 +49,7 @@ or else starts empty, so that you can create an instance in the console.`,
 		}
 		log := newLog(cmd.ErrOrStderr(), config.Log)
 		options := server.Options{Config: config, Reload: flags.load, Log: log}
-		options.OnConsole = func(address string, token conf.Secret) { showConsole(os.Stdout, log, address, token) }
+		options.OnConsole = func(address string, token conf.Secret) { showConsole(os.Stdout, log, config, address, token) }
 		if instance != nil {
 			options.Instance = func() (*conf.Instance, error) { return flags.loadInstance(config) }
 		}
@@ -58,12 +59,16 @@ or else starts empty, so that you can create an instance in the console.`,
 }
 
 // showConsole gives a link that signs in only to a terminal, since anything else may be kept as a log.
-func showConsole(out *os.File, log *slog.Logger, address string, token conf.Secret) {
+func showConsole(out *os.File, log *slog.Logger, config *conf.Config, address string, token conf.Secret) {
 	if term.IsTerminal(int(out.Fd())) {
 		fmt.Fprintf(out, "\nOpen the console: %s#token=%s\n\n", address, url.QueryEscape(string(token)))
 		return
 	}
-	log.Info("the console is ready; sign in with what `sluice token` prints", "url", address)
+	command := "sluice token --data-dir " + fault.ShellQuote(config.DataDir)
+	if config.Path != "" {
+		command = "sluice token --config " + fault.ShellQuote(config.Path)
+	}
+	log.Info("the console is ready", "url", address, "sign_in_with", command)
 }
 
 var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}

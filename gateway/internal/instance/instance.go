@@ -86,7 +86,7 @@ type Instance struct {
 	// wrongSource is set while the stream is of other sources than this gateway's, and says so.
 	wrongSource atomic.Pointer[error]
 
-	// newest is the last offer, which may be refused. offered is signalled at each.
+	// newest is the last offer. offered is signalled at each.
 	newest  atomic.Pointer[Offer]
 	offered chan struct{}
 	// changed is signalled when a configuration has been taken up.

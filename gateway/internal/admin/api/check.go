@@ -80,6 +80,11 @@ func (s *Server) validateConfig(ctx context.Context, config *conf.Instance) erro
 	if err := s.checkPrefixes(ctx, config); err != nil {
 		return err
 	}
+	return s.build(ctx, config)
+}
+
+// build loads a configuration's plugins and formats.
+func (s *Server) build(ctx context.Context, config *conf.Instance) error {
 	builder := &plan.Builder{
 		Instance: config.Name, Host: s.Gateway.Plugins, Store: s.Gateway.Store, NewFormat: s.Gateway.NewFormat, MaxPayload: stream.MaxPayload(s.nc),
 		Env: func(*plan.Definition) plugin.Env { return plugin.Env{} },
@@ -107,7 +112,7 @@ func (s *Server) findings(ctx context.Context, config *conf.Instance, err error)
 func (s *Server) findingsWithSources(ctx context.Context, config *conf.Instance, err error) Findings {
 	f := s.findings(ctx, config, err)
 	if err == nil {
-		check.Sources(ctx, s.Current(), s.Gateway.Plugins, config, check.Options{}, f.Add)
+		check.Sources(ctx, s.Current(), s.Gateway.Plugins, s.atServersInUse(ctx, config), check.Options{}, f.Add)
 	}
 	return f
 }

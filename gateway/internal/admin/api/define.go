@@ -54,7 +54,7 @@ func (s *Server) editableStored(ctx context.Context, name string) (registry.Defi
 	case onHost:
 		return d, fail(DefinedInFiles, "%s is defined on the gateway's host: change it there, or store its definition with `sluice instance apply`", name)
 	}
-	return s.registry().Get(ctx, name, 0) // for its error
+	return d, fail(NotFound, "there is no instance %s: `sluice instance list` shows the names", name)
 }
 
 func (s *Server) putDefinition(ctx context.Context, c *call, request DefinitionRequest) (any, error) {
@@ -104,11 +104,12 @@ func (s *Server) define(ctx context.Context, c *call, d registry.Definition, req
 		if plan, err = s.planStream(ctx, config, request, isNew); err != nil {
 			return nil, err
 		}
-		check.Sources(ctx, s.Current(), s.Gateway.Plugins, config, check.Options{Anew: plan.erase || len(plan.move) > 0}, found.Add)
+		check.Sources(ctx, s.Current(), s.Gateway.Plugins, plan.config, check.Options{Anew: plan.erase || len(plan.move) > 0}, found.Add)
+		found.Add("stream", plan.warnings)
 	}
 	found.locate(request.Text)
-	if e := found.refusal(request.Force); e != nil {
-		return nil, e
+	if err := found.refusal(request.Force); err != nil {
+		return nil, err
 	}
 	if plan.erase {
 		c.note("old_stream", DeleteStream)

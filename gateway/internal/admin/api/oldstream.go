@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
+	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/runner"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -32,14 +33,18 @@ const (
 
 // streamPlan is what must happen to a stream for a definition to run.
 type streamPlan struct {
-	erase bool
+	// config has the servers that would be read.
+	config *conf.Instance
+	erase  bool
 	// move lists the sources that begin at their start, since they cannot go on from their cursors.
-	move []string
+	move     []string
+	warnings []check.Finding
 }
 
 // planStream refuses a definition that has to say what becomes of its stream, and does not. isNew is set if no instance has its name.
 func (s *Server) planStream(ctx context.Context, config *conf.Instance, request DefinitionRequest, isNew bool) (p streamPlan, _ error) {
 	choice, name := request.OldStream, stream.Name(config.Name)
+	p.config = config
 	if !slices.Contains([]string{"", KeepStream, DeleteStream, askOfStream}, choice) {
 		return p, fail(Invalid, "old_stream (--old-stream) is keep or delete, not %.40q", choice)
 	} else if choice == DeleteStream && !isNew {
@@ -51,19 +56,28 @@ func (s *Server) planStream(ctx context.Context, config *conf.Instance, request 
 	} else if err != nil {
 		return p, err
 	}
-	reasons := runner.Unresumable(ctx, config, cursors)
-	sources := slices.Sorted(maps.Keys(reasons))
+	outlook := runner.Foresee(ctx, config, cursors)
+	sources := slices.Sorted(maps.Keys(outlook.Stuck))
+	for _, source := range outlook.Unanswered {
+		p.warnings = append(p.warnings, check.Finding{
+			Level: check.Warning, What: "source " + source + " did not answer, so its cursor stays where it is",
+			Fix: "if it is now another server, save the definition again once it answers, and keep the stream (--old-stream keep)",
+		})
+	}
+	p.config = runner.AtServersInUse(config, cursors)
+	// Waiting helps only a server that is behind.
+	canWait := !isNew && !outlook.Renamed
 	switch {
 	case choice == KeepStream:
-		return streamPlan{move: sources}, nil
-	case len(sources) > 0 && !request.Force:
-		advice := "Or, to begin anew, delete the stream with its messages and consumers (--old-stream delete)."
-		if !isNew {
-			advice = "If the server is about to catch up, force (--force) leaves the cursor where it is."
+		p.move = sources
+	case len(sources) > 0 && (!request.Force || outlook.Renamed):
+		e := fail(OldStream, "%s cannot go on from the stream %s: %s.\nYou can keep the stream and read on from `source.start`, without the changes before that (--old-stream keep).",
+			config.Name, name, outlook.Stuck[sources[0]])
+		if e.CanForce = canWait; canWait {
+			e.Message += " If the server is about to catch up, force (--force) leaves the cursor where it is."
+		} else if isNew {
+			e.Message += " Or, to begin anew, delete the stream with its messages and consumers (--old-stream delete)."
 		}
-		e := fail(OldStream, "%s cannot go on from the stream %s: %s.\nYou can keep the stream and read on from `source.start`, without the changes before that (--old-stream keep). %s",
-			config.Name, name, reasons[sources[0]], advice)
-		e.CanForce = !isNew
 		return p, e
 	case choice == askOfStream && isNew:
 		return p, fail(OldStream, "An earlier instance of this name has left the stream %s. If you keep it, reading goes on from its cursor, whatever `source.start` says.", name)

@@ -29,7 +29,7 @@ var (
 	askLogs       = question[logFilter, []LogRecord]{"logs", (*Server).ownLogs}
 	askDefinition = question[string, Definition]{"definition", (*Server).ownDefinition}
 	askCheck      = question[string, Findings]{"check", (*Server).ownCheck}
-	askTrial      = question[moduleTrial, map[string]moduleRefusal]{"trial", (*Server).ownTrial}
+	askTrial      = question[moduleTrial, moduleRefusal]{"trial", (*Server).ownTrial}
 	askErase      = question[string, struct{}]{"erase", (*Server).ownErase}
 )
 

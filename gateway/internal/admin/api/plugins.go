@@ -125,7 +125,7 @@ func (s *Server) pushPlugin(ctx context.Context, c *call) (any, error) {
 }
 
 func (s *Server) trial(ctx context.Context, c *call, force bool) store.Trial {
-	return func(digest string) error { return s.tryModule(ctx, c, digest, force) }
+	return func(digest string) error { return s.tryModule(ctx, c.name, digest, force) }
 }
 
 func (s *Server) uploadCandidate(ctx context.Context, c *call) (any, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
 )
@@ -128,7 +129,12 @@ func (s *Server) answer(r route, c *call) {
 	ctx, cancel := context.WithTimeout(c.request.Context(), cmp.Or(r.timeout, defaultTimeout))
 	defer cancel()
 	defer c.endStream()
-	reply, err := s.handleUntilTakeover(ctx, r, c)
+	var reply any
+	// The HTTP server would drop the connection, and log the cause only at the debug level.
+	err := fault.Contain(func() (err error) {
+		reply, err = s.handleUntilTakeover(ctx, r, c)
+		return err
+	})
 	ofInstance := strings.HasPrefix(r.path, "/instances/")
 	var failure *Error
 	if err != nil && ofInstance {

@@ -61,6 +61,21 @@ func Sources(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 	newTrial(o, map[string]int{}).all(ctx, config, host, in, report)
 }
 
+// Plugins offers an instance's plugins the tables and views of its sources, and checks nothing else.
+func Plugins(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance) (findings []Finding) {
+	t, reached := newTrial(Options{}, nil), map[string]bool{}
+	defer t.close()
+	for name, src := range in.Sources {
+		if err := t.tablesOf(ctx, name, src).err; err != nil {
+			findings = append(findings, Failed(fmt.Errorf("the tables of source %s cannot be read: %w", name, err)))
+			continue
+		}
+		reached[name] = true
+		t.views(ctx, host, in, name, func(string, []Finding) {})
+	}
+	return append(findings, OfDefinition(t.fit(ctx, config, host, in, reached)...)...)
+}
+
 func (t *trial) all(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
 	reached := map[string]bool{}
 	defer t.close()

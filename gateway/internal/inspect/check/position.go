@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/conf"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/broker"
 	"github.com/sluice-cdc/sluice/gateway/internal/stream"
@@ -67,7 +69,9 @@ func cursorIn(ctx context.Context, src source.Source, settings conf.Source, c *c
 	}
 	at, err := source.Locate(ctx, src, start)
 	if err != nil {
-		return Failed(err)
+		wrong := Failed(fmt.Errorf("start: %w", err))
+		wrong.InDefinition = fault.IsHalt(err)
+		return wrong
 	}
 	return passed("the first run starts at %s", at)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
@@ -15,50 +16,76 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
-// Unresumable returns the sources of a configuration that could not go on from a stream's cursors, each with the reason.
-// It changes nothing, and leaves out a source that does not answer.
-func Unresumable(ctx context.Context, c *conf.Instance, cursors map[string]*cursor.Cursor) map[string]string {
-	reasons, stored := map[string]string{}, slices.Sorted(maps.Keys(cursors))
-	renamed := decide.CheckNames(stream.Name(c.Name), c.Sources, stored) != nil
+// AtServersInUse returns a configuration in which each source has the address that a leader would try first.
+func AtServersInUse(c *conf.Instance, cursors map[string]*cursor.Cursor) *conf.Instance {
+	c = new(*c)
+	c.Sources = maps.Clone(c.Sources)
 	for name, settings := range c.Sources {
-		if renamed {
-			reasons[name] = fmt.Sprintf("it was fed from sources with other names, %v", stored)
-		} else if at := cursors[name]; at != nil {
-			if reason := whyNotResume(ctx, settings, at.Clone()); reason != "" {
-				reasons[name] = reason
-			}
+		all := decide.Candidates(settings, decide.FirstAddress(settings, cursors[name]))
+		settings.Address, settings.Standby = all[0].Address, nil
+		for _, other := range all[1:] {
+			settings.Standby = append(settings.Standby, other.Address)
+		}
+		c.Sources[name] = settings
+	}
+	return c
+}
+
+// Outlook says which sources of a configuration could not go on from a stream's cursors.
+type Outlook struct {
+	// Stuck has the reason of each. With Renamed, it is the same for all.
+	Stuck   map[string]string
+	Renamed bool
+	// Unanswered lists those of which it is not known.
+	Unanswered []string
+}
+
+// Foresee asks the sources, and changes nothing.
+func Foresee(ctx context.Context, c *conf.Instance, cursors map[string]*cursor.Cursor) Outlook {
+	stored := slices.Sorted(maps.Keys(cursors))
+	o := Outlook{Stuck: map[string]string{}, Renamed: decide.CheckNames(stream.Name(c.Name), c.Sources, stored) != nil}
+	for _, name := range slices.Sorted(maps.Keys(c.Sources)) {
+		if o.Renamed {
+			o.Stuck[name] = "its sources had other names (" + strings.Join(stored, ", ") + "), and a source goes on only under its old name"
+		} else if cursors[name] == nil {
+			continue
+		} else if reason, err := whyNotResume(ctx, c.Sources[name], cursors[name].Clone()); err != nil {
+			o.Unanswered = append(o.Unanswered, name)
+		} else if reason != "" {
+			o.Stuck[name] = reason
 		}
 	}
-	return reasons
+	return o
 }
 
 // whyNotResume asks the first server that answers what connect and resume would ask it.
-func whyNotResume(ctx context.Context, settings conf.Source, c *cursor.Cursor) string {
+func whyNotResume(ctx context.Context, settings conf.Source, c *cursor.Cursor) (reason string, _ error) {
 	src, server, err := openAny(ctx, decide.Candidates(settings, decide.FirstAddress(settings, c))...)
 	if err != nil {
-		return ""
+		return "", err
 	}
 	defer src.Close()
 	if _, err := recognise(ctx, src, c); err != nil {
-		return ""
+		return "", err
 	}
 	failover := decide.Failover{Settings: settings.Failover, SkipPurged: settings.OnPurged == "skip"}
 	other := fmt.Sprintf("it was fed from server %s, and %s is neither that server nor a replica that has all of its changes", c.Position.Server, server.Address)
-	next, byTime, err := failover.Connected(c, server, time.Now())
+	next, byTime, refusal := failover.Connected(c, server, time.Now())
 	switch {
-	case err != nil:
-		return other
+	case refusal != nil:
+		return other, ctx.Err()
 	case byTime:
-		if found, err := findCommit(ctx, src, failover.SearchFrom(c), c.Position.Time); err == nil && !found.HasLastCommit {
-			return other
+		found, err := findCommit(ctx, src, failover.SearchFrom(c), c.Position.Time)
+		if found.HasLastCommit {
+			return "", err
 		}
-		return ""
+		return other, err
 	case next != nil:
 		c = next
 	}
 	at, err := source.Rejoin(ctx, src, c.Position)
 	if err == nil && !failover.SkipPurged && fault.IsHalt(source.Verify(src, at)) {
-		return fmt.Sprintf("its cursor is at %s, which the binlog of %s no longer holds", at, server.Address)
+		reason = fmt.Sprintf("its cursor is at %s, which the binlog of %s no longer holds", at, server.Address)
 	}
-	return ""
+	return reason, err
 }

@@ -55,9 +55,8 @@ function askAboutStream(name, edit, saving, { message, canForce }) {
       prose(message.split("\n")[0]),
       choice({ old_stream: "keep" }, "Go on from the old stream",
         "Its messages and consumers stay. A source that cannot go on from the old cursor begins at `source.start`, and what came before that is missed."),
-      canForce
-        ? choice({ force: true }, "Leave the cursor where it is", "The instance waits, or halts, until the server has all that was read.")
-        : choice({ old_stream: "delete" }, "Begin anew", "The old stream is deleted for good, with its messages, consumers, dead letters and schema history."),
+      canForce && choice({ force: true }, "Leave the cursor where it is", "The instance waits, or halts, until the server has all that was read."),
+      edit.revision === 0 && choice({ old_stream: "delete" }, "Begin anew", "The old stream is deleted for good, with its messages, consumers, dead letters and schema history."),
     ],
     confirm: saving.verb,
     act: () => attempt(name, { ...edit, ...consent }, saving),
