@@ -1,11 +1,14 @@
 // The token lives in the browser's storage and never in a cookie, so no other site can make a request with it.
 
-const tokenKey = "sluice.token";
+/** Consoles under two paths of one site share its storage, and must not send each other's tokens. */
+export const scope = `sluice${location.pathname.slice(1)}`;
+
+const tokenKey = `${scope}.token`;
 /**
  * All tabs share one mark, from the first signing in until signing out, and each keeps a copy. So a tab can tell
  * that it was signed out even if it was asleep, or on another site, at that time.
  */
-const markKey = "sluice.signed-in";
+const markKey = `${scope}.signed-in`;
 
 export const session = {
   token: "",

@@ -1,6 +1,8 @@
 // Unsaved edits. They may hold a password, so they last only as long as the tab, and end at signing out.
 
-const prefix = "sluice.draft.";
+import { scope } from "../api/session.js";
+
+const prefix = `${scope}.draft.`;
 
 /** @template T */
 export class Draft {
