@@ -5,15 +5,20 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault/wait"
 )
 
 func TestARewindThatWouldHaltSaysSoFirst(t *testing.T) {
@@ -125,4 +130,36 @@ func TestAConfirmedMoveIsTheOneThatWasDescribed(t *testing.T) {
 	stay.await("goes on from")
 	db.Exec(t, "INSERT shop.t VALUES (3)")
 	requireStory(t, js, db, "shop", "a1 a2 a3")
+}
+
+func TestASkipInAScriptDoesNotFailWhenReadingPassesIt(t *testing.T) {
+	t.Parallel()
+	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
+	db.Exec(t, shopT)
+	g.Instance("shop", "source: "+db.URL(), "paused: true")
+	g.Start()
+	awaitStatus(t, g, "paused")
+	db.Exec(t, "INSERT shop.t VALUES (1)")
+
+	// The proxy holds the confirmation back until the instance has read on.
+	var posts atomic.Int32
+	confirming, readOn := make(chan struct{}), make(chan struct{})
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		if r.SetURL(&url.URL{Scheme: "http", Host: g.HTTP}); r.In.Method == http.MethodPost && posts.Add(1) == 2 {
+			close(confirming)
+			wait.On(t.Context(), readOn)
+		}
+	}})
+	t.Cleanup(proxy.Close)
+	skip := startDialogue(t, g, "cursor", "set", "now", "--yes", "--api", proxy.URL)
+	skip.await("will be missed")
+	<-confirming
+	g.Instance("shop", "source: "+db.URL())
+	db.Exec(t, "INSERT shop.t VALUES (2)")
+	js := gateway.Connect(t, g.NATS)
+	requireStory(t, js, db, "shop", "a1 a2")
+	close(readOn)
+	skip.await("nothing was skipped")
+	skip.await("goes on from")
+	requireStory(t, js, db, "shop", "a1 a2")
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/admin/api"
+	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
 )
 
 func newCursorShow() *cobra.Command {
@@ -81,7 +82,20 @@ A time is such as ` + timeExamples + ".",
 			return errors.New("the cursor was not moved: answer yes, or add --yes")
 		}
 		request = instance.MoveRequest{Source: t.member, To: move.Target, Confirmed: true, Kind: move.Kind, From: move.From, Force: *force}
-		return printReply(ctx, t, http.MethodPost, t.path("/cursor"), request, func(w io.Writer, move api.Move) {
+		move = api.Move{}
+		err := t.Post(ctx, t.path("/cursor"), request, &move)
+		// A script cannot ask again. If reading has passed the target of a skip, the cursor is where it was to be, or beyond.
+		if *yes && request.Kind == decide.Skip && err != nil && fault.Of(err).Kind == fault.Conflict {
+			request.Kind = decide.Stay
+			if t.Post(ctx, t.path("/cursor"), request, &move) == nil {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Reading passed the position meanwhile, so nothing was skipped.")
+				err = nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return t.print(move, func(w io.Writer) {
 			fmt.Fprintf(w, "%s goes on from %s.\n", move.Source, move.Target)
 			if move.NewBaseline {
 				fmt.Fprintln(w, "The table definitions were read afresh from the server.")

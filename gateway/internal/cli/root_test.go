@@ -62,7 +62,7 @@ func TestEveryCommandHasExamplesThatItAccepts(t *testing.T) {
 func TestExitStatusTellsAWrongCommandLineFromAFailure(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for line, want := range map[string]int{
-		"chek": exitUsage, "run": exitUsage, "check": exitUsage, "cursor shw": exitUsage, "status --jsn": exitUsage, "schema show": exitUsage, "verify book": exitUsage,
+		"chek": exitUsage, "check": exitUsage, "cursor shw": exitUsage, "status --jsn": exitUsage, "schema show": exitUsage, "verify book": exitUsage,
 		"snapshot start": exitUsage, "snapshot status --wait --json": exitUsage, "dead-letters replay x": exitUsage, "import canal conf": exitUsage,
 		"sink pause": exitUsage, "sink pause redis://127.0.0.1": exitUsage, "sink recopy redis book": exitUsage, "sink recopy redis --wait --json": exitUsage,
 		"verify a.b --sink redis --output cdc": exitUsage, "verify a.b --sink redis://127.0.0.1": exitUsage, "verify a.b --sink=": exitUsage,

@@ -73,7 +73,9 @@ type Instance struct {
 	builder *plan.Builder
 	plans   plan.Slot
 	plugins pluginStats
-	config  atomic.Pointer[conf.Instance]
+	// taps outlast a term, so that a preview misses nothing when the instance resumes.
+	taps   pipeline.Taps
+	config atomic.Pointer[conf.Instance]
 	// term is nil while this gateway does not lead.
 	term      atomic.Pointer[term]
 	highWater stream.HighWater

@@ -41,7 +41,6 @@ type term struct {
 	relays    atomic.Pointer[deliver.Relays]
 	stop      context.CancelCauseFunc
 
-	taps pipeline.Taps
 	// verifying counts the verifications, which outlast the commands that start them.
 	verifying sync.WaitGroup
 
