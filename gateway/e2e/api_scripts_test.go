@@ -13,6 +13,8 @@ func (b *apiBench) takesAScriptAsText() {
 	digest := decodeReply[struct{ Current string }](b.t, mustRun(b.t, b.Gateway, "plugin", "push", "drop.ts", "--json")).Current
 	b.full.ok("PUT /plugins/drop/candidate", strings.NewReader("\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")), `"candidate":{"sha256":"`+digest)
 	b.full.ok("PUT /plugins/again?file=drop.ts", strings.NewReader(text), `"current":"`+digest)
+	b.full.refused("PUT /plugins/again?replaces=none", strings.NewReader(text), http.StatusConflict, api.Conflict, "someone else")
+	b.full.ok("PUT /plugins/again?file=drop.ts&replaces="+digest, strings.NewReader(text))
 	b.full.ok("GET /plugins/again/script", nil, `{"sha256":"`+digest+`","file":"drop.ts","text":"export default (c: Change) => c.drop();\n"}`)
 	b.full.refused("GET /plugins/again/script?sha256=00", nil, http.StatusNotFound, api.NotFound, "no version")
 

@@ -72,7 +72,7 @@ func TestEachRecordOfANewerVersionIsRefusedUntouched(t *testing.T) {
 		"replace a value":         state.Put(ctx, "shop.value", 1),
 		"replace an object":       state.Put(ctx, "shop.value", strings.Repeat("large", 1<<16)),
 		"delete a value":          state.Delete(ctx, "shop.value"),
-		"roll a plugin back":      state.RollBackPlugin(ctx, "mask", "", func(string) error { return nil }),
+		"roll a plugin back":      state.RollBackPlugin(ctx, "mask", "", func(_, _ string) error { return nil }),
 		"take a lease":            candidate.Lead(ctx, 0, func(context.Context, uint64) error { return nil }),
 		"read a definition":       errorOf(definitions.Get(ctx, "shop", 0)),
 		"replace a definition":    errorOf(definitions.SetText(ctx, registry.Definition{Name: "shop"}, []byte("paused: true"))),

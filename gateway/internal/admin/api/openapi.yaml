@@ -725,6 +725,7 @@ paths:
       description: Each of those instances tries it first, as at a promotion and a rollback. If one cannot run it, the request is `refused`.
       parameters:
         - {$ref: '#/components/parameters/File'}
+        - {name: replaces, in: query, schema: {type: string}, description: Fail with `conflict` if the plugin has a current version with another SHA-256}
         - {name: force, in: query, schema: {$ref: '#/components/schemas/Force'}}
       requestBody: {$ref: '#/components/requestBodies/Module'}
       responses:

@@ -125,7 +125,12 @@ func (s *Server) pushPlugin(ctx context.Context, c *call) (any, error) {
 }
 
 func (s *Server) trial(ctx context.Context, c *call, force bool) store.Trial {
-	return func(digest string) error { return s.tryModule(ctx, c.name, digest, force) }
+	return func(current, next string) error {
+		if meant := c.query("replaces"); meant != "" && current != "" && !strings.EqualFold(meant, current) {
+			return fail(Conflict, "someone else has changed %s meanwhile: look at its current version, and try again", c.name)
+		}
+		return s.tryModule(ctx, c.name, next, force)
+	}
 }
 
 func (s *Server) uploadCandidate(ctx context.Context, c *call) (any, error) {

@@ -64,7 +64,7 @@ func (s *shop) onlyRead() {
 	s.signInByLink("api-read-token")
 	s.expect(".sidebar", "Read-only")
 	for path, actions := range map[string][]string{
-		"/new":                         {"Check", "Create"},
+		"/new":                         {"Connect", "Create"},
 		"/plugins":                     {"Upload", "Preview"},
 		"/preview":                     {"Start the preview"},
 		"/instances/shop/snapshots":    {"Pause", "Rewind", "New snapshot"},

@@ -24,7 +24,7 @@ func TestACandidatesModuleIsKeptUntilItIsReplaced(t *testing.T) {
 	}
 	replaced, waiting := []byte("replaced"), []byte("waiting")
 	err = errors.Join(s.PutCandidate(ctx, "tidy", replaced), s.PutCandidate(ctx, "tidy", waiting),
-		ForgetModules(ctx, s, time.Now().Add(time.Hour)), s.PromoteCandidate(ctx, "tidy", store.Digest(waiting), func(string) error { return nil }))
+		ForgetModules(ctx, s, time.Now().Add(time.Hour)), s.PromoteCandidate(ctx, "tidy", store.Digest(waiting), func(_, _ string) error { return nil }))
 	if err != nil {
 		t.Fatal(err)
 	}

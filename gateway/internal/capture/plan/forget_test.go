@@ -36,7 +36,7 @@ func TestOnlyWhatCannotRunAgainIsForgotten(t *testing.T) {
 
 	const unused, cut, shared, pushed, savedAgain, storedLately, count = 0, 1, 2, 3, 4, 5, 5 + keptChains
 	save(other, shared)
-	check(s.PushPlugin(ctx, "own", module(pushed), func(string) error { return nil }))
+	check(s.PushPlugin(ctx, "own", module(pushed), func(_, _ string) error { return nil }))
 	for n := range count {
 		save(shop, n)
 	}

@@ -96,8 +96,8 @@ func (s *Store) WatchPlugins(ctx context.Context) (jetstream.KeyWatcher, error) 
 	return watcher, ExplainLimit(err)
 }
 
-// Trial returns why a stored module must not become a plugin's current version.
-type Trial func(digest string) error
+// Trial returns why a stored module must not take the place of a plugin's current version, which is "" for a new plugin.
+type Trial func(current, next string) error
 
 // PushPlugin makes a module the current version of a plugin.
 func (s *Store) PushPlugin(ctx context.Context, name string, module []byte, try Trial) error {
@@ -154,10 +154,11 @@ func (s *Store) editPlugin(ctx context.Context, name string, try Trial, edit fun
 		if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
 			return err
 		}
+		current := p.Current
 		if err := edit(&p); err != nil {
 			return err
 		}
-		if err := try(p.Current); err != nil {
+		if err := try(current, p.Current); err != nil {
 			return err
 		}
 		data, err := s.seal(ctx, pluginKeys+name, p)

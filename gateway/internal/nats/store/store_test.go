@@ -37,7 +37,7 @@ func TestRacingPushesToAClusterAllCount(t *testing.T) {
 	var pushing sync.WaitGroup
 	for i := range pushes {
 		pushing.Go(func() {
-			if err := s.PushPlugin(t.Context(), "mask", fmt.Append(nil, i), func(string) error { return nil }); err != nil {
+			if err := s.PushPlugin(t.Context(), "mask", fmt.Append(nil, i), func(_, _ string) error { return nil }); err != nil {
 				t.Error(err)
 			}
 		})

@@ -19,9 +19,10 @@ export const define = (name, edit) => request("PUT", `${instance(name)}/definiti
 
 /**
  * Adds to the lists and blocks of a definition, as with {sinks: {cache: {url}}} or {plugins: [{use}]}.
- * @type {(name: string, additions: object) => Promise<Definition>}
+ * @type {(name: string, additions: object, force: boolean) => Promise<Definition>}
  */
-export const addToDefinition = (name, additions) => request("POST", `${instance(name)}/definition/add`, { text: JSON.stringify(additions).replaceAll("${", () => "$${") });
+export const addToDefinition = (name, additions, force) =>
+  request("POST", `${instance(name)}/definition/add`, { text: JSON.stringify(additions).replaceAll("${", () => "$${"), force });
 
 /** @type {(name: string, text?: string) => Promise<Findings>} */
 export const check = (name, text) => request("POST", `${instance(name)}/check`, { text });

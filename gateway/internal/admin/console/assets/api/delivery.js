@@ -3,62 +3,7 @@
 import { events, request } from "./http.js";
 import { instance } from "./routes.js";
 
-/** @import { Consumer, Instance, TableName } from "./types.js" */
-
-/**
- * @typedef {object} Sink
- * @property {string} name
- * @property {string} url
- * @property {string} output
- * @property {"starting" | "copying" | "following" | "paused" | "retrying" | "halted"} state
- * @property {string} [reason]
- * @property {string} [warning]
- * @property {number} lag_seconds
- * @property {number} tables
- * @property {number} tables_to_copy
- * @property {{table: TableName, cause: string, rows: number, estimate: number, problem?: string}} [copy]
- * @property {{table?: TableName, reason: string, seconds: number}} [delay]
- * @property {{table: TableName, reason: string}[]} [left_out]
- * @property {{changes: number, copied: number, errors: number, refused: number}} counters
- */
-
-/**
- * @typedef {object} Relay
- * @property {string} kind
- * @property {string} output
- * @property {string} address
- * @property {string} consumer
- * @property {"starting" | "following" | "retrying"} state
- * @property {string} [reason]
- * @property {number} [attempts]
- * @property {number} lag_seconds
- * @property {number} messages
- * @property {number} errors
- */
-
-/** @typedef {Instance & {sinks?: Sink[], relays?: Relay[]}} Delivering */
-
-/** @typedef {Consumer & {kind: "nats" | "sink" | "relay" | "canal", team?: string, subjects?: string[], incomplete?: boolean}} ListedConsumer */
-/** @typedef {{name: string, tables?: TableName[], subjects?: string[], output?: string, team?: string, snapshot?: boolean, since?: string}} NewConsumer */
-/** @typedef {{consumer: ListedConsumer, trimmed_before?: string, unmoved?: boolean, snapshots?: string[]}} PlacedConsumer */
-
-/** @typedef {{table: TableName, source?: string, output?: string, sink?: string, repair?: boolean}} Verification */
-
-/**
- * @typedef {object} Report
- * @property {TableName} table
- * @property {string} output
- * @property {string} [sink]
- * @property {boolean} [repaired]
- * @property {string} position
- * @property {number} rows
- * @property {number} differing
- * @property {number} [unseen]
- * @property {string[]} [notes]
- * @property {{key: string, kind: "missing" | "extra" | "different", columns?: string[]}[]} [differences]
- */
-
-/** @typedef {{type: string, message?: string, source_rows?: number, stream_rows?: number, repair?: string, report?: Report}} VerifyEvent */
+/** @import { Consumer, Instance, NewConsumer, PlacedConsumer, Sink, TableName, Verification, VerifyEvent } from "./types.js" */
 
 /** @param {string} name @param {string} which */
 const sink = (name, which) => `${instance(name)}/sinks/${encodeURIComponent(which)}`;
@@ -75,7 +20,7 @@ export const resumeSink = (name, which) => request("POST", `${sink(name, which)}
 /** @type {(name: string, which: string, tables: TableName[]) => Promise<{tables: number}>} */
 export const recopy = (name, which, tables) => request("POST", `${sink(name, which)}/recopy`, { tables });
 
-/** @type {(name: string) => Promise<ListedConsumer[]>} */
+/** @type {(name: string) => Promise<Consumer[]>} */
 export const consumers = (name) => request("GET", `${instance(name)}/consumers`);
 
 /** @type {(name: string, order: NewConsumer) => Promise<PlacedConsumer>} */
@@ -93,7 +38,7 @@ export const verify = (name, order, signal) => events("POST", `${instance(name)}
 /** @type {(name: string, to: string) => Promise<{leader: string}>} */
 export const handOver = (name, to) => request("POST", `${instance(name)}/handover`, { to });
 
-/** The consumers that keep the positions of an instance's sinks and relays. @param {Delivering} instance */
+/** The consumers that keep the positions of an instance's sinks and relays. @param {Instance} instance */
 export function ownConsumers({ sinks = [], relays = [] }) {
   return new Set([...sinks.map(({ name }) => `sluice_sink_${name}`), ...relays.map((relay) => relay.consumer)]);
 }

@@ -67,11 +67,11 @@ export const plugins = () => request("GET", "plugins");
 /** @type {(name: string, module: File) => Promise<T.Plugin>} */
 export const uploadCandidate = (name, module) => request("PUT", withQuery(`${plugin(name)}/candidate`, { file: module.name }), module);
 
-/** @type {(name: string, sha256: string) => Promise<T.Plugin>} */
-export const promote = (name, sha256) => request("POST", `${plugin(name)}/promote`, { sha256 });
+/** @type {(name: string, sha256: string, force: boolean) => Promise<T.Plugin>} */
+export const promote = (name, sha256, force) => request("POST", `${plugin(name)}/promote`, { sha256, force });
 
-/** @type {(name: string, to: string) => Promise<T.Plugin>} */
-export const rollBack = (name, to) => request("POST", `${plugin(name)}/rollback`, { to });
+/** @type {(name: string, to: string, force: boolean) => Promise<T.Plugin>} */
+export const rollBack = (name, to, force) => request("POST", `${plugin(name)}/rollback`, { to, force });
 
 /** @type {(name: string, candidate: {use: string, sha256?: string, replace?: string, with?: string}, signal: AbortSignal) => AsyncGenerator<T.PreviewEvent>} */
 export const preview = (name, candidate, signal) => events("POST", `${instance(name)}/preview`, candidate, signal);

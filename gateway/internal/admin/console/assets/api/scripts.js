@@ -21,8 +21,8 @@ export async function storedDigest(name) {
   }
 }
 
-/** @type {(name: string, file: string, text: string) => Promise<Plugin>} */
-export const push = (name, file, text) => request("PUT", withQuery(plugin(name), { file }), new Blob([text]));
+/** @type {(name: string, file: string, text: string, terms: {replaces: string, force: boolean}) => Promise<Plugin>} */
+export const push = (name, file, text, terms) => request("PUT", withQuery(plugin(name), { file, ...terms }), new Blob([text]));
 
 /** @type {(name: string, candidate: {use: string, script: string, last: boolean}, signal: AbortSignal) => AsyncGenerator<PreviewEvent>} */
 export const preview = (name, candidate, signal) => events("POST", `${instance(name)}/preview`, candidate, signal);

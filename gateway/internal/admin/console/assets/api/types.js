@@ -1,6 +1,6 @@
 // The parts of openapi.yaml's schemas that the console reads.
 
-/** @typedef {{read_only: boolean, gateway: string, version: string, definitions: "files" | "both" | "nats"}} Me */
+/** @typedef {{read_only: boolean, gateway: string, version: string, definitions: "files" | "both" | "nats", inherits_plugins?: boolean}} Me */
 /** @typedef {{name: string, answers: boolean, version?: string, started?: string, leads: string[], stands_by: string[]}} Gateway */
 
 /**
@@ -21,7 +21,7 @@
 /** @typedef {{name: string, state: State, address?: string, position?: string, gtids?: string, cascades?: Cascades, views?: View[], replica?: {stopped?: string, left_out?: string}, counters: Counters}} Source */
 /** @typedef {{name: string, kind: "stock" | "store" | "file", sha256?: string, on_error: string, counters: Counters}} PluginStep */
 /** @typedef {{prefix: string, format: string, plugins: PluginStep[], counters: Counters}} Output */
-/** @typedef {{name: string, output?: string, backlog: number, unacknowledged: number, redelivered: number, lag_seconds: number}} Consumer */
+/** @typedef {{name: string, output?: string, backlog: number, unacknowledged: number, redelivered: number, lag_seconds: number, kind: "nats" | "sink" | "relay" | "canal", team?: string, subjects?: string[], incomplete?: boolean}} Consumer */
 
 /**
  * @typedef {object} Instance
@@ -43,6 +43,8 @@
  * @property {Source[]} sources
  * @property {PluginStep[]} plugins
  * @property {Output[]} outputs
+ * @property {Sink[]} [sinks]
+ * @property {Relay[]} [relays]
  * @property {Consumer[]} consumers
  * @property {{name: string, messages: number, bytes: number, max_bytes: number, unread_before?: string}} [stream]
  * @property {{name: string}[]} [expired_consumers]
@@ -106,12 +108,64 @@
  * @property {string} [cause]
  */
 
-/** @typedef {{id: number, committed: string, op: string, table: TableName, plugin: string, reason?: string, change?: Message}} DeadLetter */
+/** @typedef {{id: number, committed: string, op: string, table: TableName, plugin: string, sink?: string, reason?: string, change?: Message}} DeadLetter */
 
 /** @typedef {{ts: string, size: number, message?: string, base64?: string}} Emit a plugin's own message */
 /** @typedef {{type: string, subject?: string, change?: Message, routed?: boolean, replay?: string, emit?: Emit, message?: string}} TailEvent */
 /** @typedef {{op: string, table: TableName, txn: string, row: number, live: string[], candidate: string[]}} Difference */
 /** @typedef {{compared: number, differing: number, missed: number}} PreviewCounts */
 /** @typedef {{type: string, message?: string, state?: State, difference?: Difference, counts?: PreviewCounts}} PreviewEvent */
+
+/**
+ * @typedef {object} Sink
+ * @property {string} name
+ * @property {string} url
+ * @property {string} output
+ * @property {"starting" | "copying" | "following" | "paused" | "retrying" | "halted"} state
+ * @property {string} [reason]
+ * @property {string} [warning]
+ * @property {number} lag_seconds
+ * @property {number} tables
+ * @property {number} tables_to_copy
+ * @property {{table: TableName, cause: string, rows: number, estimate: number, problem?: string}} [copy]
+ * @property {{table?: TableName, reason: string, seconds: number}} [delay]
+ * @property {{table: TableName, reason: string}[]} [left_out]
+ * @property {{changes: number, copied: number, errors: number, refused: number}} counters
+ */
+
+/**
+ * @typedef {object} Relay
+ * @property {string} kind
+ * @property {string} output
+ * @property {string} address
+ * @property {string} consumer
+ * @property {"starting" | "following" | "retrying"} state
+ * @property {string} [reason]
+ * @property {number} [attempts]
+ * @property {number} lag_seconds
+ * @property {number} messages
+ * @property {number} errors
+ */
+
+/** @typedef {{name: string, tables?: TableName[], subjects?: string[], output?: string, team?: string, snapshot?: boolean, since?: string}} NewConsumer */
+/** @typedef {{consumer: Consumer, trimmed_before?: string, unmoved?: boolean, snapshots?: string[]}} PlacedConsumer */
+
+/** @typedef {{table: TableName, source?: string, output?: string, sink?: string, repair?: boolean}} Verification */
+
+/**
+ * @typedef {object} Report
+ * @property {TableName} table
+ * @property {string} output
+ * @property {string} [sink]
+ * @property {boolean} [repaired]
+ * @property {string} position
+ * @property {number} rows
+ * @property {number} differing
+ * @property {number} [unseen]
+ * @property {string[]} [notes]
+ * @property {{key: string, kind: "missing" | "extra" | "different", columns?: string[]}[]} [differences]
+ */
+
+/** @typedef {{type: string, message?: string, source_rows?: number, stream_rows?: number, repair?: string, report?: Report}} VerifyEvent */
 
 export {};

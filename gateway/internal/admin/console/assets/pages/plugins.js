@@ -54,7 +54,7 @@ function pluginCard({ name, current, candidate, versions }, users, onChange) {
     return [
       version === candidate
         ? writeButton("Promote", () => askToPromote(name, sha256, users, onChange), { about, kind: "primary" })
-        : sha256 !== current && writeButton(verb, () => askToSwitch(verb, name, sha256, users, () => api.rollBack(name, sha256).then(onChange)), { about }),
+        : sha256 !== current && writeButton(verb, () => askToSwitch(verb, name, sha256, users, (force) => api.rollBack(name, sha256, force).then(onChange)), { about }),
       writeButton("Preview", preview, { about }),
     ];
   }
@@ -76,18 +76,18 @@ function pluginCard({ name, current, candidate, versions }, users, onChange) {
 
 /** @param {string} name @param {string} sha256 @param {string[]} users @param {() => void} onDone */
 export function askToPromote(name, sha256, users, onDone) {
-  askToSwitch("Promote", name, sha256, users, () => api.promote(name, sha256).then(onDone));
+  askToSwitch("Promote", name, sha256, users, (force) => api.promote(name, sha256, force).then(onDone));
 }
 
-/** @param {string} verb @param {string} name @param {string} sha256 @param {string[]} users @param {() => Promise<unknown>} act */
+/** @param {string} verb @param {string} name @param {string} sha256 @param {string[]} users @param {(force: boolean) => Promise<unknown>} act */
 function askToSwitch(verb, name, sha256, users, act) {
   const effect = users.length ? `It takes over between two transactions in ${users.join(", ")}.` : "No instance runs this plugin now.";
   ask({
     title: `${verb} ${name}?`,
     body: [prose(`\`${shortDigest(sha256)}\` becomes the current version. ${effect}`)],
     confirm: verb,
-    act: async () => {
-      await act();
+    act: async (force) => {
+      await act(force);
       toast("good", `${name} is now ${shortDigest(sha256)}`);
     },
   });

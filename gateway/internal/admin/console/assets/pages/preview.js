@@ -2,16 +2,16 @@
 
 import * as api from "../api/routes.js";
 import { h, replace, update } from "../lib/dom.js";
-import { count, plural, shortDigest } from "../lib/format.js";
+import { shortDigest } from "../lib/format.js";
 import { writeButton, button, field, holdButton, textInput } from "../ui/controls.js";
-import { differenceView } from "../ui/difference.js";
+import { entryView, tally } from "../ui/difference.js";
 import { Feed } from "../ui/feed.js";
 import { card, pageHead } from "../ui/layout.js";
 import { badge, empty, failure, loading, notice, prose } from "../ui/messages.js";
 import { stateBadge } from "../ui/state.js";
 import { askToPromote, usersOf } from "./plugins.js";
 
-/** @import { Difference, PreviewCounts, State } from "../api/types.js" */
+/** @import { PreviewCounts, State } from "../api/types.js" */
 
 /** The API's name for each place. */
 const places = { replace: "In place of", before: "Before", after: "After", first: "First", last: "Last" };
@@ -95,14 +95,4 @@ export function previewPage({ monitor, signal, query }) {
     title: "Preview",
     content: [pageHead("Preview", "What a plugin would change in live traffic", promotion), form, card(["Differences", h("span", "tag", "− live, + with the plugin")], status, remark, feed.element)],
   };
-}
-
-/** @param {Difference | string} entry a difference, or a line that the plugin printed */
-function entryView(entry) {
-  return typeof entry === "string" ? h("li", "remark", h("span", "tag", "log"), " ", h("code", "", entry)) : differenceView(entry);
-}
-
-/** @param {PreviewCounts} counts */
-function tally({ compared, differing, missed }) {
-  return `${count(differing)} of ${plural(compared, "change")} would differ${missed ? `; ${count(missed)} more passed unsampled` : ""}`;
 }

@@ -11,26 +11,32 @@ import { notice, prose, reasonOf, toast } from "./messages.js";
  * @param {import("../lib/dom.js").Leaf[]} question.body
  * @param {string} question.confirm names the action
  * @param {"primary" | "danger"} [question.kind]
- * @param {() => Promise<void | (() => void)>} question.act may return what to do once the dialog has closed
+ * @param {(force: boolean) => Promise<void | (() => void)>} question.act may return what to do once the dialog has closed.
+ *   It is called with force if the gateway has offered that, and the reader has agreed
  */
 export function ask({ title, body, confirm, kind = "primary", act }) {
   const problem = h("div");
   const submit = h("button", `button ${kind}`, confirm);
 
   /** @param {SubmitEvent} event */
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
+    return attempt(false);
+  }
+
+  /** @param {boolean} force */
+  async function attempt(force) {
     try {
       await whileBusy(submit, async () => {
         replace(problem);
-        const next = await act();
+        const next = await act(force);
         if (!dialog.open) return;
         dialog.close();
         dialog.remove();
         next?.();
       });
     } catch (error) {
-      if (dialog.open) replace(problem, refusalNotice(`${confirm} failed`, error));
+      if (dialog.open) replace(problem, refusalNotice(`${confirm} failed`, error, error instanceof Refusal && error.canForce && anyway(confirm, () => attempt(true))));
       else toast("bad", `${confirm} failed`, reasonOf(error));
     }
   }
@@ -44,8 +50,16 @@ export function ask({ title, body, confirm, kind = "primary", act }) {
   dialog.showModal();
 }
 
-/** Tells why an action failed. Of a change that was tried, that is each error with its fix. @param {string} title @param {unknown} error */
-function refusalNotice(title, error) {
+/**
+ * Tells why an action failed. Of a change that was tried, that is each error with its fix.
+ * @param {string} title @param {unknown} error @param {Node | false} offer
+ */
+function refusalNotice(title, error, offer) {
   const errors = (error instanceof Refusal && error.findings?.filter(({ level }) => level === "error")) || [];
-  return notice("bad", title, errors.length ? findingList(errors) : prose(reasonOf(error)));
+  return notice("bad", title, errors.length ? findingList(errors) : prose(reasonOf(error)), offer);
+}
+
+/** Offers to force a change that only a server's state keeps from running. @param {string} verb @param {() => unknown} force */
+export function anyway(verb, force) {
+  return h("div", "row anyway", h("p", "muted small", "Is the server down on purpose? The instance can wait for it."), button(`${verb} anyway`, force));
 }

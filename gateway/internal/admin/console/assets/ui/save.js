@@ -3,8 +3,7 @@
 import { define } from "../api/definitions.js";
 import { Refusal } from "../api/http.js";
 import { h } from "../lib/dom.js";
-import { writeButton } from "./controls.js";
-import { ask } from "./dialog.js";
+import { anyway, ask } from "./dialog.js";
 import { prose } from "./messages.js";
 
 /** @import { Consent, Definition } from "../api/definitions.js" */
@@ -35,9 +34,7 @@ async function attempt(name, edit, saving) {
     if (error.code === "old_stream") return () => askAboutStream(name, edit, saving, error);
     const { findings, canForce } = error;
     if (!findings) throw error;
-    return () => saving.onRefused(findings, canForce && h("div", "row anyway",
-      h("p", "muted small", "Is the server down on purpose? The instance can wait for it."),
-      writeButton(`${saving.verb} anyway`, () => saveDefinition(name, { ...edit, force: true }, saving))));
+    return () => saving.onRefused(findings, canForce && anyway(saving.verb, () => saveDefinition(name, { ...edit, force: true }, saving)));
   }
 }
 

@@ -6,8 +6,7 @@ import { tableName } from "./change.js";
 import { badge, command, notice, prose } from "./messages.js";
 import { Plot } from "./plot.js";
 
-/** @import { Delivering, Sink } from "../api/delivery.js" */
-/** @import { Instance, State as InstanceState, View } from "../api/types.js" */
+/** @import { Instance, Sink, State as InstanceState, View } from "../api/types.js" */
 /** @typedef {InstanceState | Sink["state"] | View["state"]} State */
 
 /** @type {Record<State, import("./messages.js").Tone>} */
@@ -31,18 +30,18 @@ export function stateDot(state) {
 
 /**
  * A notice for each thing that needs an operator, with the way out.
- * @param {Delivering} instance
+ * @param {Instance} instance
  */
 export function troubles(instance) {
   return troublesBeside(instance);
 }
 
-/** @param {Delivering} instance @param {string} [tab] the open one, which tells of its own troubles */
+/** @param {Instance} instance @param {string} [tab] the open one, which tells of its own troubles */
 export function troublesBeside(instance, tab) {
   return [...readingTroubles(instance), ...(tab === "sinks" ? [] : sinkTroubles(instance)), ...(tab === "views" ? [] : viewTroubles(instance))];
 }
 
-/** @param {Delivering} instance */
+/** @param {Instance} instance */
 function sinkTroubles({ name, sinks = [], relays = [] }) {
   const link = () => h("a", { href: `#/instances/${name}/sinks` }, "See the sinks and relays");
   /** @param {string} subject @param {{state: State, reason?: string}} status */

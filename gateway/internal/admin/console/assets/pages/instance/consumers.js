@@ -9,17 +9,17 @@ import { card, liveRegion, table } from "../../ui/layout.js";
 import { empty, prose, toast } from "../../ui/messages.js";
 import { capturedTables, tableChecklist } from "../../ui/table-choice.js";
 
-/** @import { Delivering, ListedConsumer, PlacedConsumer } from "../../api/delivery.js" */
+/** @import { Consumer, Instance, PlacedConsumer } from "../../api/types.js" */
 
 const subjectsShown = 4;
 const beginnings = { oldest: "The oldest message", snapshot: "The rows that the tables hold now", since: "What was stored since a time" };
 
-/** @param {import("../../router.js").Visit} visit @param {Delivering} opened */
+/** @param {import("../../router.js").Visit} visit @param {Instance} opened */
 export function consumersTab({ monitor, signal }, opened) {
   const { name } = opened;
   const instance = () => monitor.find(name) ?? opened;
 
-  /** @param {ListedConsumer} consumer */
+  /** @param {Consumer} consumer */
   function actions(consumer) {
     const about = consumer.name;
     if (api.ownConsumers(instance()).has(about)) return h("a", { href: `#/instances/${name}/sinks` }, `See the ${consumer.kind}`);
@@ -43,7 +43,7 @@ export function consumersTab({ monitor, signal }, opened) {
   return card("Consumers", writeButton("Add consumer", () => askForConsumer(instance(), list.refresh), { icon: "plus", kind: "primary" }), list.element);
 }
 
-/** @param {ListedConsumer} consumer */
+/** @param {Consumer} consumer */
 function describe({ name, kind, team, subjects = [], incomplete }) {
   const more = subjects.length > subjectsShown ? [`and ${count(subjects.length - subjectsShown)} more`] : [];
   return [
@@ -68,7 +68,7 @@ function tellPlaced(title, { trimmed_before }, detail) {
   toast("warning", title, `The stream reaches back only to ${dateAndClock(trimmed_before)}, so it begins there. For earlier rows, add a consumer that begins with the tables' rows.`);
 }
 
-/** @param {Delivering} instance @param {() => void} onAdded */
+/** @param {Instance} instance @param {() => void} onAdded */
 async function askForConsumer(instance, onAdded) {
   const [name, team, subjects, since] = [nameInput(), textInput(), textInput({ class: "mono" }), sinceField()];
   const tables = tableChecklist(await capturedTables(instance), "Tick none to read all. A name such as shop.* also takes the tables that are made later.");
@@ -116,7 +116,7 @@ function askToReplay(instance, name, onMoved) {
   });
 }
 
-/** @param {string} instance @param {ListedConsumer} consumer @param {() => void} onRemoved */
+/** @param {string} instance @param {Consumer} consumer @param {() => void} onRemoved */
 function askToRemove(instance, { name, backlog }, onRemoved) {
   ask({
     title: `Remove ${name}?`,

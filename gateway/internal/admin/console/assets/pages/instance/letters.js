@@ -50,13 +50,13 @@ export function lettersTab({ signal }, { name }) {
 
   /** @param {DeadLetter} letter */
   async function open({ id }) {
-    const { plugin, reason, change } = await api.deadLetter(name, id);
+    const { plugin, sink, reason, change } = await api.deadLetter(name, id);
     ask({
       title: `Dead letter ${id}`,
       body: [
-        notice("warning", `${plugin} failed`, h("p", "", reason)),
+        notice("warning", sink ? `The target of ${sink} refused it` : `${plugin} failed`, h("p", "", reason)),
         h("div", "scrolls", change?.rows?.map((row) => rowTable(row, change.key ?? []))),
-        h("p", "muted small", `This is the row before any plugin. ${order}`),
+        h("p", "muted small", `This is the row ${sink ? "as the plugins left it" : "before any plugin"}. ${order}`),
       ],
       confirm: "Replay",
       act: () => replay({ ids: [id] }),
@@ -70,12 +70,12 @@ export function lettersTab({ signal }, { name }) {
       next && button("Newer", () => turnTo(next)),
       writeButton("Discard all", askToDiscardAll, { refusal }),
       writeButton("Replay all", askToReplayAll, { icon: "play", refusal }));
-    if (!letters.length) return empty("letter", "No dead letters", "When a plugin with `on_error: dead_letter` fails on a row, the row waits here to be replayed.");
+    if (!letters.length) return empty("letter", "No dead letters", "When a plugin or a sink with `on_error: dead_letter` fails on a row, the row waits here to be replayed.");
     return table(letters, ({ id }) => id, [
       ["ID", ({ id }) => id, "mono"],
       ["Committed", ({ committed }) => dateAndClock(committed), "nowrap"],
       ["Change", ({ op, table }) => [opBadge(op), " ", h("bdi", "table-name", tableName(table))]],
-      ["Plugin", ({ plugin }) => plugin],
+      ["Failed in", ({ plugin, sink }) => (sink ? `sink ${sink}` : plugin)],
       ["Reason", ({ reason }) => h("span", reason ? "clamped" : "muted", reason ?? "Hidden from the read-only token")],
       ["", (letter) => writeButton("Open", () => open(letter), { about: `letter ${letter.id}` }), "actions"],
     ]);

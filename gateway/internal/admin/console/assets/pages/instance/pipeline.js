@@ -10,9 +10,8 @@ import { empty } from "../../ui/messages.js";
 import { ratePlots, stateDot } from "../../ui/state.js";
 import { sinkRate } from "./sinks.js";
 
-/** @import { Delivering } from "../../api/delivery.js" */
-/** @import { Monitor } from "../../api/monitor.js" */
 /** @import { Consumer, Counters, Instance, PluginStep, Source } from "../../api/types.js" */
+/** @import { Monitor } from "../../api/monitor.js" */
 /** @import { Child } from "../../lib/dom.js" */
 /** @typedef {(sample: Instance) => {counters: Counters} | undefined} Locate finds one step in any sample */
 /** @typedef {(cost: "time" | "bytes", locate: Locate) => Node[]} Measure gives a step's figures */
@@ -51,7 +50,7 @@ function measurer(monitor, instance) {
   };
 }
 
-/** @param {Delivering} instance @param {Monitor} monitor */
+/** @param {Instance} instance @param {Monitor} monitor */
 function pipeline(instance, monitor) {
   const { state, sources, plugins, outputs, consumers, blocked_by } = instance;
   const [measure, own] = [measurer(monitor, instance), ownConsumers(instance)];
@@ -70,7 +69,7 @@ function pipeline(instance, monitor) {
     ]));
 }
 
-/** @param {Delivering} instance @param {Monitor} monitor */
+/** @param {Instance} instance @param {Monitor} monitor */
 function deliverySteps({ name, sinks = [], relays = [] }, monitor) {
   const link = (/** @type {string} */ text) => h("a", { href: `#/instances/${name}/sinks` }, text);
   return [
@@ -80,7 +79,7 @@ function deliverySteps({ name, sinks = [], relays = [] }, monitor) {
       errorFigure(sink.counters.errors),
     ])),
     ...relays.map((relay, i) => step([link(`${relay.kind} of ${relay.output}`), stateDot(relay.state)], relay.address, [
-      figure("Messages/s", approximate(monitor.rate(name, (/** @type {Delivering} */ sample) => sample.relays?.[i]?.messages))),
+      figure("Messages/s", approximate(monitor.rate(name, (sample) => sample.relays?.[i]?.messages))),
       figure("Lag", duration(relay.lag_seconds)),
       errorFigure(relay.errors),
     ])),
@@ -117,13 +116,13 @@ function consumerStep({ name, output, backlog, unacknowledged, redelivered, lag_
 }
 
 /** @param {Instance} instance */
-function cursorCard({ sources, totals }) {
+function cursorCard({ sources, totals, stream }) {
   return card("Binlog", null, h("dl", "facts",
     sources.map(({ name, position, gtids }) => [
       figure(sources.length > 1 ? name : "Position", h("code", "", position ?? unknown)),
       gtids && figure("GTIDs", h("code", "", gtids)),
     ]),
-    figure("Read", `${plural(totals.rows_read, "row")} in ${plural(totals.transactions, "transaction")}`),
+    figure("Read", stream ? `${plural(totals.rows_read, "row")} in ${plural(totals.transactions, "transaction")}` : unknown),
     totals.skipped_rows > 0 && figure("Skipped", plural(totals.skipped_rows, "row"), "warning")));
 }
 

@@ -15,13 +15,13 @@ import { capturedTables, tableChecklist } from "../../ui/table-choice.js";
 import { whyNotEditable } from "./definition.js";
 import { verifyButton } from "./verify.js";
 
-/** @import { Delivering, Relay, Sink } from "../../api/delivery.js" */
+/** @import { Instance, Relay, Sink } from "../../api/types.js" */
 /** @import { Monitor } from "../../api/monitor.js" */
 
 /** A sink with less lag than this many seconds counts as in step. */
 const inStep = 2;
 
-/** @param {import("../../router.js").Visit} visit @param {Delivering} instance */
+/** @param {import("../../router.js").Visit} visit @param {Instance} instance */
 export function sinksTab({ monitor, signal }, { name }) {
   const box = h("div", "stack");
   monitor.watch(signal, () => {
@@ -31,20 +31,20 @@ export function sinksTab({ monitor, signal }, { name }) {
   return box;
 }
 
-/** @param {Delivering} instance @param {Monitor} monitor */
+/** @param {Instance} instance @param {Monitor} monitor */
 function sinksCard(instance, monitor) {
   const add = writeButton("Add sink", () => askForSink(instance, monitor.refresh), { icon: "plus", kind: "primary", refusal: whyNotEditable(instance, "Add it under `sinks`") });
   return card("Sinks", add, instance.sinks?.length ? h("ul", "sinks", instance.sinks.map((sink) => sinkView(instance, sink, monitor))) : noSinks(instance));
 }
 
-/** @param {Delivering} instance */
+/** @param {Instance} instance */
 function noSinks({ name, state, sources }) {
   if (state === "starting" || (state === "standby" && !sources.length)) return loading(`Starting ${name}`);
   if (!sources.length) return empty("sink", "No sink runs", "The sinks appear here once the instance's definition loads.");
   return empty("sink", "No sinks yet", "A sink keeps a cache, a search index or another database equal to your tables. It copies their rows, and then follows every change.");
 }
 
-/** @param {Delivering} instance @param {Sink} sink @param {Monitor} monitor */
+/** @param {Instance} instance @param {Sink} sink @param {Monitor} monitor */
 function sinkView(instance, sink, monitor) {
   const { name, url, state, warning, left_out = [], counters } = sink;
   const known = !!instance.leader;
@@ -70,13 +70,13 @@ function sinkView(instance, sink, monitor) {
 
 /** The rows that a sink writes in a second. @param {Monitor} monitor @param {string} instance @param {string} name */
 export function sinkRate(monitor, instance, name) {
-  return monitor.rate(instance, (/** @type {Delivering} */ { sinks }) => {
+  return monitor.rate(instance, ({ sinks }) => {
     const counters = sinks?.find((sink) => sink.name === name)?.counters;
     return counters && counters.changes + counters.copied;
   });
 }
 
-/** What a sink is doing, in words. @param {Delivering} instance @param {Sink} sink */
+/** What a sink is doing, in words. @param {Instance} instance @param {Sink} sink */
 function progressOf(instance, sink) {
   const { state, reason = "", delay, tables, tables_to_copy, lag_seconds } = sink;
   if (state === "halted") return notice("bad", "It has halted", prose(reason));
@@ -108,7 +108,7 @@ function gauge(text, share) {
   return h("div", "gauge", h("span", "", text), h("progress", { value: share, "aria-label": "Progress" }));
 }
 
-/** @param {Delivering} instance @param {Sink} sink @param {() => void} refresh */
+/** @param {Instance} instance @param {Sink} sink @param {() => void} refresh */
 function sinkActions(instance, { name, state }, refresh) {
   const about = `sink ${name}`;
   const refusal = !instance.leader && "No gateway leads the instance.";
@@ -128,7 +128,7 @@ function sinkActions(instance, { name, state }, refresh) {
   ];
 }
 
-/** @param {Delivering} instance @param {string} sink @param {() => void} onQueued */
+/** @param {Instance} instance @param {string} sink @param {() => void} onQueued */
 async function askToRecopy(instance, sink, onQueued) {
   const tables = tableChecklist(await capturedTables(instance), "Tick none to copy all. Give a table that a plugin renames by its new name.");
   ask({
@@ -143,25 +143,25 @@ async function askToRecopy(instance, sink, onQueued) {
   });
 }
 
-/** @param {Delivering} instance @param {() => void} onAdded */
+/** @param {Instance} instance @param {() => void} onAdded */
 function askForSink({ name: instance, sinks = [] }, onAdded) {
   const fields = sinkFields({}, () => {});
   ask({
     title: `Add a sink to ${instance}`,
     body: [fields.element, h("p", "muted small", "It gets all of the instance's tables. To choose some, or to rename them, edit the definition.")],
     confirm: "Add sink",
-    act: async () => {
+    act: async (force) => {
       const { name, url } = fields.value();
       if (!url || !name) throw new Error("Give the target's URL, as one of the examples shows it.");
       if (sinks.some((sink) => sink.name === name)) throw new Error(`${instance} already has a sink ${name}. Give this one another name.`);
-      await addToDefinition(instance, { sinks: { [name]: { url } } });
+      await addToDefinition(instance, { sinks: { [name]: { url } } }, force);
       toast("good", `Added the sink ${name}`);
       onAdded();
     },
   });
 }
 
-/** @param {Delivering} instance */
+/** @param {Instance} instance */
 function relaysCard({ relays = [] }) {
   if (!relays.length) {
     return card("Relays", null, h("div", "padded muted", prose("None. To forward an output's messages, give it a `kafka`, `rocketmq`, `rabbitmq` or `webhook` block in the definition.")));

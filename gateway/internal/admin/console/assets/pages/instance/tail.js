@@ -73,7 +73,6 @@ export function tailTab({ signal, query }, { name }) {
         feed.add(message);
       }
     }
-    return new Error("The gateway closed the connection.");
   }
 
   restart(0);

@@ -11,7 +11,7 @@ import { card, table } from "../../ui/layout.js";
 import { badge, empty, failure, notice, prose } from "../../ui/messages.js";
 import { capturedTables, parseTable } from "../../ui/table-choice.js";
 
-/** @import { Delivering, Report, Verification, VerifyEvent } from "../../api/delivery.js" */
+/** @import { Instance, Report, Verification, VerifyEvent } from "../../api/types.js" */
 
 const kinds = /** @type {const} */ ({ missing: "bad", extra: "warning", different: "warning" });
 
@@ -25,7 +25,7 @@ export function verifyButton(instance, choices, look) {
   return writeButton("Verify", () => location.assign(withQuery(`#/instances/${instance}/verify`, choices)), { icon: "check", ...look });
 }
 
-/** @param {import("../../router.js").Visit} visit @param {Delivering} instance */
+/** @param {import("../../router.js").Visit} visit @param {Instance} instance */
 export function verifyTab(visit, { name }) {
   const choices = choiceFields(visit, name);
   const [controls, result] = [h("div", "row"), h("div")];
@@ -79,7 +79,7 @@ export function verifyTab(visit, { name }) {
 
 /** @param {import("../../router.js").Visit} visit @param {string} name */
 function choiceFields({ monitor, signal, query }, name) {
-  const instance = /** @type {Delivering} */ (monitor.find(name));
+  const instance = /** @type {Instance} */ (monitor.find(name));
   const suggestions = h("datalist", { id: "known-tables" });
   const named = textInput({ required: true, list: suggestions.id, value: query.get("table") ?? "", pattern: "\\s*[^.\\s][^.]*\\..*\\S.*", title: "DATABASE.TABLE", placeholder: "DATABASE.TABLE" });
   const [against, source] = [h("select", { onchange: drawSource }), select([])];
@@ -98,7 +98,7 @@ function choiceFields({ monitor, signal, query }, name) {
   }
 
   monitor.watch(signal, () => {
-    /** @type {Delivering} */
+    /** @type {Instance} */
     const { outputs, sources, sinks = [] } = monitor.find(name) ?? instance;
     const prefixes = outputs.filter(({ format }) => format === "json").map(({ prefix }) => prefix);
     /** @param {string} label @param {{sink?: string, output?: string}} choice */

@@ -167,8 +167,8 @@ function offerToAdd(name, instance, onAdded) {
     title: `Add ${name} to ${instance.name}?`,
     body: [prose("It goes last in the instance's chain, where the preview runs it. From the next transaction on, every output and sink gets the rows as it leaves them, and sinks copy its tables again.")],
     confirm: "Add",
-    act: async () => {
-      await addToDefinition(instance.name, { plugins: [{ use: `store:${name}` }] });
+    act: async (force) => {
+      await addToDefinition(instance.name, { plugins: [{ use: `store:${name}` }] }, force);
       toast("good", `Added ${name} to ${instance.name}`);
       onAdded();
     },

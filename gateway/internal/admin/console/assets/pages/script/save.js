@@ -19,16 +19,17 @@ export async function saveScript(edit, users, showErrors, onSaved) {
   const newest = await api.storedDigest(name);
   const replaces = newest && newest !== base;
 
-  async function push() {
+  /** @param {boolean} force */
+  async function push(force) {
     try {
-      const { current = "" } = await api.push(name, file, text);
+      const { current = "" } = await api.push(name, file, text, { replaces: newest ?? "none", force });
       onSaved(current);
     } catch (error) {
       if (!showErrors(error)) throw error;
     }
   }
 
-  if (!replaces && !users.length) return push();
+  if (!replaces && !users.length) return push(false);
   ask({
     title: !replaces ? `Save ${name}?` : base ? `Someone else has changed ${name}` : `A plugin is already named ${name}`,
     body: [
@@ -37,10 +38,7 @@ export async function saveScript(edit, users, showErrors, onSaved) {
     ],
     confirm: replaces ? "Replace" : "Save",
     kind: replaces ? "danger" : "primary",
-    act: async () => {
-      if ((await api.storedDigest(name)) === newest) return push();
-      throw new Error(`${name} has changed again. Cancel, and save once more to see how.`);
-    },
+    act: push,
   });
 }
 

@@ -2,16 +2,15 @@
 
 import * as api from "../../api/scripts.js";
 import { h, update } from "../../lib/dom.js";
-import { count, plural } from "../../lib/format.js";
 import { button, field, holdButton } from "../../ui/controls.js";
-import { differenceView } from "../../ui/difference.js";
+import { entryView, tally } from "../../ui/difference.js";
 import { Feed } from "../../ui/feed.js";
 import { card } from "../../ui/layout.js";
 import { badge, empty, failure, loading, notice, prose } from "../../ui/messages.js";
 import { stateBadge } from "../../ui/state.js";
 import { usersOf } from "../plugins.js";
 
-/** @import { Difference, PreviewCounts, State } from "../../api/types.js" */
+/** @import { PreviewCounts, State } from "../../api/types.js" */
 
 /**
  * @typedef {object} Run
@@ -108,14 +107,4 @@ export function trialCard({ monitor, signal, query }, { stored, current, refusal
     draw();
   });
   return { element: card("Preview", status, h("div", "padded fields", field("Instance", choice), controls), remark, feed.element), instance, redraw: draw };
-}
-
-/** @param {Difference | string} entry a difference, or a line that the script printed */
-function entryView(entry) {
-  return typeof entry === "string" ? h("li", "remark", h("span", "tag", "log"), " ", h("code", "", entry)) : differenceView(entry);
-}
-
-/** @param {PreviewCounts} counts */
-function tally({ compared, differing, missed }) {
-  return `${count(differing)} of ${plural(compared, "change")} would differ${missed ? `; ${count(missed)} more passed unsampled` : ""}`;
 }
