@@ -56,7 +56,7 @@ func (i *Instance) pluginEnv(d *plan.Definition) plugin.Env {
 		}
 		return declared.Run(ctx, name, keys)
 	}
-	return plugin.Env{Log: i.log, Lookup: timed, Today: lookup.Today, Count: p.count, OnRowError: p.addError}
+	return plugin.Env{Log: i.log, Lookup: timed, Count: p.count, OnRowError: p.addError}
 }
 
 func (p *pluginStats) count(plugin, counter string, n uint64) {

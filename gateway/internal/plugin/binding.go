@@ -94,7 +94,7 @@ func (b *Binding) extend(ctx context.Context, s *stage) error {
 	}
 	st, err := s.plan(ctx, b.output, view.hiddenReads(b))
 	if err == nil {
-		err = cmp.Or(s.requireColumns(ctx, rules, b.output), b.refuseLeaks(st, rules), view.refuseLeaks(b, st), st.describeLookups(ctx))
+		err = cmp.Or(requireColumns(rules, b.output), b.refuseLeaks(st, rules), view.refuseLeaks(b, st), st.describeLookups(ctx))
 	}
 	if err != nil {
 		return s.wrapError(originOf(b.output).String(), err)

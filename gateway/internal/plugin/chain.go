@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/schema"
 )
 
 // Spec is one plugin to load.
@@ -22,8 +21,6 @@ type Env struct {
 	// Lookup runs a declared query once for each list of parameters in keys.
 	// With no keys it returns only the query's columns. See also ErrBadLookup.
 	Lookup func(ctx context.Context, name string, keys [][]Value) (LookupResult, error)
-	// Today returns a table as the source has it now, or nil if there is no such table or no server to ask.
-	Today func(context.Context, schema.Name) (*schema.Table, error)
 	// Lookups names the declared queries.
 	Lookups []string
 	Count   func(plugin, counter string, n uint64)

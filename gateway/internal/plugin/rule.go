@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"errors"
 	"regexp"
 	"slices"
@@ -122,34 +121,17 @@ func hidesOnlyPart(rules []*rule, column string) bool {
 }
 
 // requireColumns refuses a table that lacks the column of a rule that each table must have. Unless it was dropped,
-// or is yet to be added, the column may be there under another name.
-func (s *stage) requireColumns(ctx context.Context, rules []*rule, table *change.Table) error {
+// the column may be there under another name.
+func requireColumns(rules []*rule, table *change.Table) error {
 	for _, r := range rules {
 		if !r.inEachTable || r.column == nil || table.Origin != nil && slices.ContainsFunc(table.Origin.Dropped, r.matchesColumn) {
 			continue
 		}
-		if nearest, edits := r.nearestColumn(table); edits > 0 && !s.addedLater(ctx, r, table.Origin) {
+		if nearest, edits := r.nearestColumn(table); edits > 0 {
 			return guestErrorf("the rule %s matches no column of %s: correct it or remove it; the nearest name is %s", r.text, nameOf(table), nearest)
 		}
 	}
 	return nil
-}
-
-// addedLater tells whether a table has a rule's column today, beside all that it has in this older definition.
-// If the source cannot tell, the refusal stands until the next attempt.
-func (s *stage) addedLater(ctx context.Context, r *rule, older *schema.Table) bool {
-	ruled := func(c schema.Column) bool { return r.matchesColumn(c.Name) }
-	if s.env.Today == nil || older == nil || slices.ContainsFunc(older.Columns, ruled) {
-		return false
-	}
-	today, err := s.env.Today(ctx, older.Name)
-	if err != nil || today == nil {
-		return false
-	}
-	gone := func(c schema.Column) bool {
-		return !c.Hidden && !slices.ContainsFunc(today.Columns, func(now schema.Column) bool { return strings.EqualFold(now.Name, c.Name) })
-	}
-	return slices.ContainsFunc(today.Columns, ruled) && !slices.ContainsFunc(older.Columns, gone)
 }
 
 // nearestColumn returns the column that the rule matches, with no edits, or else the one that is most like it.

@@ -35,7 +35,7 @@ func trace(ctx context.Context, table *schema.Table, stages []*stage, report fun
 			continue
 		}
 		if s.hides() {
-			report(s, b.hiddenBy(ctx, st))
+			report(s, b.hiddenBy(st))
 		}
 		for i := range st.outputs {
 			st.outputs[i].lookup = nil // the columns that lookups add are not the table's own
@@ -45,9 +45,9 @@ func trace(ctx context.Context, table *schema.Table, stages []*stage, report fun
 	return nil
 }
 
-func (b *Binding) hiddenBy(ctx context.Context, st *step) hiding {
+func (b *Binding) hiddenBy(st *step) hiding {
 	rules, hidden := st.stage.rulesFor(b.output), st.hidden()
-	h := hiding{table: b.output, names: map[string]string{}, doubt: cmp.Or(st.stage.requireColumns(ctx, rules, b.output), st.requireDefinition())}
+	h := hiding{table: b.output, names: map[string]string{}, doubt: cmp.Or(requireColumns(rules, b.output), st.requireDefinition())}
 	// A rule also holds for a column that an earlier plugin has dropped.
 	for _, c := range b.output.Origin.Columns {
 		if hidesColumn(rules, c.Name) && !slices.ContainsFunc(b.lineage, func(l lineage) bool { return l.origin == c.Name }) {

@@ -11,12 +11,9 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sluice-cdc/sluice/conf"
-	"github.com/sluice-cdc/sluice/gateway/internal/mysql/baseline"
-	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/selectrow"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/internal/codec"
-	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 	sdk "github.com/sluice-cdc/sluice/sdk/plugin"
 )
@@ -45,20 +42,6 @@ func (d Declared) Run(ctx context.Context, name string, keys [][]plugin.Value) (
 		return plugin.LookupResult{}, badf("there is no source to ask until a table is bound")
 	}
 	return source.Query(ctx, query, keys)
-}
-
-// Today is a plugin.Env's Today.
-func Today(ctx context.Context, name schema.Name) (*schema.Table, error) {
-	pool, ok := ctx.Value(sourceKey{}).(*Pool)
-	if !ok || pool.source().Dir != "" {
-		return nil, nil
-	}
-	conn, err := mysqlconn.Dial(ctx, pool.source())
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return baseline.PeekTable(ctx, conn, name)
 }
 
 // Bad is a lookup that can never succeed as asked, which is then the fault of the plugin or of the row.
