@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -37,13 +38,20 @@ func chooseForOldStream(t *testing.T, version string) {
 			return err == nil && len(rows) == len(want) && !slices.ContainsFunc(rows, func(row targets.Row) bool { return !slices.Contains(want, *row["a"]) })
 		})
 	}
-	first.Exec(t, shopT)
+	first.Exec(t, shopT+"CREATE TABLE shop.gone (id INT PRIMARY KEY); INSERT shop.gone VALUES (1)")
 	second.Exec(t, shopT+"INSERT shop.t VALUES (20)")
 	define(first, "now")
 	requirePrints(t, g, "instance apply shop.yaml")
 	g.WaitReady("shop")
 	first.Exec(t, "INSERT shop.t VALUES (1)")
 	awaitCached("1")
+	awaitGone := func(rows int) {
+		g.Await(fmt.Sprint(rows, " rows of shop.gone"), func() bool {
+			held, err := redis.Rows(t.Context(), idTable(schema.Name{Schema: "shop", Table: "gone"}))
+			return err == nil && len(held) == rows
+		})
+	}
+	awaitGone(1)
 	_, err := js.CreateConsumer(t.Context(), "SLUICE_shop", jetstream.ConsumerConfig{Durable: "app", FilterSubject: "cdc.shop.>"})
 	requireNoError(t, err)
 
@@ -60,11 +68,15 @@ func chooseForOldStream(t *testing.T, version string) {
 	requirePrints(t, g, "instance delete shop")
 	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml"), "--old-stream keep", "--old-stream delete")
 	g.Write("other.yaml", "source: "+second.URL()+"\noutputs: [{prefix: cdc.shop}]")
-	requirePatterns(t, requireExit(t, g, 1, "instance apply other.yaml"), "shop")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply other.yaml"), "prefix cdc.shop")
 
 	requirePrints(t, g, "instance apply shop.yaml --old-stream keep")
 	requirePrints(t, g, "consumer list", "app")
-	gateway.Eventually(t, "the snapshot", func() bool { return story(t, js, second, "shop") == "a1  a20 " })
+	gateway.Eventually(t, "the snapshot", func() bool { return strings.Contains(story(t, js, second, "shop"), "a20") })
+	if kept := story(t, js, second, "shop"); !strings.HasPrefix(kept, "a1 ") {
+		t.Errorf("the stream holds %s", kept)
+	}
+	awaitGone(0)
 	second.Exec(t, "INSERT shop.t VALUES (21)")
 	awaitCached("20", "21")
 

@@ -81,7 +81,9 @@ func (s Server) InFiles(p binlog.Position) bool { return p.Server == s.Identity 
 func (m MoveFacts) sameBinlog() bool {
 	p := m.Cursor.Position
 	if !m.Server.InFiles(p) {
-		return m.Server.sharesGTIDs(p) && !p.GTIDs.IsZero()
+		// Another server that has none of the cursor's transactions has not had its DDL either.
+		unrelated := p.Server != m.Server.Identity && intersection(p.GTIDs, m.Server.Executed).IsZero()
+		return m.Server.sharesGTIDs(p) && !p.GTIDs.IsZero() && !unrelated
 	}
 	return m.File.Purged || m.File.Present && (p.FileCreated == 0 || p.FileCreated == m.File.Created)
 }

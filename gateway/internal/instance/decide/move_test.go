@@ -92,6 +92,10 @@ func TestMove(t *testing.T) {
 			facts: MoveFacts{Cursor: at("A:1-10", inside("A:11")), To: position("old", 6, 4, "A:1-10"), Server: server("old", "db1", "A:1-10", ""), File: present},
 			kind:  Skip, // A:11 will name another transaction, which must not be marked
 		},
+		"on an unrelated server": {
+			facts: MoveFacts{Cursor: at("A:1-10"), To: position("new", 1, 900, "B:1-5"), Server: server("new", "db2", "B:1-5", "")},
+			kind:  Jump, replay: markedByTime,
+		},
 		"backwards on a replica": {
 			facts: MoveFacts{Cursor: at("A:1-10"), To: position("new", 9, 4, "A:1-6"), Server: newWithGTIDs},
 			kind:  Rewind, repeated: "A:7-10", replay: marked("A:1-10", binlog.Point{}),
