@@ -25,7 +25,8 @@ func (s *shop) createInstance() {
 
 	s.fill("Definition", strings.Replace(s.definition(), ":"+mysqld.Password+"@", ":wrong@", 1))
 	s.click("Dismiss", "Create")
-	s.expect(".with-findings", "Checks 1 error .*Access denied.* Create anyway")
+	s.expect(".with-findings", "Checks 1 error .*Access denied")
+	s.expect(".anyway", "^$")
 	s.fill("Definition", "# Ask the shop's team.\n\n"+s.definition())
 	s.do(chromedp.Reload()) // the draft is kept
 	s.click("Check")

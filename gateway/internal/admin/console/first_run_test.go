@@ -53,9 +53,20 @@ func TestANewcomerGetsACopyWithoutYAML(t *testing.T) {
 	s.click("Dismiss", "shop.user", "shop.it's a.b|c")
 	s.choose("Columns of", "shop.it's a.b|c")
 	s.choose("x.y->*", "Replace with ***")
+	s.fill("Sink URL", "redis://"+gateway.FreeAddress(t))
+	s.click("Create")
+	s.expect("[role=alert]", "connection refused.* Create anyway")
+	// The offer goes with the text that it was made for.
 	s.choose("Columns of", "shop.user")
 	s.choose("email", "Hash")
+	s.expect("[role=alert]", "^$")
+
+	s.check(redis.Client.Set(t.Context(), "shop:user:9", "another's", 0).Err())
 	s.fill("Sink URL", redis.URL())
+	s.click("Create")
+	s.expect("[role=alert]", "take_over")
+	s.expect(".anyway", "^$")
+	s.click("Take over what the target holds")
 	s.capture("new-instance")
 
 	s.do(chromedp.Reload())
@@ -64,6 +75,7 @@ func TestANewcomerGetsACopyWithoutYAML(t *testing.T) {
 	s.expectValue(editorText+`.includes("'shop.user.email': hash")`, "true")
 	s.click("Back to the form", "Create")
 	s.expect(".sinks", "redis .*Tables 2 Rows copied 2 ")
+	s.gateway.Await("the other row to go", func() bool { return redis.Client.Exists(t.Context(), "shop:user:9").Val() == 0 })
 	var cached []string
 	for _, key := range redis.Client.Keys(t.Context(), "shop:*").Val() {
 		cached = append(cached, redis.Client.Get(t.Context(), key).Val())
@@ -83,6 +95,7 @@ func (s *shop) beginAnew() {
 	s.click("Definition", "Delete")
 	s.fill("Type shop to confirm", "shop")
 	s.confirm("Delete")
+	s.expect("main", "No instances yet")
 
 	s.click("New instance")
 	s.fill("Name", "shop")
@@ -93,8 +106,26 @@ func (s *shop) beginAnew() {
 	s.click("Begin anew")
 	s.confirm("Create")
 	s.expect(".page-head", "^shop streaming")
+	s.gateway.WaitReady("shop")
 	s.exec("INSERT INTO shop.user VALUES (3, 'In the new stream', NULL)")
 	if first := s.expectStored("user", "stream"); string(first.Data) == string(old.Data) {
 		s.t.Error("the old stream is still there")
 	}
+
+	s.click("Definition")
+	s.fill("Definition", "# an hour's work")
+	if output, err := s.gateway.Run("instance", "delete", "shop"); err != nil {
+		s.t.Fatalf("%v: %s", err, output)
+	}
+	s.expect("main", "No instance is named shop .*an hour's work")
+	s.createWhileDown()
+}
+
+func (s *shop) createWhileDown() {
+	s.click("New instance")
+	s.fill("Name", "later")
+	s.fill("Address", gateway.FreeAddress(s.t))
+	s.fill("User", "ann")
+	s.click("Create", "Create anyway")
+	s.expect(".page-head", "^later retrying")
 }

@@ -150,7 +150,7 @@ func (s *shop) meetOtherVersions() {
 	s.capture("script-conflict")
 	s.pushScript("shout.ts", shout(" later"))
 	s.click("Replace")
-	s.expect("dialog [role=alert]", "changed again")
+	s.expect("dialog [role=alert]", "someone else has changed shout meanwhile")
 	s.confirm("Cancel")
 	s.requireScript("shout", shout(" later"))
 	s.click("Save")

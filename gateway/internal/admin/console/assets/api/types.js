@@ -50,7 +50,7 @@
  * @property {{name: string}[]} [expired_consumers]
  */
 
-/** @typedef {{part: string, level: "ok" | "warning" | "error", what: string, fix?: string, line?: number}} Finding */
+/** @typedef {{part: string, level: "ok" | "warning" | "error", what: string, fix?: string, line?: number, down?: boolean}} Finding */
 /** @typedef {{ok: boolean, findings: Finding[]}} Findings */
 /** @typedef {{source: string, kind: "stay" | "rewind" | "skip" | "jump", description: string, from?: string, target: string, undecodable?: unknown[], halts?: boolean}} Move */
 

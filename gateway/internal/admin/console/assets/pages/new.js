@@ -25,18 +25,22 @@ export function newInstancePage({ monitor, signal }) {
   const refusal = session.me.definitions === "files" && inFiles;
   const state = (!session.me.read_only && draft.read()) || { answers: noAnswers() };
   const { answers } = state;
-  const keep = () => session.me.read_only || draft.keep(state);
+  const problems = h("div");
+  function keep() {
+    replace(problems); // they are of what was there before
+    if (!session.me.read_only) draft.keep(state);
+  }
   const name = nameInput({ value: answers.name, placeholder: "shop", oninput() {
     answers.name = name.value;
     keep();
   } });
   const [body, view] = [h("div", "stack"), h("span")];
 
-  /** @param {string} text @param {import("../ui/save.js").Saving["onRefused"]} onRefused */
-  async function create(text, onRefused) {
-    const named = answers.name;
+  /** @param {() => string} textNow @param {import("../ui/save.js").Saving["onRefused"]} onRefused */
+  async function create(textNow, onRefused, force = false) {
+    const [named, text] = [answers.name, textNow()];
     if (!name.reportValidity()) return;
-    await saveDefinition(named, { text, revision: 0, old_stream: "ask" }, { verb: "Create", onRefused, onSaved() {
+    await saveDefinition(named, { text, revision: 0, old_stream: "ask", force }, { verb: "Create", force: () => create(textNow, onRefused, true), onRefused, onSaved() {
       draft.forget();
       toast("good", `Created ${named}`);
       monitor.watch(signal, () => monitor.find(named) && location.assign(`#/instances/${named}/${/^sinks:/m.test(text) ? "sinks" : ""}`));
@@ -51,10 +55,9 @@ export function newInstancePage({ monitor, signal }) {
   }
 
   function showForm() {
-    const problems = h("div");
     const submit = () => {
       replace(problems);
-      return create(formText(), (findings, anyway) =>
+      return create(formText, (findings, anyway) =>
         replace(problems, notice("bad", "Not created", findingList(findings.filter(({ level }) => level === "error")), anyway)));
     };
     const toYAML = () => switchTo(formText());
@@ -65,7 +68,7 @@ export function newInstancePage({ monitor, signal }) {
   /** @param {string} text */
   function showYAML(text) {
     const check = () => name.reportValidity() && editor.report(api.check(answers.name, editor.text));
-    const submit = () => create(editor.text, (findings, anyway) => {
+    const submit = () => create(() => editor.text, (findings, anyway) => {
       editor.show(findings, anyway);
       toast("warning", "Not created", "Fix the errors under Checks first.");
     });

@@ -36,7 +36,7 @@ export function ask({ title, body, confirm, kind = "primary", act }) {
         next?.();
       });
     } catch (error) {
-      if (dialog.open) replace(problem, refusalNotice(`${confirm} failed`, error, error instanceof Refusal && error.canForce && anyway(confirm, () => attempt(true))));
+      if (dialog.open) replace(problem, refusalNotice(`${confirm} failed`, error, anyway(confirm, error, () => attempt(true))));
       else toast("bad", `${confirm} failed`, reasonOf(error));
     }
   }
@@ -59,7 +59,14 @@ function refusalNotice(title, error, offer) {
   return notice("bad", title, errors.length ? findingList(errors) : prose(reasonOf(error)), offer);
 }
 
-/** Offers to force a change that only a server's state keeps from running. @param {string} verb @param {() => unknown} force */
-export function anyway(verb, force) {
-  return h("div", "row anyway", h("p", "muted small", "Is the server down on purpose? The instance can wait for it."), button(`${verb} anyway`, force));
+/**
+ * Offers to force a change that only a server which is down keeps from running.
+ * @param {string} verb @param {unknown} error @param {() => unknown} force
+ * @param {boolean} [always] also offers it for a server's other faults, which must not keep every edit of an instance from being saved
+ */
+export function anyway(verb, error, force, always) {
+  if (!(error instanceof Refusal && error.canForce && error.findings)) return false;
+  const down = error.findings.every((finding) => finding.level !== "error" || finding.down);
+  const effect = down ? "Is the server down on purpose? The instance can wait for it." : "The cause is on a server. What it affects cannot run until you fix it there.";
+  return (down || !!always) && h("div", "row anyway", h("p", "muted small", effect), button(`${verb} anyway`, force));
 }

@@ -11,6 +11,7 @@ import { prose } from "./messages.js";
 /**
  * @typedef {object} Saving
  * @property {"Create" | "Save"} verb
+ * @property {() => unknown} force saves what is typed by then, with force
  * @property {(stored: Definition) => void} onSaved
  * @property {(findings: import("../api/types.js").Finding[], anyway: Node | false) => void} onRefused anyway offers to save it all the same
  */
@@ -32,9 +33,9 @@ async function attempt(name, edit, saving) {
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     if (error.code === "old_stream") return () => askAboutStream(name, edit, saving, error);
-    const { findings, canForce } = error;
+    const { findings } = error;
     if (!findings) throw error;
-    return () => saving.onRefused(findings, canForce && anyway(saving.verb, () => saveDefinition(name, { ...edit, force: true }, saving)));
+    return () => saving.onRefused(findings, anyway(saving.verb, error, saving.force, edit.revision !== 0));
   }
 }
 

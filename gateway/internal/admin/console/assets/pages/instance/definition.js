@@ -31,6 +31,12 @@ export function whyNotEditable({ defined_in, file }, change) {
   return "This instance comes from `--source`, so it changes only with the command that starts the gateway. An instance that you create here can be changed here.";
 }
 
+/** Shows the unsaved edit of an instance that is gone, so that it can be copied. @param {string} name */
+export function leftDraft(name) {
+  const kept = !session.me.read_only && draftOf(name).read();
+  return kept && card("Your unsaved definition", null, h("pre", "padded", kept.text));
+}
+
 /** @param {Visit} visit @param {Instance} instance */
 export function definitionTab(visit, instance) {
   const box = h("div", "stack", loading());
@@ -66,7 +72,7 @@ function editing({ monitor }, instance, stored, reload) {
       h("span", { class: "badge warning", hidden: !edited }, "Not saved"),
       button("Discard", discard, { kind: "quiet", refusal: unedited }),
       writeButton("Check", () => editor.report(api.check(name, refusal ? undefined : text)), { icon: "check" }),
-      writeButton("Save", save, { kind: "primary", refusal: unedited }));
+      writeButton("Save", () => save(false), { kind: "primary", refusal: unedited }));
   }
 
   function discard() {
@@ -82,11 +88,13 @@ function editing({ monitor }, instance, stored, reload) {
     onEdit();
   }
 
-  async function save() {
+  /** @param {boolean} force */
+  async function save(force) {
     const sent = text;
     try {
-      await saveDefinition(name, { text: sent, revision: base.revision }, {
+      await saveDefinition(name, { text: sent, revision: base.revision, force }, {
         verb: "Save",
+        force: () => save(true),
         onSaved(saved) {
           // What was typed meanwhile stays, as an edit of the new revision.
           rebase(saved, text === sent ? saved.text : text);

@@ -8,7 +8,7 @@ import { empty, loading, prose, toast } from "../../ui/messages.js";
 import { stateBadge, troublesBeside } from "../../ui/state.js";
 import { logsCard } from "../logs.js";
 import { consumersTab } from "./consumers.js";
-import { definitionTab, whyNotEditable } from "./definition.js";
+import { definitionTab, leftDraft, whyNotEditable } from "./definition.js";
 import { handoverButton } from "./handover.js";
 import { lettersTab } from "./letters.js";
 import { pipelineTab } from "./pipeline.js";
@@ -54,7 +54,7 @@ export function instancePage(visit) {
     const instance = monitor.find(name);
     whole.hidden = !instance;
     const mayCome = staleSamples-- > 0 || !monitor.instances;
-    update(absence, !instance && (mayCome ? loading() : noSuchInstance(name)));
+    update(absence, !instance && (mayCome ? loading() : [noSuchInstance(name), leftDraft(name)]));
     if (!instance) return;
     update(head, heading(instance), h("div", "row", actions(instance, monitor.refresh)));
     update(notices, troublesBeside(instance, chosen));

@@ -53,7 +53,7 @@ function lookOf({ kind, undecodable, halts }) {
 
 /** @param {string} name @param {Move} move @param {string} [change] why the reader is asked a second time */
 function askToConfirm(name, move, change) {
-  const { source, kind, from, target, description, halts } = move;
+  const { source, kind, from, target, description } = move;
   const { tone, effect, confirm } = lookOf(move);
   ask({
     title: `Move the cursor of ${source}?`,
@@ -62,7 +62,7 @@ function askToConfirm(name, move, change) {
     kind: tone === "bad" ? "danger" : "primary",
     act: async () => {
       try {
-        const made = await api.moveCursor(name, { source, to: target, confirmed: true, kind, from, force: halts });
+        const made = await api.moveCursor(name, { source, to: target, confirmed: true, kind, from, force: true });
         toast("good", `${source} goes on from ${made.target}`);
         return undefined;
       } catch (error) {

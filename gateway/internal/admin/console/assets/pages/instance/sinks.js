@@ -151,10 +151,10 @@ function askForSink({ name: instance, sinks = [] }, onAdded) {
     body: [fields.element, h("p", "muted small", "It gets all of the instance's tables. To choose some, or to rename them, edit the definition.")],
     confirm: "Add sink",
     act: async (force) => {
-      const { name, url } = fields.value();
+      const { name, url, takeOver } = fields.value();
       if (!url || !name) throw new Error("Give the target's URL, as one of the examples shows it.");
       if (sinks.some((sink) => sink.name === name)) throw new Error(`${instance} already has a sink ${name}. Give this one another name.`);
-      await addToDefinition(instance, { sinks: { [name]: { url } } }, force);
+      await addToDefinition(instance, { sinks: { [name]: { url, take_over: takeOver || undefined } } }, force);
       toast("good", `Added the sink ${name}`);
       onAdded();
     },

@@ -15,13 +15,13 @@
  * @property {TableName[]} tables
  * @property {Mask[]} masks
  * @property {string} hashKey
- * @property {{name: string, url: string}} sink
+ * @property {import("../../ui/sink-fields.js").NewSink} sink
  */
 
 /** @returns {Answers} */
 export function noAnswers() {
   const hashKey = Array.from(crypto.getRandomValues(new Uint8Array(32)), (byte) => byte.toString(16).padStart(2, "0")).join("");
-  return { name: "", address: "", user: "", password: "", snapshot: false, connected: false, allTables: true, tables: [], masks: [], hashKey, sink: { name: "", url: "" } };
+  return { name: "", address: "", user: "", password: "", snapshot: false, connected: false, allTables: true, tables: [], masks: [], hashKey, sink: { name: "", url: "", takeOver: false } };
 }
 
 /** @param {TableName} a @param {TableName} b */
@@ -73,7 +73,7 @@ export function definitionText(answers) {
     !allTables && tables.length > 0 && lines("tables:", "  include:", ...tables.map(({ schema, table }) => `    - ${quoted(pattern(schema, table))}`)),
     masks.length > 0 && lines("plugins:", "  - use: mask", "    with:", masks.some(({ method }) => method === "hash") && `      key: '${hashKey}'`,
       "      columns:", ...masks.map((mask) => `        ${quoted(ruleOf(mask))}: ${mask.method}`)),
-    sink.url && lines("sinks:", `  ${quoted(sink.name || "sink")}:`, `    url: ${quoted(sink.url)}`),
+    sink.url && lines("sinks:", `  ${quoted(sink.name || "sink")}:`, `    url: ${quoted(sink.url)}`, sink.takeOver && "    take_over: true"),
   ].filter(Boolean).join("\n");
 }
 

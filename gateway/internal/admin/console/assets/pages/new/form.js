@@ -18,7 +18,7 @@ const unnamed = "new-instance";
 
 /** @param {number} number @param {string} title @param {import("../../lib/dom.js").Child} note @param {Node[]} content */
 function step(number, title, note, ...content) {
-  return card([h("span", { class: "step", "aria-hidden": "true" }, number), title], note, h("div", "padded stack tight", content));
+  return card([h("span", { class: "step-number", "aria-hidden": "true" }, number), title], note, h("div", "padded stack tight", content));
 }
 
 /** @param {Answers} answers is changed in place @param {() => void} onEdit */
