@@ -53,6 +53,9 @@ func rewindBeforeAnAlter(t *testing.T, db *mysqld.Server) {
 	caller.ok("POST /instances/shop/cursor", `{"to":"`+early+`"}`, `"until":"`+afterDDL+`"}],"halts":true`)
 	caller.refused("POST /instances/shop/cursor", `{"to":"`+early+`","confirmed":true}`, http.StatusUnprocessableEntity, api.Refused, "would halt")
 	caller.refused("POST /instances/shop/cursor", `{"to":"now","kind":"back"}`, http.StatusBadRequest, api.Invalid, "kind must be")
+	file, offset, _ := strings.Cut(early, ":")
+	g.Write("past.yaml", "source: {url: '"+db.URL()+"', start: {file: "+file+", offset: "+offset+"}}")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply past.yaml"), "would halt at "+early+", where the definition of shop.other is not known", "--force")
 	requirePrints(t, g, "cursor set -i lenient --yes "+early, "shop.other, from "+early, "will be skipped")
 
 	// Without rows before it, the ALTER does no harm.
@@ -143,17 +146,16 @@ func TestASkipInAScriptDoesNotFailWhenReadingPassesIt(t *testing.T) {
 
 	// The proxy holds the confirmation back until the instance has read on.
 	var posts atomic.Int32
-	confirming, readOn := make(chan struct{}), make(chan struct{})
+	readOn := make(chan struct{})
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		if r.SetURL(&url.URL{Scheme: "http", Host: g.HTTP}); r.In.Method == http.MethodPost && posts.Add(1) == 2 {
-			close(confirming)
 			wait.On(t.Context(), readOn)
 		}
 	}})
 	t.Cleanup(proxy.Close)
 	skip := startDialogue(t, g, "cursor", "set", "now", "--yes", "--api", proxy.URL)
 	skip.await("will be missed")
-	<-confirming
+	g.Await("the confirmation", func() bool { return posts.Load() == 2 })
 	g.Instance("shop", "source: "+db.URL())
 	db.Exec(t, "INSERT shop.t VALUES (2)")
 	js := gateway.Connect(t, g.NATS)

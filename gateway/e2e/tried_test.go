@@ -126,34 +126,40 @@ func TestAModuleThatAnInstanceCannotRunIsRefused(t *testing.T) {
 	requirePrints(t, g, "plugin push tidy.js --name second --force")
 }
 
-func TestAMaskMayNameAColumnThatIsAddedAfterTheCursor(t *testing.T) {
+func TestADefinitionThatWouldHaltInTheBacklogIsRefused(t *testing.T) {
 	t.Parallel()
-	db := mysqld.New(t, mysqld.Options{})
+	db := mysqld.New(t, mysqld.Options{Args: []string{"--binlog-row-metadata=FULL"}})
 	db.Exec(t, shopT)
+	start := binlogPosition(t, db)
 	g := gateway.New(t)
 	g.StartReady()
-	apply := func(more string) {
-		g.Write("shop.yaml", "source: "+db.URL()+"\n"+more)
-		requirePrints(t, g, "instance apply shop.yaml")
+	write := func(start, rule string) {
+		g.Write("shop.yaml", "source: {url: '"+db.URL()+"', start: "+start+"}\nplugins: [{use: mask, with: {columns: {"+rule+": redact}}}]")
 	}
-	pause := func(more string) {
-		apply(more + "paused: true")
-		awaitInstance(g, "shop", "the pause", func(s status.Instance) bool { return s.State == status.Paused })
-	}
-	apply("")
+	g.Write("shop.yaml", "source: "+db.URL())
+	requirePrints(t, g, "instance apply shop.yaml")
 	g.WaitReady("shop")
-	pause("")
+	requirePrints(t, g, "instance pause shop")
+	awaitInstance(g, "shop", "the pause", func(s status.Instance) bool { return s.State == status.Paused })
 	db.Exec(t, "INSERT shop.t VALUES (1); ALTER TABLE shop.t ADD ssn TEXT; INSERT shop.t VALUES (2, 'private note')")
-	const masked = "plugins: [{use: mask, with: {columns: {shop.t.ssn: redact"
-	apply(masked + "}}}]")
-	js := gateway.Connect(t, g.NATS)
-	requireStory(t, js, db, "shop", "a1 alter a2,ssn***")
 
-	// Here the older rows hold the values under another name.
-	pause(masked + "}}}]\n")
-	db.Exec(t, "ALTER TABLE shop.t ADD tel TEXT; INSERT shop.t VALUES (3, NULL, 'private note'); ALTER TABLE shop.t RENAME COLUMN tel TO phone")
-	apply(masked + ", shop.t.phone: redact}}}]")
-	requireHalt(t, g, "shop", "shop.t.phone matches no column")
+	write("earliest", "shop.t.ssn")
+	for _, name := range []string{"shop", "fresh"} {
+		requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml --name "+name), "would halt at …shop.t.ssn matches no column…wildcard")
+	}
+	file, offset, _ := strings.Cut(start, ":")
+	write("{file: "+file+", offset: "+offset+"}", "'shop.*.ssn'")
+	requirePrints(t, g, "instance apply shop.yaml")
+	requirePrints(t, g, "instance resume shop")
+	requireStory(t, gateway.Connect(t, g.NATS), db, "shop", "a1 alter a2,ssn***")
+
+	// Without the CREATE TABLE, only the binlog's metadata describes the first row, and that does not do for a mask.
+	db.Exec(t, "ALTER TABLE shop.t COMMENT 'later'")
+	requirePatterns(t, requireExit(t, g, 1, "instance apply shop.yaml --name fresh"), "would halt at …metadata")
+	write("now", "'shop.*.ssn'")
+	requirePrints(t, g, "instance apply shop.yaml --name fresh")
+	g.WaitReady("fresh")
+	requirePatterns(t, requireExit(t, g, 1, "cursor set --yes -i fresh "+start), "shop.t, from …metadata", "will halt")
 }
 
 func TestAPauseHoldsWhileADefinitionIsRefused(t *testing.T) {

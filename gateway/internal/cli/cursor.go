@@ -75,13 +75,14 @@ A time is such as ` + timeExamples + ".",
 		} else {
 			fmt.Fprintln(cmd.OutOrStdout(), move.Description)
 		}
-		if move.Halts && !*force {
+		if move.Halts && move.Kind.NeedsForceToHalt() && !*force {
 			return errors.New("the cursor was not moved, since the source would halt: choose a later position, or add --force")
 		}
 		if !*yes && !agreed(cmd, "Move the cursor?") {
 			return errors.New("the cursor was not moved: answer yes, or add --yes")
 		}
-		request = instance.MoveRequest{Source: t.member, To: move.Target, Confirmed: true, Kind: move.Kind, From: move.From, Force: *force}
+		// What would halt has been judged above, and force spares a second reading of the binlog.
+		request = instance.MoveRequest{Source: t.member, To: move.Target, Confirmed: true, Kind: move.Kind, From: move.From, Force: true}
 		move = api.Move{}
 		err := t.Post(ctx, t.path("/cursor"), request, &move)
 		// A script cannot ask again. If reading has passed the target of a skip, the cursor is where it was to be, or beyond.

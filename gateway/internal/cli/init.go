@@ -32,7 +32,7 @@ func (i initialised) describe(w io.Writer) {
 		fmt.Fprintf(w, "The schemas in %s are those of this version.\n", i.Schemas)
 		return
 	}
-	fmt.Fprintf(w, "Put your server in %s, and then:\n\n  sluice check --config %s\n  sluice run --config %[2]s\n", i.Instance, fault.ShellQuote(i.Config))
+	fmt.Fprintf(w, "Put your server and its password in %s, or remove that file to use the console. Then:\n\n  sluice check --config %s\n  sluice run --config %[2]s\n", i.Instance, fault.ShellQuote(i.Config))
 }
 
 func newInit() *cobra.Command {

@@ -39,7 +39,7 @@ type Options struct {
 	// Instance, if set, loads the default instance, which runs beside those in the configuration's files.
 	Instance func() (*conf.Instance, error)
 	Log      *slog.Logger
-	// OnConsole is given the console's address and the token that may do everything, once the gateway answers.
+	// OnConsole is given the console's address and the token that may do everything, once the gateway has read its instances.
 	OnConsole func(url string, token conf.Secret)
 }
 
@@ -118,10 +118,10 @@ func run(ctx context.Context, o Options) error {
 	group.Go(func() error { gateway.Alarms.Run(ctx); return nil })
 	group.Go(func() error { return operations.AnswerPeers(ctx) })
 	group.Go(func() error { return followEdits(ctx, o, embedded, s.secrets) })
-	group.Go(func() error { return s.run(ctx) })
+	started := func() { o.OnConsole(api.LocalURL(front.address, o.Config.HTTP.TLS)+"/", tokens.Full()) }
+	group.Go(func() error { return s.run(ctx, started) })
 	group.Go(func() error { s.followDisk(ctx); return nil })
 	group.Go(func() error { return front.serve(ctx, routes(s, operations)) })
-	o.OnConsole(api.LocalURL(front.address, o.Config.HTTP.TLS)+"/", tokens.Full())
 	return group.Wait()
 }
 

@@ -70,7 +70,7 @@ func (s *supervisor) all() (instances []*instance.Instance, loaded bool) {
 	return instances, s.definitions != nil
 }
 
-func (s *supervisor) run(ctx context.Context) error {
+func (s *supervisor) run(ctx context.Context, started func()) error {
 	pushes, err := s.gateway.Store.WatchPlugins(ctx)
 	if err != nil {
 		return fmt.Errorf("watch the pushed plugins: %w", err)
@@ -105,6 +105,7 @@ func (s *supervisor) run(ctx context.Context) error {
 		return err
 	}
 	w.readFiles(definitions)
+	started()
 	for first := true; ; first = false {
 		if removed := s.reconcile(ctx, definitions); removed || first {
 			s.warnOfOrphans(ctx, definitions)

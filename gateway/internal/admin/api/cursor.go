@@ -107,13 +107,16 @@ func describeUndecodable(m runner.Moved) string {
 	if len(m.Undecodable) == 0 {
 		return ""
 	}
-	text := "\nThe schema history does not tell what these tables were like before DDL changed them, so their rows cannot be decoded:"
+	text := "\nThe schema history does not tell what these tables were like before DDL changed them, or a plugin refuses that:"
 	for _, u := range m.Undecodable {
 		text += fmt.Sprintf("\n  %s, from %s until %s", u.Table, u.From, u.Until)
+		if u.Refusal != "" {
+			text += ": " + u.Refusal
+		}
 	}
 	if !m.Halts {
 		return text + "\nThose rows will be skipped, since on_table_error is skip."
 	}
-	return text + "\n" + m.Source + " will halt at the first of them, until `sluice schema resync TABLE --definition FILE` gives it the old definition. " +
+	return text + "\n" + m.Source + " will halt at the first of them, until `sluice schema resync TABLE --definition FILE` gives it the old definition, or the plugin takes that. " +
 		"To avoid that, choose a position after the DDL."
 }

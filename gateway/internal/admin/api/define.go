@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/inspect/check"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance"
+	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/registry"
 )
 
@@ -104,7 +105,7 @@ func (s *Server) define(ctx context.Context, c *call, d registry.Definition, req
 		if plan, err = s.planStream(ctx, config, request, isNew); err != nil {
 			return nil, err
 		}
-		check.Sources(ctx, s.Current(), s.Gateway.Plugins, plan.config, check.Options{Anew: plan.erase || len(plan.move) > 0}, found.Add)
+		check.Sources(ctx, s.Current(), s.Gateway.Plugins, plan.config, check.Options{Anew: plan.erase || len(plan.move) > 0, Behind: s.isBehind(ctx, c.name)}, found.Add)
 		found.Add("stream", plan.warnings)
 	}
 	found.locate(request.Text)
@@ -127,6 +128,14 @@ func (s *Server) define(ctx context.Context, c *call, d registry.Definition, req
 	stored, err := s.readStored(ctx, c, d.Revision)
 	stored.Findings = slices.DeleteFunc(found.Findings, func(f Finding) bool { return f.Level == check.OK })
 	return stored, err
+}
+
+// isBehind reports whether an instance has more to read than what came since its last checkpoint.
+func (s *Server) isBehind(ctx context.Context, name string) bool {
+	const caughtUp = 5 // seconds
+	return !slices.ContainsFunc(s.gather(ctx, name), func(i seen) bool {
+		return i.State == status.Streaming && (i.LagSeconds == nil || *i.LagSeconds < caughtUp)
+	})
 }
 
 // read parses an edit of a stored definition, and returns it with the secrets that it keeps.

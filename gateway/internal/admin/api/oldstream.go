@@ -64,7 +64,7 @@ func (s *Server) planStream(ctx context.Context, config *conf.Instance, request 
 			Fix: "if it is now another server, save the definition again once it answers, and keep the stream (--old-stream keep)",
 		})
 	}
-	p.config = runner.AtServersInUse(config, cursors)
+	p.config = runner.AtServersInUse(ctx, config, cursors)
 	// Waiting helps only a server that is behind.
 	canWait := !isNew && !outlook.Renamed
 	switch {
@@ -110,7 +110,7 @@ func (s *Server) ownErase(_ context.Context, name string) (struct{}, error) {
 func (s *Server) moveToStart(ctx context.Context, config *conf.Instance, revision uint64, sources []string) error {
 	for _, source := range sources {
 		start := config.Sources[source].Start
-		move := instance.MoveRequest{Source: source, To: targetOf(start), Confirmed: true}
+		move := instance.MoveRequest{Source: source, To: targetOf(start), Confirmed: true, Force: true} // the trial has looked for halts
 		err := retry(ctx, func(ctx context.Context) error {
 			found, err := instance.StatusCommand.CallWithin(ctx, peerTimeout, s.nc, config.Name, struct{}{})
 			if err == nil && found.Revision < revision {

@@ -268,7 +268,7 @@ paths:
                     As it was described. Reading goes on meanwhile, and a move that has become another kind is a `conflict`.
                     A `stay` leaves the cursor wherever reading has taken it.
                 from: {type: string, description: As it was described. A skip from an earlier place is a `conflict`}
-                force: {type: boolean, description: Make a move that `halts`, which is otherwise `refused`}
+                force: {type: boolean, description: 'Make a rewind or a jump that `halts`, which is otherwise `refused`. The reply then does not tell what halts'}
       responses:
         '200': {description: The move, content: {application/json: {schema: {$ref: '#/components/schemas/Move'}}}}
         default: {$ref: '#/components/responses/Error'}
@@ -1172,6 +1172,7 @@ components:
         what: {type: string}
         fix: {type: string}
         line: {type: integer, description: The line of the definition}
+        down: {type: boolean, description: The cause is a server that does not answer}
 
     Cursor:
       type: object
@@ -1206,6 +1207,7 @@ components:
               table: {$ref: '#/components/schemas/TableName'}
               from: {type: string, description: The position of the first such row}
               until: {type: string, description: The position after the DDL that follows the last such row}
+              refusal: {type: string, description: 'Set if the definition is known, but a plugin refuses it'}
         halts: {type: boolean, description: 'The source would halt at those rows. With `on_table_error: skip` it skips them'}
 
     TableName:

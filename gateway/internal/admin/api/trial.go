@@ -27,6 +27,7 @@ const trialsAtOnce = 4
 func (f Findings) refusal(force bool) error {
 	e := &Error{Code: Refused, Findings: f.Findings, CanForce: true}
 	var reasons []string
+	down := true
 	for _, found := range f.Findings {
 		if found.Level != check.Error || force && !found.InDefinition {
 			continue
@@ -39,12 +40,15 @@ func (f Findings) refusal(force bool) error {
 			reason = fmt.Sprintf("line %d: %s", found.Line, reason)
 		}
 		reasons, e.CanForce = append(reasons, reason), e.CanForce && !found.InDefinition
+		down = down && found.Down
 	}
 	if len(reasons) == 0 {
 		return nil
 	}
-	if e.Message = strings.Join(reasons, "\n"); e.CanForce {
-		e.Message += "\nIf a server is down on purpose, force (--force) accepts the change all the same."
+	if e.Message = strings.Join(reasons, "\n"); down {
+		e.Message += "\nIf the server is down on purpose, force (--force) accepts the change all the same."
+	} else if e.CanForce {
+		e.Message += "\nForce (--force) accepts the change all the same, but it cannot run until this is fixed."
 	}
 	return e
 }
@@ -80,7 +84,7 @@ func (s *Server) tryModule(ctx context.Context, name, digest string, force bool)
 			t := moduleTrial{name, digest, user}
 			if owners[user] != "" {
 				if refusals[i], err = askTrial.of(ctx, s, owners[user], t); err != nil {
-					refusals[i].Finding = check.Failed(err)
+					refusals[i].Finding = check.Unreached(err)
 				}
 			} else if config, err := s.Parse(stored[user]); err == nil {
 				refusals[i] = s.tryOn(ctx, config, t)
@@ -102,7 +106,7 @@ func (s *Server) owners(ctx context.Context, f *Findings) (owners map[string]str
 	owners, stored = map[string]string{}, map[string]registry.Definition{}
 	for _, a := range askView.ofAll(ctx, s, "") {
 		if a.err != nil && !errors.Is(a.err, errGone) {
-			f.Add("gateway "+a.gateway, []check.Finding{check.Failed(fmt.Errorf("its instances were not tried: %w", a.err))})
+			f.Add("gateway "+a.gateway, []check.Finding{check.Unreached(fmt.Errorf("its instances were not tried: %w", a.err))})
 		}
 		for _, i := range a.reply.Instances {
 			if i.DefinedIn != instance.InNATS && (owners[i.Name] == "" || i.Leader == a.gateway) {
@@ -163,5 +167,5 @@ func (s *Server) tryPlugins(ctx context.Context, config *conf.Instance) (gravest
 // atServersInUse returns a configuration whose sources have the addresses that they have failed over to.
 func (s *Server) atServersInUse(ctx context.Context, config *conf.Instance) *conf.Instance {
 	cursors, _ := stream.Cursors(ctx, s.Gateway.JetStream, config.Name) // without any, the first addresses are in use
-	return runner.AtServersInUse(config, cursors)
+	return runner.AtServersInUse(ctx, config, cursors)
 }

@@ -16,12 +16,14 @@ import (
 // maxUndecodable keeps a forecast short enough to read.
 const maxUndecodable = 20
 
-// Undecodable is a part of the binlog in which a table has rows but no known definition.
+// Undecodable is a part of the binlog in which a table has no known definition, or one that a plugin refuses.
 // The server's does not hold there, because DDL ends the part.
 type Undecodable struct {
 	Table schema.Name `json:"table"`
 	From  string      `json:"from"`
 	Until string      `json:"until"`
+	// Refusal is the plugin's.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // Forecast finds the rows that could not be decoded if reading began at a position. It stores nothing.
@@ -29,16 +31,28 @@ type Forecast struct {
 	Source   source.Source
 	From     binlog.Position
 	Captures func(schema.Name) bool
+	// Refuses says why the plugins would not take a definition. It is nil if there are none.
+	Refuses  func(*schema.Table) string
 	SpoolDir string
 }
 
 // AfterRebase is the forecast for a history that starts afresh.
 func (f Forecast) AfterRebase(ctx context.Context, c conf.Source) ([]Undecodable, error) {
 	s, _, err := stateAt(ctx, f.Source, c, f.From)
-	if err != nil {
+	if err != nil || !f.mayFail(s.Catalog) {
 		return nil, err
 	}
 	return f.walk(ctx, s, nil)
+}
+
+// mayFail spares the reading of the binlog where it could find nothing.
+func (f Forecast) mayFail(catalog *schema.Catalog) bool {
+	for table := range catalog.Tables() {
+		if table.Unknown != "" && f.Captures(table.Name) {
+			return true
+		}
+	}
+	return f.Refuses != nil
 }
 
 // AfterRewind is the forecast for a rewind from a version. Like Rewind, it fails with store.ErrNotFound if the history is too short.
@@ -51,11 +65,7 @@ func (f Forecast) AfterRewind(ctx context.Context, a Archive, version int) ([]Un
 	if err != nil {
 		return nil, err
 	}
-	unknown := false
-	for table := range h.Catalog().Tables() {
-		unknown = unknown || table.Unknown != "" && f.Captures(table.Name)
-	}
-	if !unknown {
+	if !f.mayFail(h.Catalog()) {
 		return nil, nil
 	}
 	// A second reading takes the definitions that the first was given.
@@ -74,7 +84,7 @@ func (f Forecast) AfterRewind(ctx context.Context, a Archive, version int) ([]Un
 }
 
 func (f Forecast) walk(ctx context.Context, s state, corrected map[schema.Name]bool) ([]Undecodable, error) {
-	w := &forecaster{Forecast: f, state: s, corrected: corrected}
+	w := &forecaster{Forecast: f, at: f.From.Point, state: s, corrected: corrected, accepted: map[schema.Name]bool{}}
 	err := source.Walk(ctx, f.Source, f.From, f.SpoolDir, w)
 	if fault.IsHalt(err) { // reading would not come any further either
 		err = nil
@@ -90,7 +100,11 @@ type forecaster struct {
 	corrected map[schema.Name]bool
 
 	found []Undecodable
-	// pending has the tables whose rows had no definition. The server's will do for them, unless DDL follows.
+	// accepted has the tables whose present definition will do.
+	accepted map[schema.Name]bool
+	// at is where the transaction at hand begins.
+	at binlog.Point
+	// pending has the tables that had no definition that will do. The server's will do for them, unless DDL follows.
 	pending []schema.Name
 	// changed has those of them that the transaction at hand has changed.
 	changed []schema.Name
@@ -98,14 +112,31 @@ type forecaster struct {
 
 func (w *forecaster) Table(before binlog.Point, logged *decode.TableMap) {
 	name, server := logged.Name, w.Source.Info()
-	if isKnown(w.Catalog, name) || w.corrected[name] || slices.Contains(w.pending, name) || !w.Captures(name) {
+	if w.at = before; w.accepted[name] || w.corrected[name] || slices.Contains(w.pending, name) || !w.Captures(name) {
 		return
 	}
-	if _, described := logged.Definition(server.Server, server.Collations); described {
-		return
+	if isKnown(w.Catalog, name) {
+		w.try(w.Catalog.Table(name))
+	} else if table, described := logged.Definition(server.Server, server.Collations); described {
+		w.try(table)
+	} else {
+		w.note(name, "")
 	}
+}
+
+func (w *forecaster) try(table *schema.Table) {
+	var refusal string
+	if w.Refuses != nil {
+		refusal = w.Refuses(table)
+	}
+	if w.accepted[table.Name] = refusal == ""; refusal != "" {
+		w.note(table.Name, refusal)
+	}
+}
+
+func (w *forecaster) note(name schema.Name, refusal string) {
 	if w.place(name) < 0 {
-		w.found = append(w.found, Undecodable{Table: name, From: before.String()})
+		w.found = append(w.found, Undecodable{Table: name, From: w.at.String(), Refusal: refusal})
 	}
 	w.pending = append(w.pending, name)
 }
@@ -133,13 +164,23 @@ func (w *forecaster) Statement(txn *change.Txn, q *binlog.Query) {
 		}
 		return changed
 	})
-	w.Catalog, _ = w.Catalog.Apply(statement)
+	var result schema.Result
+	w.Catalog, result = w.Catalog.Apply(statement)
 	w.Catalog = w.Catalog.With(w.Later[txn.ID])
+	if len(names) > 0 {
+		clear(w.accepted)
+	}
+	// The plugins are offered a new definition at its DDL, before any row.
+	for _, c := range result.Changes {
+		if c.Name.Table != "" && isKnown(w.Catalog, c.Name) && w.Captures(c.Name) && !slices.Contains(w.pending, c.Name) {
+			w.try(w.Catalog.Table(c.Name))
+		}
+	}
 }
 
 func (w *forecaster) Committed(after binlog.Point) {
 	for _, name := range w.changed {
 		w.found[w.place(name)].Until = after.String()
 	}
-	w.changed = nil
+	w.changed, w.at = nil, after
 }

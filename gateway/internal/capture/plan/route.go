@@ -65,6 +65,22 @@ func (p *Plan) Bind(ctx context.Context, table *schema.Table) (*Route, error) {
 	return r, nil
 }
 
+// Refuser returns a function that says why a plugin would refuse a table, or "". It returns nil if there are no plugins.
+func (p *Plan) Refuser(ctx context.Context) func(*schema.Table) string {
+	if !p.HasPlugins() {
+		return nil
+	}
+	return func(table *schema.Table) string {
+		if !p.Binds(table) {
+			return ""
+		}
+		if _, err := p.Bind(ctx, table); errors.As(err, new(*plugin.Error)) {
+			return err.Error()
+		}
+		return ""
+	}
+}
+
 // Open binds a captured table and prepares to encode it.
 func (p *Plan) Open(ctx context.Context, table *schema.Table, versionOf Versioner) (*Route, error) {
 	r, err := p.Bind(ctx, table)

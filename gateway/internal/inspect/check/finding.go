@@ -26,6 +26,8 @@ type Finding struct {
 	Fix   string `json:"fix,omitempty"`
 	// Line is where in a definition the cause stands, or 0.
 	Line int `json:"line,omitempty"`
+	// Down marks an error that comes from a server that does not answer.
+	Down bool `json:"down,omitempty"`
 	// InDefinition marks an error that the definition causes, and not the state of a server.
 	InDefinition bool `json:"-"`
 }
@@ -62,6 +64,13 @@ func failure(what, fix string) Finding { return Finding{Level: Error, What: what
 // Failed returns the finding for an error, with its line if it has one.
 func Failed(err error) Finding {
 	return Finding{Level: Error, What: err.Error(), Line: fault.Of(err).Line}
+}
+
+// Unreached is Failed for an error in connecting to a server.
+func Unreached(err error) Finding {
+	f := Failed(err)
+	f.Down = !fault.IsHalt(err)
+	return f
 }
 
 // made leaves out the zero Finding, with which a check says nothing.

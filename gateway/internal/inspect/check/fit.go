@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 	"github.com/sluice-cdc/sluice/schema"
 	"github.com/sluice-cdc/sluice/sdk/abi"
 )
@@ -36,6 +37,8 @@ type trial struct {
 	sources []trialSource
 	// read has the tables of each source that were asked for, by its name.
 	read map[string]*sourceTables
+	// cursors has the sources whose binlog reaches back far enough, each with its cursor or nil.
+	cursors map[string]*cursor.Cursor
 	// unread says why a source is missing from sources, or a view from its tables.
 	unread error
 	// matched is what the rules have matched before, and forgotten says why that is not known.
@@ -65,7 +68,7 @@ type sourceTables struct {
 }
 
 func newTrial(o Options, connections map[string]int) *trial {
-	return &trial{Options: o, connections: connections, published: map[string][]*abi.Table{}, read: map[string]*sourceTables{}}
+	return &trial{Options: o, connections: connections, cursors: map[string]*cursor.Cursor{}, published: map[string][]*abi.Table{}, read: map[string]*sourceTables{}}
 }
 
 func newBuilder(host *plugin.Host, in *conf.Instance) *plan.Builder {

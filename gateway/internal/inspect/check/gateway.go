@@ -54,6 +54,8 @@ func Gateway(ctx context.Context, config *conf.Config, fromFlag *conf.Instance, 
 type Options struct {
 	// Anew has the instance begin at its sources' starts, whatever its stream holds.
 	Anew bool
+	// Behind has the binlog checked from the stored cursors on. A running instance may have passed those.
+	Behind bool
 }
 
 // Sources checks each source of an instance with its views and its standbys, then its plugins, sinks and relays, and reports them.
@@ -67,7 +69,7 @@ func Plugins(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 	defer t.close()
 	for name, src := range in.Sources {
 		if err := t.tablesOf(ctx, name, src).err; err != nil {
-			findings = append(findings, Failed(fmt.Errorf("the tables of source %s cannot be read: %w", name, err)))
+			findings = append(findings, Unreached(fmt.Errorf("the tables of source %s cannot be read: %w", name, err)))
 			continue
 		}
 		reached[name] = true
@@ -76,14 +78,18 @@ func Plugins(ctx context.Context, config *conf.Config, host *plugin.Host, in *co
 	return append(findings, OfDefinition(t.fit(ctx, config, host, in, reached)...)...)
 }
 
+func sourceTitle(in *conf.Instance, name string) string {
+	if name == in.Name {
+		return "source of " + in.Name
+	}
+	return "source " + name + " of " + in.Name
+}
+
 func (t *trial) all(ctx context.Context, config *conf.Config, host *plugin.Host, in *conf.Instance, report func(title string, findings []Finding)) {
 	reached := map[string]bool{}
 	defer t.close()
 	for _, name := range slices.Sorted(maps.Keys(in.Sources)) {
-		title := "source of " + in.Name
-		if name != in.Name {
-			title = "source " + name + " of " + in.Name
-		}
+		title := sourceTitle(in, name)
 		server, selected := reach(ctx, in.Sources[name], in)
 		findings := server.Findings
 		if Err(findings) == nil {
@@ -99,6 +105,11 @@ func (t *trial) all(ctx context.Context, config *conf.Config, host *plugin.Host,
 	}
 	if findings := t.fit(ctx, config, host, in, reached); len(findings) > 0 {
 		report("tables and plugins of "+in.Name, OfDefinition(findings...))
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.cursors)) {
+		if findings := t.backlog(ctx, host, in, name, t.cursors[name]); len(findings) > 0 {
+			report(sourceTitle(in, name), findings)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Sinks)) {
 		report("sink "+name+" of "+in.Name, t.survey(ctx, in, name))
@@ -179,7 +190,7 @@ func reach(ctx context.Context, src conf.Source, in *conf.Instance) (server Serv
 	ctx, weaknesses := noteWeakness(ctx)
 	conn, err := mysqlconn.Dial(ctx, src)
 	if err != nil {
-		return only(Failed(err))
+		return only(Unreached(err))
 	}
 	defer conn.Close()
 	server = ReadServer(ctx, conn, src)

@@ -36,7 +36,11 @@ func (t *trial) position(ctx context.Context, config *conf.Config, in *conf.Inst
 			return append(findings, warning("the cursor was not checked: "+err.Error(), natsMustRun))
 		}
 	}
-	return append(findings, cursorIn(ctx, src, in.Sources[name], cursors[name]))
+	found := cursorIn(ctx, src, in.Sources[name], cursors[name])
+	if found.Level == OK {
+		t.cursors[name] = cursors[name]
+	}
+	return append(findings, found)
 }
 
 // cursorIn checks that a source still holds the binlog from its cursor on, or before the first run from its start.

@@ -55,7 +55,7 @@ func (t *trial) survey(ctx context.Context, in *conf.Instance, name string) []Fi
 		findings = append(findings, passed("%s can be reached, and the login is permitted", s.Endpoint))
 		findings = slices.Concat(findings, *weaknesses, describeTables(tables, doubtful))
 	case errors.As(err, new(net.Error)) && !fault.IsHalt(err):
-		findings = append(findings, failure(oneLine(err), "start the target, or correct the host and port in the sink's url"))
+		findings = append(findings, Finding{Level: Error, What: oneLine(err), Fix: "start the target, or correct the host and port in the sink's url", Down: true})
 	default:
 		findings = append(findings, failure(oneLine(err), ""))
 	}

@@ -25,7 +25,9 @@ func (r Readers) read(m *Message) (documents [][]byte, ok bool) {
 	for name, reader := range r {
 		if changes, ok := reader.Read(m.Payload, m.Key); ok {
 			for _, shown := range changes {
-				documents = append(documents, withKey(marshal(shown), "format", name))
+				if text := marshal(shown); len(text) > 0 { // JSON has no time after the year 9999
+					documents = append(documents, withKey(text, "format", name))
+				}
 			}
 			return documents, true
 		}

@@ -28,3 +28,7 @@ func (d Described) Check(m Move) error {
 	}
 	return nil
 }
+
+// NeedsForceToHalt reports whether a move is refused if the source would halt after it. One that does not go back causes no halt
+// that could be avoided without a loss, and may be the way out of another.
+func (k MoveKind) NeedsForceToHalt() bool { return k == Rewind || k == Jump }

@@ -9,11 +9,14 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
 	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
+	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 )
 
 // forecast finds the rows that could not be decoded after a move. It takes the same way to the definitions as historyAfter.
 func (r *Runner) forecast(ctx context.Context, src source.Source, move decide.Move) (found []history.Undecodable, err error) {
-	f := history.Forecast{Source: src, From: move.To, Captures: r.group.Plans.Peek().Captures, SpoolDir: r.group.SpoolDir}
+	p := r.group.Plans.Acquire()
+	defer p.Release()
+	f := history.Forecast{Source: src, From: move.To, Captures: p.Captures, Refuses: p.Refuser(lookup.On(ctx, r.SideLookups)), SpoolDir: r.group.SpoolDir}
 	switch c := r.cursor(); move.Kind {
 	case decide.Jump:
 		err = store.ErrNotFound

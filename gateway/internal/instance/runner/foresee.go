@@ -16,12 +16,15 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
-// AtServersInUse returns a configuration in which each source has the address that a leader would try first.
-func AtServersInUse(c *conf.Instance, cursors map[string]*cursor.Cursor) *conf.Instance {
+// AtServersInUse returns a configuration in which each source has the address that a leader would read: the first that answers.
+func AtServersInUse(ctx context.Context, c *conf.Instance, cursors map[string]*cursor.Cursor) *conf.Instance {
 	c = new(*c)
 	c.Sources = maps.Clone(c.Sources)
 	for name, settings := range c.Sources {
 		all := decide.Candidates(settings, decide.FirstAddress(settings, cursors[name]))
+		if len(all) > 1 {
+			all = decide.Candidates(settings, all[max(0, slices.IndexFunc(all, func(s conf.Source) bool { return answers(ctx, s) }))].Address)
+		}
 		settings.Address, settings.Standby = all[0].Address, nil
 		for _, other := range all[1:] {
 			settings.Standby = append(settings.Standby, other.Address)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,15 +55,18 @@ func (r *Runner) Move(ctx context.Context, target string, consent *Consent) (m M
 	if m.Move, _, err = r.decideMove(ctx, src, server.Address, to, decide.ByOperator); err != nil {
 		return m, err
 	}
-	if m.Undecodable, err = r.forecast(ctx, src, m.Move); err != nil {
-		return m, fmt.Errorf("find the table definitions at %s: %w", to, err)
+	if consent == nil || !consent.Force { // it may read much of the binlog
+		if m.Undecodable, err = r.forecast(ctx, src, m.Move); err != nil {
+			return m, fmt.Errorf("find the table definitions at %s: %w", to, err)
+		}
 	}
-	if m.Halts = len(m.Undecodable) > 0 && r.group.Plans.Peek().OnTableError != "skip"; consent == nil {
+	skips := r.group.Plans.Peek().OnTableError == "skip"
+	if m.Halts = slices.ContainsFunc(m.Undecodable, func(u history.Undecodable) bool { return !skips || u.Refusal != "" }); consent == nil {
 		return m, nil
 	}
-	if m.Halts && !consent.Force {
+	if m.Halts && m.Kind.NeedsForceToHalt() {
 		first := m.Undecodable[0]
-		return m, fmt.Errorf("%s would halt at %s, where the definition of %s is not known: choose %s or a later position, or force the move (--force)",
+		return m, fmt.Errorf("%s would halt at %s, where it cannot use the definition of %s: choose %s or a later position, or force the move (--force)",
 			r.Name, first.From, first.Table, first.Until)
 	}
 	err = r.interrupt(ctx, func(ctx context.Context) error {

@@ -46,19 +46,20 @@ func openAny(ctx context.Context, candidates ...conf.Source) (source.Source, dec
 	return nil, decide.Server{}, errors.Join(failures...)
 }
 
+func answers(ctx context.Context, settings conf.Source) bool {
+	ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
+	defer cancel()
+	src, err := source.Open(ctx, settings)
+	if err == nil {
+		src.Close()
+	}
+	return err == nil
+}
+
 // ReachesAll reports whether every source answers at one of its addresses.
 func ReachesAll(ctx context.Context, c *conf.Instance) bool {
-	answers := func(settings conf.Source) bool {
-		ctx, cancel := context.WithTimeout(ctx, ProbeTimeout)
-		defer cancel()
-		src, err := source.Open(ctx, settings)
-		if err == nil {
-			src.Close()
-		}
-		return err == nil
-	}
 	for _, settings := range c.Sources {
-		if !slices.ContainsFunc(decide.Candidates(settings, settings.Address), answers) {
+		if !slices.ContainsFunc(decide.Candidates(settings, settings.Address), func(s conf.Source) bool { return answers(ctx, s) }) {
 			return false
 		}
 	}
