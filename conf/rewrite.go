@@ -116,8 +116,9 @@ func writtenLength(text string, node *yaml.Node) int {
 		return -1
 	}
 	// Without quotes there are no escapes, and only the white space between the words may differ.
-	rest, found := text, true
+	rest := text
 	for word := range strings.FieldsSeq(node.Value) {
+		var found bool
 		if rest, found = strings.CutPrefix(strings.TrimLeftFunc(rest, unicode.IsSpace), word); !found {
 			return -1
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
+	"github.com/sluice-cdc/sluice/gateway/internal/mysql/mysqlconn"
 )
 
 // Level is how much a finding matters.
@@ -69,7 +70,7 @@ func Failed(err error) Finding {
 // Unreached is Failed for an error in connecting to a server.
 func Unreached(err error) Finding {
 	f := Failed(err)
-	f.Down = !fault.IsHalt(err)
+	f.Down = !fault.IsHalt(err) && !mysqlconn.Permanent(err)
 	return f
 }
 

@@ -96,6 +96,8 @@ var reader = {
     return [
       ...this.controls(document).map((control) => !this.nameOf(control) && `${control.outerHTML} has no name`),
       scrollWidth > clientWidth && `the page is ${scrollWidth} wide in a window of ${clientWidth}`,
+      ...[...document.querySelectorAll("main :is(section, li)")].map((box) =>
+        getComputedStyle(box).overflowY === "visible" && box.scrollHeight > box.clientHeight + 4 && `the content of "${box.className}" runs out of it`),
       document.querySelector(".loading") && "it is loading",
       /\b(undefined|NaN)\b|\[object |Could not load/.exec(document.body.innerText)?.[0],
     ].filter(Boolean).join("; ");
