@@ -162,7 +162,8 @@ func TestCompactionLeavesNoRowThatWasStoredBeforeTombstones(t *testing.T) {
 		}
 	}
 	snapshot() // so the rows are stored
-	b.Kill()
+	// After a kill, the snapshot might be taken again, with keys.
+	b.Stop()
 	b.define("shop", "outputs: {kafka: {tombstones: true, brokers: '"+cluster.ListenAddrs()[0]+"'}}")
 	b.Start()
 	b.db.Exec(t, "DELETE FROM shop.t WHERE id = 1; INSERT shop.t VALUES (3, 'new')")
