@@ -113,7 +113,7 @@ func (s *Server) define(ctx context.Context, c *call, d registry.Definition, req
 		return nil, err
 	}
 	if plan.erase {
-		c.note("old_stream", DeleteStream)
+		c.note("old_stream", deleteStream)
 		if err := s.eraseStream(ctx, c.name); err != nil {
 			return nil, err
 		}

@@ -21,8 +21,8 @@ import (
 
 // What a definition does with a stream that is there before it. By default it goes on, if its sources can.
 const (
-	KeepStream   = "keep"
-	DeleteStream = "delete"
+	keepStream   = "keep"
+	deleteStream = "delete"
 	askOfStream  = "ask"
 )
 
@@ -45,13 +45,13 @@ type streamPlan struct {
 func (s *Server) planStream(ctx context.Context, config *conf.Instance, request DefinitionRequest, isNew bool) (p streamPlan, _ error) {
 	choice, name := request.OldStream, stream.Name(config.Name)
 	p.config = config
-	if !slices.Contains([]string{"", KeepStream, DeleteStream, askOfStream}, choice) {
+	if !slices.Contains([]string{"", keepStream, deleteStream, askOfStream}, choice) {
 		return p, fail(Invalid, "old_stream (--old-stream) is keep or delete, not %.40q", choice)
-	} else if choice == DeleteStream && !isNew {
+	} else if choice == deleteStream && !isNew {
 		return p, fail(Invalid, "%s is in use: delete the instance first, and then create it with a new stream", name)
 	}
 	cursors, err := stream.Cursors(ctx, s.Gateway.JetStream, config.Name)
-	if p.erase = choice == DeleteStream; p.erase || errors.Is(err, jetstream.ErrStreamNotFound) {
+	if p.erase = choice == deleteStream; p.erase || errors.Is(err, jetstream.ErrStreamNotFound) {
 		return p, nil
 	} else if err != nil {
 		return p, err
@@ -68,7 +68,7 @@ func (s *Server) planStream(ctx context.Context, config *conf.Instance, request 
 	// Waiting helps only a server that is behind.
 	canWait := !isNew && !outlook.Renamed
 	switch {
-	case choice == KeepStream:
+	case choice == keepStream:
 		p.move = sources
 	case len(sources) > 0 && (!request.Force || outlook.Renamed):
 		e := fail(OldStream, "%s cannot go on from the stream %s: %s.\nYou can keep the stream and read on from `source.start`, without the changes before that (--old-stream keep).",
