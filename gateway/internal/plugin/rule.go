@@ -123,6 +123,10 @@ func hidesOnlyPart(rules []*rule, column string) bool {
 // requireColumns refuses a table that lacks the column of a rule that each table must have. Unless it was dropped,
 // the column may be there under another name.
 func requireColumns(rules []*rule, table *change.Table) error {
+	// During its cut-over, gh-ost holds the old table's name with an empty table of this form.
+	if len(table.Columns) == 1 && table.Columns[0].Name == "id" && sdk.Name(originOf(table)).Originals() != nil {
+		return nil
+	}
 	for _, r := range rules {
 		if !r.inEachTable || r.column == nil || table.Origin != nil && slices.ContainsFunc(table.Origin.Dropped, r.matchesColumn) {
 			continue
