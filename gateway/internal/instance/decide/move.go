@@ -82,7 +82,8 @@ func (m MoveFacts) sameBinlog() bool {
 	p := m.Cursor.Position
 	if !m.Server.InFiles(p) {
 		// Another server that has none of the cursor's transactions has not had its DDL either.
-		unrelated := p.Server != m.Server.Identity && intersection(p.GTIDs, m.Server.Executed).IsZero()
+		unrelated := p.Server != m.Server.Identity && intersection(p.GTIDs, m.Server.Executed).IsZero() &&
+			!sameMariaDBOrigin(p.GTIDs.String(), m.Server.Executed.String())
 		return m.Server.sharesGTIDs(p) && !p.GTIDs.IsZero() && !unrelated
 	}
 	return m.File.Purged || m.File.Present && (p.FileCreated == 0 || p.FileCreated == m.File.Created)

@@ -96,6 +96,10 @@ func TestMove(t *testing.T) {
 			facts: MoveFacts{Cursor: at("A:1-10"), To: position("new", 1, 900, "B:1-5"), Server: server("new", "db2", "B:1-5", "")},
 			kind:  Jump, replay: markedByTime,
 		},
+		"on a MariaDB replica that was promoted too early": {
+			facts: MoveFacts{Cursor: at("0-1-9"), To: position("new", 1, 900, "0-1-7"), Server: server("new", "db2", "0-1-7", "")},
+			kind:  Skip,
+		},
 		"backwards on a replica": {
 			facts: MoveFacts{Cursor: at("A:1-10"), To: position("new", 9, 4, "A:1-6"), Server: newWithGTIDs},
 			kind:  Rewind, repeated: "A:7-10", replay: marked("A:1-10", binlog.Point{}),
