@@ -112,7 +112,7 @@ func (s *Server) findings(ctx context.Context, config *conf.Instance, err error)
 func (s *Server) findingsWithSources(ctx context.Context, config *conf.Instance, err error) Findings {
 	f := s.findings(ctx, config, err)
 	if err == nil {
-		check.Sources(ctx, s.Current(), s.Gateway.Plugins, s.atServersInUse(ctx, config), check.Options{}, f.Add)
+		check.Sources(ctx, s.Current(), s.Gateway.Plugins, s.atServersInUse(ctx, config), check.Options{Behind: s.isBehind(ctx, config.Name)}, f.Add)
 	}
 	return f
 }

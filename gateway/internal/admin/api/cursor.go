@@ -70,7 +70,7 @@ func (s *Server) moveCursor(ctx context.Context, c *call, request instance.MoveR
 	}
 	c.note("source", m.Source, "kind", string(m.Kind), "to", m.To.String())
 	return Move{
-		Source: m.Source, Kind: m.Kind, Description: describeMove(m.Move) + describeUndecodable(m), From: point(m.From), Target: m.To.Point.String(),
+		Source: m.Source, Kind: m.Kind, Description: describeMove(m.Move) + describeUndecodable(m) + describeUnchecked(m), From: point(m.From), Target: m.To.Point.String(),
 		Repeated: m.Repeated.String(), Missed: m.Missed.String(), Moved: request.Confirmed, NewBaseline: m.NewBaseline,
 		Undecodable: m.Undecodable, Halts: m.Halts,
 	}, nil
@@ -119,4 +119,11 @@ func describeUndecodable(m runner.Moved) string {
 	}
 	return text + "\n" + m.Source + " will halt at the first of them, until `sluice schema resync TABLE --definition FILE` gives it the old definition, or the plugin takes that. " +
 		"To avoid that, choose a position after the DDL."
+}
+
+func describeUnchecked(m runner.Moved) string {
+	if m.Unchecked == "" {
+		return ""
+	}
+	return "\nThe binlog was not checked to its end (" + m.Unchecked + "). If a table was different there, " + m.Source + " may halt."
 }

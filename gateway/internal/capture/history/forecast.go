@@ -2,7 +2,9 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/change"
@@ -15,6 +17,12 @@ import (
 
 // maxUndecodable keeps a forecast short enough to read.
 const maxUndecodable = 20
+
+// LimitForecast bounds the time that someone waits for a forecast. What it has found by then still holds.
+func LimitForecast(ctx context.Context) (context.Context, context.CancelFunc) {
+	const limit = 20 * time.Second
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("reading it takes over %v", limit))
+}
 
 // Undecodable is a part of the binlog in which a table has no known definition, or one that a plugin refuses.
 // The server's does not hold there, because DDL ends the part.

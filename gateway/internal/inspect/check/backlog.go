@@ -1,10 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/sluice-cdc/sluice/conf"
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
@@ -14,26 +13,21 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/stream/cursor"
 )
 
-const backlogTimeout = 20 * time.Second
-
 // backlog finds where a server's binlog would halt the instance, because a table was different then. c is nil before the first run.
 func (t *trial) backlog(ctx context.Context, host *plugin.Host, in *conf.Instance, name string, c *cursor.Cursor) (findings []Finding) {
 	settings := in.Sources[name]
 	if at := settings.Start.At; settings.Dir != "" || c == nil && (at == "now" || at == "snapshot") || c != nil && !t.Behind {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
+	ctx, cancel := history.LimitForecast(ctx)
 	defer cancel()
 	found, err := t.forecast(ctx, host, in, name, c)
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("reading it takes over %v", backlogTimeout)
-	}
-	if err != nil {
-		return []Finding{warning("the tables were not checked as they were in the binlog that is still to be read: "+err.Error(), "")}
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		findings = append(findings, warning("the binlog that is still to be read was not checked to its end: "+err.Error(), ""))
 	}
 	for _, u := range found {
 		f := failure(fmt.Sprintf("the instance would halt at %s, where the definition of %s is not known", u.From, u.Table),
-			"start at "+u.Until+" or later, or give the old definition with source.schema_file or `sluice schema resync`")
+			"start at "+u.Until+" or later. Or let it halt, and then give the old definition with `sluice schema resync`. An instance's file can also give it with source.schema_file")
 		if u.Refusal != "" {
 			f = failure(fmt.Sprintf("the instance would halt at %s, where %s was different: %s", u.From, u.Table, u.Refusal),
 				"until reading has passed "+u.Until+", the plugins must fit the older table too. A rule with a wildcard, such as DATABASE.*.COLUMN, passes over a table without the column")

@@ -1,19 +1,28 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/history"
 	"github.com/sluice-cdc/sluice/gateway/internal/fault"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/decide"
-	"github.com/sluice-cdc/sluice/gateway/internal/mysql/source"
 	"github.com/sluice-cdc/sluice/gateway/internal/nats/store"
 	"github.com/sluice-cdc/sluice/gateway/internal/plugin/lookup"
 )
 
 // forecast finds the rows that could not be decoded after a move. It takes the same way to the definitions as historyAfter.
-func (r *Runner) forecast(ctx context.Context, src source.Source, move decide.Move) (found []history.Undecodable, err error) {
+func (r *Runner) forecast(ctx context.Context, address string, move decide.Move) (found []history.Undecodable, err error) {
+	ctx, cancel := history.LimitForecast(ctx)
+	defer cancel()
+	defer func() { err = cmp.Or(context.Cause(ctx), err) }()
+	// A connection of its own, since the limit may cut it off.
+	src, _, err := openAny(ctx, decide.Candidates(r.config, address)[0])
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
 	p := r.group.Plans.Acquire()
 	defer p.Release()
 	f := history.Forecast{Source: src, From: move.To, Captures: p.Captures, Refuses: p.Refuser(lookup.On(ctx, r.SideLookups)), SpoolDir: r.group.SpoolDir}

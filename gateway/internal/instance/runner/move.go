@@ -30,6 +30,8 @@ const (
 type Moved struct {
 	decide.Move
 	Undecodable []history.Undecodable `json:"undecodable,omitempty"`
+	// Unchecked says why there may be more of them.
+	Unchecked string `json:"unchecked,omitempty"`
 	// Halts is set unless the instance skips such rows.
 	Halts bool `json:"halts,omitempty"`
 }
@@ -56,16 +58,17 @@ func (r *Runner) Move(ctx context.Context, target string, consent *Consent) (m M
 		return m, err
 	}
 	if consent == nil || !consent.Force { // it may read much of the binlog
-		if m.Undecodable, err = r.forecast(ctx, src, m.Move); err != nil {
-			return m, fmt.Errorf("find the table definitions at %s: %w", to, err)
+		if m.Undecodable, err = r.forecast(ctx, server.Address, m.Move); err != nil {
+			m.Unchecked = err.Error()
 		}
 	}
 	skips := r.group.Plans.Peek().OnTableError == "skip"
-	if m.Halts = slices.ContainsFunc(m.Undecodable, func(u history.Undecodable) bool { return !skips || u.Refusal != "" }); consent == nil {
+	halt := slices.IndexFunc(m.Undecodable, func(u history.Undecodable) bool { return !skips || u.Refusal != "" })
+	if m.Halts = halt >= 0; consent == nil {
 		return m, nil
 	}
 	if m.Halts && m.Kind.NeedsForceToHalt() {
-		first := m.Undecodable[0]
+		first := m.Undecodable[halt]
 		return m, fmt.Errorf("%s would halt at %s, where it cannot use the definition of %s: choose %s or a later position, or force the move (--force)",
 			r.Name, first.From, first.Table, first.Until)
 	}

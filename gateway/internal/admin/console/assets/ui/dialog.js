@@ -67,6 +67,6 @@ function refusalNotice(title, error, offer) {
 export function anyway(verb, error, force, always) {
   if (!(error instanceof Refusal && error.canForce && error.findings)) return false;
   const down = error.findings.every((finding) => finding.level !== "error" || finding.down);
-  const effect = down ? "Is the server down on purpose? The instance can wait for it." : "The cause is on a server. What it affects cannot run until you fix it there.";
+  const effect = down ? "Is the server down on purpose? The instance can wait for it." : "If you go on, what these errors affect will halt or wait until you have fixed them.";
   return (down || !!always) && h("div", "row anyway", h("p", "muted small", effect), button(`${verb} anyway`, force));
 }
