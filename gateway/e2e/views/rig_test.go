@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -128,15 +129,18 @@ func (r *rig) replica(name string) *replica {
 	return r.replicas[name]
 }
 
+func (r *rig) jetStream() jetstream.JetStream {
+	if r.nats == nil {
+		return r.Admin()
+	}
+	return r.nats
+}
+
 func (r *rig) openStream() jetstream.Stream {
 	if r.stream == nil {
-		js := r.nats
-		if js == nil {
-			js = r.Admin()
-		}
-		stream, err := js.Stream(r.t.Context(), "SLUICE_shop")
+		opened, err := r.jetStream().Stream(r.t.Context(), stream.Name("shop"))
 		check(r.t, err)
-		r.stream = stream
+		r.stream = opened
 	}
 	return r.stream
 }
@@ -183,77 +187,6 @@ func (r *rig) read() {
 			return nil
 		}
 		return r.replica(m.Table).apply(m)
-	})
-}
-
-// binlogEnd returns a test of whether a position has passed all that the source has logged by now.
-func (r *rig) binlogEnd() func(position string) bool {
-	logs := r.oracle.query("SHOW BINARY LOGS")
-	last := logs[len(logs)-1]
-	end, err := strconv.Atoi(string(last["File_size"]))
-	check(r.t, err)
-	return func(position string) bool {
-		file, digits, _ := strings.Cut(position, ":")
-		offset, _ := strconv.Atoi(digits)
-		return fold.Text(file) > last["Log_name"] || fold.Text(file) == last["Log_name"] && offset >= end
-	}
-}
-
-// currency returns a test of whether the status says that the views have all that is committed by now.
-func (r *rig) currency() func() bool {
-	passed := r.binlogEnd()
-	return func() bool {
-		s := r.status()
-		return passed(s.Position) && len(s.Views) == len(r.views) && !slices.ContainsFunc(s.Views, func(v view.Status) bool {
-			if v.State == view.Stopped {
-				r.t.Fatalf("%v has stopped: %s\n%s", v.Name, v.Reason, r.sql(v.Name.Table))
-			}
-			return v.State != view.Current
-		})
-	}
-}
-
-// comparison runs the queries, and returns a function that reads the stream and tells how it differs from them.
-func (r *rig) comparison() func() error {
-	r.t.Helper()
-	selected := map[string][]fold.Row{}
-	for name := range r.views {
-		selected[name] = r.oracle.query(r.sql(name))
-	}
-	return func() (err error) {
-		r.read()
-		for name, rows := range selected {
-			if difference := r.replica(name).differs(rows); difference != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %s\n%w", name, r.sql(name), difference))
-			}
-		}
-		return err
-	}
-}
-
-// settle waits until the status says that the views are current, and requires that they then equal their queries.
-func (r *rig) settle() {
-	r.t.Helper()
-	r.Await("the views to be current", r.currency())
-	check(r.t, r.comparison()())
-}
-
-// step runs statements, and waits until the views equal their queries. It is quicker than settle, since the status comes later than the rows.
-func (r *rig) step(statements string) {
-	r.t.Helper()
-	r.exec(statements)
-	r.awaitEqual(statements)
-}
-
-func (r *rig) awaitEqual(after string) {
-	r.t.Helper()
-	current, differs := r.currency(), r.comparison()
-	r.Await("the views to equal their queries", func() bool {
-		final, err := current(), differs()
-		if final && err != nil {
-			r.t.Fatalf("after %s\n%v", after, err)
-		}
-		return err == nil
 	})
 }
 
