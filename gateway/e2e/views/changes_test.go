@@ -89,7 +89,8 @@ func TestAChangeToAnUnreadColumnCostsNoQuery(t *testing.T) {
 	defer r.exec("SET GLOBAL general_log = OFF")
 	queries := func() int {
 		r.settle()
-		return len(r.query("SELECT 1 FROM mysql.general_log WHERE user_host LIKE '%[" + mysqld.User + "]%' AND argument LIKE '%unread%'"))
+		// The gateways of other tests share the server, and each reads every table's definition when it starts.
+		return len(r.query("SELECT 1 FROM mysql.general_log WHERE user_host LIKE '%[" + mysqld.User + "]%' AND argument LIKE '%SELECT%FROM%unread%' AND argument NOT LIKE '%information_schema%'"))
 	}
 	r.exec("UPDATE user SET visits = 1, active = 0; UPDATE role SET remark = 1; UPDATE label SET weight = 1; UPDATE user SET name = name, visits = 2")
 	if count := queries(); count > 0 {

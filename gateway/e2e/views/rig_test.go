@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/stream"
-
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/cascade"
@@ -19,6 +17,7 @@ import (
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/gateway"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/mysqld"
 	"github.com/sluice-cdc/sluice/gateway/internal/instance/status"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
 // definition is a view's settings. In its SQL, "db." stands for the rig's database.

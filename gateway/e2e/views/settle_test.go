@@ -7,10 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-cdc/sluice/gateway/internal/stream"
-
 	"github.com/sluice-cdc/sluice/gateway/internal/capture/view"
 	"github.com/sluice-cdc/sluice/gateway/internal/dev/testbed/fold"
+	"github.com/sluice-cdc/sluice/gateway/internal/stream"
 )
 
 // binlogEnd returns a test of whether a position has passed all that the source has logged by now.
