@@ -37,8 +37,13 @@ func (visitor) CaughtUp()                     {}
 
 // scan reads without rows until the visitor returns errFound or the binlog ends.
 func (r *Reader) scan(ctx context.Context, v visitor) error {
-	defer r.Close()
 	r.statementsOnly = true
+	return r.visitAll(ctx, v)
+}
+
+// visitAll reads until the binlog ends or the visitor has found what it looks for, and closes the reader.
+func (r *Reader) visitAll(ctx context.Context, v visitor) error {
+	defer r.Close()
 	err := r.readToEnd(ctx, v)
 	if errors.Is(err, errFound) || errors.Is(err, io.EOF) {
 		return nil

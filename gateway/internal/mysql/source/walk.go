@@ -2,8 +2,6 @@ package source
 
 import (
 	"context"
-	"errors"
-	"io"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -27,8 +25,7 @@ func Walk(ctx context.Context, s Source, from binlog.Position, spoolDir string, 
 		return err
 	}
 	r := NewReader(s, from, spoolDir)
-	defer r.Close()
-	err = r.readToEnd(ctx, visitor{
+	return r.visitAll(ctx, visitor{
 		event: func(e *binlog.Event) error {
 			switch {
 			case e.Type == replication.TABLE_MAP_EVENT:
@@ -53,8 +50,4 @@ func Walk(ctx context.Context, s Source, from binlog.Position, spoolDir string, 
 			return nil
 		},
 	})
-	if errors.Is(err, errFound) || errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }
