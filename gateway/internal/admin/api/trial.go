@@ -117,11 +117,7 @@ func (s *Server) owners(ctx context.Context, f *Findings) (owners map[string]str
 	if !s.Config.StoresDefinitions() {
 		return owners, stored, nil
 	}
-	names, _, err := s.registry().Names(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	entries, err := s.registry().Read(ctx, names)
+	entries, err := s.registry().All(ctx)
 	for _, e := range entries {
 		if owners[e.Name] == "" || s.Config.PrefersStored() {
 			owners[e.Name], stored[e.Name] = "", e.Definition

@@ -84,10 +84,5 @@ func storedDefinitions(ctx context.Context, config *conf.Config) ([]registry.Ent
 		return nil, err
 	}
 	defer js.Conn().Close()
-	r := registry.Registry{JetStream: js}
-	names, _, err := r.Names(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return r.Read(ctx, names)
+	return registry.Registry{JetStream: js}.All(ctx)
 }

@@ -56,6 +56,15 @@ type Entry struct {
 	Err error
 }
 
+// All returns the entry of every instance.
+func (r Registry) All(ctx context.Context) ([]Entry, error) {
+	names, _, err := r.Names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.Read(ctx, names)
+}
+
 // Read returns the entries of some names, but for those that have been deleted.
 func (r Registry) Read(ctx context.Context, names []string) (entries []Entry, _ error) {
 	for _, name := range names {
