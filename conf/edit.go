@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,7 +69,7 @@ func addKeys(block *yaml.Node, more *setting, inherited map[string]any, parent s
 			added.Content = slices.Insert(added.Content, 0, new(*present))
 			*present = *added
 		default:
-			return &Error{Key: key, Reason: fmt.Errorf("keys cannot be added to %s; edit the definition", describe(present))}
+			return keyError(key, "keys cannot be added to %s; edit the definition", describe(present))
 		}
 	}
 	return nil
