@@ -109,13 +109,19 @@ func (d *dialogue) agree() {
 	requireNoError(d.t, err)
 }
 
-func TestAConfirmedMoveIsTheOneThatWasDescribed(t *testing.T) {
-	t.Parallel()
+func startPausedShop(t *testing.T) (*mysqld.Server, *gateway.Gateway) {
+	t.Helper()
 	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
 	db.Exec(t, shopT)
 	g.Instance("shop", "source: "+db.URL(), "paused: true")
 	g.Start()
 	awaitStatus(t, g, "paused")
+	return db, g
+}
+
+func TestAConfirmedMoveIsTheOneThatWasDescribed(t *testing.T) {
+	t.Parallel()
+	db, g := startPausedShop(t)
 	js := gateway.Connect(t, g.NATS)
 
 	stay := startDialogue(t, g, "cursor", "set", "now")
@@ -137,11 +143,7 @@ func TestAConfirmedMoveIsTheOneThatWasDescribed(t *testing.T) {
 
 func TestASkipInAScriptDoesNotFailWhenReadingPassesIt(t *testing.T) {
 	t.Parallel()
-	db, g := mysqld.New(t, mysqld.Options{}), gateway.New(t)
-	db.Exec(t, shopT)
-	g.Instance("shop", "source: "+db.URL(), "paused: true")
-	g.Start()
-	awaitStatus(t, g, "paused")
+	db, g := startPausedShop(t)
 	db.Exec(t, "INSERT shop.t VALUES (1)")
 
 	// The proxy holds the confirmation back until the instance has read on.

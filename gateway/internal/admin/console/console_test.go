@@ -66,13 +66,21 @@ func (s *shop) skipUnlessAll() {
 	}
 }
 
+// command runs sluice beside the console.
+func (s *shop) command(args ...string) string {
+	s.t.Helper()
+	output, err := s.gateway.Run(args...)
+	if err != nil {
+		s.t.Fatalf("%v: %s", err, output)
+	}
+	return output
+}
+
 // apply defines an instance without the console.
 func (s *shop) apply(name, definition string) {
 	s.t.Helper()
 	s.gateway.Write(name+".yaml", definition)
-	if output, err := s.gateway.Run("instance", "apply", name+".yaml"); err != nil {
-		s.t.Fatalf("%v: %s", err, output)
-	}
+	s.command("instance", "apply", name+".yaml")
 	s.gateway.WaitReady(name)
 }
 

@@ -101,14 +101,10 @@ func (s *shop) resolveConflicts(inForce, last string) {
 func (s *shop) haltAndDelete() {
 	s.exec("CREATE DATABASE books; CREATE TABLE books.entry (id INT PRIMARY KEY)")
 	s.apply("ledger", "source: {url: '"+s.source.URL()+"'}\ntables: {include: ['books\\..*']}\n")
-	if output, err := s.gateway.Run("instance", "pause", "ledger"); err != nil {
-		s.t.Fatalf("%v: %s", err, output)
-	}
+	s.command("instance", "pause", "ledger")
 	s.gateway.Await("the pause", func() bool { _, body := s.gateway.Get("/readyz/ledger"); return strings.Contains(body, "paused") })
 	s.exec(`SET sql_log_bin = 0; ALTER TABLE books.entry ADD unlogged INT; SET sql_log_bin = 1; INSERT INTO books.entry VALUES (1, 2); DROP TABLE books.entry`)
-	if output, err := s.gateway.Run("instance", "resume", "ledger"); err != nil {
-		s.t.Fatalf("%v: %s", err, output)
-	}
+	s.command("instance", "resume", "ledger")
 
 	s.click("Overview")
 	s.expect("[role=alert]", "ledger has halted cannot decode rows of books.entry")

@@ -114,9 +114,7 @@ func (s *shop) beginAnew() {
 
 	s.click("Definition")
 	s.fill("Definition", "# an hour's work")
-	if output, err := s.gateway.Run("instance", "delete", "shop"); err != nil {
-		s.t.Fatalf("%v: %s", err, output)
-	}
+	s.command("instance", "delete", "shop")
 	s.expect("main", "No instance is named shop .*an hour's work")
 	s.createWhileDown()
 }

@@ -50,9 +50,7 @@ func TestScriptEditor(t *testing.T) {
 func (s *shop) pushScript(file, text string) {
 	s.t.Helper()
 	s.gateway.Write(file, text)
-	if output, err := s.gateway.Run("plugin", "push", file); err != nil {
-		s.t.Fatalf("%v: %s", err, output)
-	}
+	s.command("plugin", "push", file)
 }
 
 func (s *shop) requireScript(name, want string) {
@@ -181,9 +179,7 @@ func (s *shop) refuseScript() {
 func (s *shop) previewWhilePaused() {
 	s.click("Preview")
 	s.expect("main .badge", "live$")
-	if output, err := s.gateway.Run("instance", "pause", "shop"); err != nil {
-		s.t.Fatalf("%v: %s", err, output)
-	}
+	s.command("instance", "pause", "shop")
 	s.expect("main .notice", "The preview is not live .*paused")
 	s.expect("main .badge", "paused$")
 	s.click("Stop")

@@ -41,16 +41,6 @@ func (s *shop) review(position string) {
 	s.click("Review")
 }
 
-// command runs sluice beside the console.
-func (s *shop) command(args ...string) string {
-	s.t.Helper()
-	output, err := s.gateway.Run(args...)
-	if err != nil {
-		s.t.Fatalf("%v: %s", err, output)
-	}
-	return output
-}
-
 // awaitCursor waits until the stored cursor is at the binlog's end.
 func (s *shop) awaitCursor() {
 	s.gateway.Await("the cursor", func() bool {
